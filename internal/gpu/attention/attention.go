@@ -62,7 +62,7 @@ func (e Engine) run(c *Call, plan *plan) error {
 	if err != nil {
 		return err
 	}
-	const mergeTeam = 8
+	const mergeSubgroup = 8
 	rows := c.units() * c.rows()
 	partials, err := e.Scratch.Alloc(plan.partials(c) * max(c.Q.DType.Size(), 4))
 	if err != nil {
@@ -71,7 +71,7 @@ func (e Engine) run(c *Call, plan *plan) error {
 	if err := e.launch(c, plan, &p, partials); err != nil {
 		return err
 	}
-	columns := numeric.CeilDiv(merge.GroupSize, mergeTeam)
+	columns := numeric.CeilDiv(merge.GroupSize, mergeSubgroup)
 	return gpu.Launch(e.Queue, merge, rows*numeric.CeilDiv(c.width(), columns), &p, c.Out.Memory, partials)
 }
 
@@ -84,10 +84,10 @@ func (e Engine) launch(c *Call, plan *plan, p *params, partials driver.Memory) e
 		c.Out.Memory, partials, c.Q.Memory, c.K.Memory, c.V.Memory, c.Mask.Memory)
 }
 
-func (c *Call) units() int   { return c.K.Shape[0] * c.K.Shape[1] }
-func (c *Call) sharing() int { return c.Q.Shape[1] / c.K.Shape[1] }
-func (c *Call) queries() int { return c.Q.Shape[2] }
-func (c *Call) rows() int    { return c.queries() * c.sharing() }
-func (c *Call) keys() int    { return c.K.Shape[2] }
-func (c *Call) width() int   { return c.V.Shape[3] }
-func (c *Call) head() int    { return max(c.Q.Shape[3], c.width()) }
+func (c *Call) units() int    { return c.K.Shape[0] * c.K.Shape[1] }
+func (c *Call) gqaRatio() int { return c.Q.Shape[1] / c.K.Shape[1] }
+func (c *Call) queries() int  { return c.Q.Shape[2] }
+func (c *Call) rows() int     { return c.queries() * c.gqaRatio() }
+func (c *Call) keys() int     { return c.K.Shape[2] }
+func (c *Call) width() int    { return c.V.Shape[3] }
+func (c *Call) head() int     { return max(c.Q.Shape[3], c.width()) }

@@ -63,12 +63,12 @@ func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choic
 func randomProblem(r *rand.Rand, dt tensor.DType, queries, head int) problem {
 	size := func() int { return pick(r, head, head, max(head&^7, 1), max(head&^7-8, 1), 1+r.IntN(head)) }
 	p := problem{
-		dtype: dt, batch: pick(r, 1, 2), keyHeads: pick(r, 1, 2), sharing: pick(r, 1, 1, 3),
+		dtype: dt, batch: pick(r, 1, 2), keyHeads: pick(r, 1, 2), gqaRatio: pick(r, 1, 1, 3),
 		queries: 1 + r.IntN(queries), keys: pick(r, 1+r.IntN(70), 64, 128, 129+r.IntN(200), 129+r.IntN(200)), depth: size(), width: size(),
 		causal: r.IntN(2) == 0, maskKind: pick(r, maskNone, maskNone, maskBool, maskAdded), splits: pick(r, 1, 1, 2, 5),
 	}
 	p.scale = pick(r, 1.0, 1, 1, 2, -1, 0) / math.Sqrt(float64(p.depth))
-	for axis, dim := range [...]int{p.batch, p.keyHeads * p.sharing, p.queries, p.keys} {
+	for axis, dim := range [...]int{p.batch, p.keyHeads * p.gqaRatio, p.queries, p.keys} {
 		p.maskShape[axis] = pick(r, 1, dim, dim)
 	}
 	for i := range p.layouts {
@@ -122,7 +122,7 @@ var edges = map[string]func(p *problem){
 		p.mask = func(index [4]int) float64 { return []float64{0.5, math.Inf(-1)}[index[3]%2] }
 	},
 	"a NaN value that some queries see": func(p *problem) {
-		p.queries, p.sharing, p.width, p.v, p.causal = 21, 2, 27, randomBut(p.keys-2, math.NaN()), true
+		p.queries, p.gqaRatio, p.width, p.v, p.causal = 21, 2, 27, randomBut(p.keys-2, math.NaN()), true
 	},
 	"a NaN query with no key": func(p *problem) {
 		p.q, p.maskKind, p.mask = only(2, math.NaN()), maskAdded, func([4]int) float64 { return math.Inf(-1) }
@@ -147,7 +147,7 @@ func TestEdges(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				for _, splits := range []int{1, 3} {
 					p := problem{
-						dtype: dt, batch: 1, keyHeads: 2, sharing: 1, queries: 5, keys: 200, depth: 32, width: 32,
+						dtype: dt, batch: 1, keyHeads: 2, gqaRatio: 1, queries: 5, keys: 200, depth: 32, width: 32,
 						scale: 0.25, maskShape: [4]int{1, 1, 1, 200}, splits: splits,
 					}
 					change(&p)
@@ -166,11 +166,11 @@ func TestPlannedProblems(t *testing.T) {
 		}
 		for _, dt := range types {
 			for _, p := range []problem{
-				{batch: 1, keyHeads: 1, sharing: 1, queries: 1, keys: 9001, depth: 64, width: 64},
-				{batch: 1, keyHeads: 2, sharing: 4, queries: 3, keys: 2100, depth: 128, width: 128, causal: true},
-				{batch: 1, keyHeads: 1, sharing: 2, queries: 1, keys: 70, depth: 1100, width: 300},
-				{batch: 1, keyHeads: 2, sharing: 1, queries: 1030, keys: 1100, depth: 80, width: 80, causal: true},
-				{batch: 23, keyHeads: 12, sharing: 1, queries: 100, keys: 100, depth: 24, width: 24, causal: true},
+				{batch: 1, keyHeads: 1, gqaRatio: 1, queries: 1, keys: 9001, depth: 64, width: 64},
+				{batch: 1, keyHeads: 2, gqaRatio: 4, queries: 3, keys: 2100, depth: 128, width: 128, causal: true},
+				{batch: 1, keyHeads: 1, gqaRatio: 2, queries: 1, keys: 70, depth: 1100, width: 300},
+				{batch: 1, keyHeads: 2, gqaRatio: 1, queries: 1030, keys: 1100, depth: 80, width: 80, causal: true},
+				{batch: 23, keyHeads: 12, gqaRatio: 1, queries: 100, keys: 100, depth: 24, width: 24, causal: true},
 			} {
 				p.dtype, p.scale = dt, 1/math.Sqrt(float64(p.depth))
 				p.verify(t, d, Engine.plan)
@@ -183,14 +183,14 @@ func TestLongCachesGoInPieces(t *testing.T) {
 	defer gpu.LowerPartialLimit(8000)()
 	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
 		problems := []problem{
-			{dtype: tensor.F32, batch: 2, keyHeads: 2, sharing: 2, queries: 3, keys: 2500, depth: 8, width: 200, causal: true},
-			{dtype: tensor.F32, batch: 1, keyHeads: 2, sharing: 2, queries: 37, keys: 16400, depth: 4, width: 2, causal: true},
+			{dtype: tensor.F32, batch: 2, keyHeads: 2, gqaRatio: 2, queries: 3, keys: 2500, depth: 8, width: 200, causal: true},
+			{dtype: tensor.F32, batch: 1, keyHeads: 2, gqaRatio: 2, queries: 37, keys: 16400, depth: 4, width: 2, causal: true},
 		}
 		if engineOn(t, d).TensorCores {
-			problems = append(problems, problem{dtype: tensor.BF16, batch: 1, keyHeads: 1, sharing: 2, queries: 37, keys: 65600, depth: 8, width: 8, causal: true})
+			problems = append(problems, problem{dtype: tensor.BF16, batch: 1, keyHeads: 1, gqaRatio: 2, queries: 37, keys: 65600, depth: 8, width: 8, causal: true})
 		}
 		for _, p := range problems {
-			p.scale, p.maskKind, p.maskShape = 0.25, maskBool, [4]int{p.batch, p.keyHeads * p.sharing, p.queries, 1}
+			p.scale, p.maskKind, p.maskShape = 0.25, maskBool, [4]int{p.batch, p.keyHeads * p.gqaRatio, p.queries, 1}
 			p.verify(t, d, Engine.plan)
 		}
 	})

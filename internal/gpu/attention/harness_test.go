@@ -15,7 +15,7 @@ import (
 // A problem describes a call.
 type problem struct {
 	dtype                       tensor.DType
-	batch, keyHeads, sharing    int
+	batch, keyHeads, gqaRatio   int
 	queries, keys, depth, width int
 	scale                       float64
 	causal                      bool
@@ -50,7 +50,7 @@ func (p problem) prepare(t testing.TB, d *gputest.Device) (*trial, *Call) {
 		}
 		return newArray(t, d, dt, p.layouts[n], shape, value)
 	}
-	heads := p.keyHeads * p.sharing
+	heads := p.keyHeads * p.gqaRatio
 	x := &trial{
 		problem: p,
 		out:     operand(0, p.dtype, func([4]int) float64 { return 777 }, p.batch, heads, p.queries, p.width),
@@ -116,7 +116,7 @@ var tolerances = map[tensor.DType]float64{tensor.F16: 0x1p-10, tensor.BF16: 0x1p
 func (x *trial) compare(t testing.TB) {
 	t.Helper()
 	const budget = 4 << 20
-	heads := x.keyHeads * x.sharing
+	heads := x.keyHeads * x.gqaRatio
 	rows := x.batch * heads * x.queries
 	step := rows*x.keys*(x.depth+x.width)/budget | 1
 	for n := rows - 1; n >= 0; n -= step {
@@ -126,7 +126,7 @@ func (x *trial) compare(t testing.TB) {
 			if weight == hiddenKey {
 				continue
 			}
-			for column, value := range x.v.row(b, h/x.sharing, key) {
+			for column, value := range x.v.row(b, h/x.gqaRatio, key) {
 				wants[column] += weight * value
 				sizes[column] += math.Abs(weight * value)
 			}
@@ -153,7 +153,7 @@ func (x *trial) weights(b, h, query int) []float64 {
 	scores, peak, total := make([]float64, seen), math.Inf(-1), 0.0
 	q := x.q.row(b, h, query)
 	for key := range scores {
-		for i, value := range x.k.row(b, h/x.sharing, key) {
+		for i, value := range x.k.row(b, h/x.gqaRatio, key) {
 			scores[key] += q[i] * value
 		}
 		scores[key] *= x.scale

@@ -41,7 +41,7 @@ type tiled struct {
 	kernels     *gpu.KernelSet
 }
 
-const tiledTeam, tiledRowsEach = 8, 4
+const tiledSubgroup, tiledRowsEach = 8, 4
 
 // generalTiled serves every float, and tileds float32 in the width that suits. deepTiled is for scores that are long sums.
 var (

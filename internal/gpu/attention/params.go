@@ -12,9 +12,9 @@ type params struct {
 	out, q, k, v, mask           view
 	scale                        uint64
 	slices, band, blocks, splits gpu.Divisor
-	keyHeads, sharing            gpu.Divisor
+	keyHeads, gqaRatio           gpu.Divisor
 	rows, keys, splitKeys, reach int32
-	maskKind, team               uint32
+	maskKind, subgroup           uint32
 	firstGroup, _                uint32
 }
 
@@ -37,9 +37,9 @@ func newParams(c *Call, plan *plan) params {
 		scale:  uint64(math.Float32bits(float32(c.Scale))),
 		slices: gpu.NewDivisor(plan.slices), band: gpu.NewDivisor(band(c)),
 		blocks: gpu.NewDivisor(plan.blocks), splits: gpu.NewDivisor(plan.splits),
-		keyHeads: gpu.NewDivisor(c.K.Shape[1]), sharing: gpu.NewDivisor(c.sharing()),
+		keyHeads: gpu.NewDivisor(c.K.Shape[1]), gqaRatio: gpu.NewDivisor(c.gqaRatio()),
 		rows: int32(c.rows()), keys: int32(c.keys()), splitKeys: int32(plan.splitKeys), reach: int32(c.keys()),
-		maskKind: maskNone, team: uint32(plan.team),
+		maskKind: maskNone, subgroup: uint32(plan.subgroup),
 	}
 	if c.Q.DType == tensor.F64 {
 		p.scale = math.Float64bits(c.Scale)

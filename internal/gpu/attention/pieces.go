@@ -51,7 +51,7 @@ func (c *Call) halves() (first, second Call) {
 
 // narrowed returns the call for some of the batches, key heads or queries.
 func (c Call) narrowed(axis, first, count int) Call {
-	sharing := c.sharing()
+	gqaRatio := c.gqaRatio()
 	switch {
 	case axis != rowAxis:
 		c.K, c.V = narrow(c.K, axis, first, count), narrow(c.V, axis, first, count)
@@ -60,7 +60,7 @@ func (c Call) narrowed(axis, first, count int) Call {
 		c.K, c.V = narrow(c.K, axis, 0, keys), narrow(c.V, axis, 0, keys)
 	}
 	if axis == headAxis {
-		first, count = first*sharing, count*sharing
+		first, count = first*gqaRatio, count*gqaRatio
 	}
 	c.Out, c.Q, c.Mask = narrow(c.Out, axis, first, count), narrow(c.Q, axis, first, count), narrow(c.Mask, axis, first, count)
 	return c

@@ -13,7 +13,7 @@ import (
 type plan struct {
 	function    *gpu.Function
 	sharedBytes int
-	team        int // for the stream kernel: the work-items across a key
+	subgroup    int // for the stream kernel: the work-items across a key
 
 	blockRows         int
 	blocks, slices    int // of the rows, and of the output's columns
@@ -35,7 +35,7 @@ const maxStreamRows = 16
 func (e Engine) plan(c *Call) (plan, error) {
 	mma := e.mmaFor(c)
 	if c.rows() == 1 || mma == nil && c.rows() <= maxStreamRows {
-		if p, err := e.planStream(c, e.streamFor(c)); err != nil || p.team <= p.function.GroupSize {
+		if p, err := e.planStream(c, e.streamFor(c)); err != nil || p.subgroup <= p.function.GroupSize {
 			return p, err
 		}
 	}
@@ -55,15 +55,15 @@ func (e Engine) streamFor(c *Call) *stream {
 	return &streams[1]
 }
 
-// planStream's result is of use only if its team fits in a group.
+// planStream's result is of use only if its subgroup fits in a group.
 func (e Engine) planStream(c *Call, s *stream) (plan, error) {
 	f, err := e.Queue.Function(s.kernels[c.Q.DType])
 	if err != nil {
 		return plan{}, err
 	}
 	chunks := numeric.CeilDiv(c.head(), gpu.VectorBytes/c.Q.DType.Size())
-	p := plan{function: f, team: 1 << bits.Len(uint(chunks-1)), blockRows: s.rows, slices: 1}
-	e.split(c, &p, 4, gpu.AccumLength*max(f.GroupSize/p.team, 1)) // each team has sums of its own
+	p := plan{function: f, subgroup: 1 << bits.Len(uint(chunks-1)), blockRows: s.rows, slices: 1}
+	e.split(c, &p, 4, gpu.AccumLength*max(f.GroupSize/p.subgroup, 1)) // each subgroup has sums of its own
 	return p, nil
 }
 
@@ -76,9 +76,9 @@ func (e Engine) tiledFor(c *Call) *tiled {
 	}
 	// Each slice computes the scores again, so they are as few as can be.
 	widest := len(tileds) - 1
-	slices := numeric.CeilDiv(c.width(), tiledTeam*tileds[widest].columnsEach)
+	slices := numeric.CeilDiv(c.width(), tiledSubgroup*tileds[widest].columnsEach)
 	for i := range widest {
-		if c.width() <= slices*tiledTeam*tileds[i].columnsEach {
+		if c.width() <= slices*tiledSubgroup*tileds[i].columnsEach {
 			return &tileds[i]
 		}
 	}
@@ -90,11 +90,11 @@ func (e Engine) planTiled(c *Call, t *tiled) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	team := min(f.GroupSize, tiledTeam)
+	subgroup := min(f.GroupSize, tiledSubgroup)
 	p := plan{
 		function:  f,
-		blockRows: f.GroupSize / team * tiledRowsEach,
-		slices:    numeric.CeilDiv(c.width(), team*t.columnsEach),
+		blockRows: f.GroupSize / subgroup * tiledRowsEach,
+		slices:    numeric.CeilDiv(c.width(), subgroup*t.columnsEach),
 	}
 	e.split(c, &p, 3, gpu.SplitAccumLength(c.Q.DType.Size(), c.keys()))
 	return p, nil

@@ -28,7 +28,7 @@ func TestCumSum(t *testing.T) {
 	})
 }
 
-// rowProblems lie on each side of the sizes at which a line needs a wider team, a larger group, or chunks.
+// rowProblems lie on each side of the sizes at which a line needs a wider subgroup, a larger group, or chunks.
 var rowProblems = []problem{
 	along(0, 1), along(1, 300, 3), along(1, 301, 8), along(1, 35, 31), along(1, 9, 67), along(1, 9, 768), along(1, 5, 1025),
 	along(1, 2, 8192), along(1, 3, 8193), along(1, 3, 32_769), along(1, 2, 53_248), along(1, 2, 53_249),
@@ -126,7 +126,7 @@ func TestRowsThatSeveralGroupsHold(t *testing.T) {
 	})
 }
 
-// topProblems reach the rounds, the sieve with and without a bar, an overflowing pool, and merging.
+// topProblems reach the rounds, the filter with and without a threshold, an overflowing pool, and merging.
 var topProblems = []struct {
 	problem
 	k int

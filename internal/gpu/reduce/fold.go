@@ -26,7 +26,7 @@ const (
 )
 
 func (op Op) selects() bool    { return op >= Max }
-func (op Op) findsPlace() bool { return op >= ArgMax }
+func (op Op) findsIndex() bool { return op >= ArgMax }
 
 // foldDepth is the number of loads that a work-item has in flight.
 const foldDepth = 4
@@ -41,7 +41,7 @@ type foldKernels struct {
 func declareFold(name, op string) *foldKernels {
 	f := declareEach(tensor.RealTypes, func(el *element) (gpu.Module, *element) {
 		m := gpu.Module{Name: name, Source: "fold.cl", Defines: []string{define("OP", op), define("DEPTH", foldDepth)}, GroupSize: 128}
-		if op == "GREATEST" || op == "SUM" && el.width > 1 {
+		if op == "MAX" || op == "SUM" && el.width > 1 {
 			m.GroupSize = 256
 		}
 		return m, el
@@ -56,17 +56,17 @@ func declareFold(name, op string) *foldKernels {
 var (
 	sums     = declareFold("sum", "SUM")
 	products = declareFold("prod", "PRODUCT")
-	maxima   = declareFold("max", "GREATEST")
-	places   = declareFold("argmax", "PLACE_OF_GREATEST")
+	maxima   = declareFold("max", "MAX")
+	argmaxes = declareFold("argmax", "ARGMAX")
 
-	foldsByOp = [...]*foldKernels{Sum: sums, Mean: sums, Prod: products, Max: maxima, Min: maxima, ArgMax: places, ArgMin: places}
+	foldsByOp = [...]*foldKernels{Sum: sums, Mean: sums, Prod: products, Max: maxima, Min: maxima, ArgMax: argmaxes, ArgMin: argmaxes}
 )
 
 // rule mirrors Rule in kernels/fold_op.h.
 type rule struct {
-	flip, blank, count uint64
-	partial            uint32
-	_                  uint32
+	flip, identity, count uint64
+	partial               uint32
+	_                     uint32
 }
 
 func newRule(op Op, from tensor.DType) rule {
@@ -75,7 +75,7 @@ func newRule(op Op, from tensor.DType) rule {
 	switch {
 	case !op.selects():
 		if op == Prod {
-			r.blank = el.one
+			r.identity = el.one
 		}
 		if !el.isFloat() {
 			r.flip = signBit(from)
@@ -84,12 +84,12 @@ func newRule(op Op, from tensor.DType) rule {
 		if least {
 			r.flip = signBit(from)
 		}
-		r.blank = (signBit(from) | el.infinity) ^ r.flip
+		r.identity = (signBit(from) | el.infinity) ^ r.flip
 	default:
 		if r.flip = signBit(from); least {
 			r.flip ^= el.allBits()
 		}
-		r.blank = r.flip
+		r.identity = r.flip
 	}
 	return r
 }
@@ -111,12 +111,12 @@ type folding struct {
 	op    Op
 	count int // of the elements behind each result
 
-	nest      loop.Nest // the destination has stride 0 along the axes to fold
-	dst       driver.Memory
-	src       driver.Memory
-	srcType   tensor.DType  // of the first source
-	partials  bool          // src holds accumulators, after a pass of a sum or product
-	srcPlaces driver.Memory // where src's elements came from, after a pass that finds places
+	nest       loop.Nest // the destination has stride 0 along the axes to fold
+	dst        driver.Memory
+	src        driver.Memory
+	srcType    tensor.DType  // of the first source
+	partials   bool          // src holds accumulators, after a pass of a sum or product
+	srcIndices driver.Memory // where src's elements came from, after a pass that finds indices
 }
 
 // Fold folds the reduced axes of src into dst, which either lacks those axes or has them with length 1.
@@ -141,7 +141,7 @@ func (e Engine) Fold(op Op, dst, src gpu.Operand, reduced *[loop.MaxRank]bool) e
 	if f.count == 0 {
 		return e.fillEmpty(op, dst)
 	}
-	followSource(n, func(axis int) bool { return !op.findsPlace() || n.Strides[dstOperand][axis] != 0 })
+	followSource(n, func(axis int) bool { return !op.findsIndex() || n.Strides[dstOperand][axis] != 0 })
 	for {
 		if done, err := f.pass(); done || err != nil {
 			return err
@@ -150,7 +150,7 @@ func (e Engine) Fold(op Op, dst, src gpu.Operand, reduced *[loop.MaxRank]bool) e
 }
 
 func (e Engine) fillEmpty(op Op, dst gpu.Operand) error {
-	el, value := elementOf(dst.DType), newRule(op, dst.DType).blank
+	el, value := elementOf(dst.DType), newRule(op, dst.DType).identity
 	if op == Mean {
 		value = el.allBits() >> 1 // a NaN
 	}
@@ -206,15 +206,15 @@ func (f *folding) pass() (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if chunks := l.chunks(plan.teams); chunks > 1 || !last {
+	if chunks := l.chunks(plan.subgroups); chunks > 1 || !last {
 		return false, f.partialPass(plan, axis, chunks)
 	}
 	out := foldOutput{rule: newRule(f.op, f.srcType), values: f.dst}
 	if f.op == Mean {
 		out.rule.count = uint64(f.count)
 	}
-	if f.op.findsPlace() {
-		out.values, out.places = nil, f.dst
+	if f.op.findsIndex() {
+		out.values, out.indices = nil, f.dst
 	}
 	return true, f.launch(plan, &l, &out)
 }
@@ -229,8 +229,8 @@ func (f *folding) partialPass(plan foldPlan, axis, chunks int) (err error) {
 	if out.values, err = f.Scratch.Alloc(size * f.op.partialSize(f.srcType)); err != nil {
 		return err
 	}
-	if f.op.findsPlace() {
-		if out.places, err = f.Scratch.Alloc(size * tensor.I64.Size()); err != nil {
+	if f.op.findsIndex() {
+		if out.indices, err = f.Scratch.Alloc(size * tensor.I64.Size()); err != nil {
 			return err
 		}
 	}
@@ -238,7 +238,7 @@ func (f *folding) partialPass(plan foldPlan, axis, chunks int) (err error) {
 	f.along(&l, axis, &strides, 0)
 	err = f.launch(plan, &l, &out)
 
-	f.src, f.partials, f.srcPlaces = out.values, !f.op.selects(), out.places
+	f.src, f.partials, f.srcIndices = out.values, !f.op.selects(), out.indices
 	f.nest.Shape[axis], f.nest.Strides[srcOperand], f.nest.Offsets[srcOperand] = chunks, strides, 0
 	f.nest.Merge()
 	return err

@@ -14,7 +14,7 @@ const (
 	maxRounds = 256 / foldDepth
 
 	narrowColumns = 64  // bytes in a row of columns, under which it cannot use whole sectors of memory
-	shortRow      = 128 // bytes in a line, up to which a team of its own would mostly be overhead
+	shortRow      = 128 // bytes in a line, up to which a subgroup of its own would mostly be overhead
 	shortOddRow   = 512 // the same where a line has edges
 )
 
@@ -29,15 +29,15 @@ const (
 // A foldPlan says how one pass runs.
 type foldPlan struct {
 	kind foldKind
-	teams
+	subgroups
 	function   *gpu.Function
 	slabBlocks int
 }
 
 // A foldOutput is where a pass stores its results, and how.
 type foldOutput struct {
-	rule           rule
-	values, places driver.Memory
+	rule            rule
+	values, indices driver.Memory
 }
 
 // plan picks the kernel. Each is tried only where those before it do not suit.
@@ -66,7 +66,7 @@ func (f *folding) launch(plan foldPlan, l *lines, out *foldOutput) error {
 }
 
 func launchFold[P any](f *folding, plan foldPlan, groups int, params *P, out *foldOutput) error {
-	return gpu.Launch(f.Queue, plan.function, groups, params, out.values, f.src, out.places, f.srcPlaces)
+	return gpu.Launch(f.Queue, plan.function, groups, params, out.values, f.src, out.indices, f.srcIndices)
 }
 
 func (f *folding) planRows(l *lines) (foldPlan, error) {
@@ -85,7 +85,7 @@ func (f *folding) planRows(l *lines) (foldPlan, error) {
 	lanes := 1
 	if l.neighbours() < warp || count*l.length <= smallFold {
 		lanes = min(powerBelow(pieces/(fewRounds*foldDepth)), function.GroupSize)
-		lanes = f.widenTeam(lanes, function.GroupSize, pieces, count)
+		lanes = f.widenSubgroup(lanes, function.GroupSize, pieces, count)
 	}
 	round := lanes * foldDepth * piece
 	rounds := numeric.CeilDiv(l.length, round)
@@ -93,7 +93,7 @@ func (f *folding) planRows(l *lines) (foldPlan, error) {
 	if busy := f.Queue.ItemsToFill() / lanes; rounds > maxRounds || rounds > chunkRounds && count < busy/2 && count*l.length > smallFold {
 		rounds = clamp(count*rounds/busy, fewRounds, chunkRounds)
 	}
-	return foldPlan{kind: byRows, function: function, teams: teams{lanes: lanes, span: l.evenSpan(rounds*round, round)}}, nil
+	return foldPlan{kind: byRows, function: function, subgroups: subgroups{lanes: lanes, span: l.evenSpan(rounds*round, round)}}, nil
 }
 
 type rowsParams struct {
@@ -102,9 +102,9 @@ type rowsParams struct {
 }
 
 func (f *folding) launchRows(plan foldPlan, l *lines, out *foldOutput) error {
-	for pieces := l.split(plan.teams); pieces.Next(&l.Nest); {
+	for pieces := l.split(plan.subgroups); pieces.Next(&l.Nest); {
 		p := rowsParams{rule: out.rule}
-		if err := launchFold(f, plan, p.lines.set(l, plan.teams, plan.function), &p, out); err != nil {
+		if err := launchFold(f, plan, p.lines.set(l, plan.subgroups, plan.function), &p, out); err != nil {
 			return err
 		}
 	}
@@ -130,8 +130,8 @@ func (f *folding) planColumns(l *lines) (foldPlan, error) {
 		round = lanes * foldDepth
 		rounds = clamp(slots*l.length/foldDepth/(2*busy), fewRounds/2, chunkRounds)
 	}
-	t := teams{lanes: lanes, span: l.evenSpan(rounds*round, round), spaced: true}
-	return foldPlan{kind: byColumns, function: function, teams: t}, nil
+	t := subgroups{lanes: lanes, span: l.evenSpan(rounds*round, round), spaced: true}
+	return foldPlan{kind: byColumns, function: function, subgroups: t}, nil
 }
 
 type columnsParams struct {
@@ -153,11 +153,11 @@ func (f *folding) launchColumns(plan foldPlan, l *lines, out *foldOutput) error 
 		rule: out.rule, srcLow: int64(low + min(reach, 0)), srcHigh: int64(high + max(reach, 0)),
 		dstStride: int64(l.Strides[dstOperand][last]),
 	}
-	for pieces := l.split(plan.teams); pieces.Next(&l.Nest); {
+	for pieces := l.split(plan.subgroups); pieces.Next(&l.Nest); {
 		columns, rows := l.Shape[last], *l
 		slots := numeric.CeilDiv(columns, vectorLanes(l.dtype))
 		p.columns, p.slots, rows.Shape[last] = uint32(columns), gpu.NewDivisor(slots), 1
-		p.lines.set(&rows, plan.teams, plan.function)
+		p.lines.set(&rows, plan.subgroups, plan.function)
 		if err := launchFold(f, plan, numeric.CeilDiv(int(p.lines.tasks)*slots, plan.function.GroupSize/plan.lanes), &p, out); err != nil {
 			return err
 		}
@@ -219,7 +219,7 @@ type slabsParams struct {
 
 func (f *folding) launchSlabs(plan foldPlan, l *lines, out *foldOutput) error {
 	s, _ := slabsOf(l)
-	chunks := l.chunks(plan.teams)
+	chunks := l.chunks(plan.subgroups)
 	p := slabsParams{
 		rule: out.rule, dst: int64(l.Offsets[dstOperand]), src: int64(l.Offsets[srcOperand]),
 		blocks: int64(s.blocks), length: int64(l.length),

@@ -47,6 +47,6 @@ func TestPastTheIndexLimit(t *testing.T) {
 	defer gpu.LowerIndexLimit(6000)()
 	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
 		tryEachKernel(t, d, "Sum", "ArgMax", "CumSum", "TopK", "Softmax")
-		call{op: "Softmax", inPlace: true}.try(t, d.WithComputeUnits(32), tensor.F32, along(1, 3, 20_001)) // a board for each piece
+		call{op: "Softmax", inPlace: true}.try(t, d.WithComputeUnits(32), tensor.F32, along(1, 3, 20_001)) // a workspace for each piece
 	})
 }

@@ -14,7 +14,7 @@ import (
 const (
 	dstOperand = iota
 	srcOperand
-	placesOperand // TopK's indices
+	indicesOperand // TopK's indices
 	operands
 )
 
@@ -26,16 +26,16 @@ type lines struct {
 	memory [operands]driver.Memory
 	dtype  tensor.DType // of the source, but for a scan
 
-	bundled bool // each index of the nest stands for a vector of lines
+	vectorized bool // each index of the nest stands for a vector of lines
 }
 
 // reset makes l the lines along one axis of src, and of the outputs that go with it.
-func (l *lines) reset(axis int, src *gpu.Operand, dst, places *driver.Region) {
+func (l *lines) reset(axis int, src *gpu.Operand, dst, indices *driver.Region) {
 	l.Reset(src.Shape)
 	l.add(dst)
 	l.add(&src.Region)
-	if places != nil {
-		l.add(places)
+	if indices != nil {
+		l.add(indices)
 	}
 	l.dtype = src.DType
 	l.takeAxis(axis)
@@ -103,8 +103,8 @@ func (l *lines) aligned(k int) bool {
 // worthAModule reports whether l is large enough for the width of its accesses to matter.
 func (l *lines) worthAModule() bool { return l.Len()*l.length >= 4096 }
 
-// bundle joins neighbouring lines, if each step along them is then an aligned vector in every operand.
-func (l *lines) bundle() bool {
+// vectorize groups neighbouring lines, if each step along them is then an aligned vector in every operand.
+func (l *lines) vectorize() bool {
 	last, lanes := l.Rank-1, vectorLanes(l.dtype)
 	for k := range l.Operands {
 		all := l.Shape[last] | l.step[k]
@@ -115,16 +115,16 @@ func (l *lines) bundle() bool {
 			return false
 		}
 	}
-	l.Shape[last], l.bundled = l.Shape[last]/lanes, true
+	l.Shape[last], l.vectorized = l.Shape[last]/lanes, true
 	for k := range l.Operands {
 		l.Strides[k][last] = lanes
 	}
 	return true
 }
 
-// count returns the number of lines, which the nest's length is not if they are bundled.
+// count returns the number of lines, which the nest's length is not if they are vectorized.
 func (l *lines) count() int {
-	if l.bundled {
+	if l.vectorized {
 		return l.Len() * vectorLanes(l.dtype)
 	}
 	return l.Len()
@@ -153,14 +153,14 @@ const (
 	cacheLineVectors = cacheLineBytes / gpu.VectorBytes
 )
 
-// teams say how lines are shared out.
-type teams struct {
-	lanes  int  // work-items in a team: a power of two, at most a group
+// subgroups say how lines are partitioned.
+type subgroups struct {
+	lanes  int  // work-items in a subgroup: a power of two, at most a group
 	span   int  // elements in a chunk
-	spaced bool // neighbouring work-items belong to different teams, and so to neighbouring lines
+	spaced bool // neighbouring work-items belong to different subgroups, and so to neighbouring lines
 }
 
-func (l *lines) chunks(t teams) int { return numeric.CeilDiv(l.length, t.span) }
+func (l *lines) chunks(t subgroups) int { return numeric.CeilDiv(l.length, t.span) }
 
 // evenSpan returns the span, a multiple of grain, that cuts the lines into as few chunks as limit does, but alike.
 func (l *lines) evenSpan(limit, grain int) int {
@@ -168,7 +168,7 @@ func (l *lines) evenSpan(limit, grain int) int {
 }
 
 // split cuts the nest into pieces whose offsets, and whose count of tasks, fit in 32 bits.
-func (l *lines) split(t teams) gpu.Pieces {
+func (l *lines) split(t subgroups) gpu.Pieces {
 	limit := gpu.IndexLimit()
 	if most := max(limit/l.chunks(t), 1); l.Len() > most {
 		limit = most
@@ -188,7 +188,7 @@ type linesParams struct {
 }
 
 // set describes l, which must be one piece, and returns the number of groups of f that its tasks need.
-func (p *linesParams) set(l *lines, t teams, f *gpu.Function) (groups int) {
+func (p *linesParams) set(l *lines, t subgroups, f *gpu.Function) (groups int) {
 	for k := range l.Operands {
 		p.origin[k], p.step[k] = int64(l.Offsets[k]), int64(l.step[k])
 		p.strides[k].Set(l.Strides[k][:l.Rank])
@@ -203,9 +203,9 @@ func (p *linesParams) set(l *lines, t teams, f *gpu.Function) (groups int) {
 	return numeric.CeilDiv(int(p.tasks), perGroup)
 }
 
-// widenTeam doubles lanes while each member still has a piece to take, until a team's accesses
+// widenSubgroup doubles lanes while each work-item still has a piece to take, until a subgroup's accesses
 // fill a cache line and the device is busy.
-func (e Engine) widenTeam(lanes, limit, pieces, lineCount int) int {
+func (e Engine) widenSubgroup(lanes, limit, pieces, lineCount int) int {
 	for busy := e.Queue.ItemsToFill(); lanes < limit && 2*lanes <= pieces && (lanes < cacheLineVectors || lineCount < busy/(2*lanes)); {
 		lanes *= 2
 	}

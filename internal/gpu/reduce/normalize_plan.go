@@ -9,14 +9,14 @@ import (
 
 // A normalizePlan says how lines are normalised.
 type normalizePlan struct {
-	teams
+	subgroups
 	function *gpu.Function
 	spread   bool // the groups that share a line keep their chunks until all are summarised
 }
 
 func (n *normalizing) plan() (normalizePlan, error) {
 	l := &n.lines
-	// Each element of the edges needs a member of its own, which short lines would leave mostly idle.
+	// Each element of the edges needs a work-item of its own, which short lines would leave mostly idle.
 	const leastOddVectors = 8
 	minLanes := 1
 	if !l.aligned(dstOperand) {
@@ -34,7 +34,7 @@ func (n *normalizing) plan() (normalizePlan, error) {
 		if plan, err := n.planShort(); err != nil || plan.lanes <= plan.function.GroupSize {
 			return plan, err
 		}
-	case n.columns != nil && l.bundle():
+	case n.columns != nil && l.vectorize():
 		return n.planStrided(n.columns, capacityOf(l.dtype, rowCapacity)/vectorLanes(l.dtype), gpu.VectorBytes)
 	}
 	return n.planStrided(n.strided, capacityOf(l.dtype, stridedCapacity), l.dtype.Size())
@@ -50,14 +50,14 @@ func (n *normalizing) planRows(minLanes int) (normalizePlan, error) {
 		if function, err := n.rowFunction(k, l.dtype); err != nil {
 			return normalizePlan{}, err
 		} else if n.suits(k, function.GroupSize) {
-			return normalizePlan{n.rowTeams(k, function, minLanes), function, k.spread}, nil
+			return normalizePlan{n.rowSubgroups(k, function, minLanes), function, k.spread}, nil
 		}
 	}
 	function, err := n.rowFunction(n.rows[0], l.dtype)
 	if err != nil {
 		return normalizePlan{}, err
 	}
-	return normalizePlan{teams: n.rowTeams(n.rows[0], function, minLanes), function: function}, nil
+	return normalizePlan{subgroups: n.rowSubgroups(n.rows[0], function, minLanes), function: function}, nil
 }
 
 // suits reports whether k can hold a whole line in groups of a size, and keep the device busy.
@@ -73,26 +73,26 @@ func (n *normalizing) suits(k rowKernels, groupSize int) bool {
 	return l.length <= held && (k.groupSize == rowGroup || l.Len() >= units)
 }
 
-func (n *normalizing) rowTeams(k rowKernels, function *gpu.Function, minLanes int) teams {
+func (n *normalizing) rowSubgroups(k rowKernels, function *gpu.Function, minLanes int) subgroups {
 	l := &n.lines
 	capacity, piece := capacityOf(l.dtype, k.capacity), vectorLanes(l.dtype)
 	lanes := clamp(powerAbove(numeric.CeilDiv(l.length, capacity)), minLanes, function.GroupSize)
 	if k.spread {
 		lanes = function.GroupSize
 	}
-	lanes = n.widenTeam(lanes, function.GroupSize, l.length/piece/2, l.Len())
-	return teams{lanes: lanes, span: l.evenSpan(lanes*capacity, piece)}
+	lanes = n.widenSubgroup(lanes, function.GroupSize, l.length/piece/2, l.Len())
+	return subgroups{lanes: lanes, span: l.evenSpan(lanes*capacity, piece)}
 }
 
-// planShort's result is of use only if its team fits in a group.
+// planShort's result is of use only if its subgroup fits in a group.
 func (n *normalizing) planShort() (normalizePlan, error) {
 	l := &n.lines
 	function, err := n.function(n.short, l.dtype)
-	t := teams{lanes: powerAbove(numeric.CeilDiv(l.length, capacityOf(l.dtype, stridedCapacity))), span: l.length}
-	return normalizePlan{teams: t, function: function}, err
+	t := subgroups{lanes: powerAbove(numeric.CeilDiv(l.length, capacityOf(l.dtype, stridedCapacity))), span: l.length}
+	return normalizePlan{subgroups: t, function: function}, err
 }
 
-// planStrided is for a kernel whose work-items hold some steps along a line or a bundle, of so many bytes each.
+// planStrided is for a kernel whose work-items hold some steps along a line or a vector of lines, of so many bytes each.
 func (n *normalizing) planStrided(k *kernels, capacity, stepBytes int) (normalizePlan, error) {
 	l := &n.lines
 	function, err := n.function(k, l.dtype)
@@ -100,17 +100,17 @@ func (n *normalizing) planStrided(k *kernels, capacity, stepBytes int) (normaliz
 		return normalizePlan{}, err
 	}
 	neighbours := powerAbove(l.neighbours())
-	// teamsAcross returns the size of team that leaves a group this many bytes of each row.
-	teamsAcross := func(bytes int) int { return max(function.GroupSize/min(neighbours, bytes/stepBytes), 1) }
-	t := teams{lanes: powerAbove(numeric.CeilDiv(l.length, capacity)), spaced: neighbours > 1}
-	if t.lanes > teamsAcross(sectorBytes) {
-		t.lanes = teamsAcross(cacheLineBytes)
+	// subgroupsAcross returns the size of subgroup that leaves a group this many bytes of each row.
+	subgroupsAcross := func(bytes int) int { return max(function.GroupSize/min(neighbours, bytes/stepBytes), 1) }
+	t := subgroups{lanes: powerAbove(numeric.CeilDiv(l.length, capacity)), spaced: neighbours > 1}
+	if t.lanes > subgroupsAcross(sectorBytes) {
+		t.lanes = subgroupsAcross(cacheLineBytes)
 	}
 	if !t.spaced {
-		t.lanes = n.widenTeam(t.lanes, function.GroupSize, l.length/2, l.Len())
+		t.lanes = n.widenSubgroup(t.lanes, function.GroupSize, l.length/2, l.Len())
 	}
 	t.span = l.evenSpan(t.lanes*capacity, 1)
-	return normalizePlan{teams: t, function: function}, nil
+	return normalizePlan{subgroups: t, function: function}, nil
 }
 
 func (n *normalizing) run() error {
@@ -119,7 +119,7 @@ func (n *normalizing) run() error {
 		return err
 	}
 	l := &n.lines
-	for pieces := l.split(plan.teams); pieces.Next(&l.Nest); {
+	for pieces := l.split(plan.subgroups); pieces.Next(&l.Nest); {
 		if err := n.runPiece(plan); err != nil {
 			return err
 		}
@@ -129,19 +129,19 @@ func (n *normalizing) run() error {
 
 func (n *normalizing) runPiece(plan normalizePlan) error {
 	l := &n.lines
-	groups := n.params.lines.set(l, plan.teams, plan.function)
+	groups := n.params.lines.set(l, plan.subgroups, plan.function)
 	launch := func(stage uint32, summaries driver.Memory) error {
 		n.params.stage = stage
 		return gpu.Launch(n.Queue, plan.function, groups, &n.params, l.memory[dstOperand], l.memory[srcOperand], n.scale, n.bias, summaries)
 	}
-	chunks := l.chunks(plan.teams)
+	chunks := l.chunks(plan.subgroups)
 	if plan.spread {
-		board, err := n.newBoard(chunks)
+		workspace, err := n.newWorkspace(chunks)
 		if err != nil {
 			return err
 		}
 		n.params.chunks = uint32(chunks)
-		return launch(stageWhole, board)
+		return launch(stageWhole, workspace)
 	}
 	if chunks == 1 {
 		return launch(stageWhole, nil)
@@ -169,28 +169,28 @@ func (n *normalizing) summaryBytes(chunks int) int {
 	return n.lines.count() * chunks * n.summaryFields * accumulatorOf(n.lines.dtype).Size()
 }
 
-// newBoard returns the empty board of kernels/normalize_spread.cl, where a summary takes twice the room.
-func (n *normalizing) newBoard(chunks int) (driver.Memory, error) {
+// newWorkspace returns the empty workspace of kernels/normalize_spread.cl, where a summary takes twice the room.
+func (n *normalizing) newWorkspace(chunks int) (driver.Memory, error) {
 	size := 2 * n.summaryBytes(chunks)
-	board, err := n.Scratch.Alloc(size)
+	workspace, err := n.Scratch.Alloc(size)
 	if err != nil {
 		return nil, err
 	}
 	var zeros [8]byte
-	return board, movement.Fill(n.Queue, zeros[:], []int{size / len(zeros)}, driver.Region{Memory: board, Strides: []int{1}})
+	return workspace, movement.Fill(n.Queue, zeros[:], []int{size / len(zeros)}, driver.Region{Memory: workspace, Strides: []int{1}})
 }
 
 // mergeSummaries returns a table with fewer summaries for each line.
 func (n *normalizing) mergeSummaries(summaries driver.Memory, chunks int) (merged driver.Memory, left int, err error) {
-	const perMember, fewPerMember = 32, 4
+	const perLane, fewPerLane = 32, 4
 	table := tableLines(summaries, n.lines.count(), chunks, accumulatorOf(n.lines.dtype))
 	function, err := n.function(n.merge, table.dtype)
 	if err != nil {
 		return nil, 0, err
 	}
-	t := teams{lanes: min(powerAbove(numeric.CeilDiv(chunks, perMember)), function.GroupSize), spaced: true}
-	t.lanes = n.widenTeam(t.lanes, function.GroupSize, chunks/fewPerMember, table.Len())
-	t.span = t.lanes * perMember
+	t := subgroups{lanes: min(powerAbove(numeric.CeilDiv(chunks, perLane)), function.GroupSize), spaced: true}
+	t.lanes = n.widenSubgroup(t.lanes, function.GroupSize, chunks/fewPerLane, table.Len())
+	t.span = t.lanes * perLane
 	left = table.chunks(t)
 	if merged, err = n.newSummaries(left); err != nil {
 		return nil, 0, err

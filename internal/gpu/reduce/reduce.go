@@ -1,8 +1,9 @@
 // Package reduce runs the GPU kernels that work along an axis: folds, running sums, TopK, Softmax and the norms.
 //
-// All of them see an array as lines along that axis. A line is cut into chunks, and each chunk is the task of a team
-// of work-items. Planning a call means choosing the sizes of both so that the accesses are wide and the device is
-// full. Chunks are joined in a fixed order and never by atomic sums, so the same call always gives the same bits.
+// All of them see an array as lines along that axis. A line is cut into chunks, and each chunk is the task of a subgroup:
+// a power of two of work-items, from one to a whole group. Planning a call means choosing the sizes of both so that the
+// accesses are wide and the device is full. Chunks are joined in a fixed order and never by atomic sums, so the same
+// call always gives the same bits.
 package reduce
 
 import (

@@ -19,7 +19,7 @@ var (
 	scans                       = declareScan("scan", "scan.cl", 0, define("DEPTH", scanDepth), define("STRIDED_DEPTH", stridedScanDepth))
 	scanContiguous, scanStrided = scans.kernels("scan_contiguous"), scans.kernels("scan_strided")
 
-	// Small groups spread the few work-items that bundles need over the whole device.
+	// Small groups spread the few work-items that vectorized lines need over the whole device.
 	scanColumns = declareScan("scan-columns", "scan_columns.cl", 64, define("DEPTH", stridedScanDepth)).kernels("scan_columns")
 )
 
@@ -52,7 +52,7 @@ func (e Engine) CumSum(dst, src gpu.Operand, axis int) error {
 
 // A scanPlan says how lines are scanned.
 type scanPlan struct {
-	teams
+	subgroups
 	function *gpu.Function
 	rounds   int
 }
@@ -68,7 +68,7 @@ func (e Engine) planScan(l *lines, from tensor.DType) (scanPlan, error) {
 		k, piece, depth = scanContiguous, lanes, scanDepth
 	}
 	alone := l.neighbours() >= warp/4
-	if alone && l.worthAModule() && l.bundle() {
+	if alone && l.worthAModule() && l.vectorize() {
 		k, piece, depth = scanColumns, 1, stridedScanDepth
 	}
 	function, err := e.function(k, from)
@@ -76,9 +76,9 @@ func (e Engine) planScan(l *lines, from tensor.DType) (scanPlan, error) {
 		return scanPlan{}, err
 	}
 	count, pieces, lanes := l.count(), numeric.CeilDiv(l.length, piece), 1
-	// A team wider than a warp would need barriers.
+	// A subgroup wider than a warp would need barriers.
 	if limit := min(warp, function.GroupSize); !alone {
-		lanes = e.widenTeam(min(powerAbove(numeric.CeilDiv(pieces, depth)), limit), limit, pieces, count)
+		lanes = e.widenSubgroup(min(powerAbove(numeric.CeilDiv(pieces, depth)), limit), limit, pieces, count)
 	}
 	round, busy := lanes*depth*piece, e.Queue.ItemsToFill()/lanes
 	rounds := numeric.CeilDiv(l.length, round)
@@ -94,7 +94,7 @@ func (e Engine) planScan(l *lines, from tensor.DType) (scanPlan, error) {
 	if span < l.length && lead > 0 {
 		span -= piece
 	}
-	return scanPlan{teams{lanes: lanes, span: span}, function, numeric.CeilDiv(span+lead, round)}, nil
+	return scanPlan{subgroups{lanes: lanes, span: span}, function, numeric.CeilDiv(span+lead, round)}, nil
 }
 
 // scan takes lines whose dtype is the destination's.
@@ -103,7 +103,7 @@ func (e Engine) scan(l *lines, from tensor.DType) error {
 	if err != nil {
 		return err
 	}
-	for pieces := l.split(plan.teams); pieces.Next(&l.Nest); {
+	for pieces := l.split(plan.subgroups); pieces.Next(&l.Nest); {
 		if err := e.scanPiece(l, from, plan); err != nil {
 			return err
 		}
@@ -113,13 +113,13 @@ func (e Engine) scan(l *lines, from tensor.DType) error {
 
 func (e Engine) scanPiece(l *lines, from tensor.DType, plan scanPlan) (err error) {
 	p := scanParams{sign: signBit(from), rounds: uint32(plan.rounds)}
-	groups := p.lines.set(l, plan.teams, plan.function)
+	groups := p.lines.set(l, plan.subgroups, plan.function)
 	var tables [2]driver.Memory // the chunks' totals, and their running sums
 	launch := func(stage uint32) error {
 		p.stage = stage
 		return gpu.Launch(e.Queue, plan.function, groups, &p, l.memory[dstOperand], l.memory[srcOperand], tables[0], tables[1])
 	}
-	chunks := l.chunks(plan.teams)
+	chunks := l.chunks(plan.subgroups)
 	if chunks == 1 {
 		return launch(stageWhole)
 	}

@@ -8,22 +8,22 @@ import (
 )
 
 const (
-	topDepth      = 4
-	poolBytes     = 16 << 10
-	finalistBytes = 16
+	topDepth       = 4
+	poolBytes      = 16 << 10
+	candidateBytes = 16
 
 	// Searching a line once for each result beats sorting up to this length, and this many visits in all.
 	maxRoundsLength, maxRoundsVisits = 2048, 16 << 10
 
-	// maxFinalists bounds the scratch memory of a call, unless one line alone needs more.
-	maxFinalists = 16 << 20
+	// maxCandidates bounds the scratch memory of a call, unless one line alone needs more.
+	maxCandidates = 16 << 20
 )
 
 var (
 	tops = declare(gpu.Module{
 		Name: "topk", Source: "topk.cl", Defines: []string{define("DEPTH", topDepth), define("POOL_BYTES", poolBytes)},
 	}, tensor.RealTypes)
-	topByRounds, topBySieve = tops.kernels("top_by_rounds"), tops.kernels("top_by_sieve")
+	topByRounds, topByFilter = tops.kernels("top_by_rounds"), tops.kernels("top_by_filter")
 
 	mergeRuns = gpu.Declare(gpu.Module{Name: "topk-merge", Files: sources, Source: "kernels/merge_runs.cl"}).Kernel("merge_runs")
 )
@@ -58,27 +58,27 @@ func (e Engine) TopK(values, indices, src gpu.Operand, axis int) (err error) {
 	if short {
 		return r.byRounds()
 	}
-	return r.bySieve()
+	return r.byFilter()
 }
 
-func (r *ranking) launch(function *gpu.Function, t teams, runs driver.Memory) error {
+func (r *ranking) launch(function *gpu.Function, t subgroups, runs driver.Memory) error {
 	l := &r.lines
 	p := topParams{sign: signBit(l.dtype), k: uint32(min(r.k, t.span)), buckets: uint32(r.buckets)}
 	return gpu.Launch(r.Queue, function, p.lines.set(l, t, function), &p,
-		l.memory[dstOperand], l.memory[srcOperand], l.memory[placesOperand], runs)
+		l.memory[dstOperand], l.memory[srcOperand], l.memory[indicesOperand], runs)
 }
 
 func (r *ranking) byRounds() error {
-	const perMember = 16
+	const perLane = 16
 	l := &r.lines
 	function, err := r.function(topByRounds, l.dtype)
 	if err != nil {
 		return err
 	}
-	t := teams{lanes: 1, span: l.length}
+	t := subgroups{lanes: 1, span: l.length}
 	if l.neighbours() < warp || l.Len() < r.Queue.ItemsToFill() {
-		t.lanes = min(powerBelow(l.length/perMember), warp, function.GroupSize)
-		t.lanes = r.widenTeam(t.lanes, function.GroupSize, l.length/topDepth, l.Len())
+		t.lanes = min(powerBelow(l.length/perLane), warp, function.GroupSize)
+		t.lanes = r.widenSubgroup(t.lanes, function.GroupSize, l.length/topDepth, l.Len())
 	}
 	for pieces := l.split(t); pieces.Next(&l.Nest); {
 		if err := r.launch(function, t, nil); err != nil {
@@ -88,30 +88,30 @@ func (r *ranking) byRounds() error {
 	return nil
 }
 
-// planSieve returns the teams for top_by_sieve, and chooses its buckets.
-func (r *ranking) planSieve(groupSize int) teams {
+// planFilter returns the subgroups for top_by_filter, and chooses its buckets.
+func (r *ranking) planFilter(groupSize int) subgroups {
 	// An unlucky order of elements costs a round for each pool's worth, so a chunk is not many of those.
 	const fewPools, manyPools = 8, 32
 	l := &r.lines
 	pool := poolBytes / (2 * max(l.dtype.Size(), 4))
 	if 2*r.k > min(pool, l.length) {
-		return teams{lanes: groupSize, span: pool}
+		return subgroups{lanes: groupSize, span: pool}
 	}
 	r.buckets = max(powerAbove(2*r.k), groupSize)
 	chunks := max(r.Queue.ItemsToFill()/groupSize/4/l.Len(), 1)
 	span := clamp(l.length/chunks+pool, fewPools*pool, manyPools*pool)
-	return teams{lanes: groupSize, span: l.evenSpan(span, vectorLanes(l.dtype))}
+	return subgroups{lanes: groupSize, span: l.evenSpan(span, vectorLanes(l.dtype))}
 }
 
-func (r *ranking) bySieve() error {
+func (r *ranking) byFilter() error {
 	l := &r.lines
-	function, err := r.function(topBySieve, l.dtype)
+	function, err := r.function(topByFilter, l.dtype)
 	if err != nil {
 		return err
 	}
-	t := r.planSieve(function.GroupSize)
+	t := r.planFilter(function.GroupSize)
 	pieces, runs, room := l.split(t), l.chunks(t), min(r.k, t.span)
-	if most := max(maxFinalists/(runs*room), 1); runs > 1 && l.Len() > most {
+	if most := max(maxCandidates/(runs*room), 1); runs > 1 && l.Len() > most {
 		pieces = gpu.Split(&l.Nest, clamp(gpu.IndexLimit()/runs, 1, most*l.length))
 	}
 	for pieces.Next(&l.Nest) {
@@ -131,7 +131,7 @@ func (r *ranking) bySieve() error {
 	return nil
 }
 
-// fanBits says how many runs to merge at once. Each is searched for every finalist of the others,
+// fanBits says how many runs to merge at once. Each is searched for every candidate of the others,
 // which pays only while launches are the greater cost.
 func (r *ranking) fanBits(runs, room int) int {
 	if r.lines.Len()*runs*room > r.Queue.ItemsToFill() {
@@ -142,9 +142,9 @@ func (r *ranking) fanBits(runs, room int) int {
 
 // allocateTables makes room for the runs at every stage of merging, where a line's last can be mostly empty.
 func (r *ranking) allocateTables(runs, room int) (err error) {
-	finalists := runs*room + r.k
+	candidates := runs*room + r.k
 	for i := range r.tables {
-		if r.tables[i], err = r.Scratch.Alloc(r.lines.Len() * finalists * finalistBytes); err != nil {
+		if r.tables[i], err = r.Scratch.Alloc(r.lines.Len() * candidates * candidateBytes); err != nil {
 			break
 		}
 	}
@@ -169,7 +169,7 @@ func (r *ranking) merge(runs, stretch int) error {
 		return err
 	}
 	p := mergeParams{k: int64(r.k), width: uint32(l.dtype.Size())}
-	p.lines.set(l, teams{lanes: 1, span: l.length}, function)
+	p.lines.set(l, subgroups{lanes: 1, span: l.length}, function)
 	from, to := r.tables[0], r.tables[1]
 	for runs > 1 {
 		room := min(r.k, stretch)
@@ -184,7 +184,7 @@ func (r *ranking) merge(runs, stretch int) error {
 		for first := 0; first < items; first += perLaunch {
 			p.first = int64(first)
 			err := gpu.Launch(r.Queue, function, numeric.CeilDiv(min(items-first, perLaunch), function.GroupSize), &p,
-				l.memory[dstOperand], l.memory[srcOperand], l.memory[placesOperand], to, from)
+				l.memory[dstOperand], l.memory[srcOperand], l.memory[indicesOperand], to, from)
 			if err != nil {
 				return err
 			}

@@ -3,7 +3,7 @@
 #include "task.h"
 
 // mask_varies is false if the rows of a unit share their biases, as under a mask for padding.
-INLINE bool mask_varies(const Params* p) { return p->mask.row != 0 || (p->mask.head != 0 && p->sharing.value > 1); }
+INLINE bool mask_varies(const Params* p) { return p->mask.row != 0 || (p->mask.head != 0 && p->gqa_ratio.value > 1); }
 
 // load_biases reads a row's biases for count keys, which come in runs of run neighbours, step apart.
 // count and run must be constants. Keys past the end stand for the last.

@@ -140,9 +140,9 @@ INLINE void store_partials(float* partials, Sums sums, const float peak[OWN_ROWS
 INLINE void put_averages(u8* tile, Sums sums) {
   EACH_ROW(r) {
     u8* row = tile + (local_id() % 32 / 4 + 8 * r) * PITCH;
-    float total = OWN(sums, r, TOTAL), share = 1 / total;
+    float total = OWN(sums, r, TOTAL), inverse = 1 / total;
     UNROLL for (int i = 0; i < TOTAL; i += 2) {
-      u32 pair = pack_halves(OWN(sums, r, i) * share, OWN(sums, r, i + 1) * share);
+      u32 pair = pack_halves(OWN(sums, r, i) * inverse, OWN(sums, r, i + 1) * inverse);
       *(u32*)(row + own_place(i) * WIDTH) = total == 0 ? 0 : pair;
     }
   }

@@ -7,7 +7,7 @@
 // needs_redo leaves out a row whose scores have made it NaN.
 INLINE bool needs_redo(Wide sum, Wide total) { return !is_finite(sum) && total == total; }
 
-// redo delivers count neighbours in one row, with no help from other work-items.
+// redo stores count neighbours in one row, with no help from other work-items.
 // count is a constant, at most LANES. k and v point to the task's head.
 INLINE void redo(OPERANDS, const Params* p, const Task* t, i32 row, i32 column, int count) {
   if (row >= p->rows || column >= p->out.columns) return;
@@ -30,5 +30,5 @@ INLINE void redo(OPERANDS, const Params* p, const Task* t, i32 row, i32 column, 
     }
   }
   UNROLL for (int i = 0; i < count; i++) sums[i] = safe_average(sums[i], scaled[i], total);
-  deliver(out, partials, p, t, row, column, peak, total, sums, count);
+  store_averages(out, partials, p, t, row, column, peak, total, sums, count);
 }

@@ -33,7 +33,7 @@ INLINE Wide add_value(Wide sum, Wide weight, Wide value, bool hidden) { return h
 // A Summary is one element of the output over some of the keys.
 typedef struct { Wide peak, total, sum; } Summary;
 
-INLINE void absorb(Summary* s, Wide peak, Wide total, Wide sum) {
+INLINE void merge_summary(Summary* s, Wide peak, Wide total, Wide sum) {
   Wide old = raise_peak(&s->peak, peak), added = weight_of(peak - base_of(s->peak));
   s->total = s->total * old + total * added;
   s->sum = s->sum * old + sum * added;
@@ -54,8 +54,8 @@ INLINE i64 partial_offset(const Params* p, const Task* t, i32 row) {
   return (((i64)t->unit * p->rows + row) * p->splits.value + t->split) * (PARTIAL_SUMS + p->out.columns);
 }
 
-// deliver stores count neighbours, a constant, in a row of the output, or of a partial if the keys are split.
-INLINE void deliver(GLOBAL Element* out, GLOBAL Wide* partials, const Params* p, const Task* t, i32 row, i32 column,
+// store_averages stores count neighbours, a constant, in a row of the output, or of a partial if the keys are split.
+INLINE void store_averages(GLOBAL Element* out, GLOBAL Wide* partials, const Params* p, const Task* t, i32 row, i32 column,
                     Wide peak, Wide total, const Wide* averages, int count) {
   i32 inside = p->out.columns - column;
   if (row >= p->rows || inside <= 0) return;

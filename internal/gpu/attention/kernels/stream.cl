@@ -1,12 +1,12 @@
 // A few rows against many keys, which go from memory straight to registers.
 //
-// A group takes ROWS rows. A team of p.team work-items spans a key, a chunk each, and takes KEYS keys at a time.
-// Each team has a softmax of its own, and they are joined at the end.
+// A group takes ROWS rows. A subgroup of p.subgroup work-items spans a key, a chunk each, and takes KEYS keys at a time.
+// Each subgroup has a softmax of its own, and they are joined at the end.
 
 #include "mask.h"
 #include "redo.h"
 #include "softmax.h"
-#include "team.h"
+#include "subgroup.h"
 
 // More keys keep more loads in flight, while the registers last.
 #define KEYS (ROWS == 1 || WIDTH == 4 ? 4 : 2)
@@ -23,10 +23,10 @@ INLINE void load_keys(uint4* chunks, GLOBAL const Element* head, const View* vie
 }
 
 KERNEL_RESIDENT(ROWS > 1 ? 4 : WIDTH == 2 ? 6 : 8) void attend(OPERANDS, Params p) {
-  SHARED Wide shared[GREATER(TEAM_SCRATCH(ROWS * KEYS), ROWS * GROUP_SIZE * (PARTIAL_SUMS + LANES))];
+  SHARED Wide shared[GREATER(SUBGROUP_SCRATCH(ROWS * KEYS), ROWS * GROUP_SIZE * (PARTIAL_SUMS + LANES))];
 
   Task t = find_task(&p, ROWS);
-  i32 teams = GROUP_SIZE / p.team, team = local_id() / p.team, column = local_id() % p.team * LANES;
+  i32 subgroups = GROUP_SIZE / p.subgroup, subgroup = local_id() / p.subgroup, column = local_id() % p.subgroup * LANES;
   k += head_offset(&p.k, &t);
   v += head_offset(&p.v, &t);
 
@@ -39,10 +39,10 @@ KERNEL_RESIDENT(ROWS > 1 ? 4 : WIDTH == 2 ? 6 : 8) void attend(OPERANDS, Params 
     end[r] = min(keys_seen(&p, t.first_row + r), t.end_key);
   }
 
-  NO_UNROLL for (i32 first = t.first_key; first < t.end_key; first += teams * KEYS) {
+  NO_UNROLL for (i32 first = t.first_key; first < t.end_key; first += subgroups * KEYS) {
     uint4 keys[KEYS], values[KEYS];
-    load_keys(keys, k, &p.k, column, first + team, teams, t.end_key);
-    load_keys(values, v, &p.v, column, first + team, teams, t.end_key);
+    load_keys(keys, k, &p.k, column, first + subgroup, subgroups, t.end_key);
+    load_keys(values, v, &p.v, column, first + subgroup, subgroups, t.end_key);
 
     Wide s[ROWS * KEYS], x[LANES], bias[KEYS];
     UNROLL for (int j = 0; j < KEYS; j++) {
@@ -52,13 +52,13 @@ KERNEL_RESIDENT(ROWS > 1 ? 4 : WIDTH == 2 ? 6 : 8) void attend(OPERANDS, Params 
         UNROLL for (int i = 0; i < LANES; i++) s[r * KEYS + j] += query[r][i] * x[i];
       }
     }
-    combine_in_team(s, ROWS * KEYS, false, p.team, shared);
+    combine_in_subgroup(s, ROWS * KEYS, false, p.subgroup, shared);
 
     UNROLL for (int r = 0; r < ROWS; r++) {
-      if (r == 0 || mask_varies(&p)) load_biases(bias, KEYS, mask, &p, &t, t.first_row + r, first + team, 1, teams);
+      if (r == 0 || mask_varies(&p)) load_biases(bias, KEYS, mask, &p, &t, t.first_row + r, first + subgroup, 1, subgroups);
       Wide top = -INFINITY;
       UNROLL for (int j = 0; j < KEYS; j++) {
-        s[r * KEYS + j] = score_of(s[r * KEYS + j], bias[j], &p, first + team + j * teams < end[r]);
+        s[r * KEYS + j] = score_of(s[r * KEYS + j], bias[j], &p, first + subgroup + j * subgroups < end[r]);
         top = fmax(top, s[r * KEYS + j]);
       }
       Wide shrink = raise_peak(&peak[r], top);
@@ -77,9 +77,9 @@ KERNEL_RESIDENT(ROWS > 1 ? 4 : WIDTH == 2 ? 6 : 8) void attend(OPERANDS, Params 
   }
 
   group_barrier();
-  i32 partial_length = PARTIAL_SUMS + p.team * LANES;
+  i32 partial_length = PARTIAL_SUMS + p.subgroup * LANES;
   UNROLL for (int r = 0; r < ROWS; r++) {
-    LOCAL Wide* partial = shared + (r * teams + team) * partial_length;
+    LOCAL Wide* partial = shared + (r * subgroups + subgroup) * partial_length;
     if (column == 0) partial[0] = peak[r], partial[1] = total[r];
     UNROLL for (int i = 0; i < LANES; i++) partial[PARTIAL_SUMS + column + i] = sums[r][i];
   }
@@ -87,12 +87,12 @@ KERNEL_RESIDENT(ROWS > 1 ? 4 : WIDTH == 2 ? 6 : 8) void attend(OPERANDS, Params 
   for (i32 n = local_id(); n < ROWS * p.out.columns; n += GROUP_SIZE) {
     i32 r = n / p.out.columns, c = n % p.out.columns;
     Summary s = {-INFINITY, 0, 0};
-    for (i32 i = 0; i < teams; i++) {
-      LOCAL const Wide* partial = shared + (r * teams + i) * partial_length;
-      absorb(&s, partial[0], partial[1], partial[PARTIAL_SUMS + c]);
+    for (i32 i = 0; i < subgroups; i++) {
+      LOCAL const Wide* partial = shared + (r * subgroups + i) * partial_length;
+      merge_summary(&s, partial[0], partial[1], partial[PARTIAL_SUMS + c]);
     }
     Wide result = average(s.sum, s.total);
-    deliver(out, partials, &p, &t, t.first_row + r, c, s.peak, s.total, &result, 1);
+    store_averages(out, partials, &p, &t, t.first_row + r, c, s.peak, s.total, &result, 1);
     if (CAN_OVERFLOW && needs_redo(s.sum, s.total)) redo(out, partials, q, k, v, mask, &p, &t, t.first_row + r, c, 1);
   }
 }

@@ -1,4 +1,4 @@
-// How a call is shared out among groups. plan.go fills in these structs.
+// How a call is partitioned among groups. plan.go fills in these structs.
 
 #include "element.h"
 #include "index.h"
@@ -18,16 +18,16 @@ typedef struct {
   View out, q, k, v, mask;
   u64 scale;                              // the bits of a Wide
   Divisor slices, band, blocks, splits;   // the digits of a group's number, lowest first
-  Divisor key_heads, sharing;             // sharing is the number of query heads to a key head
+  Divisor key_heads, gqa_ratio;           // gqa_ratio is the number of query heads for each key head
   i32 rows, keys, split_keys;
   i32 reach;                              // the number of keys that query 0 sees
   u32 mask_kind;
-  u32 team;                               // for stream.cl
+  u32 subgroup;                           // for stream.cl
   u32 first_group, unused;                // of this launch, where a call takes several
 } Params;
 
-#define OPERANDS                                                                                       \
-  GLOBAL Element* RESTRICT out, GLOBAL Wide* RESTRICT partials, GLOBAL const Element* RESTRICT q,      \
+#define OPERANDS                                                                                  \
+  GLOBAL Element* RESTRICT out, GLOBAL Wide* RESTRICT partials, GLOBAL const Element* RESTRICT q, \
   GLOBAL const Element* RESTRICT k, GLOBAL const Element* RESTRICT v, GLOBAL const u8* RESTRICT mask
 
 // A Task is a block of one unit's rows against a split of its keys, for a slice of the output's columns.
@@ -43,7 +43,7 @@ INLINE u32 existing_row(const Params* p, i32 row) { return min(row, p->rows - 1)
 
 // keys_seen is the end of the keys that a row sees. It may be negative.
 INLINE i32 keys_seen(const Params* p, i32 row) {
-  return min((i32)divide(existing_row(p, row), p->sharing) + p->reach, p->keys);
+  return min((i32)divide(existing_row(p, row), p->gqa_ratio) + p->reach, p->keys);
 }
 
 INLINE void set_unit(Task* t, const Params* p, u32 unit) {
@@ -68,7 +68,7 @@ INLINE Task find_task(const Params* p, i32 block_rows) {
 // row_offset locates a row of q, the mask or the output.
 INLINE i64 row_offset(const View* view, const Params* p, const Task* t, i32 row) {
   u32 query = existing_row(p, row);
-  u32 head = t->key_head * p->sharing.value + divmod(&query, p->sharing);
+  u32 head = t->key_head * p->gqa_ratio.value + divmod(&query, p->gqa_ratio);
   return view->offset + t->batch * view->batch + head * view->head + query * view->row;
 }
 

@@ -1,22 +1,22 @@
 // Blocks of rows against blocks of keys, as two products through shared memory, for heads of any size.
 //
-// A team of work-items shares ROWS_EACH rows. Each member has KEYS_EACH of their scores in a block,
+// A subgroup of work-items shares ROWS_EACH rows. Each work-item has KEYS_EACH of their scores in a block,
 // and COLUMNS_EACH of their sums. If DEEP, a score may have any number of terms.
 
 #include "cascade.h"
 #include "mask.h"
 #include "redo.h"
 #include "softmax.h"
-#include "team.h"
+#include "subgroup.h"
 
 // plan.go knows these too.
-#define TEAM LESSER(GROUP_SIZE, 8)
+#define SUBGROUP LESSER(GROUP_SIZE, 8)
 #define ROWS_EACH 4
 
-#define TEAMS (GROUP_SIZE / TEAM)
-#define ROWS (TEAMS * ROWS_EACH)
-#define ROW_STEP LESSER(TEAMS, 4)  // between a team's rows, so that those of a warp are all neighbours
-#define COLUMNS (TEAM * COLUMNS_EACH)
+#define SUBGROUPS (GROUP_SIZE / SUBGROUP)
+#define ROWS (SUBGROUPS * ROWS_EACH)
+#define ROW_STEP LESSER(SUBGROUPS, 4)  // between a subgroup's rows, so that those of a warp are all neighbours
+#define COLUMNS (SUBGROUP * COLUMNS_EACH)
 
 // Shared memory is read in Runs of 16 bytes.
 #define RUN (WIDTH == 8 ? 2 : 4)
@@ -24,7 +24,7 @@ typedef struct ALIGNED(16) { Wide at[RUN]; } Run;
 
 // NVIDIA's devices have 48 KB of it, and OpenCL promises 32.
 #define KEYS_EACH (HAS_PTX && COLUMNS_EACH < 16 ? 2 * RUN : RUN)
-#define KEYS (TEAM * KEYS_EACH)
+#define KEYS (SUBGROUP * KEYS_EACH)
 #define DEPTH (HAS_PTX ? 16 * RUN : 8 * RUN)
 
 // Pitches count Runs, and are odd so that neighbouring rows fall in different banks.
@@ -75,7 +75,7 @@ INLINE void add_products(Wide s[ROWS_EACH][KEYS_EACH], int count, LOCAL const Ru
     Run query[ROWS_EACH];
     UNROLL for (int r = 0; r < ROWS_EACH; r++) query[r] = queries[r * ROW_STEP * PITCH + d];
     UNROLL for (int j = 0; j < count; j++) {
-      Run key = keys[j * TEAM * PITCH + d];
+      Run key = keys[j * SUBGROUP * PITCH + d];
       UNROLL for (int i = 0; i < RUN; i++) {
         UNROLL for (int r = 0; r < ROWS_EACH; r++) s[r][j] += query[r].at[i] * key.at[i];
       }
@@ -92,7 +92,7 @@ INLINE void add_values(Wide sums[ROWS_EACH][COLUMNS_EACH], LOCAL const Run* weig
     UNROLL for (int r = 0; r < ROWS_EACH; r++) weight[r] = weights[r * ROW_STEP * PITCH + n];
     UNROLL for (int j = 0; j < RUN; j++) {
       UNROLL for (int c = 0; c < COLUMNS_EACH / RUN; c++) {
-        Run value = values[(n * RUN + j) * VALUE_PITCH + c * TEAM];
+        Run value = values[(n * RUN + j) * VALUE_PITCH + c * SUBGROUP];
         UNROLL for (int i = 0; i < RUN; i++) {
           UNROLL for (int r = 0; r < ROWS_EACH; r++) {
             sums[r][c * RUN + i] = add_value(sums[r][c * RUN + i], weight[r].at[j], value.at[i], masked && weight[r].at[j] == HIDDEN);
@@ -106,11 +106,11 @@ INLINE void add_values(Wide sums[ROWS_EACH][COLUMNS_EACH], LOCAL const Run* weig
 KERNEL_RESIDENT(WIDTH == 8 || DEEP ? 2 : COLUMNS_EACH > 8 ? 3 : 4) void attend(OPERANDS, Params p) {
   SHARED Run left[ROWS * PITCH];                          // queries, then weights
   SHARED Run right[KEYS * GREATER(PITCH, VALUE_PITCH)];  // keys, then values
-  SHARED Wide scratch[TEAM_SCRATCH(ROWS_EACH)];
+  SHARED Wide scratch[SUBGROUP_SCRATCH(ROWS_EACH)];
 
   Task t = find_task(&p, ROWS);
-  i32 team = local_id() / TEAM, member = local_id() % TEAM;
-  i32 warp_row = team / ROW_STEP * ROW_STEP * ROWS_EACH, team_row = warp_row + team % ROW_STEP;
+  i32 subgroup = local_id() / SUBGROUP, lane = local_id() % SUBGROUP;
+  i32 warp_row = subgroup / ROW_STEP * ROW_STEP * ROWS_EACH, subgroup_row = warp_row + subgroup % ROW_STEP;
   // A warp skips the products that none of its rows needs.
   i32 warp_end = t.end_key;
   if (WARP_SIZE > 1) warp_end = t.first_row + warp_row < p.rows ? min(warp_end, keys_seen(&p, t.first_row + warp_row + ROW_STEP * ROWS_EACH - 1)) : 0;
@@ -137,8 +137,8 @@ KERNEL_RESIDENT(WIDTH == 8 || DEEP ? 2 : COLUMNS_EACH > 8 ? 3 : 4) void attend(O
       stage(right, KEYS, DEPTH, k, &p.k, &p, &t, false, first, d);
       group_barrier();
       i32 depth = first < warp_end ? min(p.q.columns - d, DEPTH) : 0;
-      if (WARP_SIZE > 1 && first + KEYS / 2 >= warp_end) add_products(s, KEYS_EACH / 2, left + team_row * PITCH, right + member * PITCH, depth);
-      else add_products(s, KEYS_EACH, left + team_row * PITCH, right + member * PITCH, depth);
+      if (WARP_SIZE > 1 && first + KEYS / 2 >= warp_end) add_products(s, KEYS_EACH / 2, left + subgroup_row * PITCH, right + lane * PITCH, depth);
+      else add_products(s, KEYS_EACH, left + subgroup_row * PITCH, right + lane * PITCH, depth);
 #if DEEP
       UNROLL for (int r = 0; r < ROWS_EACH; r++) {
         if ((d + DEPTH) % ACCUM_LENGTH == 0) cascade_push(&earlier[r], s[r]);
@@ -155,14 +155,14 @@ KERNEL_RESIDENT(WIDTH == 8 || DEEP ? 2 : COLUMNS_EACH > 8 ? 3 : 4) void attend(O
       if (!masked) {
         UNROLL for (int j = 0; j < KEYS_EACH; j++) s[r][j] *= scale_of(&p);
       } else {
-        i32 row = t.first_row + team_row + r * ROW_STEP, end = min(keys_seen(&p, row), t.end_key);
-        if (r == 0 || mask_varies(&p)) load_biases(bias, KEYS_EACH, mask, &p, &t, row, first + member, 1, TEAM);
-        UNROLL for (int j = 0; j < KEYS_EACH; j++) s[r][j] = score_of(s[r][j], bias[j], &p, first + j * TEAM + member < end);
+        i32 row = t.first_row + subgroup_row + r * ROW_STEP, end = min(keys_seen(&p, row), t.end_key);
+        if (r == 0 || mask_varies(&p)) load_biases(bias, KEYS_EACH, mask, &p, &t, row, first + lane, 1, SUBGROUP);
+        UNROLL for (int j = 0; j < KEYS_EACH; j++) s[r][j] = score_of(s[r][j], bias[j], &p, first + j * SUBGROUP + lane < end);
       }
       top[r] = -INFINITY;
       UNROLL for (int j = 0; j < KEYS_EACH; j++) top[r] = fmax(top[r], s[r][j]);
     }
-    combine_in_team(top, ROWS_EACH, true, TEAM, scratch);
+    combine_in_subgroup(top, ROWS_EACH, true, SUBGROUP, scratch);
 
     UNROLL for (int r = 0; r < ROWS_EACH; r++) {
       Wide shrink = raise_peak(&peak[r], top[r]);
@@ -171,28 +171,28 @@ KERNEL_RESIDENT(WIDTH == 8 || DEEP ? 2 : COLUMNS_EACH > 8 ? 3 : 4) void attend(O
       UNROLL for (int j = 0; j < KEYS_EACH; j++) {
         Wide weight = weight_of(s[r][j] - base_of(peak[r]));
         total[r] += weight;
-        u32 key = j * TEAM + member;
-        left[(team_row + r * ROW_STEP) * PITCH + key / RUN].at[key % RUN] = masked && s[r][j] == -INFINITY ? HIDDEN : weight;
+        u32 key = j * SUBGROUP + lane;
+        left[(subgroup_row + r * ROW_STEP) * PITCH + key / RUN].at[key % RUN] = masked && s[r][j] == -INFINITY ? HIDDEN : weight;
       }
     }
     group_barrier();
-    if (masked) add_values(sums, left + team_row * PITCH, right + member, min(warp_end - first, KEYS), true);
-    else add_values(sums, left + team_row * PITCH, right + member, min(warp_end - first, KEYS), false);
+    if (masked) add_values(sums, left + subgroup_row * PITCH, right + lane, min(warp_end - first, KEYS), true);
+    else add_values(sums, left + subgroup_row * PITCH, right + lane, min(warp_end - first, KEYS), false);
     group_barrier();
   }
 
-  combine_in_team(total, ROWS_EACH, false, TEAM, scratch);
+  combine_in_subgroup(total, ROWS_EACH, false, SUBGROUP, scratch);
   const int runs = COLUMNS_EACH / RUN;
-  i32 own_row = t.first_row + team_row, own_column = t.slice * COLUMNS + member * RUN;
+  i32 own_row = t.first_row + subgroup_row, own_column = t.slice * COLUMNS + lane * RUN;
   u32 overflows = 0;  // a bit for each run of each row
-  // Rows move up to be delivered, so that the code holds the stores of only one.
+  // Rows move up to be stored, so that the code holds the stores of only one.
   NO_UNROLL for (int r = 0; r < ROWS_EACH; r++) {
     UNROLL for (int c = 0; c < COLUMNS_EACH; c++) {
       if (CAN_OVERFLOW && needs_redo(sums[0][c], total[0])) overflows |= 1 << (r * runs + c / RUN);
       sums[0][c] = average(sums[0][c], total[0]);
     }
     UNROLL for (int c = 0; c < COLUMNS_EACH; c += RUN) {
-      deliver(out, partials, &p, &t, own_row + r * ROW_STEP, own_column + c * TEAM, peak[0], total[0], &sums[0][c], RUN);
+      store_averages(out, partials, &p, &t, own_row + r * ROW_STEP, own_column + c * SUBGROUP, peak[0], total[0], &sums[0][c], RUN);
     }
     UNROLL for (int i = 1; i < ROWS_EACH; i++) {
       peak[i - 1] = peak[i], total[i - 1] = total[i];
@@ -200,6 +200,6 @@ KERNEL_RESIDENT(WIDTH == 8 || DEEP ? 2 : COLUMNS_EACH > 8 ? 3 : 4) void attend(O
     }
   }
   NO_UNROLL for (int n = 0; overflows >> n != 0; n++) {
-    if (overflows >> n & 1) redo(out, partials, q, k, v, mask, &p, &t, own_row + n / runs * ROW_STEP, own_column + n % runs * RUN * TEAM, RUN);
+    if (overflows >> n & 1) redo(out, partials, q, k, v, mask, &p, &t, own_row + n / runs * ROW_STEP, own_column + n % runs * RUN * SUBGROUP, RUN);
   }
 }

@@ -1,5 +1,5 @@
 // Small products whose factors are whole, aligned vectors along k, read straight from memory.
-// A team of work-items shares out k for a block of ROWS × COLUMNS, so one launch fills the device.
+// A subgroup of work-items splits k for a block of ROWS × COLUMNS, so one launch fills the device.
 
 #include "sums.h"
 

@@ -1,4 +1,4 @@
-// A team runs down LANES lines that lie side by side in the source, and its members take turns at the rows.
+// A subgroup runs down LANES lines that lie side by side in the source, and its work-items take turns at the rows.
 
 #include "bytes.h"
 #include "fold_op.h"
@@ -39,16 +39,16 @@ INLINE void load_rows(Vector* held, GLOBAL const Element* src, i64 at, i64 step,
 }
 
 KERNEL void fold_columns(FOLD_POINTERS, ColumnsParams p) {
-  SHARED Accumulator of_members[LANES][GROUP_SIZE];
-  Team team = find_team(p.lines.lane_bits, p.lines.spacing_bits);
-  u32 number = team.task, column = divmod(&number, p.slots) * LANES;
+  SHARED Accumulator of_lanes[LANES][GROUP_SIZE];
+  Subgroup subgroup = find_subgroup(p.lines.lane_bits, p.lines.spacing_bits);
+  u32 number = subgroup.task, column = divmod(&number, p.slots) * LANES;
   Task task = find_task(number, &p.lines);
   Origin origin = {task.start, chunk_at(&task, &p.lines, SRC) + column, p.lines.step[SRC]};
   Accumulator totals[LANES];
   UNROLL for (int j = 0; j < LANES; j++) totals[j] = nothing(&p.rule);
-  NO_UNROLL for (u32 row = team.lane * DEPTH; row < task.length; row += team.lanes * DEPTH) {
+  NO_UNROLL for (u32 row = subgroup.lane * DEPTH; row < task.length; row += subgroup.lanes * DEPTH) {
     Vector held[DEPTH];
-    UNROLL for (int i = 0; i < DEPTH; i++) held[i] = splat((Bits)p.rule.blank);
+    UNROLL for (int i = 0; i < DEPTH; i++) held[i] = splat((Bits)p.rule.identity);
     load_rows(held, src, origin.at + row * origin.step, origin.step, task.length - row, &p);
     UNROLL for (int j = 0; j < LANES; j++) {
       Bits down[DEPTH];
@@ -59,8 +59,8 @@ KERNEL void fold_columns(FOLD_POINTERS, ColumnsParams p) {
 
   i64 at = result_at(&task, &p.lines) + column * p.dst_stride;
   u32 count = task.length > 0 ? min(p.columns - column, (u32)LANES) : 0;
-#if OP != PLACE_OF_GREATEST && !WIDENS
-  if (team.lanes == 1 && count == LANES && p.dst_stride == 1 && !p.rule.partial && misalignment(dst + at) == 0) {
+#if OP != ARGMAX && !WIDENS
+  if (subgroup.lanes == 1 && count == LANES && p.dst_stride == 1 && !p.rule.partial && misalignment(dst + at) == 0) {
     Wide results[LANES];
     UNROLL for (int j = 0; j < LANES; j++) results[j] = value_of(totals[j], &p.rule);
     store_vector(dst + at, flipped_vector(narrow_all(results), &p.rule));
@@ -68,15 +68,15 @@ KERNEL void fold_columns(FOLD_POINTERS, ColumnsParams p) {
   }
 #endif
   if (count > 0) {
-    UNROLL for (int j = 0; j < LANES; j++) of_members[j][local_id()] = totals[j];
+    UNROLL for (int j = 0; j < LANES; j++) of_lanes[j][local_id()] = totals[j];
   }
   group_barrier();
-  // Now the members take turns at the columns.
-  NO_UNROLL for (u32 j = team.lane; j < count; j += team.lanes) {
-    LOCAL const Accumulator* first = &of_members[j][local_id() & (team.spacing - 1)];
+  // Now the work-items take turns at the columns.
+  NO_UNROLL for (u32 j = subgroup.lane; j < count; j += subgroup.lanes) {
+    LOCAL const Accumulator* first = &of_lanes[j][local_id() & (subgroup.spacing - 1)];
     Accumulator total = *first;
-    NO_UNROLL for (u32 member = 1; member < team.lanes; member++) total = merge(total, first[member * team.spacing]);
+    NO_UNROLL for (u32 lane = 1; lane < subgroup.lanes; lane++) total = merge(total, first[lane * subgroup.spacing]);
     Origin own = {origin.start, origin.at + j, origin.step};
-    store_result(dst, places, src_places, at + j * p.dst_stride, total, own, &p.rule);
+    store_result(dst, indices, src_indices, at + j * p.dst_stride, total, own, &p.rule);
   }
 }

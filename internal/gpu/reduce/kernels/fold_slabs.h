@@ -33,17 +33,17 @@ INLINE u32 load_slab(LOCAL u32* slab, GLOBAL const Element* from, i32 count, con
   }
   Cover cover = cover_run(from, count);
   NO_UNROLL for (u32 edge = local_id(); edge < cover.edges; edge += GROUP_SIZE) {
-    u32 place = edge_place(cover, edge);
-    *(LOCAL Element*)((LOCAL u8*)slab + PADDED((lead + place) * WIDTH)) = flipped(from[place], rule);
+    u32 index = edge_place(cover, edge);
+    *(LOCAL Element*)((LOCAL u8*)slab + PADDED((lead + index) * WIDTH)) = flipped(from[index], rule);
   }
   return lead;
 }
 
-INLINE Accumulator fold_in_slab(LOCAL const u32* slab, u32 first, u32 step, u32 length, Team team, const Rule* rule) {
+INLINE Accumulator fold_in_slab(LOCAL const u32* slab, u32 first, u32 step, u32 length, Subgroup subgroup, const Rule* rule) {
   Accumulator total = nothing(rule);
-  u32 byte = (first + team.lane * step) * WIDTH;
-  NO_UNROLL for (u32 place = team.lane; place < length; place += team.lanes, byte += team.lanes * step * WIDTH) {
-    total = join(total, lift(*(LOCAL const Element*)((LOCAL const u8*)slab + PADDED(byte)), place, rule));
+  u32 byte = (first + subgroup.lane * step) * WIDTH;
+  NO_UNROLL for (u32 index = subgroup.lane; index < length; index += subgroup.lanes, byte += subgroup.lanes * step * WIDTH) {
+    total = join(total, lift(*(LOCAL const Element*)((LOCAL const u8*)slab + PADDED(byte)), index, rule));
   }
   return total;
 }
@@ -58,19 +58,19 @@ KERNEL void fold_slabs(FOLD_POINTERS, SlabsParams p) {
   u32 lead = load_slab(slab, src + src_at, blocks * length * columns, &p.rule);
   group_barrier();
 
-  // Teams have several members only if that gives each line its own, so all but the last round are solo.
-  Team team = find_team(p.lane_bits, 0);
+  // Subgroups have several work-items only if that gives each line its own, so only the last round can need a merge.
+  Subgroup subgroup = find_subgroup(p.lane_bits, 0);
   u32 lines = blocks * columns, line = local_id() >> p.lane_bits, first;
   Accumulator total;
   NO_UNROLL for (;; line += GROUP_SIZE) {
     u32 in_block = line, column = divmod(&in_block, p.columns);
     first = in_block * length * columns + column;
-    total = fold_in_slab(slab, lead + first, columns, line < lines ? length : 0, team, &p.rule);
+    total = fold_in_slab(slab, lead + first, columns, line < lines ? length : 0, subgroup, &p.rule);
     if (line + GROUP_SIZE >= lines) break;
     Origin origin = {start, src_at + first, columns};
-    store_result(dst, places, src_places, dst_at + line, total, origin, &p.rule);
+    store_result(dst, indices, src_indices, dst_at + line, total, origin, &p.rule);
   }
-  total = merge_team(total, team.lanes, scratch);
+  total = merge_subgroup(total, subgroup.lanes, scratch);
   Origin origin = {start, src_at + first, columns};
-  if (team.lane == 0 && line < lines) store_result(dst, places, src_places, dst_at + line, total, origin, &p.rule);
+  if (subgroup.lane == 0 && line < lines) store_result(dst, indices, src_indices, dst_at + line, total, origin, &p.rule);
 }

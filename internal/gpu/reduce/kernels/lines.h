@@ -1,12 +1,15 @@
-// Sharing out lines. Each is cut into chunks, and a team of work-items takes one chunk as its task.
+// Partitioning lines. Each is cut into chunks, and a subgroup of work-items takes one chunk as its task.
 
 #include "fold.h"
 #include "index.h"
 
 #define DST 0
 #define SRC 1
-#define PLACES 2
+#define INDICES 2
 #define OPERANDS 3
+
+// The stages of a kernel whose chunks depend on the rest of their line: see lines.go.
+enum { WHOLE, SUMMARIZE, APPLY };
 
 // lines.go fills this in. Everything counts elements.
 typedef struct {
@@ -14,7 +17,7 @@ typedef struct {
   i64 length;
   u32 span;  // of a chunk
   u32 tasks;
-  u32 lane_bits;     // a team has 2^lane_bits members,
+  u32 lane_bits;     // a subgroup has 2^lane_bits work-items,
   u32 spacing_bits;  // whose ids are 2^spacing_bits apart
   Divisor count;
   Axes axes;
@@ -24,11 +27,11 @@ typedef struct {
 typedef struct {
   u32 lane, lanes, spacing;
   u32 task;
-} Team;
+} Subgroup;
 
-// find_team places this work-item. spacing_bits is 0, unless the team's members fill the group's height.
-INLINE Team find_team(u32 lane_bits, u32 spacing_bits) {
-  Team t;
+// find_subgroup locates this work-item. spacing_bits is 0, unless the subgroup's work-items fill the group's height.
+INLINE Subgroup find_subgroup(u32 lane_bits, u32 spacing_bits) {
+  Subgroup t;
   t.lanes = 1 << lane_bits;
   t.spacing = 1 << spacing_bits;
   t.lane = local_id() >> spacing_bits & (t.lanes - 1);
@@ -40,10 +43,10 @@ typedef struct {
   i64 line_at[OPERANDS];  // where the line starts in each operand
   i64 start;              // of the chunk in the line
   u32 line, chunk;
-  u32 length;  // 0 for the idle teams of the last group
+  u32 length;  // 0 for the idle subgroups of the last group
 } Task;
 
-// find_task numbers tasks by chunk and then by line, so neighbouring teams take neighbouring lines.
+// find_task numbers tasks by chunk and then by line, so neighbouring subgroups take neighbouring lines.
 INLINE Task find_task(u32 number, const Lines* lines) {
   Task t;
   t.chunk = min(number, lines->tasks - 1);

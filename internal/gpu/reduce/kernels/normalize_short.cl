@@ -40,17 +40,17 @@ KERNEL void normalize_short(NORMALIZE_POINTERS, NormalizeParams p) {
   read_run(mirror(staged, src), src, run);
   group_barrier();
 
-  Team team = find_team(p.lines.lane_bits, 0);
-  Tile tile = find_tile(dst, team.task < p.lines.tasks ? length : 0, team);
-  u32 row = (team.task - first_row) * length;
+  Subgroup subgroup = find_subgroup(p.lines.lane_bits, 0);
+  Tile tile = find_tile(dst, subgroup.task < p.lines.tasks ? length : 0, subgroup);
+  u32 row = (subgroup.task - first_row) * length;
   Wide held[HELD] = {0};
-  EACH_PIECE(tile, held[piece] = widen(mirror(staged, src)[row + piece_place(tile, piece)]));
+  EACH_PIECE(tile, held[piece] = widen(mirror(staged, src)[row + piece_index(tile, piece)]));
   group_barrier();
 
   Summary own = summarize(held, tile, length, &p.formula, &scratch);
   Finish finish = {scaling_of(own, own, &p.formula), scale + p.scale, bias + p.bias, bias != 0};
-  EACH_PIECE(tile, Wide result; finish_piece(&result, piece_place(tile, piece), held + piece, 1, finish, false);
-             mirror(staged, dst)[row + piece_place(tile, piece)] = narrow(result));
+  EACH_PIECE(tile, Wide result; finish_piece(&result, piece_index(tile, piece), held + piece, 1, finish, false);
+             mirror(staged, dst)[row + piece_index(tile, piece)] = narrow(result));
   group_barrier();
   write_run(dst, mirror(staged, dst), run);
 }

@@ -16,17 +16,13 @@
 #include "lanes.h"
 #include "lines.h"
 
-#define WHOLE 0
-#define SUMMARIZE 1
-#define APPLY 2
-
 #define WIDENS (sizeof(SOURCE) < WIDTH)
 
 typedef struct {
   Lines lines;
   u64 sign;  // the source's sign bit, if it is a signed integer
   u32 stage;
-  u32 rounds;  // the same for every team, since they share barriers
+  u32 rounds;  // the same for every subgroup, since they share barriers
 } ScanParams;
 
 // dst may be the very same view as src. totals has the sum of each chunk, and carries their running sums.

@@ -1,4 +1,4 @@
-// Running sums along bundles: LANES lines that lie side by side, so that each step along them is an aligned vector.
+// Running sums along LANES lines that lie side by side, so that each step along them is an aligned vector.
 // A work-item takes a chunk alone, DEPTH steps at a time. It has the stages of scan.cl, and a total for each line.
 
 #include "scan.h"

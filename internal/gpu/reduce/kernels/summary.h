@@ -1,6 +1,6 @@
 // What each FAMILY must know of a line. Both define:
 //
-//   summarize(held, …)           the Summary of a team's chunk; it also prepares held for scaling
+//   summarize(held, …)           the Summary of a subgroup's chunk; it also prepares held for scaling
 //   merge_summary(a, b)          the Summary of two chunks
 //   scaling_of(own, line, …)     what turns the prepared elements of a chunk into results
 
@@ -30,8 +30,8 @@ INLINE Wide reciprocal(Wide x) {
 }
 
 INLINE Wide add(Wide a, Wide b) { return a + b; }
-DEFINE_TEAM_FOLD(team_sum, Wide, add)
-DEFINE_TEAM_FOLD(team_max, Wide, fmax)
+DEFINE_SUBGROUP_FOLD(subgroup_sum, Wide, add)
+DEFINE_SUBGROUP_FOLD(subgroup_max, Wide, fmax)
 
 #if FAMILY == SOFTMAX
 
@@ -40,27 +40,27 @@ DEFINE_TEAM_FOLD(team_max, Wide, fmax)
 
 // total is the sum of e^(x - greatest).
 typedef struct { Wide greatest, total; } Summary;
-typedef struct { Wide wide[TEAM_SCRATCH]; } Scratch;
+typedef struct { Wide wide[SUBGROUP_SCRATCH]; } Scratch;
 
-// boosted_exp returns BOOST * e^x.
+// scaled_exp returns EXP_SCALE * e^x.
 #if HAS_PTX && IS_HALF
-// The error of this instruction is far below a half's last place. The boost saves subnormals from its flush to 0.
-#define BOOST 1024
-INLINE Wide boosted_exp(Wide x) {
+// The error of this instruction is far below a half's ulp. The scale saves subnormals from its flush to 0.
+#define EXP_SCALE 1024
+INLINE Wide scaled_exp(Wide x) {
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504f + 10));
   return x;
 }
 #else
-#define BOOST 1
-INLINE Wide boosted_exp(Wide x) { return exp(x); }
+#define EXP_SCALE 1
+INLINE Wide scaled_exp(Wide x) { return exp(x); }
 #endif
 
 INLINE Summary summarize(Wide* held, Tile tile, u32 length, const Formula* f, LOCAL Scratch* scratch) {
   Summary s = {LEAST_FINITE, 0};
   EACH_HELD(tile, s.greatest = fmax(s.greatest, held[i]));
-  s.greatest = team_max(s.greatest, tile.team, scratch->wide);
-  EACH_HELD(tile, Wide below = held[i] - s.greatest; Wide e = boosted_exp(below); s.total += e; held[i] = f->variant ? below : e);
-  s.total = team_sum(s.total, tile.team, scratch->wide) / BOOST;
+  s.greatest = subgroup_max(s.greatest, tile.subgroup, scratch->wide);
+  EACH_HELD(tile, Wide below = held[i] - s.greatest; Wide e = scaled_exp(below); s.total += e; held[i] = f->variant ? below : e);
+  s.total = subgroup_sum(s.total, tile.subgroup, scratch->wide) / EXP_SCALE;
   return s;
 }
 
@@ -80,7 +80,7 @@ INLINE Scaling scaling_of(Summary own, Summary line, const Formula* f) {
   if (f->variant) {
     s.offset = (own.greatest - line.greatest) - log(line.total);
   } else {
-    s.factor = boosted_exp(own.greatest - line.greatest) * (reciprocal(line.total) / (BOOST * BOOST));
+    s.factor = scaled_exp(own.greatest - line.greatest) * (reciprocal(line.total) / (EXP_SCALE * EXP_SCALE));
   }
   return s;
 }
@@ -93,8 +93,8 @@ typedef struct { Wide centre, residue, squares, count, exponent; } Summary;
 typedef struct { Wide sum, squares; } Moments;
 
 typedef struct {
-  Wide wide[TEAM_SCRATCH];
-  Moments moments[TEAM_SCRATCH];
+  Wide wide[SUBGROUP_SCRATCH];
+  Moments moments[SUBGROUP_SCRATCH];
 } Scratch;
 
 INLINE Moments add_moments(Moments a, Moments b) {
@@ -102,21 +102,22 @@ INLINE Moments add_moments(Moments a, Moments b) {
   return m;
 }
 
-DEFINE_TEAM_FOLD(team_moments, Moments, add_moments)
+DEFINE_SUBGROUP_FOLD(subgroup_moments, Moments, add_moments)
 
-// mean_of is exact if the quotient is, although share is only close to 1 / count.
-INLINE Wide mean_of(Wide sum, Wide count, Wide share) {
-  Wide rough = sum * share;
-  return fma(fma(-rough, count, sum), share, rough);
+// mean_of is exact if the quotient is, although inverse is only close to 1 / count.
+INLINE Wide mean_of(Wide sum, Wide count, Wide inverse) {
+  Wide rough = sum * inverse;
+  return fma(fma(-rough, count, sum), inverse, rough);
 }
 
-// any_nearby is true if the condition holds for any member, and may be true otherwise.
-// It is the same for all the work-items that share the team's barriers or shuffles.
-INLINE bool any_nearby(bool condition, Team team) {
+// any_nearby is true if the condition holds for any work-item, and may be true otherwise.
+// It is the same for all the work-items that share the subgroup's barriers or shuffles.
+INLINE bool any_nearby(bool condition, Subgroup subgroup) {
 #if WARP_SIZE > 1
-  if (team.lanes * team.spacing <= WARP_SIZE) {
+  if (subgroup.lanes * subgroup.spacing <= WARP_SIZE) {
     u32 any;
-    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.any.pred p, p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(any) : "r"((u32)condition));
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.any.pred p, p, 0xffffffff; selp.u32 %0, 1, 0, p; }"
+                 : "=r"(any) : "r"((u32)condition));
     return any;
   }
 #endif
@@ -134,8 +135,8 @@ INLINE i32 choose_exponent(const Wide* held, Tile tile, const Formula* f, LOCAL 
   const i32 lowest = -30, highest = 40;
   Wide epsilon = real_from_bits(f->epsilon), greatest = 0;
   EACH_HELD(tile, greatest = fmax(greatest, fabs(held[i])));
-  if (!any_nearby(greatest >= two_to_the(highest) || epsilon < two_to_the(2 * lowest), tile.team)) return 0;
-  i32 exponent = exponent_of(team_max(greatest, tile.team, scratch->wide));
+  if (!any_nearby(greatest >= two_to_the(highest) || epsilon < two_to_the(2 * lowest), tile.subgroup)) return 0;
+  i32 exponent = exponent_of(subgroup_max(greatest, tile.subgroup, scratch->wide));
   if (exponent < highest && epsilon >= two_to_the(2 * lowest)) return 0;
   return epsilon > 0 ? max(exponent, exponent_of(epsilon) / 2) : exponent;  // or epsilon would overflow instead
 }
@@ -143,25 +144,25 @@ INLINE i32 choose_exponent(const Wide* held, Tile tile, const Formula* f, LOCAL 
 INLINE Summary summarize(Wide* held, Tile tile, u32 length, const Formula* f, LOCAL Scratch* scratch) {
   i32 exponent = choose_exponent(held, tile, f, scratch);
   Summary s = {0, 0, 0, (Wide)length, (Wide)exponent};
-  Wide unit = two_to_the(-exponent), share = reciprocal(s.count), sum = 0;
-  Team centring = tile.team;
+  Wide unit = two_to_the(-exponent), inverse = reciprocal(s.count), sum = 0;
+  Subgroup centring = tile.subgroup;
   if (f->variant) {
     centring.lanes = 1;
   } else {
     EACH_HELD(tile, sum += held[i] * unit);
   }
-  sum = team_sum(sum, centring, scratch->wide);
-  s.centre = mean_of(sum, s.count, share);
+  sum = subgroup_sum(sum, centring, scratch->wide);
+  s.centre = mean_of(sum, s.count, inverse);
   Moments m = {0, 0};
   EACH_HELD(tile, held[i] = held[i] * unit - s.centre; m.sum += held[i]; m.squares += held[i] * held[i]);
 #if IS_HALF
   // The centre has many more digits than the elements already.
-  s.squares = team_sum(m.squares, tile.team, scratch->wide);
+  s.squares = subgroup_sum(m.squares, tile.subgroup, scratch->wide);
 #else
-  m = team_moments(m, tile.team, scratch->moments);
+  m = subgroup_moments(m, tile.subgroup, scratch->moments);
   s.squares = m.squares;
   if (!f->variant) {
-    s.residue = mean_of(m.sum, s.count, share);
+    s.residue = mean_of(m.sum, s.count, inverse);
     s.squares = fabs(fma(-s.residue, m.sum, m.squares));  // rounding can take 0 just below
     // Taken off after scaling, it would leave a rounding error where a constant row should give 0.
     EACH_HELD(tile, held[i] -= s.residue);

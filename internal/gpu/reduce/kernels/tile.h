@@ -1,4 +1,4 @@
-// The part of a chunk that one work-item holds in registers: up to PIECES pieces, a team's width apart.
+// The part of a chunk that one work-item holds in registers: up to PIECES pieces, a subgroup's width apart.
 // If CONTIGUOUS a piece is an aligned vector of the destination, and one element of the edges comes on top.
 // Otherwise a piece is one element, and any steps will do.
 
@@ -13,25 +13,25 @@
 #define HELD (CAPACITY + CONTIGUOUS)
 
 typedef struct {
-  Team team;
+  Subgroup subgroup;
   u32 first, pieces;
   u32 edge;
   bool has_edge;
 } Tile;
 
-INLINE Tile find_tile(GLOBAL const Element* dst, u32 length, Team team) {
+INLINE Tile find_tile(GLOBAL const Element* dst, u32 length, Subgroup subgroup) {
   Cover cover = {0, length, 0};
   if (CONTIGUOUS) cover = cover_run(dst, length);
   Tile t;
-  t.team = team;
-  t.first = cover.head + team.lane * PIECE;
-  t.pieces = (cover.vectors + team.lanes - 1 - team.lane) >> (31 - leading_zeros(team.lanes));
-  t.edge = edge_place(cover, team.lane);
-  t.has_edge = team.lane < cover.edges;
+  t.subgroup = subgroup;
+  t.first = cover.head + subgroup.lane * PIECE;
+  t.pieces = (cover.vectors + subgroup.lanes - 1 - subgroup.lane) >> (31 - leading_zeros(subgroup.lanes));
+  t.edge = edge_place(cover, subgroup.lane);
+  t.has_edge = subgroup.lane < cover.edges;
   return t;
 }
 
-INLINE u32 piece_place(Tile t, int piece) { return t.first + piece * PIECE * t.team.lanes; }
+INLINE u32 piece_index(Tile t, int piece) { return t.first + piece * PIECE * t.subgroup.lanes; }
 
 #define EACH_PIECE(tile, statement)                     \
   UNROLL for (int piece = 0; piece < PIECES; piece++) { \
@@ -40,11 +40,11 @@ INLINE u32 piece_place(Tile t, int piece) { return t.first + piece * PIECE * t.t
   }
 
 // EACH_HELD runs a statement for each i such that held[i] is an element.
-#define EACH_HELD(tile, statement)                                                              \
+#define EACH_HELD(tile, statement)                                                                  \
   EACH_PIECE(tile, UNROLL for (int i = piece * PIECE; i < (piece + 1) * PIECE; i++) { statement; }) \
-  if (CONTIGUOUS && (tile).has_edge) {                                                          \
-    const int i = HELD - 1;                                                                     \
-    statement;                                                                                  \
+  if (CONTIGUOUS && (tile).has_edge) {                                                              \
+    const int i = HELD - 1;                                                                         \
+    statement;                                                                                      \
   }
 
 #if CONTIGUOUS
@@ -55,10 +55,10 @@ INLINE void load_tile(Wide* held, Tile t, GLOBAL const Element* src, i64 step) {
   UNROLL for (int piece = 0; piece < PIECES; piece++) raw[piece] = zero_vector();
   if (misalignment(src + t.first) == 0) {
     UNROLL for (int piece = 0; piece < PIECES; piece++) {
-      if (piece < t.pieces) raw[piece] = load_vector(src + piece_place(t, piece));
+      if (piece < t.pieces) raw[piece] = load_vector(src + piece_index(t, piece));
     }
   } else {
-    EACH_PIECE(t, raw[piece] = load_lanes(src + piece_place(t, piece), 0, LANES));
+    EACH_PIECE(t, raw[piece] = load_lanes(src + piece_index(t, piece), 0, LANES));
   }
   UNROLL for (int i = 0; i < CAPACITY; i++) held[i] = widen(lane_of(raw[i / LANES], i % LANES));
   held[EDGE] = widen(edge);
@@ -73,7 +73,7 @@ INLINE void load_tile(Wide* held, Tile t, GLOBAL const Element* src, i64 step) {
 INLINE void load_tile(Wide* held, Tile t, GLOBAL const Element* src, i64 step) {
   Bits raw[PIECES] = {0};
   src += t.first * step;
-  UNROLL for (int i = 0; i < PIECES; i++, src += t.team.lanes * step) {
+  UNROLL for (int i = 0; i < PIECES; i++, src += t.subgroup.lanes * step) {
     if (i % 4 == 0 && i >= t.pieces) break;
     if (i < t.pieces) raw[i] = *src;
   }
@@ -82,20 +82,20 @@ INLINE void load_tile(Wide* held, Tile t, GLOBAL const Element* src, i64 step) {
 
 #endif
 
-// DEFINE_TEAM_FOLD is DEFINE_FOLD for a Team, with TEAM_SCRATCH values of scratch.
+// DEFINE_SUBGROUP_FOLD is DEFINE_FOLD for a Subgroup, with SUBGROUP_SCRATCH values of scratch.
 #if CONTIGUOUS
-#define TEAM_SCRATCH FOLD_SCRATCH
-#define DEFINE_TEAM_FOLD(name, T, combine)   \
-  DEFINE_FOLD(JOIN(name, _run), T, combine) \
-  INLINE T name(T value, Team team, LOCAL T* scratch) { return JOIN(name, _run)(value, team.lanes, scratch); }
+#define SUBGROUP_SCRATCH FOLD_SCRATCH
+#define DEFINE_SUBGROUP_FOLD(name, T, combine) \
+  DEFINE_FOLD(JOIN(name, _run), T, combine)    \
+  INLINE T name(T value, Subgroup subgroup, LOCAL T* scratch) { return JOIN(name, _run)(value, subgroup.lanes, scratch); }
 #else
-#define TEAM_SCRATCH GROUP_SIZE
-#define DEFINE_TEAM_FOLD(name, T, combine)                                                 \
-  DEFINE_EXCHANGE(JOIN(name, _exchange), T)                                                \
-  INLINE T name(T value, Team team, LOCAL T* scratch) {                                    \
-    NO_UNROLL for (u32 mask = team.spacing; mask < team.spacing * team.lanes; mask *= 2) { \
-      value = combine(value, JOIN(name, _exchange)(value, mask, scratch));                 \
-    }                                                                                      \
-    return value;                                                                          \
+#define SUBGROUP_SCRATCH GROUP_SIZE
+#define DEFINE_SUBGROUP_FOLD(name, T, combine)                                                         \
+  DEFINE_EXCHANGE(JOIN(name, _exchange), T)                                                            \
+  INLINE T name(T value, Subgroup subgroup, LOCAL T* scratch) {                                        \
+    NO_UNROLL for (u32 mask = subgroup.spacing; mask < subgroup.spacing * subgroup.lanes; mask *= 2) { \
+      value = combine(value, JOIN(name, _exchange)(value, mask, scratch));                             \
+    }                                                                                                  \
+    return value;                                                                                      \
   }
 #endif

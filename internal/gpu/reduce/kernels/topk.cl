@@ -7,11 +7,11 @@ typedef struct {
   Lines lines;
   u64 sign;     // the sign bit of a signed integer, or else 0
   u32 k;        // at most a chunk's span
-  u32 buckets;  // for top_by_sieve: a multiple of GROUP_SIZE that is a power of two, or 0 to set no bar
+  u32 buckets;  // for top_by_filter: a multiple of GROUP_SIZE that is a power of two, or 0 for no threshold
 } TopParams;
 
 #define TOP_POINTERS \
-  GLOBAL Element *RESTRICT dst, GLOBAL const Element *RESTRICT src, GLOBAL i64 *RESTRICT places, GLOBAL Finalist *RESTRICT runs
+  GLOBAL Element *RESTRICT dst, GLOBAL const Element *RESTRICT src, GLOBAL i64 *RESTRICT indices, GLOBAL Candidate *RESTRICT runs
 
 // key_of orders elements as unsigned integers, with NaN on top and the zeros equal.
 INLINE Bits key_of(Bits b, const TopParams* p) {
@@ -22,21 +22,21 @@ INLINE Bits key_of(Bits b, const TopParams* p) {
   return magnitude > infinity ? ~(Bits)0 : b & sign ? sign - magnitude : sign + magnitude;
 }
 
-// An Entry is a key and a place in the chunk. No two are equal, which makes any sort stable.
+// An Entry is a key and an index in the chunk. No two are equal, which makes any sort stable.
 #if WIDTH == 8
-typedef struct { u64 key, earliness; } Entry;
-INLINE Entry entry_of(Bits key, u32 place) {
-  Entry e = {key, ~place};
+typedef struct { u64 key, inverted_index; } Entry;
+INLINE Entry entry_of(Bits key, u32 index) {
+  Entry e = {key, ~index};
   return e;
 }
 INLINE Bits key_in(Entry e) { return e.key; }
-INLINE u32 place_in(Entry e) { return ~(u32)e.earliness; }
-INLINE bool above(Entry a, Entry b) { return a.key > b.key || (a.key == b.key && a.earliness > b.earliness); }
+INLINE u32 index_in(Entry e) { return ~(u32)e.inverted_index; }
+INLINE bool above(Entry a, Entry b) { return a.key > b.key || (a.key == b.key && a.inverted_index > b.inverted_index); }
 #else
 typedef u64 Entry;
-INLINE Entry entry_of(Bits key, u32 place) { return (u64)key << 32 | ~place; }
+INLINE Entry entry_of(Bits key, u32 index) { return (u64)key << 32 | ~index; }
 INLINE Bits key_in(Entry e) { return (u32)(e >> 32); }
-INLINE u32 place_in(Entry e) { return ~(u32)e; }
+INLINE u32 index_in(Entry e) { return ~(u32)e; }
 INLINE bool above(Entry a, Entry b) { return a > b; }
 #endif
 
@@ -44,30 +44,30 @@ INLINE Entry no_entry(void) { return entry_of(0, ~0u); }
 
 INLINE Entry higher(Entry a, Entry b) {
   bool first = above(a, b);
-  return entry_of(first ? key_in(a) : key_in(b), first ? place_in(a) : place_in(b));
+  return entry_of(first ? key_in(a) : key_in(b), first ? index_in(a) : index_in(b));
 }
 
-DEFINE_FOLD(team_highest, Entry, higher)
+DEFINE_FOLD(subgroup_highest, Entry, higher)
 
-// top_by_rounds suits short lines and a small k: a team searches its whole line again for each result.
+// top_by_rounds suits short lines and a small k: a subgroup searches its whole line again for each result.
 KERNEL void top_by_rounds(TOP_POINTERS, TopParams p) {
   SHARED Entry scratch[FOLD_SCRATCH];
-  Team team = find_team(p.lines.lane_bits, 0);
-  Task task = find_task(team.task, &p.lines);
+  Subgroup subgroup = find_subgroup(p.lines.lane_bits, 0);
+  Task task = find_task(subgroup.task, &p.lines);
   GLOBAL const Element* line = src + task.line_at[SRC];
   Entry last = no_entry();
   NO_UNROLL for (u32 rank = 0; rank < p.k; rank++) {
     Entry best = no_entry();
-    NO_UNROLL for (u32 first = team.lane; first < task.length; first += DEPTH * team.lanes) {
+    NO_UNROLL for (u32 first = subgroup.lane; first < task.length; first += DEPTH * subgroup.lanes) {
       UNROLL for (int i = 0; i < DEPTH; i++) {
-        u32 place = min(first + i * team.lanes, task.length - 1);
-        Entry e = entry_of(key_of(line[place * p.lines.step[SRC]], &p), place);
+        u32 index = min(first + i * subgroup.lanes, task.length - 1);
+        Entry e = entry_of(key_of(line[index * p.lines.step[SRC]], &p), index);
         if (rank == 0 || above(last, e)) best = higher(best, e);
       }
     }
-    last = team_highest(best, team.lanes, scratch);
-    if (team.lane == 0 && task.length > 0) STORE_RANK(Element, dst, src, places, task, p.lines, rank, place_in(last));
+    last = subgroup_highest(best, subgroup.lanes, scratch);
+    if (subgroup.lane == 0 && task.length > 0) STORE_RANK(Element, dst, src, indices, task, p.lines, rank, index_in(last));
   }
 }
 
-#include "topk_sieve.h"
+#include "topk_filter.h"

@@ -2,20 +2,20 @@
 
 #include "lines.h"
 
-// A Finalist is an element that may be among the greatest of its line. Keys order as the elements do.
+// A Candidate is an element that may be among the greatest of its line. Keys order as the elements do.
 // A run is a sorted list of those from one stretch of a line; runs are stored by the number of their task.
 typedef struct {
   u64 key;
-  i64 place;
-} Finalist;
+  i64 index;
+} Candidate;
 
-INLINE bool precedes(Finalist a, Finalist b) { return a.key > b.key || (a.key == b.key && a.place < b.place); }
+INLINE bool precedes(Candidate a, Candidate b) { return a.key > b.key || (a.key == b.key && a.index < b.index); }
 
 // STORE_RANK writes one result, whose value is a T. That is fetched afresh,
 // because a key forgets the sign of zero and the bits of a NaN.
-#define STORE_RANK(T, dst, src, places, task, lines, rank, place)                    \
+#define STORE_RANK(T, dst, src, indices, task, lines, rank, index)                   \
   do {                                                                               \
     ((GLOBAL T*)(dst))[(task).line_at[DST] + (rank) * (lines).step[DST]] =           \
-        ((GLOBAL const T*)(src))[(task).line_at[SRC] + (place) * (lines).step[SRC]]; \
-    (places)[(task).line_at[PLACES] + (rank) * (lines).step[PLACES]] = (place);      \
+        ((GLOBAL const T*)(src))[(task).line_at[SRC] + (index) * (lines).step[SRC]]; \
+    (indices)[(task).line_at[INDICES] + (rank) * (lines).step[INDICES]] = (index);   \
   } while (0)
