@@ -96,6 +96,9 @@ func TestDroppedTensorsReturnToThePool(t *testing.T) {
 }
 
 func TestTheCacheIsBoundedByThePeak(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it fills hundreds of megabytes")
+	}
 	d, drv := fake.New(t, fake.Bare)
 	x := check.Must(alloc(d, mib))
 	for size := 2 * mib; size <= 40*mib; size += size / 8 {
@@ -109,6 +112,9 @@ func TestTheCacheIsBoundedByThePeak(t *testing.T) {
 
 // The second loop's sizes add up to more than the pool may keep, so larger blocks serve the smaller requests.
 func TestALoopOverManySizesStopsAllocating(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it fills hundreds of megabytes")
+	}
 	for _, sizes := range [][]int{{16, 8, 4, 2, 1}, {32, 28, 24, 20, 16, 14, 12, 10, 8}} {
 		d, _ := fake.NewIdle(t, "opencl")
 		var allocations [4]int64

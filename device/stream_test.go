@@ -211,7 +211,7 @@ func TestMemoryWrappedTwiceIsOrderedAcrossStreams(t *testing.T) {
 	d, drv := fake.New(t, fake.Full)
 	data, owned := make([]uint8, 6), check.Must(tensor.Zeros(tensor.U8, 4))
 	memory := check.Must(drv.Alloc(4))
-	defer memory.Free()
+	defer func() { check.OK(t, memory.Free()) }()
 	wrap := func() *tensor.Tensor {
 		return check.Must(tensor.FromBuffer(check.Must(d.WrapMemory(memory.(*fake.Memory).Alias(), 4)), tensor.U8, 4))
 	}

@@ -33,12 +33,13 @@ func (b *Buffer) Origin() uint64 {
 
 func (b *Buffer) extent() (low, high uint64) { return b.Origin(), b.Origin() + uint64(b.size) }
 
-// aliasUses returns the unfinished uses of b's memory through any buffer.
-func (b *Buffer) aliasUses() []use {
+// aliasUses appends the unfinished uses of b's memory through any buffer.
+func (b *Buffer) aliasUses(uses []use) []use {
 	if t := &b.device.aliases; t.active.Load() && b.mayAlias() {
-		return t.unfinished(b.extent())
+		low, high := b.extent()
+		return t.unfinished(uses, low, high)
 	}
-	return nil
+	return uses
 }
 
 // overlapping needs t.mu. It returns the indices from i up to j of the ranges that meet an extent.
@@ -54,8 +55,8 @@ func (r *aliasRange) finished() bool {
 	return len(r.uses) == 0
 }
 
-// unfinished returns the uses of an extent, and forgets its ranges that have none.
-func (t *aliasTable) unfinished(low, high uint64) (uses []use) {
+// unfinished appends the uses of an extent, and forgets its ranges that have none.
+func (t *aliasTable) unfinished(uses []use, low, high uint64) []use {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	i, j := t.overlapping(low, high)
@@ -76,23 +77,30 @@ func (t *aliasTable) add(low, high uint64, added use) {
 		t.ranges = slices.DeleteFunc(t.ranges, (*aliasRange).finished)
 		t.pruneAt = 2*len(t.ranges) + 16
 	}
-	merged := &aliasRange{low, high, []use{added}}
 	i, j := t.overlapping(low, high)
-	for _, r := range t.ranges[i:j] {
-		if r.finished() {
-			continue
-		}
-		merged.low, merged.high = min(merged.low, r.low), max(merged.high, r.high)
-		for _, u := range r.uses {
-			if k := slices.IndexFunc(merged.uses, func(m use) bool { return m.stream == u.stream }); k >= 0 {
-				merged.uses[k] = use{u.stream, max(u.touched, merged.uses[k].touched), max(u.written, merged.uses[k].written)}
-			} else {
-				merged.uses = append(merged.uses, u)
+	if j != i+1 || t.ranges[i].low != low || t.ranges[i].high != high {
+		merged := &aliasRange{low: low, high: high}
+		for _, r := range t.ranges[i:j] {
+			if !r.finished() {
+				merged.low, merged.high = min(merged.low, r.low), max(merged.high, r.high)
+				merged.include(r.uses...)
 			}
 		}
+		t.ranges = slices.Replace(t.ranges, i, j, merged)
+		t.active.Store(true)
 	}
-	t.ranges = slices.Replace(t.ranges, i, j, merged)
-	t.active.Store(true)
+	t.ranges[i].include(added)
+}
+
+// include keeps one use for each stream, with its latest epochs.
+func (r *aliasRange) include(uses ...use) {
+	for _, u := range uses {
+		if i := slices.IndexFunc(r.uses, func(known use) bool { return known.stream == u.stream }); i >= 0 {
+			r.uses[i] = use{u.stream, max(u.touched, r.uses[i].touched), max(u.written, r.uses[i].written)}
+		} else {
+			r.uses = append(r.uses, u)
+		}
+	}
 }
 
 // noteAliasUse enters work that has been queued on s in the table of b's device.
@@ -109,7 +117,7 @@ func (s *Stream) noteAliasUse(b *Buffer, access Access, epoch uint64) {
 		ended := s.epoch.Add(1)
 		s.queue.push(func() {
 			_ = s.finishUnlessFailed(ended) // a failure is for Sync to report
-			t.unfinished(low, high)
+			t.unfinished(nil, low, high)
 		})
 	}
 }

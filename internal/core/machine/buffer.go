@@ -87,7 +87,7 @@ func (b *Buffer) Zeroed() bool { return b.zeroed }
 
 // Queued reports whether queued work may have used b.
 func (b *Buffer) Queued() bool {
-	return b.history.Load() != nil || b.device.aliases.active.Load() && len(b.aliasUses()) > 0
+	return b.history.Load() != nil || b.device.aliases.active.Load() && len(b.aliasUses(nil)) > 0
 }
 
 // Address says where b starts. Two addresses on one device compare if their spaces are equal.

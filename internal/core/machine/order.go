@@ -48,8 +48,11 @@ func (s *Stream) mark(epoch uint64, access Access) uint64 {
 // Before makes later work on s wait for the work on other streams that conflicts with an access to b.
 // Queue the work next, and then call After.
 func (s *Stream) Before(b *Buffer, access Access) error {
-	if err := s.followUses(b.aliasUses(), access); err != nil {
-		return err
+	if b.mayAlias() {
+		var space [4]use
+		if err := s.followUses(b.aliasUses(space[:0]), access); err != nil {
+			return err
+		}
 	}
 	if h := b.history.Load(); h != nil && h.sole.Load() != s {
 		return s.follow(h, access)
