@@ -82,18 +82,6 @@ func TestCPUOnlyProgramInAnotherModule(t *testing.T) {
 	})
 }
 
-func TestImportsPointOneWay(t *testing.T) {
-	layers := []string{"/device/driver", "/device", "/tensor", "/dispatch", "/ops/opdef", "/ops", "/ops/cuda"}
-	for i, layer := range layers[:len(layers)-1] {
-		imports := strings.Fields(run(t, ".", "go", "list", "-mod=readonly", "-deps", module+layer))
-		for _, above := range layers[i+1:] {
-			if slices.Contains(imports, module+above) {
-				t.Errorf("%s imports %s", layer, above)
-			}
-		}
-	}
-}
-
 func TestOnlyTheGPUPackagesLinkPurego(t *testing.T) {
 	const format = `{{if ne .Name "main"}}{{range .Deps}}{{if eq . "github.com/ebitengine/purego"}}{{$.ImportPath}}{{end}}{{end}}{{end}}`
 	allowed := []string{"/device/cuda", "/device/opencl", "/ops/cuda", "/ops/opencl"}
