@@ -19,7 +19,7 @@ test-modules:
 test-race: export GORACE = atexit_sleep_ms=0
 test-race:
 	go test -race -short ./device ./dispatch ./tensor ./tensor/safetensors ./internal/core/parallel
-	go test -race -short ./ops ./profile -skip 'SharedCases|NothingIsLeftOn|/opencl'
+	go test -race -short ./ops ./ops/plan ./profile -skip 'SharedCases|NothingIsLeftOn|/opencl'
 
 # It needs qemu-user and, for the packages that load drivers, libc6-arm64-cross.
 test-neon: export GOARCH = arm64
