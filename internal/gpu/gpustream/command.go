@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/gpu/movement"
 )
 
 // A command is a launch, or a copy within the device.
@@ -30,11 +28,16 @@ func (c *command) run(native Native) error {
 // clone returns a command that owns its arguments, and so can run at any later time.
 func (c *command) clone() *command {
 	kept := *c
-	kept.args = slices.Clone(c.args)
-	for i := range kept.args {
-		kept.args[i].Value = bytes.Clone(kept.args[i].Value)
-	}
+	kept.args = cloneArgs(c.args)
 	return &kept
+}
+
+func cloneArgs(args []driver.Arg) []driver.Arg {
+	args = slices.Clone(args)
+	for i := range args {
+		args[i].Value = bytes.Clone(args[i].Value)
+	}
+	return args
 }
 
 // enqueue is the one way to the device for every launch, Tenon's or a user's, and every copy within the device.
@@ -56,19 +59,4 @@ func (s *Stream) Launch(f driver.Function, grid driver.Grid, args []driver.Arg) 
 // Copy implements [driver.Stream].
 func (s *Stream) Copy(dst driver.Memory, dstOffset int, src driver.Memory, srcOffset, size int) error {
 	return s.enqueue(&command{isCopy: true, dst: dst, src: src, dstOffset: dstOffset, srcOffset: srcOffset, size: size})
-}
-
-// CopyStrided implements [driver.StridedCopier].
-func (s *Stream) CopyStrided(width int, shape []int, dst, src driver.Region) error {
-	return movement.Copy(s.Queue, width, shape, dst, src)
-}
-
-// Fill implements [driver.StridedCopier].
-func (s *Stream) Fill(element []byte, shape []int, dst driver.Region) error {
-	return movement.Fill(s.Queue, element, shape, dst)
-}
-
-// CopyWindow is [movement.CopyWindow].
-func (s *Stream) CopyWindow(dst, src, begin gpu.Operand, scratch gpu.Arena, fault driver.Memory) error {
-	return movement.CopyWindow(s.Queue, dst, src, begin, scratch, fault)
 }

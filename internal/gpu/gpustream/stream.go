@@ -1,5 +1,5 @@
 // Package gpustream completes a bare CUDA stream or OpenCL queue with what the two have in common:
-// the launcher, strided copies, and being held up by the host.
+// the launcher, strided copies, graphs, and being held up by the host.
 //
 // A hold never reaches the driver. Work behind it waits in a backlog on the host instead.
 // A stream that is blocked on the device would deadlock with whatever waits for the whole device,
@@ -29,7 +29,8 @@ type Native interface {
 
 // A Stream implements [driver.Stream] and its optional interfaces.
 type Stream struct {
-	*gpu.Queue
+	kernels
+	library *gpu.Library
 	native  Native
 	adopted bool
 	backlog backlog
@@ -47,7 +48,7 @@ func Adopt(native Native, library *gpu.Library) driver.Stream {
 }
 
 func newStream(native Native, library *gpu.Library, adopted bool) *Stream {
-	s := &Stream{native: native, adopted: adopted}
+	s := &Stream{library: library, native: native, adopted: adopted}
 	s.Queue = library.NewQueue(s)
 	return s
 }

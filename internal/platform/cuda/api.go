@@ -31,6 +31,13 @@ var (
 	cuFuncSetAttribute        = dynlib.Proc{Name: "cuFuncSetAttribute"}
 	cuGetErrorName            = dynlib.Proc{Name: "cuGetErrorName"}
 	cuGetErrorString          = dynlib.Proc{Name: "cuGetErrorString"}
+	cuGraphAddChildGraphNode  = dynlib.Proc{Name: "cuGraphAddChildGraphNode"}
+	cuGraphAddKernelNode      = dynlib.Proc{Name: "cuGraphAddKernelNode_v2"}
+	cuGraphCreate             = dynlib.Proc{Name: "cuGraphCreate"}
+	cuGraphDestroy            = dynlib.Proc{Name: "cuGraphDestroy"}
+	cuGraphExecDestroy        = dynlib.Proc{Name: "cuGraphExecDestroy"}
+	cuGraphInstantiate        = dynlib.Proc{Name: "cuGraphInstantiateWithFlags"}
+	cuGraphLaunch             = dynlib.Proc{Name: "cuGraphLaunch"}
 	cuInit                    = dynlib.Proc{Name: "cuInit"}
 	cuLaunchKernel            = dynlib.Proc{Name: "cuLaunchKernel"}
 	cuLinkAddData             = dynlib.Proc{Name: "cuLinkAddData_v2"}
@@ -53,11 +60,19 @@ var (
 	cuModuleLoadDataEx        = dynlib.Proc{Name: "cuModuleLoadDataEx"}
 	cuModuleUnload            = dynlib.Proc{Name: "cuModuleUnload"}
 	cuPointerGetAttributes    = dynlib.Proc{Name: "cuPointerGetAttributes"}
+	cuStreamBeginCapture      = dynlib.Proc{Name: "cuStreamBeginCapture_v2"}
 	cuStreamCreate            = dynlib.Proc{Name: "cuStreamCreate"}
 	cuStreamDestroy           = dynlib.Proc{Name: "cuStreamDestroy_v2"}
+	cuStreamEndCapture        = dynlib.Proc{Name: "cuStreamEndCapture"}
 	cuStreamGetCtx            = dynlib.Proc{Name: "cuStreamGetCtx"}
 	cuStreamSynchronize       = dynlib.Proc{Name: "cuStreamSynchronize"}
 	cuStreamWaitEvent         = dynlib.Proc{Name: "cuStreamWaitEvent"}
+)
+
+// Edges that are not full dependencies came with CUDA 12.3.
+var (
+	cuGraphAddDependencies = dynlib.Proc{Name: "cuGraphAddDependencies_v2"}
+	hasEdgeData            bool
 )
 
 // Constants of cuda.h.
@@ -88,6 +103,10 @@ const (
 	jitErrorLogSize = 6
 	jitInputPTX     = 1
 
+	captureRelaxed         = 2
+	portProgrammatic       = 1
+	dependencyProgrammatic = 1
+
 	hostAllocPortable    = 1
 	hostRegisterPortable = 1
 	streamNonBlocking    = 1
@@ -111,7 +130,8 @@ func bindQueries(library *dynlib.Library) error {
 		&cuDeviceGet, &cuDeviceGetAttribute, &cuDeviceGetCount, &cuDeviceGetName, &cuDeviceTotalMem)
 }
 
-func bindRest(library *dynlib.Library) error {
+func bindRest(library *dynlib.Library, v version) error {
+	hasEdgeData = v >= 12030 && library.Bind(&cuGraphAddDependencies) == nil
 	return library.Bind(
 		&cuCtxGetCurrent, &cuCtxPopCurrent, &cuCtxPushCurrent, &cuCtxSetCurrent, &cuDevicePrimaryCtxRelease,
 		&cuDevicePrimaryCtxRetain, &cuEventCreate, &cuEventDestroy, &cuEventElapsedTime, &cuEventQuery,
@@ -120,6 +140,8 @@ func bindRest(library *dynlib.Library) error {
 		&cuMemFreeHost, &cuMemGetAddressRange, &cuMemHostAlloc, &cuMemHostRegister, &cuMemHostUnregister, &cuMemcpyDtoDAsync, &cuMemcpyDtoHAsync, &cuMemcpyHtoDAsync,
 		&cuMemcpyPeerAsync, &cuModuleGetFunction, &cuModuleLoadData, &cuModuleLoadDataEx, &cuModuleUnload,
 		&cuPointerGetAttributes, &cuStreamCreate, &cuStreamDestroy, &cuStreamGetCtx, &cuStreamSynchronize, &cuStreamWaitEvent,
+		&cuGraphAddChildGraphNode, &cuGraphAddKernelNode, &cuGraphCreate, &cuGraphDestroy, &cuGraphExecDestroy,
+		&cuGraphInstantiate, &cuGraphLaunch, &cuStreamBeginCapture, &cuStreamEndCapture,
 	)
 }
 

@@ -50,11 +50,19 @@ func (d *Device) Programs() *kernelcache.Cache { return d.programs }
 
 // NewStream implements [driver.Device]. The stream never waits for CUDA's legacy default stream.
 func (d *Device) NewStream() (driver.Stream, error) {
+	s, err := d.newStream()
+	if err != nil {
+		return nil, err
+	}
+	return gpustream.New(s, d.library), nil
+}
+
+func (d *Device) newStream() (*stream, error) {
 	s := &stream{device: d}
 	if err := d.call(&cuStreamCreate, uintptr(unsafe.Pointer(&s.handle)), streamNonBlocking); err != nil {
 		return nil, err
 	}
-	return gpustream.New(s, d.library), nil
+	return s, nil
 }
 
 // Close implements [driver.Device].

@@ -62,13 +62,13 @@ func (d *Device) Wrap(pointer uintptr, size int) (*Memory, error) {
 }
 
 // Enqueue lets a CUDA library add work to a stream: it calls f with the CUstream, within the device's context.
-// On a held stream f runs later, on another goroutine, so it must own whatever it reads.
+// On a held stream or in a graph, f runs later, so it must own whatever it reads.
 func Enqueue(s driver.Stream, f func(stream uintptr) error) error {
-	shared, native, err := gpustream.Of[*stream](s)
-	if err != nil {
-		return err
-	}
-	return shared.Submit(func() error {
-		return native.device.Within(func() error { return f(native.handle) })
+	return gpustream.Call(s, func(native gpustream.Native) error {
+		own, ok := native.(*stream)
+		if !ok {
+			return errs.Argumentf("cuda: the stream belongs to another platform")
+		}
+		return own.device.Within(func() error { return f(own.handle) })
 	})
 }

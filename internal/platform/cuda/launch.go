@@ -21,6 +21,8 @@ type function struct {
 	parameters   []int // their sizes
 	checked      bool  // whether parameters is known
 
+	dependent func() *function // its variant for dependent launch, or nil
+
 	raising     sync.Mutex
 	sharedLimit atomic.Int64 // the dynamic shared memory that the driver has agreed to
 }
@@ -37,29 +39,39 @@ type frame struct {
 var frames = sync.Pool{New: func() any { return new(frame) }}
 
 func (s *stream) Launch(fn driver.Function, grid driver.Grid, args []driver.Arg) error {
-	f, ok := fn.(*function)
-	if !ok || f.device != s.device {
-		return errs.Argumentf("cuda: the function was not loaded on this device")
-	}
-	if int64(grid.SharedMemory) > f.sharedLimit.Load() {
-		if err := f.allowShared(grid.SharedMemory); err != nil {
-			return err
-		}
-	}
 	fr := frames.Get().(*frame)
 	defer frames.Put(fr)
-	if err := fr.setArgs(f, args); err != nil {
+	f, err := fr.setLaunch(s.device, fn, &grid, args)
+	if err != nil {
 		return err
 	}
-	fr.args = [...]uintptr{0: f.handle, 8: s.handle, 9: uintptr(unsafe.Pointer(unsafe.SliceData(fr.pointers))), 10: 0}
-	if !setGrid((*[7]uintptr)(fr.args[1:]), &grid, f.MaxGroupSize()) {
-		return errs.Argumentf("cuda: %s cannot run on %v: counts must fit 31 bits, and its groups hold at most %d threads",
-			f.name, grid, f.maxGroupSize)
-	}
+	fr.args[8] = s.handle
 	if err := s.submit(fr); err != nil {
 		return fmt.Errorf("launching %s on %v: %w", f.name, grid, err)
 	}
 	return nil
+}
+
+// setLaunch checks a launch, and writes all of cuLaunchKernel's arguments but the stream.
+func (fr *frame) setLaunch(d *Device, fn driver.Function, grid *driver.Grid, args []driver.Arg) (*function, error) {
+	f, ok := fn.(*function)
+	if !ok || f.device != d {
+		return nil, errs.Argumentf("cuda: the function was not loaded on this device")
+	}
+	if int64(grid.SharedMemory) > f.sharedLimit.Load() {
+		if err := f.allowShared(grid.SharedMemory); err != nil {
+			return nil, err
+		}
+	}
+	if err := fr.setArgs(f, args); err != nil {
+		return nil, err
+	}
+	fr.args = [...]uintptr{0: f.handle, 9: uintptr(unsafe.Pointer(unsafe.SliceData(fr.pointers))), 10: 0}
+	if !setGrid((*[7]uintptr)(fr.args[1:]), grid, f.MaxGroupSize()) {
+		return nil, errs.Argumentf("cuda: %s cannot run on %v: counts must fit 31 bits, and its groups hold at most %d threads",
+			f.name, *grid, f.maxGroupSize)
+	}
+	return f, nil
 }
 
 // submit calls cuLaunchKernel. Recent drivers take the context from the stream, which saves asking

@@ -63,7 +63,7 @@ var loadDriver = sync.OnceValues(func() (in driverState, err error) {
 			call(&cuDeviceGetCount, uintptr(unsafe.Pointer(&in.devices))))
 	}
 	if err == nil && in.version >= oldestDriver {
-		err = bindRest(library)
+		err = bindRest(library, in.version)
 	}
 	if err != nil {
 		return driverState{}, errs.Newf(errs.ErrUnavailable, "%w", err)

@@ -3,6 +3,7 @@ package cuda
 import (
 	"bytes"
 	"fmt"
+	"sync"
 	"unsafe"
 
 	"github.com/tenon/tenon/device/driver"
@@ -62,6 +63,7 @@ func (m *module) Binary() ([]byte, error) {
 
 func (m *module) Function(name string) (driver.Function, error) {
 	f := &function{device: m.device, name: name}
+	f.dependent = sync.OnceValue(func() *function { return m.loadDependent(name) })
 	f.parameters, f.checked = m.entries[name]
 	err := m.device.call(&cuModuleGetFunction,
 		uintptr(unsafe.Pointer(&f.handle)), m.handle, uintptr(unsafe.Pointer(dynlib.CString(name))))

@@ -19,6 +19,7 @@ const (
 	notReady           result = 600
 	contextIsDestroyed result = 709
 	notSupported       result = 801
+	captureInvalidated result = 901 // as when foreign code waits for the whole device
 )
 
 // fatalResults leave a context unusable until the process ends.

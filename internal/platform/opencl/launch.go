@@ -16,11 +16,8 @@ import (
 
 // A kernel is a cl_kernel. Its arguments are state, so mu is held from setting them until the launch is queued.
 type kernel struct {
-	device       *Device
-	serializer   *serializer // nil unless the driver needs one
-	handle       uintptr
-	name         string
-	maxGroupSize int
+	kernelInfo
+	handle uintptr
 
 	mu    sync.Mutex
 	bound []boundArg
@@ -28,6 +25,16 @@ type kernel struct {
 	// What the driver reads during a call lives here, on the heap, so that a launch allocates nothing.
 	callArgs      [9]uintptr
 	global, local [3]uintptr
+	axes          int
+}
+
+// kernelInfo is what all the cl_kernels of one function have in common.
+type kernelInfo struct {
+	device       *Device
+	program      uintptr
+	serializer   *serializer // nil unless the driver needs one
+	name         string
+	maxGroupSize int
 }
 
 // A boundArg is the value that a kernel's argument has now, which need not be set again.
@@ -44,13 +51,13 @@ func newKernel(p *program, name string) (*kernel, error) {
 	}
 	general := &query{proc: &clGetKernelInfo, object: handle}
 	onDevice := &query{proc: &clGetKernelWorkGroupInfo, object: handle, device: p.device.id}
-	k := &kernel{
+	k := &kernel{handle: handle, bound: make([]boundArg, value[uint32](general, kernelNumArgs))}
+	k.kernelInfo = kernelInfo{
 		device:       p.device,
+		program:      p.handle,
 		serializer:   p.serializer,
-		handle:       handle,
 		name:         name,
 		maxGroupSize: min(int(value[uintptr](onDevice, kernelWorkGroupSize)), p.device.info.MaxGroupSize),
-		bound:        make([]boundArg, value[uint32](general, kernelNumArgs)),
 	}
 	if err := cmp.Or(general.err, onDevice.err); err != nil {
 		return nil, errors.Join(err, call(&clReleaseKernel, handle))
@@ -61,20 +68,35 @@ func newKernel(p *program, name string) (*kernel, error) {
 func (k *kernel) MaxGroupSize() int { return k.maxGroupSize }
 
 func (q *queue) Launch(f driver.Function, grid driver.Grid, args []driver.Arg) error {
+	k, err := q.kernelOf(f)
+	if err != nil {
+		return err
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if err := k.bind(&grid, args); err != nil {
+		return err
+	}
+	return k.enqueue(q)
+}
+
+func (q *queue) kernelOf(f driver.Function) (*kernel, error) {
 	k, ok := f.(*kernel)
 	if !ok || k.device != q.device {
-		return errs.Argumentf("opencl: the function was not loaded on this device")
+		return nil, errs.Argumentf("opencl: the function was not loaded on this device")
 	}
+	return k, nil
+}
+
+// bind checks and sets the grid and the arguments.
+func (k *kernel) bind(grid *driver.Grid, args []driver.Arg) (err error) {
 	if len(args) != len(k.bound) {
 		return errs.Argumentf("opencl: %s takes %d arguments, got %d", k.name, len(k.bound), len(args))
 	}
 	if grid.SharedMemory != 0 {
 		return errs.Argumentf("opencl: %s must declare its local memory: Grid.SharedMemory is for CUDA", k.name)
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	axes, err := k.setGrid(&grid)
-	if err != nil {
+	if k.axes, err = k.setGrid(grid); err != nil {
 		return err
 	}
 	for i := range args {
@@ -82,7 +104,12 @@ func (q *queue) Launch(f driver.Function, grid driver.Grid, args []driver.Arg) e
 			return errs.Argumentf("argument %d of %s: %w", i, k.name, err)
 		}
 	}
-	k.callArgs = [...]uintptr{q.handle, k.handle, uintptr(axes), 0,
+	return nil
+}
+
+// enqueue launches the kernel as it was last bound.
+func (k *kernel) enqueue(q *queue) (err error) {
+	k.callArgs = [...]uintptr{q.handle, k.handle, uintptr(k.axes), 0,
 		uintptr(unsafe.Pointer(&k.global)), uintptr(unsafe.Pointer(&k.local)), 0, 0, 0}
 	if k.serializer != nil {
 		err = k.serializer.enqueue(k.device, &k.callArgs)
@@ -90,7 +117,7 @@ func (q *queue) Launch(f driver.Function, grid driver.Grid, args []driver.Arg) e
 		err = call(&clEnqueueNDRangeKernel, k.callArgs[:]...)
 	}
 	if err != nil {
-		return fmt.Errorf("launching %s on %v: %w", k.name, grid, err)
+		return fmt.Errorf("launching %s on %v work-items in groups of %v: %w", k.name, k.global, k.local, err)
 	}
 	return nil
 }
