@@ -3,6 +3,7 @@ package machine
 import (
 	"errors"
 	"maps"
+	"sync"
 )
 
 // A fault flag is a 32-bit word of device memory, clear until a kernel meets bad data and sets it.
@@ -54,15 +55,19 @@ func (s *Stream) ReadFlag(flag *Buffer) (bool, error) {
 	return false, nil
 }
 
+// flagWords spare a read its allocation: whatever a driver is passed goes to the heap.
+var flagWords = sync.Pool{New: func() any { return new([flagBytes]byte) }}
+
 // FlagIsSet is ReadFlag for a flag that its holder keeps.
 func (s *Stream) FlagIsSet(flag *Buffer) (bool, error) {
-	var word [flagBytes]byte
+	word := flagWords.Get().(*[flagBytes]byte)
+	defer flagWords.Put(word)
 	epoch := s.epoch.Add(1)
 	if err := s.driver.Download(word[:], flag.Memory(), 0); err != nil {
 		return false, s.device.wrap("read a fault flag", err)
 	}
 	s.finish(epoch)
-	return word != [flagBytes]byte{}, nil
+	return *word != [flagBytes]byte{}, nil
 }
 
 // DeferredFlag returns the flag that makes Sync report meaning. The stream keeps it.

@@ -31,7 +31,11 @@ type slot struct {
 	pinned driver.Pinned
 	busy   driver.Event // happens when the last copy has finished with the slot
 	copy   use          // says the same, but later, for an event that has failed
+	packed int          // bytes that small uploads on copy's stream have filled; there is no event yet
 }
+
+// Uploads of up to maxPacked bytes share a slot.
+const maxPacked, packedAlignment = 1 << 10, 16
 
 func (st *staging) init(drv driver.Device) {
 	st.pinner, _ = drv.(driver.Pinner)
@@ -60,8 +64,29 @@ func (sl *slots) take(pinner driver.Pinner) *slot {
 	return &slot{pinned: pinned}
 }
 
+// takeShared is take for a slot with room for maxPacked bytes, which earlier uploads on s may still be using.
+func (sl *slots) takeShared(pinner driver.Pinner, s *Stream) *slot {
+	sl.mu.Lock()
+	for i, candidate := range slices.Backward(sl.idle) {
+		if candidate.packed > 0 && candidate.copy.stream == s {
+			sl.idle = slices.Delete(sl.idle, i, i+1)
+			sl.mu.Unlock()
+			if candidate.copy.finished() {
+				candidate.packed = 0
+			}
+			return candidate
+		}
+	}
+	sl.mu.Unlock()
+	return sl.take(pinner)
+}
+
 // isFree reports whether the slot is free.
 func (s *slot) isFree() bool {
+	if s.packed > 0 && !s.copy.finished() {
+		return false
+	}
+	s.packed = 0
 	if s.busy != nil {
 		if done, err := s.busy.Done(); (err != nil || !done) && !s.copy.finished() {
 			return false

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/cpu/movement"
 )
 
@@ -27,6 +28,12 @@ func (s *Stream) upload(dst driver.Memory, offset int, src []byte) error {
 	copier, ok := s.driver.(driver.PinnedCopier)
 	if !ok || st.pinner == nil {
 		return s.driver.Upload(dst, offset, src)
+	}
+	if len(src) <= maxPacked {
+		if shared := st.small.takeShared(st.pinner, s); shared != nil {
+			defer st.small.put(shared)
+			return s.uploadPacked(copier, shared, dst, offset, src)
+		}
 	}
 	if len(src) > st.small.size {
 		if p := st.holdPinned(src); p != nil {
@@ -55,6 +62,21 @@ func (s *Stream) upload(dst driver.Memory, offset int, src []byte) error {
 		offset, src = offset+len(piece), src[len(piece):]
 	}
 	return nil
+}
+
+// uploadPacked stages src behind the earlier uploads in a slot. Only a full slot needs an event, so this is one call of the driver.
+func (s *Stream) uploadPacked(copier driver.PinnedCopier, shared *slot, dst driver.Memory, offset int, src []byte) error {
+	staged := shared.pinned.Bytes()[shared.packed:][:len(src)]
+	copy(staged, src)
+	if err := copier.StartUpload(dst, offset, staged); err != nil {
+		return err
+	}
+	shared.copy = use{stream: s, touched: s.epoch.Load() + 1}
+	if shared.packed += numeric.RoundUp(len(src), packedAlignment); shared.packed+maxPacked <= len(shared.pinned.Bytes()) {
+		return nil
+	}
+	shared.packed = 0
+	return s.markBusy(shared, nil)
 }
 
 // markBusy marks a slot busy until the copy that was just started, with the result err, has run.

@@ -109,6 +109,9 @@ func (s *Stream) Upload(dst driver.Memory, offset int, src []byte) error {
 
 // Download implements [driver.Stream].
 func (s *Stream) Download(dst []byte, src driver.Memory, offset int) error {
+	if !s.backlog.active.Load() { // with no closure to allocate
+		return cmp.Or(s.backlog.takeError(), s.native.Download(dst, src, offset))
+	}
 	return s.inTurn(func() error { return s.native.Download(dst, src, offset) })
 }
 
@@ -127,6 +130,9 @@ func (s *Stream) inTurn(step func() error) error {
 
 // StartUpload implements [driver.PinnedCopier].
 func (s *Stream) StartUpload(dst driver.Memory, offset int, src []byte) error {
+	if !s.backlog.active.Load() { // with no closure to allocate
+		return s.native.StartUpload(dst, offset, src)
+	}
 	return s.Submit(func() error { return s.native.StartUpload(dst, offset, src) })
 }
 

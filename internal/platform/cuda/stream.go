@@ -19,14 +19,15 @@ type stream struct {
 
 func (s *stream) Handle() uintptr { return s.handle }
 
+// StartUpload and StartDownload are called through an interface, so the host's bytes are not on a stack that could move.
 func (s *stream) StartUpload(dst driver.Memory, offset int, src []byte) error {
-	return s.device.call(&cuMemcpyHtoDAsync,
-		pointerTo(dst, offset), uintptr(unsafe.Pointer(&src[0])), uintptr(len(src)), s.handle)
+	defer runtime.KeepAlive(src)
+	return s.enqueue(&cuMemcpyHtoDAsync, pointerTo(dst, offset), uintptr(unsafe.Pointer(&src[0])), uintptr(len(src)))
 }
 
 func (s *stream) StartDownload(dst []byte, src driver.Memory, offset int) error {
-	return s.device.call(&cuMemcpyDtoHAsync,
-		uintptr(unsafe.Pointer(&dst[0])), pointerTo(src, offset), uintptr(len(dst)), s.handle)
+	defer runtime.KeepAlive(dst)
+	return s.enqueue(&cuMemcpyDtoHAsync, uintptr(unsafe.Pointer(&dst[0])), pointerTo(src, offset), uintptr(len(dst)))
 }
 
 // Upload waits for the copy, because the driver may read any memory later that the GPU can reach.
@@ -61,7 +62,7 @@ func (s *stream) CopyFromPeer(dst driver.Memory, dstOffset int, src driver.Memor
 		pointerTo(src, srcOffset), src.(*Memory).device.context, uintptr(size))
 }
 
-// enqueue calls p with args, none of which points to Go memory, and then the stream. It allocates nothing.
+// enqueue calls p with args, none of which points to a stack, and then the stream. It allocates nothing.
 func (s *stream) enqueue(p *dynlib.Proc, args ...uintptr) error {
 	f := frames.Get().(*frame)
 	defer frames.Put(f)

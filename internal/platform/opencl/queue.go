@@ -3,6 +3,7 @@ package opencl
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 	"unsafe"
 
@@ -18,9 +19,22 @@ type queue struct {
 
 func (q *queue) Handle() uintptr { return q.handle }
 
+// transferArgs holds the arguments of a transfer on the heap, so that it allocates nothing.
+type transferArgs struct {
+	list [9]uintptr
+	host []byte // keeps it alive, and off the stack
+}
+
+var spareTransferArgs = sync.Pool{New: func() any { return new(transferArgs) }}
+
 func (q *queue) transfer(p *dynlib.Proc, mode uintptr, m driver.Memory, offset int, host []byte) error {
-	return call(p, q.handle, handleOf(m), mode, uintptr(offset), uintptr(len(host)),
-		uintptr(unsafe.Pointer(&host[0])), 0, 0, 0)
+	args := spareTransferArgs.Get().(*transferArgs)
+	defer spareTransferArgs.Put(args)
+	args.host = host
+	args.list = [9]uintptr{q.handle, handleOf(m), mode, uintptr(offset), uintptr(len(host)), uintptr(unsafe.Pointer(&host[0]))}
+	err := call(p, args.list[:]...)
+	args.host = nil
+	return err
 }
 
 func (q *queue) Upload(dst driver.Memory, offset int, src []byte) error {
