@@ -3,7 +3,7 @@ package plan
 import "slices"
 
 // passes rewrite the steps, in this order. They may assume that no two storages overlap.
-var passes []func(t *tape, steps []*step) ([]*step, error)
+var passes = []func(t *tape, steps []*step) ([]*step, error){fuseChains}
 
 // optimize returns steps that do what the recorded ones do, faster.
 func (t *tape) optimize() (steps []*step, err error) {
@@ -19,25 +19,36 @@ func (t *tape) optimize() (steps []*step, err error) {
 
 // dropDead leaves out the steps that write only temporaries which nothing reads afterwards.
 func dropDead(steps []*step) (kept []*step) {
-	needed := map[*storage]bool{}
+	needed := liveSet{}
 	for _, s := range slices.Backward(steps) {
-		live := false
-		for written := range storages(s.outputs) {
-			live = live || written.external >= 0 || needed[written]
+		if needed.keeps(s) {
+			kept = append(kept, s)
 		}
-		if !live {
-			continue
-		}
-		for _, h := range s.outputs {
-			if coversStorage(h) {
-				delete(needed, storageOf(h))
-			}
-		}
-		for read := range storages(s.inputs) {
-			needed[read] = true
-		}
-		kept = append(kept, s)
 	}
 	slices.Reverse(kept)
 	return kept
+}
+
+// A liveSet holds the temporaries that later steps read, in a walk from the last step to the first.
+type liveSet map[*storage]bool
+
+func (needed liveSet) has(s *storage) bool { return s.external >= 0 || needed[s] }
+
+// keeps reports whether a step writes anything that is needed, and if so moves the set to before that step.
+func (needed liveSet) keeps(s *step) (live bool) {
+	for written := range storages(s.outputs) {
+		live = live || needed.has(written)
+	}
+	if !live {
+		return false
+	}
+	for _, h := range s.outputs {
+		if coversStorage(h) {
+			delete(needed, storageOf(h))
+		}
+	}
+	for read := range storages(s.inputs) {
+		needed[read] = true
+	}
+	return true
 }
