@@ -85,9 +85,9 @@ func (b *Buffer) Memory() driver.Memory {
 // Zeroed reports whether b was all zeros when it was allocated.
 func (b *Buffer) Zeroed() bool { return b.zeroed }
 
-// Queued reports whether queued work may have used b.
+// Queued reports whether queued work may have used b's memory. Small calls need it to be inlined.
 func (b *Buffer) Queued() bool {
-	return b.history.Load() != nil || b.device.aliases.active.Load() && len(b.aliasUses(nil)) > 0
+	return b.history.Load() != nil || b.device.aliases.active.Load() && b.mayAlias()
 }
 
 // Address says where b starts. Two addresses on one device compare if their spaces are equal.

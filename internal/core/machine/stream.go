@@ -109,6 +109,9 @@ func (s *Stream) syncAndReport() error {
 	err := s.readDeferredFlags()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.failure != nil {
+		s.device.aliases.unfinished(nil, 0, math.MaxUint64) // failed work leaves its ranges behind
+	}
 	err = errors.Join(s.failure, s.fault, err)
 	s.failure, s.fault = nil, nil
 	return err
