@@ -107,9 +107,12 @@ func (l *Library) optimise(k *Kernel, f *Function) (driver.Function, error) {
 
 func (l *Library) build(k *Kernel, groupSize int, optimised bool) (_ driver.Function, err error) {
 	source := driver.Source{Name: k.Module.Name}
-	if l.ptx != nil {
+	switch {
+	case l.ptx != nil && k.Module.Assemble != nil:
+		source.PTX, err = k.Module.Assemble(&l.info, l.ptx)
+	case l.ptx != nil:
 		source.PTX, err = l.ptx(k.Module.Name)
-	} else {
+	default:
 		source.Options = "-cl-std=CL1.2 -w" // compilers print a count of warnings to the program's stderr
 		if !optimised {
 			source.Options += " -cl-opt-disable -DUNOPTIMISED"

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/tenon/tenon/device/driver"
 )
 
 //go:embed include
@@ -34,6 +36,13 @@ type Module struct {
 
 	// Heavy says that a work-item does so much that even a small launch on a CPU needs optimised code.
 	Heavy bool
+
+	// NoContraction keeps CUDA's compilers from joining a multiply and an add. For OpenCL the source has a pragma.
+	NoContraction bool
+
+	// Assemble is set in a module that is made at run time, and so is not declared.
+	// It returns the PTX for a device, and may read that of declared modules.
+	Assemble func(info *driver.Info, embedded func(module string) (string, error)) (string, error)
 }
 
 // Define returns an element of [Module.Defines].

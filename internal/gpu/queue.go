@@ -46,6 +46,11 @@ func LaunchShared[P any](q *Queue, f *Function, groups, shared int, params *P, m
 	return q.launch(f, groups, shared, unsafe.Slice((*byte)(unsafe.Pointer(params)), unsafe.Sizeof(*params)), memory)
 }
 
+// LaunchBytes is [Launch] for a struct that is laid out at run time.
+func LaunchBytes(q *Queue, f *Function, groups int, params []byte, memory []driver.Memory) error {
+	return q.launch(f, groups, 0, params, memory)
+}
+
 func (q *Queue) launch(f *Function, groups, shared int, params []byte, memory []driver.Memory) (err error) {
 	native := f.native
 	if f.optimised != nil && groups >= minOptimisedItems/f.GroupSize {

@@ -91,7 +91,7 @@ func (f *formula) needsFP64() bool {
 	return f.output.value == "double" || f.others.value == "double" || f.others.value == "Complex128"
 }
 
-// source returns f as a case of the switch in kernels/map.cl.
+// source returns f as a use of the macro FORMULA, which kernels/map.cl and chain.cl define.
 func (f *formula) source(number int) string {
 	text := fmt.Sprintf("FORMULA(%d, %s, %s, %s, %s, %s, u%d, (%s))", number,
 		f.output.name, f.first.name, f.first.value, f.others.name, f.others.value, 8*min(max(f.others.width, 4), 8), f.expression)

@@ -12,9 +12,10 @@ import (
 // tuning holds the sizes that tests lower, to reach every path with small arrays.
 var tuning = struct {
 	waves      int // of work-items that fill the device, before each takes more than one pack
+	bodyWaves  int // the same, before a chain takes whole packs
 	largeMap   int // the positions from which staging an operand repays its launches
 	blockBytes int // of scratch memory for each staged operand
-}{waves: 2, largeMap: 1 << 20, blockBytes: 64 << 20}
+}{waves: 2, bodyWaves: 1, largeMap: 1 << 20, blockBytes: 64 << 20}
 
 // params mirrors MapParams in kernels/map.cl, which has only as many views as operands.
 type params[Views any] struct {

@@ -4,6 +4,8 @@
 // operand is read in the best way that its own strides allow, so one awkward operand does not slow the others.
 // In a large map, an operand that no way suits goes through a block of scratch memory, by the strided copy.
 //
+// A [Chain] is several ops in one kernel, which is generated at run time from the same formulas.
+//
 // A new op is a line of formulas in ops.go, and new PTX from `make generate`.
 package elementwise
 

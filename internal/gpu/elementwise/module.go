@@ -38,11 +38,14 @@ type signature struct {
 type module struct {
 	signature
 	lanes, depth int
-	formulas     []formula
+	serials      []int // of its formulas, in allFormulas
 	kernel       *gpu.Kernel
 }
 
-var modules = map[signature]*module{}
+var (
+	modules     = map[signature]*module{}
+	allFormulas []formula
+)
 
 // define returns the op that has the given formulas, and adds them to their modules.
 func define(formulas ...[]formula) *Op {
@@ -79,9 +82,10 @@ func newModule(s signature) *module {
 
 func (m *module) add(f formula) routine {
 	f.dtype = 0 // so that dtypes with the same code share it
-	number := slices.Index(m.formulas, f)
+	number := slices.IndexFunc(m.serials, func(serial int) bool { return allFormulas[serial] == f })
 	if number < 0 {
-		number, m.formulas = len(m.formulas), append(m.formulas, f)
+		number, m.serials = len(m.serials), append(m.serials, len(allFormulas))
+		allFormulas = append(allFormulas, f)
 	}
 	return routine{m, uint32(number)}
 }
@@ -91,16 +95,17 @@ func init() {
 	for _, m := range modules {
 		m.declare()
 	}
+	declareFormulas()
 }
 
 func (m *module) declare() {
 	var formulas strings.Builder
-	for number := range m.formulas {
-		formulas.WriteString(m.formulas[number].source(number) + " ")
+	for number, serial := range m.serials {
+		formulas.WriteString(allFormulas[serial].source(number) + " ")
 	}
 	w := m.widths
 	m.kernel = gpu.Declare(gpu.Module{
-		Name: m.name(), Files: sources, Source: "kernels/map.cl",
+		Name: m.name(), Files: sources, Source: "kernels/map.cl", NoContraction: true,
 		Defines: []string{
 			fmt.Sprint("INPUTS=", m.family.inputs), fmt.Sprint("LANES=", m.lanes), fmt.Sprint("DEPTH=", m.depth),
 			fmt.Sprintf("WIDTH(k)=((k) == 0 ? %d : (k) == 1 ? %d : %d)", w[0], w[1], w[m.family.inputs]),

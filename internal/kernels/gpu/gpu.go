@@ -7,6 +7,7 @@ import "github.com/tenon/tenon/dispatch"
 func Register(platform string) {
 	RegisterMovement(platform)
 	registerElementwise(platform)
+	registerChain(platform)
 	registerReductions(platform)
 	registerAttention(platform)
 	registerGather(platform)

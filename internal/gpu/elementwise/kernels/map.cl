@@ -6,9 +6,7 @@
 //   DEPTH     the most packs that a work-item takes
 //   FORMULAS  a FORMULA for each, within IF_FP64 if it needs that
 
-#include "activation.h"
-#include "arithmetic.h"
-#include "dtypes.h"
+#include "formula.h"
 #include "view.h"
 
 typedef struct {
@@ -39,22 +37,9 @@ INLINE Partition find_partition(const MapParams* p, GLOBAL const u8* output) {
   return s;
 }
 
-#if HAS_FP64
-#define IF_FP64(formula) formula
-#else
-#define IF_FP64(formula)
-#endif
-
-// In a formula, a is the first input, as an A; b and c are the others, as a Value.
-#define FORMULA(number, output, first, A, others, Value, Unsigned, expression) \
-  case number:                                                                 \
-    UNROLL for (int j = 0; j < LANES; j++) {                                   \
-      typedef Value V;                                                         \
-      typedef Unsigned U;                                                      \
-      A a = get_##first(&in[0], j);                                            \
-      V b = get_##others(&in[1 % INPUTS], j), c = get_##others(&in[2 % INPUTS], j); \
-      put_##output(&result, j, expression);                                    \
-    }                                                                          \
+#define FORMULA(number, output, first, A, others, Value, Unsigned, expression)                              \
+  case number:                                                                                              \
+    UNROLL for (int j = 0; j < LANES; j++) EVALUATE(j, output, first, A, others, Value, Unsigned, expression) \
     break;
 
 INLINE Pack compute(u32 formula, const Pack* in, bool* faulted) {

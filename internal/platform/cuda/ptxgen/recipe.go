@@ -19,10 +19,14 @@ type recipe struct {
 
 func recipeFor(m *gpu.Module) (recipe, error) {
 	source, err := m.CUDA()
-	return recipe{source: source, options: []string{
+	options := []string{
 		fmt.Sprintf("--gpu-architecture=compute_%d", cmp.Or(m.Capability, oldestCapability)),
 		"--std=c++17", "--ftz=false", "--prec-div=true", "--prec-sqrt=true",
-	}}, err
+	}
+	if m.NoContraction {
+		options = append(options, "--fmad=false") // each multiply and add then names its rounding, which binds the driver too
+	}
+	return recipe{source, options}, err
 }
 
 // header returns the first lines of the PTX, which hold a digest of r.
