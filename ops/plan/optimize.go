@@ -43,7 +43,7 @@ func (needed liveSet) keeps(s *step) (live bool) {
 		return false
 	}
 	for _, h := range s.outputs {
-		if coversStorage(h) {
+		if fillsStorage(h) {
 			delete(needed, storageOf(h))
 		}
 	}

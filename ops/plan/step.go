@@ -37,6 +37,9 @@ func coversStorage(h *view.Handle) bool {
 	return v.Dense && v.Offset == 0 && v.Size() == storageOf(h).whole.Size()
 }
 
+// fillsStorage reports whether a destination, which repeats no element, is all of its storage in any order.
+func fillsStorage(h *view.Handle) bool { return h.View().Size() == storageOf(h).whole.Size() }
+
 type stepKind uint8
 
 const (
