@@ -9,6 +9,7 @@ import (
 
 	"example.com/models/internal/modeltest"
 	"example.com/models/minilm"
+	"example.com/models/plans"
 	"example.com/models/resnet"
 
 	"github.com/tenon/tenon/device"
@@ -60,7 +61,8 @@ func TestMiniLMOnADeviceMatchesTheCPU(t *testing.T) {
 		for _, lengths := range batches {
 			sentences := randomSentences(rand.New(rand.NewPCG(1, 2)), lengths...)
 			const tokenAndMask = 4 + 1
-			got := staysOn(t, d, tokenAndMask*len(lengths)*slices.Max(lengths), func() (*tensor.Tensor, error) { return model.Embed(sentences) })
+			padded := plans.Bucket(len(lengths)) * plans.Bucket(slices.Max(lengths))
+			got := staysOn(t, d, tokenAndMask*padded, func() (*tensor.Tensor, error) { return model.Embed(sentences) })
 			wantClose(t, fmt.Sprintf("%d of %d tokens", len(lengths), lengths[0]), got, must(onHost.Embed(sentences)), slack*embeddingTolerance)
 		}
 	})

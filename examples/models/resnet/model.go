@@ -4,6 +4,7 @@ package resnet
 import (
 	"fmt"
 
+	"example.com/models/plans"
 	"example.com/models/weights"
 
 	"github.com/tenon/tenon/device"
@@ -20,6 +21,7 @@ type Model struct {
 	blocks [8]block
 	head   weights.Affine
 	owned  tensor.Scope
+	plans  plans.Cache
 }
 
 // A block adds two convolutions to its input, or to the shortcut's result if it halves the image.
@@ -33,6 +35,7 @@ type conv struct {
 // New copies the tensors of model.safetensors to a device.
 func New(file map[string]*tensor.Tensor, d *device.Device, dt tensor.DType) (*Model, error) {
 	m := new(Model)
+	m.plans.Forward = m.forward
 	l := &weights.Loader{File: file, Device: d, DType: dt, Owner: &m.owned}
 	defer l.Close()
 	m.stem, m.head = loadConv(l, "conv1", "bn1", 2), l.Affine("fc")
@@ -60,41 +63,45 @@ func loadConv(l *weights.Loader, name, norm string, stride int) conv {
 	return conv{weights.Affine{Weight: l.Place(weight), Bias: l.Place(bias)}, stride}
 }
 
-// Close releases the weights.
-func (m *Model) Close() { m.owned.Close() }
+// Close releases the plans and the weights.
+func (m *Model) Close() {
+	_ = m.plans.Close() // only a device that has failed can refuse
+	m.owned.Close()
+}
+
+// String lists the steps of the latest call.
+func (m *Model) String() string { return m.plans.String() }
 
 // Logits scores images [N, 3, H, W], as [Preprocess] makes them, for each class. The result is [N, 1000], on the model's device.
-func (m *Model) Logits(images *tensor.Tensor) (*tensor.Tensor, error) {
+func (m *Model) Logits(images *tensor.Tensor) (*tensor.Tensor, error) { return m.plans.Run(images) }
+
+// forward is ordinary eager code, which a plan records once for each shape. The plan reuses the memory of each result.
+func (m *Model) forward(args []*tensor.Tensor) ([]*tensor.Tensor, error) {
 	var s tensor.Scope
 	defer s.Close()
-	x := s.Track(images.To(m.head.Weight.Device()))
+	x := s.Track(args[0].To(m.head.Weight.Device()))
 	if dt := m.head.Weight.DType(); x.DType() != dt {
 		x = s.Track(ops.Cast(x, dt))
 	}
-	// The images are large, so each gives its memory to the next as soon as it has been read.
-	advance := func(next *tensor.Tensor, err error) {
-		x.Release()
-		x = s.Track(next, err)
-	}
-	advance(m.stem.apply(x, "relu"))
-	advance(ops.MaxPool2D(x, []int{3, 3}, ops.Strides(2, 2), ops.Pads(1, 1, 1, 1)))
+	x = s.Track(m.stem.apply(x, "relu"))
+	x = s.Track(ops.MaxPool2D(x, []int{3, 3}, ops.Strides(2, 2), ops.Pads(1, 1, 1, 1)))
 	for i := range m.blocks {
-		advance(m.blocks[i].apply(x))
+		x = s.Track(m.blocks[i].apply(x))
 	}
-	advance(ops.Mean(x, ops.Axes(2, 3)))
-	advance(ops.Linear(x, m.head.Weight, m.head.Bias))
-	return s.Keep(x), s.Err()
+	x = s.Track(ops.Mean(x, ops.Axes(2, 3)))
+	return []*tensor.Tensor{s.Keep(s.Track(ops.Linear(x, m.head.Weight, m.head.Bias)))}, s.Err()
 }
 
+// apply ends with a convolution, an Add and a ReLU, which a plan fuses.
 func (b *block) apply(x *tensor.Tensor) (*tensor.Tensor, error) {
 	var s tensor.Scope
 	defer s.Close()
-	y := s.Track(b.second.apply(s.Track(b.first.apply(x, "relu")), "none"))
+	shortcut := x
 	if b.shortcut.Weight != nil {
-		x = s.Track(b.shortcut.apply(x, "none"))
+		shortcut = s.Track(b.shortcut.apply(x, "none"))
 	}
-	y = s.Track(ops.Add(y, x, ops.Into(y)))
-	return s.Keep(s.Track(ops.ReLU(y, ops.Into(y)))), s.Err()
+	y := s.Track(b.second.apply(s.Track(b.first.apply(x, "relu")), "none"))
+	return s.Keep(s.Track(ops.ReLU(s.Track(ops.Add(y, shortcut))))), s.Err()
 }
 
 func (c *conv) apply(x *tensor.Tensor, activation string) (*tensor.Tensor, error) {
