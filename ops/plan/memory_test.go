@@ -183,3 +183,19 @@ func TestRecordingAmongOtherGoroutines(t *testing.T) {
 		others.Wait()
 	})
 }
+
+func TestUploadsOfHostArgumentsAllocateNothing(t *testing.T) {
+	check.SkipUnderRace(t)
+	on(t, gpus, func(t *testing.T, d *device.Device) {
+		for _, length := range []int{1, 1000, 100_000} {
+			args, dst := tensors{vector(d, make([]float32, length)...), check.Iota[float32](length)}, vector(d, make([]float32, length)...)
+			p := newPlan(t, func(s *tensor.Scope, args tensors) tensors { return tensors{s.Track(ops.Add(args[0], args[1]))} }, args...)
+			run := func() { // it waits, or staging memory would grow while the device lags
+				check.Must(p.Run(args, ops.Into(dst)))
+				check.Must(0, d.Stream().Sync())
+			}
+			check.Equal(t, "the allocations", testing.AllocsPerRun(50, run), 0)
+			check.Values(t, dst, check.Must(tensor.Values[float32](args[1]))...)
+		}
+	})
+}

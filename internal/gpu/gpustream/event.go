@@ -3,6 +3,7 @@ package gpustream
 import (
 	"cmp"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,9 @@ type event struct {
 	borrowers atomic.Int32 // steps in backlogs that need native; the last to finish after Free frees it
 }
 
+// Events are recycled, here and in the drivers, so that a staged upload allocates nothing.
+var spareEvents = sync.Pool{New: func() any { return new(event) }}
+
 // Record implements [driver.Stream].
 func (s *Stream) Record() (driver.Event, error) {
 	if !s.backlog.active.Load() {
@@ -25,7 +29,9 @@ func (s *Stream) Record() (driver.Event, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &event{native: native, err: s.backlog.peekError()}, nil
+		e := spareEvents.Get().(*event)
+		*e = event{native: native, err: s.backlog.peekError()}
+		return e, nil
 	}
 	e := &event{recorded: make(chan struct{})}
 	s.addBorrowing(e, func() error {
@@ -109,5 +115,6 @@ func (e *event) Free() error {
 	if e.borrowers.Add(-1) >= 0 || e.native == nil {
 		return nil
 	}
+	defer spareEvents.Put(e)
 	return e.native.Free()
 }

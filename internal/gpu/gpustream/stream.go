@@ -150,7 +150,12 @@ func (s *Stream) CopyFromPeer(dst driver.Memory, dstOffset int, src driver.Memor
 }
 
 // Sync implements [driver.Stream].
-func (s *Stream) Sync() error { return s.inTurn(s.native.Sync) }
+func (s *Stream) Sync() error {
+	if !s.backlog.active.Load() { // with no closure to allocate
+		return cmp.Or(s.backlog.takeError(), s.native.Sync())
+	}
+	return s.inTurn(s.native.Sync)
+}
 
 // Close implements [driver.Stream].
 func (s *Stream) Close() error { return s.inTurn(s.native.Close) }

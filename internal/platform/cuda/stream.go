@@ -3,6 +3,7 @@ package cuda
 import (
 	"errors"
 	"runtime"
+	"sync"
 	"time"
 	"unsafe"
 
@@ -62,19 +63,27 @@ func (s *stream) CopyFromPeer(dst driver.Memory, dstOffset int, src driver.Memor
 		pointerTo(src, srcOffset), src.(*Memory).device.context, uintptr(size))
 }
 
-// enqueue calls p with args, none of which points to a stack, and then the stream. It allocates nothing.
+// enqueue is callPooled for a function whose last argument is the stream.
 func (s *stream) enqueue(p *dynlib.Proc, args ...uintptr) error {
-	f := frames.Get().(*frame)
-	defer frames.Put(f)
-	if err := f.enter(s.device); err != nil {
-		return err
-	}
-	return f.leave(s.device, call(p, append(append(f.args[:0], args...), s.handle)...))
+	return s.device.callPooled(p, append(append(make([]uintptr, 0, 8), args...), s.handle)...)
 }
 
+// callPooled is [Device.call] for arguments that do not point to a stack. It allocates nothing.
+func (d *Device) callPooled(p *dynlib.Proc, args ...uintptr) error {
+	f := frames.Get().(*frame)
+	defer frames.Put(f)
+	if err := f.enter(d); err != nil {
+		return err
+	}
+	return f.leave(d, call(p, append(f.args[:0], args...)...))
+}
+
+var spareEvents = sync.Pool{New: func() any { return new(event) }}
+
 func (s *stream) Record() (driver.Event, error) {
-	e := &event{device: s.device}
-	if err := s.device.call(&cuEventCreate, uintptr(unsafe.Pointer(&e.handle)), 0); err != nil {
+	e := spareEvents.Get().(*event)
+	e.device = s.device
+	if err := s.device.callPooled(&cuEventCreate, uintptr(unsafe.Pointer(&e.handle)), 0); err != nil {
 		return nil, err
 	}
 	if err := s.enqueue(&cuEventRecord, e.handle); err != nil {
@@ -101,15 +110,17 @@ type event struct {
 	device *Device
 }
 
-func (e *event) Done() (done bool, err error) {
-	err = e.device.Within(func() error {
-		r := result(cuEventQuery.Call(e.handle))
-		if done = r == 0; r == notReady {
-			return nil
-		}
-		return check(&cuEventQuery, r)
-	})
-	return done, err
+func (e *event) Done() (bool, error) {
+	f := frames.Get().(*frame)
+	defer frames.Put(f)
+	if err := f.enter(e.device); err != nil {
+		return false, err
+	}
+	r := result(cuEventQuery.Call(append(f.args[:0], e.handle)...))
+	if r == notReady {
+		return false, f.leave(e.device, nil)
+	}
+	return r == 0, f.leave(e.device, check(&cuEventQuery, r))
 }
 
 func (e *event) Sync() error { return e.device.call(&cuEventSynchronize, e.handle) }
@@ -120,4 +131,7 @@ func (e *event) Since(start driver.Event) (time.Duration, error) {
 	return time.Duration(float64(milliseconds) * float64(time.Millisecond)), err
 }
 
-func (e *event) Free() error { return e.device.call(&cuEventDestroy, e.handle) }
+func (e *event) Free() error {
+	defer spareEvents.Put(e)
+	return e.device.callPooled(&cuEventDestroy, e.handle)
+}

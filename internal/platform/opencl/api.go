@@ -161,6 +161,21 @@ func call(p *dynlib.Proc, args ...uintptr) error {
 	return check(p, status(p.Call(args...)))
 }
 
+// A frame holds what the driver reads and writes during a call, on the heap.
+type frame struct {
+	args   [9]uintptr
+	result int32
+}
+
+var frames = sync.Pool{New: func() any { return new(frame) }}
+
+// callPooled is call for arguments that do not point to a stack. It allocates nothing.
+func callPooled(p *dynlib.Proc, args ...uintptr) error {
+	f := frames.Get().(*frame)
+	defer frames.Put(f)
+	return call(p, append(f.args[:0], args...)...)
+}
+
 // create calls a function that returns an object, and gives it its last argument: where to put the status.
 //
 //go:uintptrescapes

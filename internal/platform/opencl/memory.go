@@ -72,7 +72,7 @@ func (d *Device) commit(buffer uintptr) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(filled.Sync(), filled.Free())
+	return errors.Join(filled.Sync(), filled.release())
 }
 
 // asOutOfMemory marks the further codes that drivers give for an allocation that does not fit.

@@ -54,7 +54,7 @@ func (s *serializer) enqueue(d *Device, args *[9]uintptr) error {
 // drain waits for the latest launch and forgets it. The caller holds the lock.
 func (s *serializer) drain() {
 	if s.last.handle != 0 {
-		_ = cmp.Or(s.last.Sync(), s.last.Free()) // the launch's own queue reports its failure
+		_ = cmp.Or(s.last.Sync(), s.last.release()) // the launch's own queue reports its failure
 		s.last, s.device = event{}, nil
 	}
 }

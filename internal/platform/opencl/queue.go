@@ -3,6 +3,7 @@ package opencl
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"time"
 	"unsafe"
@@ -19,22 +20,10 @@ type queue struct {
 
 func (q *queue) Handle() uintptr { return q.handle }
 
-// transferArgs holds the arguments of a transfer on the heap, so that it allocates nothing.
-type transferArgs struct {
-	list [9]uintptr
-	host []byte // keeps it alive, and off the stack
-}
-
-var spareTransferArgs = sync.Pool{New: func() any { return new(transferArgs) }}
-
+// transfer is reached through an interface, so host is not on a stack that could move.
 func (q *queue) transfer(p *dynlib.Proc, mode uintptr, m driver.Memory, offset int, host []byte) error {
-	args := spareTransferArgs.Get().(*transferArgs)
-	defer spareTransferArgs.Put(args)
-	args.host = host
-	args.list = [9]uintptr{q.handle, handleOf(m), mode, uintptr(offset), uintptr(len(host)), uintptr(unsafe.Pointer(&host[0]))}
-	err := call(p, args.list[:]...)
-	args.host = nil
-	return err
+	defer runtime.KeepAlive(host)
+	return callPooled(p, q.handle, handleOf(m), mode, uintptr(offset), uintptr(len(host)), uintptr(unsafe.Pointer(&host[0])), 0, 0, 0)
 }
 
 func (q *queue) Upload(dst driver.Memory, offset int, src []byte) error {
@@ -68,13 +57,15 @@ func (q *queue) CopyFromPeer(dst driver.Memory, dstOffset int, src driver.Memory
 	return q.Copy(dst, dstOffset, src, srcOffset, size)
 }
 
+var spareEvents = sync.Pool{New: func() any { return new(event) }}
+
 func (q *queue) Record() (driver.Event, error) {
-	e := new(event)
-	if err := call(&clEnqueueMarkerWithWaitList, q.handle, 0, 0, uintptr(unsafe.Pointer(&e.handle))); err != nil {
+	e := spareEvents.Get().(*event)
+	if err := callPooled(&clEnqueueMarkerWithWaitList, q.handle, 0, 0, uintptr(unsafe.Pointer(&e.handle))); err != nil {
 		return nil, err
 	}
 	// Without a flush the marker may never reach the device, and whoever polls or waits for it hangs.
-	if err := call(&clFlush, q.handle); err != nil {
+	if err := callPooled(&clFlush, q.handle); err != nil {
 		return nil, errors.Join(err, e.Free())
 	}
 	return e, nil
@@ -84,19 +75,22 @@ func (q *queue) Wait(e driver.Event) error {
 	return call(&clEnqueueBarrierWithWaitList, q.handle, 1, uintptr(unsafe.Pointer(&e.(*event).handle)), 0)
 }
 
-func (q *queue) Sync() error { return call(&clFinish, q.handle) }
+func (q *queue) Sync() error { return callPooled(&clFinish, q.handle) }
 
 func (q *queue) Close() error { return call(&clReleaseCommandQueue, q.handle) }
 
 type event struct{ handle uintptr }
 
 func (e *event) Done() (bool, error) {
-	q := query{proc: &clGetEventInfo, object: e.handle}
-	state := value[int32](&q, eventStatus)
-	if state < 0 {
-		return false, fmt.Errorf("opencl: queued work failed: %w", status(state))
+	f := frames.Get().(*frame)
+	defer frames.Put(f)
+	if err := callPooled(&clGetEventInfo, e.handle, eventStatus, unsafe.Sizeof(f.result), uintptr(unsafe.Pointer(&f.result)), 0); err != nil {
+		return false, err
 	}
-	return q.err == nil && state == 0, q.err
+	if f.result < 0 {
+		return false, fmt.Errorf("opencl: queued work failed: %w", status(f.result))
+	}
+	return f.result == 0, nil
 }
 
 func (e *event) Sync() error {
@@ -128,4 +122,10 @@ func (e *event) time() (uint64, error) {
 	return end, q.err
 }
 
-func (e *event) Free() error { return call(&clReleaseEvent, e.handle) }
+// Free is for an event from Record.
+func (e *event) Free() error {
+	defer spareEvents.Put(e)
+	return e.release()
+}
+
+func (e *event) release() error { return callPooled(&clReleaseEvent, e.handle) }
