@@ -144,6 +144,8 @@ func TestCUDAFatalErrorReachesEveryCall(t *testing.T) {
 var (
 	//go:embed testdata/fakecuda.c
 	fakeDriverSource string
+	//go:embed testdata/fakegraph.c
+	fakeGraphSource string
 	//go:embed testdata/fakecublaslt.c
 	fakeLibrarySource string
 )
@@ -157,7 +159,7 @@ func fakeDriver(t *testing.T) string {
 	}
 	folder := t.TempDir()
 	for name, source := range map[string]string{
-		"libcuda.so.1":      fakeDriverSource,
+		"libcuda.so.1":      fakeDriverSource + fakeGraphSource,
 		"libcublasLt.so.12": "#define MAJOR 12\n" + fakeLibrarySource,
 		"libcublasLt.so.13": "#define MAJOR 13\n" + fakeLibrarySource,
 	} {
@@ -182,7 +184,7 @@ func TestFakeCUDA(t *testing.T) {
 	fake := fakeDriver(t)
 	runChild(t, "^TestCUDAFatal", fake)
 	runChild(t, "^Test(Info|Launch(Refuses|Allocates).*|Goroutines.*|Transfers|Pinned.*|Streams.*|HeldStream(Has|Stops).*|"+
-		"Callbacks.*|Wait.*|Events.*|Statistics.*|MemoryLimit|DriverReports.*|Collections.*|AdoptedStream.*)$/cuda", fake)
+		"Graph.*|Callbacks.*|Wait.*|Events.*|Statistics.*|MemoryLimit|DriverReports.*|Collections.*|AdoptedStream.*)$/cuda", fake)
 }
 
 func TestFakeCUDAWithTwoGPUs(t *testing.T) {

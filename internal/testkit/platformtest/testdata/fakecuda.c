@@ -2,6 +2,7 @@
 // What it tests is the caller: every call fails unless the thread's context is the right one.
 //
 // FAKE_CUDA_VERSION and FAKE_CUDA_CAPABILITY make it act as an older driver or GPU.
+// With FAKE_CUDA_IDLE_KERNELS it has every other kernel too, and those do nothing.
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,9 +12,10 @@ enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, INVALID_PTX 
 #define MEMORY ((size_t)1 << 32)
 
 typedef struct { int fatal; } Context;
+typedef struct Graph Graph;
 
 // A stream, event, module, function or linker, or the header before an allocation.
-typedef struct { _Alignas(256) Context* context; double time; } Object;
+typedef struct { _Alignas(256) Context* context; double time; Graph* capture; int waits, idle; unsigned shared; } Object;
 
 static Context contexts[2];
 static _Thread_local Context* stack[4];
@@ -28,13 +30,20 @@ static int setting(const char* name, int usual) { return getenv(name) ? atoi(get
 static int create(Object** made, size_t extra) {
 	NEED(stack[top]);
 	if (extra > MEMORY || posix_memalign((void**)made, sizeof(Object), sizeof(Object) + extra)) return OUT_OF_MEMORY;
-	(*made)->context = stack[top];
+	**made = (Object){stack[top]};
 	return 0;
 }
 
 static int use(Object* o) { NEED(o->context); return 0; }
 static int destroy(Object* o) { NEED(o->context); free(o); return 0; }
-static int copy(void* dst, void* src, size_t size, Object* stream) { NEED(stream->context); memcpy(dst, src, size); return 0; }
+static int capture_copy(Graph* g, void* dst, void* src, size_t size);
+
+static int copy(void* dst, void* src, size_t size, Object* stream) {
+	NEED(stream->context);
+	if (stream->capture) return capture_copy(stream->capture, dst, src, size);
+	memcpy(dst, src, size);
+	return 0;
+}
 
 int cuInit(unsigned flags) { return 0; }
 int cuDriverGetVersion(int* version) { *version = setting("FAKE_CUDA_VERSION", 12000); return 0; }
@@ -107,26 +116,39 @@ int cuLinkAddData_v2(Object* linker, int kind, char* ptx, size_t size) { return 
 int cuLinkComplete(Object* linker, const char** code, size_t* size) { *code = "cubin", *size = 6; return use(linker); }
 int cuLinkDestroy(Object* linker) { return destroy(linker); }
 int cuModuleLoadData(Object** module, char* code) { return strcmp(code, "cubin") ? INVALID_VALUE : create(module, 0); }
-int cuModuleLoadDataEx(Object** module, char* ptx) { return strstr(ptx, ".version") ? create(module, 0) : INVALID_PTX; }
+int cuModuleLoadDataEx(Object** module, char* ptx) {
+	int waits = strstr(ptx, "griddepcontrol.wait") != NULL;
+	if (!strstr(ptx, ".version") || (waits && (!strstr(ptx, ".target sm_90") || setting("FAKE_CUDA_CAPABILITY", 80) < 90))) return INVALID_PTX;
+	int result = create(module, 0);
+	if (!result) (*module)->waits = waits;
+	return result;
+}
 int cuModuleUnload(Object* module) { return destroy(module); }
-int cuModuleGetFunction(Object** function, Object* module, char* name) { return strcmp(name, "scramble") ? NOT_FOUND : create(function, 0); }
+int cuModuleGetFunction(Object** function, Object* module, char* name) {
+	int idle = strcmp(name, "scramble") != 0;
+	int result = idle && !setting("FAKE_CUDA_IDLE_KERNELS", 0) ? NOT_FOUND : create(function, 0);
+	if (!result) (*function)->idle = idle, (*function)->waits = module->waits;
+	return result;
+}
 int cuFuncGetAttribute(int* value, int which, Object* function) { *value = 1024; return use(function); }
-int cuFuncSetAttribute(Object* function, int which, int value) { return use(function); }
+int cuFuncSetAttribute(Object* function, int which, int value) { function->shared = value; return use(function); }
 
-int cuLaunchKernel(Object* function, unsigned groups, unsigned groupsY, unsigned groupsZ, unsigned size, unsigned sizeY, unsigned sizeZ,
-		unsigned shared, Object* stream, void** args, void** extra) {
-	NEED(function->context);
-	NEED(stream->context);
-	uint32_t *words = *(uint32_t**)args[0], rounds = *(uint32_t*)args[1];
-	if (!words) {
-		function->context->fatal = ILLEGAL_ADDRESS;
-		return 0;
-	}
-	for (size_t i = 0; i < (size_t)groups * size; i++) {
+static void run(Object* function, uint32_t* words, size_t threads, uint32_t rounds) {
+	if (function->idle) return;
+	if (!words) function->context->fatal = ILLEGAL_ADDRESS;
+	for (size_t i = 0; words && i < threads; i++) {
 		for (uint32_t round = 0; round < rounds; round++) {
 			words[i] = words[i] * 1664525u + 1013904223u;
 			words[i] ^= words[i] >> 15;
 		}
 	}
+}
+
+int cuLaunchKernel(Object* function, unsigned groups, unsigned groupsY, unsigned groupsZ, unsigned size, unsigned sizeY, unsigned sizeZ,
+		unsigned shared, Object* stream, void** args, void** extra) {
+	NEED(function->context);
+	NEED(stream->context);
+	if (function->waits) return INVALID_VALUE;  // only graphs are to use those variants
+	run(function, *(uint32_t**)args[0], (size_t)groups * size, *(uint32_t*)args[1]);
 	return 0;
 }
