@@ -1,12 +1,11 @@
 package elementwise
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/movement"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -36,30 +35,22 @@ type ChainOperand struct {
 
 func (c *Chain) inputs() int { return len(c.Operands) - len(c.Outputs) }
 
-// Check returns why a device cannot run c, whatever the strides are, if its kernels take so many bytes of arguments.
-func (c *Chain) Check(info *driver.Info, argumentBytes int) error {
-	for _, s := range c.Steps {
-		switch {
-		case s.Op == nil || !s.Op.DTypes.Has(s.DType):
-			return fmt.Errorf("one of the ops has no formula for %v", s.DType)
-		case s.Op.FP64DTypes.Has(s.DType) && !slices.Contains(info.Features, "fp64"):
-			return errors.New("the device lacks fp64")
-		}
-	}
-	widest := structure{carries: max(len(c.longAxes())-1, 0)}
-	for _, o := range c.Operands {
-		widest.add(form{width: o.DType.Size(), byValue: o.Value != nil})
-	}
-	pointers, words := widest.countArguments()
-	if size := 16*pointers + 4*words; size > argumentBytes {
-		return fmt.Errorf("its %d operands need %d bytes of arguments, and a kernel takes %d", len(c.Operands), size, argumentBytes)
-	}
-	return nil
+// ChainArgumentBytes returns the most that a chain's kernel takes, whatever the strides are. It is given the number of
+// operands in memory, the words of 32 bits that hold the others, and the number of axes that are longer than 1.
+func ChainArgumentBytes(pointers, valueWords, axes int) int {
+	s := structure{carries: max(axes-1, 0), pointers: pointers}
+	s.operandWords = valueWords + pointers*(1+s.carries)
+	_, words := s.countArguments()
+	return 16*pointers + 4*words
 }
 
-// A PreparedChain is a chain with its kernels. Between runs, the operands may get other memory, offsets and values.
+// A PreparedChain is a chain with its kernels.
 type PreparedChain struct {
-	Chain
+	// Operands are those of the chain. Between runs, they may get other memory, offsets and values.
+	Operands []ChainOperand
+
+	direct        Chain  // on the views that its kernels reach
+	staged        []bool // the operands that are first copied to those views, in scratch memory
 	launches      []chainLaunch
 	misalignments []int // of the operands, that the launches were planned for
 	memory        []driver.Memory
@@ -76,36 +67,72 @@ type chainLaunch struct {
 
 // Prepare plans the launches and loads their kernels. The operands need no memory yet.
 func (c *Chain) Prepare(q *gpu.Queue) (*PreparedChain, error) {
-	p := &PreparedChain{Chain: *c}
+	p := &PreparedChain{Operands: c.Operands, direct: *c}
+	p.direct.Operands = slices.Clone(c.Operands)
+	p.staged = p.direct.stageInputs()
 	return p, p.plan(q)
+}
+
+// stageInputs gives each large transposed input a dense view in the order of the walk, and returns which those are.
+func (c *Chain) stageInputs() []bool {
+	staged, b, axes := make([]bool, len(c.Operands)), c.wholeBox(), c.walkedAxes()
+	output, inner := &c.Operands[c.inputs()], len(axes)-1
+	for k, strides := range b.strides[:c.inputs()] {
+		if inner < 0 || output.Len() < tuning.largeMap || slices.Contains(strides, 0) || !worthStaging(strides[inner], b.shape[inner]) {
+			continue
+		}
+		o, stride := &c.Operands[k], 1
+		staged[k], o.Region = true, driver.Region{Strides: make([]int, len(o.Shape))}
+		for _, axis := range slices.Backward(axes) {
+			o.Strides[axis-len(output.Shape)+len(o.Shape)] = stride
+			stride *= output.Shape[axis]
+		}
+	}
+	return staged
 }
 
 func (p *PreparedChain) plan(q *gpu.Queue) error {
 	limit := q.ElementLimit()
 	if gpu.Budget(q.DeviceInfo()) > 0 {
-		limit = max(limit/max(len(p.Steps), 1), 1)
+		limit = max(limit/max(len(p.direct.Steps), 1), 1)
 	}
 	var launches []chainLaunch
-	for _, b := range p.wholeBox().split(limit) {
-		l, err := p.newLaunch(q, b)
+	for _, b := range p.direct.wholeBox().split(limit) {
+		l, err := p.direct.newLaunch(q, b)
 		if err != nil {
 			return err
 		}
 		launches = append(launches, l)
 	}
 	p.launches, p.misalignments = launches, p.misalignments[:0]
-	for k := range p.Operands {
-		p.misalignments = append(p.misalignments, p.Operands[k].Misalignment())
+	for _, o := range p.direct.Operands {
+		p.misalignments = append(p.misalignments, o.Misalignment())
 	}
 	return nil
 }
 
+// place brings operand k to where the kernels reach it.
+func (p *PreparedChain) place(q *gpu.Queue, k int, scratch gpu.Arena) (err error) {
+	given, o := &p.Operands[k], &p.direct.Operands[k]
+	if !p.staged[k] {
+		o.Memory, o.Offset, o.Value = given.Memory, given.Offset, given.Value
+		return nil
+	}
+	if o.Memory, err = scratch.Alloc(o.Len() * o.DType.Size()); err != nil {
+		return err
+	}
+	return movement.Copy(q, o.DType.Size(), o.Shape, o.Region, given.Region)
+}
+
 // Run queues the chain.
-func (p *PreparedChain) Run(q *gpu.Queue) error {
+func (p *PreparedChain) Run(q *gpu.Queue, scratch gpu.Arena) error {
 	realigned := false
 	p.memory = p.memory[:0]
 	for k := range p.Operands {
-		if o := &p.Operands[k]; o.Value == nil {
+		if err := p.place(q, k, scratch); err != nil {
+			return err
+		}
+		if o := &p.direct.Operands[k]; o.Value == nil {
 			p.memory = append(p.memory, o.Memory)
 			realigned = realigned || o.Misalignment() != p.misalignments[k]
 		}
@@ -118,7 +145,7 @@ func (p *PreparedChain) Run(q *gpu.Queue) error {
 	for _, l := range p.launches {
 		words := l.params[8*len(p.memory):]
 		for k, f := range l.operands {
-			if o := &p.Operands[k]; f.byValue {
+			if o := &p.direct.Operands[k]; f.byValue {
 				copy(words[4*f.word:], o.Value)
 			} else {
 				put(l.params[8*f.pointer:], int64(o.Offset+l.starts[k])*int64(f.width))

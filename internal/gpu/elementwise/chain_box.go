@@ -14,24 +14,24 @@ type box struct {
 	starts  []int   // by operand
 }
 
-// longAxes returns the axes of the outputs that have more than one index.
-func (c *Chain) longAxes() (axes []int) {
-	for axis, dim := range c.Operands[c.inputs()].Shape {
+// walkedAxes returns the axes that are longer than 1, in the order of the first output's addresses.
+func (c *Chain) walkedAxes() (axes []int) {
+	output := &c.Operands[c.inputs()]
+	for axis, dim := range output.Shape {
 		if dim > 1 {
 			axes = append(axes, axis)
 		}
 	}
-	return axes
-}
-
-// wholeBox walks the first output in the order of its addresses.
-func (c *Chain) wholeBox() box {
-	output, axes := &c.Operands[c.inputs()], c.longAxes()
 	slices.SortStableFunc(axes, func(a, b int) int {
 		return cmp.Compare(numeric.Abs(output.Strides[b]), numeric.Abs(output.Strides[a]))
 	})
+	return axes
+}
+
+func (c *Chain) wholeBox() box {
+	output := &c.Operands[c.inputs()]
 	b := box{strides: make([][]int, len(c.Operands)), starts: make([]int, len(c.Operands))}
-	for _, axis := range axes {
+	for _, axis := range c.walkedAxes() {
 		dim := output.Shape[axis]
 		b.shape = append(b.shape, dim)
 		for k, o := range c.Operands {

@@ -78,6 +78,8 @@ func (w *openCLWriter) store(words []string, f form, offset string, size int) {
 	w.printf("store_bytes(%s, %d, t);", address(f, offset), size)
 }
 
+func (w *openCLWriter) endLoads() {}
+
 func (w *openCLWriter) finishIfLess(a, b string, block func()) {
 	w.printf("if (%s < %s) {", a, b)
 	block()

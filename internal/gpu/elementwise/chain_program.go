@@ -18,6 +18,9 @@ type language interface {
 	load(words []string, f form, offset string, size int)
 	store(words []string, f form, offset string, size int)
 
+	// endLoads keeps the loads so far ahead of what follows, if the language can.
+	endLoads()
+
 	// finishIfLess writes a branch that runs block and ends the work-item, if a < b.
 	finishIfLess(a, b string, block func())
 }
@@ -109,6 +112,7 @@ func (p *program) packs(firsts []string, lanes int) {
 			values[i] = append(values[i], p.read(f, first, lanes))
 		}
 	}
+	p.endLoads()
 	for i, first := range firsts {
 		for _, step := range p.steps {
 			values[i] = append(values[i], p.step(step, values[i], lanes))

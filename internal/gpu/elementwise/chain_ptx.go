@@ -174,7 +174,8 @@ func (w *ptxWriter) evaluate(formula int, result []string, args [][]string) {
 
 // access sets the register address, and returns the type and the registers of a load or store.
 func (w *ptxWriter) access(words []string, f form, offset string, size int) (kind, registers string) {
-	w.printf("mad.wide.s32 address, %s, %d, data%d;", offset, f.width, f.pointer)
+	w.printf("mul.wide.s32 address, %s, %d;", offset, f.width)
+	w.printf("add.s64 address, address, data%d;", f.pointer)
 	if len(words) == 1 {
 		return "u" + number(8*size), words[0]
 	}
@@ -189,6 +190,13 @@ func (w *ptxWriter) load(words []string, f form, offset string, size int) {
 func (w *ptxWriter) store(words []string, f form, offset string, size int) {
 	kind, registers := w.access(words, f, offset, size)
 	w.printf("st.global.%s [address], %s;", kind, registers)
+}
+
+// endLoads writes a trap that is never taken. The driver moves no load past it, whereas it would
+// otherwise save registers by delaying each until its use, even across a barrier.
+func (w *ptxWriter) endLoads() {
+	w.printf("setp.eq.u32 skip, %s, 0;", word(countWord))
+	w.printf("@skip trap;")
 }
 
 func (w *ptxWriter) finishIfLess(a, b string, block func()) {

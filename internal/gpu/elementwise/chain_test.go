@@ -202,7 +202,10 @@ func (c *draft) verify(t *testing.T, d *gputest.Device, shape []int, arrays []ar
 		prepared = check.Must(chain.Prepare(d.Queue))
 	}
 	prepared.Operands = chain.Operands
-	check.OK(t, prepared.Run(d.Queue))
+	check.OK(t, prepared.Run(d.Queue, d.Arena(t)))
+	if l := prepared.launches[0]; 8*l.pointers+len(l.params) > ChainArgumentBytes(l.pointers, 4*(len(dtypes)-l.pointers), len(shape)) {
+		t.Errorf("a launch of shape %v has more arguments than were allowed for", shape)
+	}
 	for i, value := range c.Outputs {
 		k, width := inputs+i, c.dtypes[value].Size()
 		want, eager := data[k], gputest.Download[byte](t, d, values[value].Memory, whole.size(shape)*width)
@@ -251,11 +254,9 @@ func TestChainsGiveTheBitsOfMaps(t *testing.T) {
 		}
 		shape := []int{20011}
 		for _, c := range drafts {
-			if err := c.overDense(shape...).Check(d.DeviceInfo(), 1024); err != nil {
-				check.Contains(t, err.Error(), "fp64")
-				continue
+			if !slices.Contains(c.dtypes, tensor.F64) && c.dtypes[0] != tensor.C128 || slices.Contains(d.DeviceInfo().Features, "fp64") {
+				c.verify(t, d, shape, slices.Repeat([]array{dense(shape, 0)}, len(c.operandDTypes())), nil)
 			}
-			c.verify(t, d, shape, slices.Repeat([]array{dense(shape, 0)}, len(c.operandDTypes())), nil)
 		}
 	})
 }
@@ -281,8 +282,8 @@ func randomArrays(random *rand.Rand) (shape []int, arrays []array) {
 }
 
 func TestChainViews(t *testing.T) {
-	withBodies(t)
 	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
+		withBodies(t)
 		c, shape := mixedDraft(tensor.U32), []int{75, 136}
 		whole, row, column := dense(shape, 0), strided(shape, 0, 0, 1), strided(shape, 0, 1, 0)
 		arrays := []array{inPlace, row, column, value, whole, whole, strided(shape, 4, 140, 1)}
@@ -301,13 +302,13 @@ func TestChainViews(t *testing.T) {
 			random := rand.New(rand.NewPCG(3, 4))
 			for i := range 24 {
 				shape, arrays := randomArrays(random)
+				tuning.largeMap = i % 3 << 20
 				mixedDraft([]tensor.DType{tensor.U8, tensor.U16, tensor.U32, tensor.U64}[i%4]).verify(t, d, shape, arrays, nil)
 			}
 		}
 
-		// As if 32 bits were too few, with no body.
-		tuning.bodyWaves = 1 << 10
-		defer withBodies(t)
+		// As if 32 bits were too few, with no body, and with the transposed input staged.
+		tuning.bodyWaves, tuning.largeMap = 1<<10, 0
 		defer gpu.LowerIndexLimit(1000)()
 		c.verify(t, d, shape, []array{strided(shape, 0, 1, 75), row, column, whole, strided(shape, 1, -136, 1), whole, whole}, nil)
 	})
@@ -324,18 +325,4 @@ func TestChainsShareKernels(t *testing.T) {
 			t.Error("the size of a dense chain changes its kernel")
 		}
 	})
-}
-
-func TestChainLimits(t *testing.T) {
-	info := &driver.Info{}
-	check.Contains(t, fmt.Sprint(rowDrafts(tensor.F64)[0].overDense(4).Check(info, 4096)), "fp64")
-	check.OK(t, rowDrafts(tensor.C64)[0].overDense(4).Check(info, 4096))
-
-	c := newDraft(tensor.C64)
-	check.Contains(t, fmt.Sprint(c.keep(c.cast(0, tensor.F32)).overDense(4).Check(info, 4096)), "no formula")
-
-	c = newDraft(slices.Repeat([]tensor.DType{tensor.F32}, 60)...)
-	wide := c.keep(c.add("Add", 0, 59)).overDense(4)
-	check.Contains(t, fmt.Sprint(wide.Check(info, 1024)), "61 operands")
-	check.OK(t, wide.Check(info, 4096))
 }

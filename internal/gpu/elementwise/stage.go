@@ -18,19 +18,24 @@ func (s operandSet) has(k int) bool { return s>>k&1 != 0 }
 
 // operandsToStage returns the operands that are quicker to copy to or from dense memory than to reach in place.
 func (m *Map) operandsToStage() (staged operandSet) {
-	const (
-		fewStreams = 8 // a row this short reads so few places in turn that the caches keep them all
-		nearStep   = 4 // elements this near each other are gathered from the same few cache lines
-	)
 	if m.routine.widths[0] < 4 && m.packing().output != alignedPacks {
 		staged = 1
 	}
 	for k := 1; k < m.nest.Operands; k++ {
-		if l := layoutOf(&m.nest, k, m.routine.lanes); max(l.step, -l.step) > nearStep && l.row > fewStreams {
+		if l := layoutOf(&m.nest, k, m.routine.lanes); worthStaging(l.step, l.row) {
 			staged |= 1 << k
 		}
 	}
 	return staged
+}
+
+// worthStaging reports whether a large input is slow to gather, given the step and the length of its rows.
+func worthStaging(step, row int) bool {
+	const (
+		fewStreams = 8 // a row this short reads so few places in turn that the caches keep them all
+		nearStep   = 4 // elements this near each other are gathered from the same few cache lines
+	)
+	return numeric.Abs(step) > nearStep && row > fewStreams
 }
 
 // runStaged runs the map a block at a time, with the staged operands in scratch memory.

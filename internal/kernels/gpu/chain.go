@@ -1,10 +1,12 @@
 package gpu
 
 import (
+	"fmt"
 	"slices"
 	"unsafe"
 
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/elementwise"
 	"github.com/tenon/tenon/internal/kernels/fused"
@@ -23,11 +25,41 @@ func registerChain(platform string) {
 		Strided:        true,
 		InPlace:        []string{"inputs"},
 		ScalarsByValue: true,
-		Accepts: func(c *dispatch.Call, p *fused.Chain) error {
-			return chainOf(c, p).Check(queue(c).DeviceInfo(), argumentBytes)
-		},
-		Prepare: prepareChain,
+		Accepts:        func(c *dispatch.Call, p *fused.Chain) error { return acceptsChain(c, p, argumentBytes) },
+		Prepare:        prepareChain,
 	})
+}
+
+func acceptsChain(c *dispatch.Call, p *fused.Chain, argumentBytes int) error {
+	for _, n := range p.Nodes {
+		switch op := elementwise.Find(n.Row.Name, n.Row.Result); {
+		case op == nil || !op.DTypes.Has(n.DType):
+			return fmt.Errorf("%s has no formula for %v", n.Row.Name, n.DType)
+		case op.FP64DTypes.Has(n.DType) && !slices.Contains(queue(c).DeviceInfo().Features, "fp64"):
+			return fmt.Errorf("%s of %v needs the feature fp64", n.Row.Name, n.DType)
+		}
+	}
+	var pointers, valueWords, axes int
+	for k := range c.NumInputs() + c.NumOutputs() {
+		if goesByValue(c, k) {
+			valueWords += numeric.CeilDiv(c.Input(k).DType().Size(), 4)
+		} else {
+			pointers++
+		}
+	}
+	for _, dim := range c.Output(0).Shape() {
+		if dim > 1 {
+			axes++
+		}
+	}
+	if size := elementwise.ChainArgumentBytes(pointers, valueWords, axes); size > argumentBytes {
+		return fmt.Errorf("its operands need %d bytes of arguments, and a kernel takes %d", size, argumentBytes)
+	}
+	return nil
+}
+
+func goesByValue(c *dispatch.Call, k int) bool {
+	return k < c.NumInputs() && c.Input(k).OnHost() && c.Input(k).Rank() == 0
 }
 
 // chainOperand returns an input, or after those an output.
@@ -48,7 +80,7 @@ func chainOf(c *dispatch.Call, p *fused.Chain) *elementwise.Chain {
 		o, own := chainOperand(c, k), &chain.Operands[k]
 		own.Operand = gpu.Operand{Shape: slices.Clone(o.Shape()), DType: o.DType()}
 		own.Offset, own.Strides = o.Offset(), slices.Clone(o.Strides())
-		if k < c.NumInputs() && o.OnHost() && o.Rank() == 0 {
+		if goesByValue(c, k) {
 			own.Value = make([]byte, o.DType().Size())
 		}
 	}
@@ -65,6 +97,6 @@ func prepareChain(c *dispatch.Call, p *fused.Chain) (func(*dispatch.Call) error,
 				own.Memory, own.Offset = memoryOf(o), o.Offset()
 			}
 		}
-		return chain.Run(queue(c))
+		return chain.Run(queue(c), arena(c))
 	}, err
 }
