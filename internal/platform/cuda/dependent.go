@@ -33,7 +33,7 @@ func DisableDependentLaunch() (restore func()) {
 // dependentFunction returns the variant that a node is to run, or nil if it runs its own function after a full edge.
 func (d *Device) dependentFunction(n *gpustream.Node) *function {
 	f, ok := n.Function.(*function)
-	if !ok || !n.Own || d.capability < 90 || !hasEdgeData || dependentLaunchOff.Load() {
+	if !ok || !n.Own || d.capability < 90 || !hasEdgeData || d.needsFullEdges.Load() || dependentLaunchOff.Load() {
 		return nil
 	}
 	if n.Grid.Groups[0]*n.Grid.GroupSize[0] > maxDependentWaves*d.info.ComputeUnits*d.info.UnitItems {

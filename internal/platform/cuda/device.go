@@ -20,6 +20,7 @@ type Device struct {
 	fatal   atomic.Pointer[error]
 
 	launchNeedsContext atomic.Bool // the driver has refused a launch from a thread without it
+	needsFullEdges     atomic.Bool // the driver has refused a graph, perhaps for its dependent launches
 
 	programs *kernelcache.Cache
 	library  *gpu.Library

@@ -63,9 +63,13 @@ func (s *stream) Instantiate(nodes []gpustream.Node) (gpustream.Executable, erro
 		}
 		return err
 	})
-	if errors.Is(err, notSupported) || errors.Is(err, captureInvalidated) {
+	switch {
+	case errors.Is(err, notSupported):
+		s.device.needsFullEdges.Store(true)
 		return nil, errors.ErrUnsupported
-	} else if err != nil {
+	case errors.Is(err, captureInvalidated):
+		return nil, errors.ErrUnsupported
+	case err != nil:
 		return nil, fmt.Errorf("building a graph: %w", err)
 	}
 	return e, nil

@@ -252,7 +252,15 @@ func TestFakeCUDAGraphCallsCanFail(t *testing.T) {
 			}
 		}
 
-		g := recordGraph(d, func(s driver.Stream) error {
+		const notSupported, edgeCall = 801, 3
+		fill := fillStep(settled(d, sequence(64, 1)), 64)
+		g := recordGraph(d, fill, fill)
+		f.shapes()
+		f.failAfter(edgeCall, notSupported)
+		check.OK(t, errors.Join(g.Launch(d.Stream().Driver()), g.Launch(d.Stream().Driver()), g.Free()))
+		check.Equal(t, "the graph after a refused edge", f.shapes(), "k|k")
+
+		g = recordGraph(d, func(s driver.Stream) error {
 			return s.(driver.Launcher).Launch(function(d, "scramble"), driver.Grid{}, []driver.Arg{{}, word(1)})
 		})
 		check.OK(t, g.Launch(d.Stream().Driver()))
