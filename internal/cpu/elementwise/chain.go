@@ -1,11 +1,11 @@
 package elementwise
 
 import (
-	"slices"
 	"time"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/core/numeric"
 	simd "github.com/tenon/tenon/internal/simd/elementwise"
 	"github.com/tenon/tenon/tensor"
 )
@@ -23,8 +23,9 @@ type Node struct {
 	Args  []int
 }
 
-// A Chain computes several ops in one pass, for operands of a fixed layout. It takes a tile through all the ops
-// before the next, so the values between them stay in L1. They come from the ops' own routines, so the bits are the same.
+// A Chain computes several ops in one pass, for operands of a fixed layout. It takes a tile through all the ops before
+// the next, so the values between them stay in L1. Runs of float arithmetic go through an interpreter, and any other op
+// through its own routine, so the bits are those of the separate ops.
 type Chain struct {
 	// Data holds the address of each operand's element [0, …, 0]. The caller sets it before each Run.
 	Data []unsafe.Pointer
@@ -32,11 +33,18 @@ type Chain struct {
 	tier   isa.Tier
 	inputs int
 	tiling
-	code      []instruction
 	registers []register // the operands, and then the temporaries
-	scratch   int        // the bytes in all the buffers
+	stages    []stage
+	hazards   []hazard
+	scratch   int // the bytes in all the buffers
 	work      time.Duration
-	body      func(first, end int) // runTiles, made once
+	large     bool // it waits for memory, so it prefetches
+	streams   bool // it may write past the cache
+
+	body func(first, end int) // runTiles, made once
+
+	// table is Data and then the temporaries. Only a small chain whose operands need no buffers has one, which spares it all set-up.
+	table []unsafe.Pointer
 }
 
 // A register is where one value of a tile lies: in an operand, or in a buffer.
@@ -44,17 +52,14 @@ type register struct {
 	width  int
 	buffer int // the offset of its buffer in the scratch memory
 
-	// These are for an output. laterInputs are still to be read when it is written, so if it is one of them in this run,
-	// it is delayed: it goes through its buffer.
-	laterInputs []int
-	delayed     bool
+	inPlace   bool // an operand that is used where it lies: its tiles are dense, or only their first element is read
+	reread    bool // an output that later operations read
+	delayed   bool // an output that in this run goes through its buffer, because of a hazard
+	streaming bool // an output that in this run is written past the cache
 }
 
-// An instruction calls a routine on registers, the destination first.
-type instruction struct {
-	routine simd.Routine
-	at      [4]int
-}
+// A hazard is an input that is still to be read when an output is written. A run may give the two the same memory.
+type hazard struct{ input, output int }
 
 // NewChain plans a chain. The arrays are the inputs and then the outputs, which get the values that results names.
 // The outputs have one shape. Each may be the very same view as an input, and must not otherwise overlap an operand.
@@ -65,83 +70,71 @@ func NewChain(tier isa.Tier, arrays []Array, nodes []Node, results []int) *Chain
 		c.registers = append(c.registers, register{width: a.Width})
 	}
 	c.simplify(arrays, c.inputs)
-	c.compile(nodes, results)
+	ops := c.allocate(nodes, results)
 	c.chooseTiles(c.tileLength())
+	for k := range arrays {
+		c.registers[k].inPlace = c.isDense(k)
+	}
+	read, written := c.bytesIn(0, c.inputs), c.bytesIn(c.inputs, len(arrays))
+	c.large, c.streams = read+written >= prefetchFrom, streams(tier, written, read)
+	c.findHazards(ops)
+	c.compile(ops)
 	for i := range c.registers {
 		c.registers[i].buffer = c.scratch
-		c.scratch += (c.length*c.registers[i].width + 2*simd.StreamAlignment - 1) &^ (simd.StreamAlignment - 1)
+		c.scratch += bufferSize(c.length * c.registers[i].width)
 	}
+	c.makeTable()
 	return c
+}
+
+// prefetchFrom is about the size of L2. It is a variable for the tests.
+var prefetchFrom = 1 << 20
+
+// bytesIn returns the size of a range of operands, leaving out those that are broadcast.
+func (c *Chain) bytesIn(first, end int) (bytes int) {
+	for k := first; k < end; k++ {
+		if !c.isBroadcast(k) {
+			bytes += c.len() * c.registers[k].width
+		}
+	}
+	return bytes
+}
+
+// bufferSize adds a cache line, so that buffers start in different cache sets.
+func bufferSize(bytes int) int {
+	return numeric.RoundUp(bytes, simd.StreamAlignment) + simd.StreamAlignment
+}
+
+func alignedStart(memory []byte) unsafe.Pointer {
+	start := unsafe.Pointer(unsafe.SliceData(memory))
+	return unsafe.Add(start, -uintptr(start)%simd.StreamAlignment)
 }
 
 // tileLength returns how many elements of every register fit in L1 together.
 func (c *Chain) tileLength() int {
 	const budget, shortest, longest = 24 << 10, 256, 2048
-	bytes := 0
-	for _, r := range c.registers {
-		bytes += r.width
+	bytes := 1
+	for k, r := range c.registers {
+		if k >= c.inputs || c.strides[k] != (axes{}) {
+			bytes += r.width
+		}
 	}
 	return min(max(budget/bytes/shortest*shortest, shortest), longest)
 }
 
-// compile gives each value a register. A result is computed in its output's, and temporaries are reused.
-func (c *Chain) compile(nodes []Node, results []int) {
-	home, lastUse := make([]int, c.inputs+len(nodes)), make([]int, c.inputs+len(nodes))
-	for v := range c.inputs {
-		home[v] = v
-	}
-	for i, node := range nodes {
-		for _, v := range node.Args {
-			lastUse[v] = i
+func (c *Chain) makeTable() {
+	operands := len(c.Data)
+	for k := range operands {
+		if c.tiles > 1 || !c.registers[k].inPlace || c.offsets[k] != 0 {
+			return
 		}
 	}
-	var free []int
-	for i, node := range nodes {
-		k := &node.Op[node.DType]
-		in := instruction{routine: k.Routine(c.tier)}
-		for j, v := range node.Args {
-			if in.at[1+j] = home[v]; lastUse[v] == i && home[v] >= len(c.Data) && !slices.Contains(free, home[v]) {
-				free = append(free, home[v])
-			}
+	c.table = make([]unsafe.Pointer, len(c.registers))
+	c.Data = c.table[:operands]
+	if temporaries := c.registers[operands:]; len(temporaries) > 0 {
+		start := alignedStart(make([]byte, c.scratch-temporaries[0].buffer+simd.StreamAlignment))
+		for i, r := range temporaries {
+			c.table[operands+i] = unsafe.Add(start, r.buffer-temporaries[0].buffer)
 		}
-		width := int(k.Widths[0])
-		if output := slices.Index(results, c.inputs+i); output >= 0 {
-			in.at[0] = c.inputs + output
-		} else if at := slices.IndexFunc(free, func(r int) bool { return c.registers[r].width == width }); at >= 0 {
-			in.at[0] = free[at]
-			free = slices.Delete(free, at, at+1)
-		} else {
-			in.at[0], c.registers = len(c.registers), append(c.registers, register{width: width})
-		}
-		home[c.inputs+i] = in.at[0]
-		c.emit(in, len(node.Args))
-		c.work += estimate(k, c.len())
-	}
-	for output, v := range results {
-		if r := c.inputs + output; home[v] != r {
-			c.emit(instruction{routine: copier(c.registers[r].width), at: [4]int{r, home[v]}}, 1)
-			c.work += estimate(&simd.Abs[tensor.U8], c.len()*c.registers[r].width)
-		}
-	}
-}
-
-// emit appends an instruction, and notes its inputs as read after the outputs that are already written.
-func (c *Chain) emit(in instruction, args int) {
-	for _, earlier := range c.code {
-		if written := earlier.at[0]; written < len(c.Data) {
-			r := &c.registers[written]
-			for _, input := range in.at[1 : 1+args] {
-				if input < c.inputs && c.strides[input] == c.strides[written] && !slices.Contains(r.laterInputs, input) {
-					r.laterInputs = append(r.laterInputs, input)
-				}
-			}
-		}
-	}
-	c.code = append(c.code, in)
-}
-
-func copier(width int) simd.Routine {
-	return func(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
-		copy(unsafe.Slice((*byte)(dst), n*width), unsafe.Slice((*byte)(x), n*width))
 	}
 }

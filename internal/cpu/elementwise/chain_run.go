@@ -12,16 +12,57 @@ import (
 
 // Run computes the chain on Data, and clears that so as to keep no memory alive. Calls must not be concurrent.
 func (c *Chain) Run() {
-	for k := c.inputs; k < len(c.Data); k++ {
-		r := &c.registers[k]
-		r.delayed = slices.ContainsFunc(r.laterInputs, func(input int) bool { return c.Data[input] == c.Data[k] })
-	}
-	if c.tiles > 1 && worthThreads(c.work) {
+	if c.table != nil && !c.streams && !slices.ContainsFunc(c.hazards, c.occurs) {
+		c.runStages(c.table, c.length)
+	} else if c.chooseStores(); c.tiles > 1 && worthThreads(c.work) {
 		parallel.For(c.tiles, c.tiles/int(1+c.work/grain), c.body)
 	} else {
 		c.runTiles(0, c.tiles)
 	}
 	clear(c.Data)
+}
+
+func (c *Chain) occurs(h hazard) bool { return c.Data[h.input] == c.Data[h.output] }
+
+// chooseStores decides how each output is written in this run.
+func (c *Chain) chooseStores() {
+	for k := c.inputs; k < len(c.Data); k++ {
+		c.registers[k].delayed = false
+	}
+	for _, h := range c.hazards {
+		if c.occurs(h) {
+			c.registers[h.output].delayed = true
+		}
+	}
+	if !c.streams {
+		return
+	}
+	for k := c.inputs; k < len(c.Data); k++ {
+		// An output that is also an input is in the cache by the time that it is written.
+		r := &c.registers[k]
+		r.streaming = r.inPlace && !r.reread && !slices.Contains(c.Data[:c.inputs], c.Data[k]) && c.tilesAreAligned(k)
+	}
+	for _, s := range c.stages {
+		for i := range s.code {
+			if in := &s.code[i]; c.registers[in.Result/pointerSize].streaming {
+				in.Code |= simd.Stream
+			} else {
+				in.Code &^= simd.Stream
+			}
+		}
+	}
+}
+
+// tilesAreAligned reports whether every tile of an operand starts a cache line.
+func (c *Chain) tilesAreAligned(k int) bool {
+	width := c.registers[k].width
+	bits := int(uintptr(c.Data[k])) + c.offsets[k]*width
+	for axis, tiles := range c.grid[:c.rank] {
+		if tiles > 1 {
+			bits |= c.tile[axis] * c.strides[k][axis] * width
+		}
+	}
+	return bits%simd.StreamAlignment == 0
 }
 
 // A chainWorker is one thread's memory.
@@ -35,14 +76,12 @@ var chainWorkers = sync.Pool{New: func() any { return new(chainWorker) }}
 
 func (c *Chain) runTiles(first, end int) {
 	w := chainWorkers.Get().(*chainWorker)
-	w.scratch = slices.Grow(w.scratch[:0], c.scratch+simd.StreamAlignment)[:1]
+	w.scratch = slices.Grow(w.scratch[:0], c.scratch+simd.StreamAlignment)
 	w.at = slices.Grow(w.at[:0], len(c.registers))[:len(c.registers)]
 	w.held = slices.Grow(w.held[:0], c.inputs)[:c.inputs]
 	clear(w.held)
-	base := unsafe.Pointer(&w.scratch[0])
-	base = unsafe.Add(base, -uintptr(base)%simd.StreamAlignment)
 	for i := range c.registers {
-		w.at[i] = unsafe.Add(base, c.registers[i].buffer)
+		w.at[i] = unsafe.Add(alignedStart(w.scratch), c.registers[i].buffer)
 	}
 	var index axes
 	for axis, rest := c.rank-1, first; rest > 0; axis-- {
@@ -57,16 +96,11 @@ func (c *Chain) runTiles(first, end int) {
 			index[axis] = 0
 		}
 	}
+	if c.streams {
+		simd.Fence(c.tier)
+	}
 	clear(w.at)
 	chainWorkers.Put(w)
-}
-
-func (c *Chain) offset(k int, index *axes) int {
-	offset := c.offsets[k]
-	for axis, i := range index[:c.rank] {
-		offset += i * c.strides[k][axis]
-	}
-	return offset
 }
 
 func (c *Chain) runTile(w *chainWorker, index *axes) {
@@ -78,22 +112,28 @@ func (c *Chain) runTile(w *chainWorker, index *axes) {
 	}
 	for k, data := range c.Data {
 		r, offset := &c.registers[k], c.offset(k, index)
-		if data = unsafe.Add(data, offset*r.width); c.direct[k] && !r.delayed {
+		if data = unsafe.Add(data, offset*r.width); r.inPlace && !r.delayed {
 			w.at[k] = data
 		} else if want := (contents{offset, shape[from], shape[to-1]}); k < c.inputs && w.held[k] != want {
 			movement.Copy(c.tier, r.width, shape[from:to], w.at[k], packed[from:to], data, c.strides[k][from:to])
 			w.held[k] = want
 		}
 	}
-	at := w.at
-	for i := range c.code {
-		in := &c.code[i]
-		in.routine(at[in.at[0]], at[in.at[1]], at[in.at[2]], at[in.at[3]], n, false)
-	}
+	c.runStages(w.at, n)
 	for k := c.inputs; k < len(c.Data); k++ {
-		if r := &c.registers[k]; !c.direct[k] || r.delayed {
+		if r := &c.registers[k]; !r.inPlace || r.delayed {
 			data := unsafe.Add(c.Data[k], c.offset(k, index)*r.width)
-			movement.Copy(c.tier, r.width, shape[from:to], data, c.strides[k][from:to], at[k], packed[from:to])
+			movement.Copy(c.tier, r.width, shape[from:to], data, c.strides[k][from:to], w.at[k], packed[from:to])
+		}
+	}
+}
+
+func (c *Chain) runStages(at []unsafe.Pointer, n int) {
+	for i := range c.stages {
+		if s := &c.stages[i]; s.routine != nil {
+			s.routine(at[s.at[0]], at[s.at[1]], at[s.at[2]], at[s.at[3]], n, c.registers[s.at[0]].streaming)
+		} else {
+			s.interpreter(unsafe.Pointer(unsafe.SliceData(s.code)), len(s.code), unsafe.Pointer(unsafe.SliceData(at)), n)
 		}
 	}
 }

@@ -20,7 +20,6 @@ type tiling struct {
 	split      int  // a tile has one index on the axes before this
 	length     int  // of a full tile
 	tiles      int
-	direct     []bool // for each operand, whether its tiles are dense, and so can be used where they lie
 }
 
 func (t *tiling) len() int {
@@ -96,20 +95,43 @@ func (t *tiling) chooseTiles(size int) {
 		}
 		t.tile[t.split] = min(piece, t.shape[t.split])
 	}
-	var packed axes
 	t.length, t.tiles = 1, 1
-	for axis := last; axis >= 0; axis-- {
-		packed[axis], t.length = t.length, t.length*t.tile[axis]
+	for axis := range t.rank {
 		t.grid[axis] = (t.shape[axis]-1)/t.tile[axis] + 1
-		t.tiles *= t.grid[axis]
+		t.length, t.tiles = t.length*t.tile[axis], t.tiles*t.grid[axis]
 	}
-	t.direct = make([]bool, len(t.strides))
-	for k := range t.strides {
-		t.direct[k] = t.split == last || t.grid[last] == 1
-		for axis := t.split; axis <= last; axis++ {
-			t.direct[k] = t.direct[k] && (t.tile[axis] == 1 || t.strides[k][axis] == packed[axis])
+}
+
+// isDense reports whether every tile of an operand is dense, the partial ones included.
+func (t *tiling) isDense(k int) bool {
+	for axis, stride := t.rank-1, 1; axis >= t.split; axis-- {
+		if t.tile[axis] > 1 && t.strides[k][axis] != stride || axis > t.split && t.grid[axis] > 1 {
+			return false
+		}
+		stride *= t.tile[axis]
+	}
+	return true
+}
+
+// isUniform reports whether an operand has only one element in each tile.
+func (t *tiling) isUniform(k int) bool {
+	for axis := t.split; axis < t.rank; axis++ {
+		if t.tile[axis] > 1 && t.strides[k][axis] != 0 {
+			return false
 		}
 	}
+	return true
+}
+
+func (t *tiling) isBroadcast(k int) bool { return slices.Contains(t.strides[k][:t.rank], 0) }
+
+// offset returns where an operand has an index.
+func (t *tiling) offset(k int, index *axes) int {
+	offset := t.offsets[k]
+	for axis, i := range index[:t.rank] {
+		offset += i * t.strides[k][axis]
+	}
+	return offset
 }
 
 // transposedAxis returns the axis along which an operand that is scattered along long rows is densest, or -1.

@@ -1,6 +1,6 @@
 // Package elementwise holds the inner loop of every elementwise op, for every dtype and tier.
 //
-// All but this file, halves.go and scalars.go is generated from the formulas in internal/simd/gen/cmd/elementwise/ops.go.
+// All but this file, halves.go, interpreter.go and scalars.go is generated from the formulas in internal/simd/gen/cmd/elementwise/ops.go.
 // fallback.go shows what each loop computes.
 package elementwise
 

@@ -2922,6 +2922,22 @@ func castToF64FromF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func castToF64FromF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var interpretF32 = [isa.Count]func(code unsafe.Pointer, count int, registers unsafe.Pointer, n int){isa.Generic: interpretF32Generic, isa.AVX2: interpretF32AVX2, isa.AVX512: interpretF32AVX512}
+
+//go:noescape
+func interpretF32AVX2(code unsafe.Pointer, count int, registers unsafe.Pointer, n int)
+
+//go:noescape
+func interpretF32AVX512(code unsafe.Pointer, count int, registers unsafe.Pointer, n int)
+
+var interpretF64 = [isa.Count]func(code unsafe.Pointer, count int, registers unsafe.Pointer, n int){isa.Generic: interpretF64Generic, isa.AVX2: interpretF64AVX2, isa.AVX512: interpretF64AVX512}
+
+//go:noescape
+func interpretF64AVX2(code unsafe.Pointer, count int, registers unsafe.Pointer, n int)
+
+//go:noescape
+func interpretF64AVX512(code unsafe.Pointer, count int, registers unsafe.Pointer, n int)
+
 var fence = [isa.Count]func(){isa.Generic: fenceGeneric, isa.AVX2: fenceAVX2, isa.AVX512: fenceAVX512}
 
 //go:noescape

@@ -1809,6 +1809,16 @@ var castToF64FromF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, strea
 //go:noescape
 func castToF64FromF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var interpretF32 = [isa.Count]func(code unsafe.Pointer, count int, registers unsafe.Pointer, n int){isa.Generic: interpretF32Generic, isa.NEON: interpretF32NEON}
+
+//go:noescape
+func interpretF32NEON(code unsafe.Pointer, count int, registers unsafe.Pointer, n int)
+
+var interpretF64 = [isa.Count]func(code unsafe.Pointer, count int, registers unsafe.Pointer, n int){isa.Generic: interpretF64Generic, isa.NEON: interpretF64NEON}
+
+//go:noescape
+func interpretF64NEON(code unsafe.Pointer, count int, registers unsafe.Pointer, n int)
+
 var fence = [isa.Count]func(){isa.Generic: fenceGeneric, isa.NEON: fenceNEON}
 
 //go:noescape

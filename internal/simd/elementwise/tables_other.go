@@ -738,4 +738,8 @@ var castToF64FromBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stre
 
 var castToF64FromF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromF32Generic}
 
+var interpretF32 = [isa.Count]func(code unsafe.Pointer, count int, registers unsafe.Pointer, n int){isa.Generic: interpretF32Generic}
+
+var interpretF64 = [isa.Count]func(code unsafe.Pointer, count int, registers unsafe.Pointer, n int){isa.Generic: interpretF64Generic}
+
 var fence = [isa.Count]func(){isa.Generic: fenceGeneric}
