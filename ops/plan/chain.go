@@ -10,10 +10,6 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// A chain needs all its inputs at once, where its steps needed them in turn. So that the workspace stays small,
-// it reads at most maxLargeInputs temporaries of largeInput bytes or more.
-const maxLargeInputs, largeInput = 8, 256 << 10
-
 // fuseChains makes one step of each group of elementwise steps. It goes backwards, to know which results are read later.
 func fuseChains(_ *tape, steps []*step) ([]*step, error) {
 	f := fusion{needed: liveSet{}}
@@ -89,15 +85,11 @@ func newChain(steps []*step, shape *view.View, needed liveSet) *step {
 	for _, at := range stored {
 		at.value.use()
 	}
-	large := 0
 	for _, v := range b.inputs {
 		if !v.used {
 			continue
 		}
 		v.number, s.inputs = len(s.inputs), append(s.inputs, reshaped(v.source, shape))
-		if st := storageOf(v.source); st != nil && st.external < 0 && v.source.View().Size() >= max(largeInput, st.whole.Size()) {
-			large++
-		}
 	}
 	for _, v := range b.nodes {
 		if !v.used {
@@ -112,7 +104,7 @@ func newChain(steps []*step, shape *view.View, needed liveSet) *step {
 		s.outputs, chain.Outputs = append(s.outputs, reshaped(at.handle, shape)), append(chain.Outputs, at.value.number)
 	}
 	s.call = record.NewFused(fused.Elementwise, chain, s.outputs[0].View().DType, shape.Device)
-	if large > maxLargeInputs || s.resolve() != nil || s.device() != shape.Device {
+	if s.resolve() != nil || s.device() != shape.Device {
 		return nil
 	}
 	return s

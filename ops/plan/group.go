@@ -13,6 +13,10 @@ import (
 const (
 	maxGroup    = 256 // steps
 	maxAccesses = 128 // to one storage that a step is compared with, so that grouping takes linear time
+
+	// A group needs all its inputs at once, where its steps needed them in turn. So that the workspace stays small,
+	// it stops growing once it reads maxHeld temporaries of largeTemporary bytes or more.
+	maxHeld, largeTemporary = 8, 256 << 10
 )
 
 // A group is a list of elementwise steps that can run together, element by element, in the place of the last one.
@@ -21,6 +25,7 @@ type group struct {
 	steps []*step
 	shape *view.View // has the shape and device of the outputs; nil if the step is not elementwise
 	flat  bool       // every operand is dense or has one element, so any shape of that length will do
+	held  int        // the large temporaries that it reads
 
 	closed bool   // a later step must wait for it, so it can no longer move
 	joined *group // the group that took its steps
@@ -96,14 +101,14 @@ func clashes(a, b *view.View) bool { return overlaps(a, b) && !sameElements(a, b
 // take moves the steps of an earlier group to the front of g's, if their shapes and numbers allow it.
 func (g *group) take(earlier *group) bool {
 	switch a, b := g.shape, earlier.shape; {
-	case a == nil || a.Device != b.Device || a.Len != b.Len || len(g.steps)+len(earlier.steps) > maxGroup:
+	case a == nil || a.Device != b.Device || a.Len != b.Len || len(g.steps)+len(earlier.steps) > maxGroup || g.held+earlier.held >= maxHeld:
 		return false
 	case g.flat:
 		g.shape = b
 	case !earlier.flat && !slices.Equal(a.Dims(), b.Dims()):
 		return false
 	}
-	g.steps, g.flat = append(earlier.steps, g.steps...), g.flat && earlier.flat
+	g.steps, g.flat, g.held = append(earlier.steps, g.steps...), g.flat && earlier.flat, g.held+earlier.held
 	earlier.steps, earlier.joined = nil, g
 	return true
 }
@@ -157,12 +162,19 @@ func (o *grouping) add(g *group, s *step) {
 	}
 	for _, h := range s.inputs {
 		if st := storageOf(h); st != nil {
+			if st.external < 0 && h.View().Size() >= max(largeTemporary, st.whole.Size()) && !g.madeLast(o.writes[st]) && !g.madeLast(o.reads[st]) {
+				g.held++
+			}
 			o.reads[st] = append(o.reads[st], access{g, h.View()})
 			o.shareRead(g, h.View())
 		}
 	}
 	st := storageOf(s.outputs[0])
 	o.writes[st] = append(o.writes[st], access{g, s.outputs[0].View()})
+}
+
+func (g *group) madeLast(accesses []access) bool {
+	return len(accesses) > 0 && accesses[len(accesses)-1].by.current() == g
 }
 
 // relate notes the open groups that have an access to the very elements of h, and closes those that overlap it otherwise.
