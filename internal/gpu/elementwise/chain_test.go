@@ -222,6 +222,11 @@ func (c *draft) verify(t *testing.T, d *gputest.Device, shape []int, arrays []ar
 	}
 }
 
+func (c *draft) verifyDense(t *testing.T, d *gputest.Device, shape ...int) {
+	t.Helper()
+	c.verify(t, d, shape, slices.Repeat([]array{dense(shape, 0)}, len(c.operandDTypes())), nil)
+}
+
 func (c *draft) describe(value int) string {
 	inputs := len(c.dtypes) - len(c.Steps)
 	if value < inputs {
@@ -246,16 +251,20 @@ func TestChainsGiveTheBitsOfMaps(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
 		sample := newDraft(tensor.F32, tensor.F32, tensor.F32)
 		difference := sample.add("Sub", sample.add("Mul", 0, 1), 2)
-		drafts := []*draft{sample.keep(difference, sample.add("Add", sample.add("GELU", difference), 1))}
-		if thorough(d) {
-			for _, dt := range tensor.AllTypes.List() {
-				drafts = append(drafts, rowDrafts(dt)...)
-			}
+		count := 1<<18 + 3 // on a CPU, enough for an optimised build of the chain, but not of the maps
+		if testing.Short() {
+			count = 4099
 		}
-		shape := []int{20011}
-		for _, c := range drafts {
-			if !slices.Contains(c.dtypes, tensor.F64) && c.dtypes[0] != tensor.C128 || slices.Contains(d.DeviceInfo().Features, "fp64") {
-				c.verify(t, d, shape, slices.Repeat([]array{dense(shape, 0)}, len(c.operandDTypes())), nil)
+		sample.keep(difference, sample.add("Add", sample.add("GELU", difference), 1)).verifyDense(t, d, count)
+		if !thorough(d) {
+			return
+		}
+		for _, dt := range tensor.AllTypes.List() {
+			for _, c := range rowDrafts(dt) {
+				needsFP64 := slices.ContainsFunc(c.Steps, func(s Step) bool { return s.Op.FP64DTypes.Has(s.DType) })
+				if !needsFP64 || slices.Contains(d.DeviceInfo().Features, "fp64") {
+					c.verifyDense(t, d, 20011)
+				}
 			}
 		}
 	})
