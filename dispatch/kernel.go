@@ -26,6 +26,9 @@ type Kernel[P any] struct {
 	// Features must all be among those in the device's Info, such as "avx2" or "fp64".
 	Features []string
 
+	// Extensions lists those of [Definition.Extensions] whose calls the kernel takes.
+	Extensions []string
+
 	// Strided says that the kernel takes any views. Otherwise every operand is made dense for it.
 	Strided bool
 
@@ -107,7 +110,7 @@ func RegisterIn[P any](r *Registry, op *Op[P], k Kernel[P]) {
 	erased := &kernel{
 		name: k.Name, platform: k.Platform, priority: k.Priority, features: slices.Clone(k.Features),
 		strided: k.Strided, byValue: k.ScalarsByValue, checksData: k.ChecksData, replayable: k.Replayable,
-		accepts: eraseParams(k.Accepts), run: eraseParams(k.Run),
+		accepts: eraseParams(op.requireExtensions(k.Extensions, k.Accepts)), run: eraseParams(k.Run),
 	}
 	if k.Scratch != nil {
 		erased.scratch = func(c *Call, p unsafe.Pointer) int { return k.Scratch(c, (*P)(p)) }
@@ -119,12 +122,37 @@ func RegisterIn[P any](r *Registry, op *Op[P], k Kernel[P]) {
 		}
 	}
 	err := erased.resolve(&op.op, k.Types, k.HostMemory, k.InPlace)
+	for _, name := range k.Extensions {
+		if op.extensions[name] == nil {
+			err = fmt.Errorf("the op has no extension %q", name)
+		}
+	}
 	if err == nil {
 		err = r.add(&op.op, erased)
 	}
 	if err != nil {
 		panic(fmt.Sprintf("dispatch: cannot register kernel %q of %s on %q: %v", k.Name, op.op.name, k.Platform, err))
 	}
+}
+
+// requireExtensions returns a kernel's Accepts, made to decline first the calls of each extension that it does not list.
+func (o *Op[P]) requireExtensions(listed []string, accepts func(*Call, *P) error) func(*Call, *P) error {
+	for _, name := range slices.Sorted(maps.Keys(o.extensions)) {
+		if slices.Contains(listed, name) {
+			continue
+		}
+		needed, next, reason := o.extensions[name], accepts, fmt.Errorf("its Extensions lack %q", name)
+		accepts = func(c *Call, p *P) error {
+			switch {
+			case needed(p):
+				return reason
+			case next == nil:
+				return nil
+			}
+			return next(c, p)
+		}
+	}
+	return accepts
 }
 
 func (k *kernel) prepareAndRun(c *Call, p unsafe.Pointer) error {

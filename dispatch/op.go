@@ -50,6 +50,10 @@ type Definition[P any] struct {
 
 	// Promotion, if the op has one, gives an output another dtype than its input.
 	Promotion Promotion
+
+	// Extensions names the kinds of call that an older kernel of the op would get wrong, each with a test of what Check
+	// has worked out. Only a kernel that lists one in [Kernel.Extensions] gets those calls.
+	Extensions map[string]func(p *P) bool
 }
 
 // A Promotion derives the dtype of the type variable To, which only outputs have, from that of From.
@@ -76,6 +80,8 @@ type Op[P any] struct {
 	op       op
 	defaults P
 	requests sync.Pool
+
+	extensions map[string]func(*P) bool
 }
 
 const maxTypeVariables = 4
@@ -120,7 +126,7 @@ var defined struct {
 
 // Define adds an op. It panics if the definition is malformed or the name is taken.
 func Define[P any](def Definition[P]) *Op[P] {
-	typed := &Op[P]{defaults: def.Defaults}
+	typed := &Op[P]{defaults: def.Defaults, extensions: maps.Clone(def.Extensions)}
 	o := &typed.op
 	o.name, o.guarded, o.check = def.Name, -1, eraseParams(def.Check)
 	o.promotion, o.paramsType = def.Promotion, reflect.TypeFor[P]()

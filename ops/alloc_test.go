@@ -22,7 +22,10 @@ func TestSmallCallsAllocateOnlyTheirResult(t *testing.T) {
 		"Pad": func(o ops.Option) (*tensor.Tensor, error) {
 			return ops.Pad(row, []int{1}, []int{2}, ops.Mode("edge"), o)
 		},
-		"Gather":    func(o ops.Option) (*tensor.Tensor, error) { return ops.Gather(x, indices, 0, o) },
+		"Gather": func(o ops.Option) (*tensor.Tensor, error) { return ops.Gather(x, indices, 0, o) },
+		"Scatter": func(o ops.Option) (*tensor.Tensor, error) {
+			return ops.Scatter(divisors, indices, divisors, 0, ops.Combine("add"), o)
+		},
 		"Add":       func(o ops.Option) (*tensor.Tensor, error) { return ops.Add(x, x, o) },
 		"Div":       func(o ops.Option) (*tensor.Tensor, error) { return ops.Div(indices, divisors, o) },
 		"GELU":      func(o ops.Option) (*tensor.Tensor, error) { return ops.GELU(x, o) },

@@ -26,11 +26,22 @@ func TestSharedCases(t *testing.T) {
 	if len(files) == 0 {
 		t.Skipf("there are no case files in %s", folder)
 	}
-	files = append(files, filepath.Join(folder, "next", "cases", "corrected.jsonl.gz"))
+	// These files also have cases of ops that do not exist yet.
+	only := map[string][]string{"decoder": {"Scatter"}, "general": {"Scatter"}}
+	for _, name := range []string{"corrected", "decoder", "general"} {
+		files = append(files, filepath.Join(folder, "next", "cases", name+".jsonl.gz"))
+	}
 	for _, file := range files {
-		t.Run(strings.TrimSuffix(filepath.Base(file), ".jsonl.gz"), func(t *testing.T) {
+		name := strings.TrimSuffix(filepath.Base(file), ".jsonl.gz")
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			all := check.Must(cases.Load(file))
+			if only[name] != nil {
+				all = slices.DeleteFunc(all, func(c cases.Case) bool { return !slices.Contains(only[name], c.Op) })
+			}
+			if len(all) == 0 {
+				t.Skip("it has no case of an op that exists")
+			}
 			eachTarget(t, func(t *testing.T, g target) {
 				t.Run("eager", func(t *testing.T) { runCases(t, g, all, false) })
 				t.Run("plan", func(t *testing.T) { runCases(t, g, all, true) })

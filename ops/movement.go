@@ -43,6 +43,14 @@ func SliceUpdate(x, update *tensor.Tensor, begin []int, opts ...Option) (*tensor
 	return r.Run(opts)
 }
 
+// SliceUpdateAt is [SliceUpdate] with begin as a vector of indices. If that is on a GPU it is checked and used there,
+// and in a plan it may change from run to run.
+func SliceUpdateAt(x, update, begin *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.SliceUpdate.NewRequest()
+	r.Input(x, update, begin)
+	return r.Run(opts)
+}
+
 // Copy returns a dense copy of any view.
 func Copy(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 	r := opdef.Copy.NewRequest()
@@ -105,6 +113,15 @@ func Gather(x, indices *tensor.Tensor, axis int, opts ...Option) (*tensor.Tensor
 	r := opdef.Gather.NewRequest()
 	r.Params.Axis = axis
 	r.Input(x, indices)
+	return r.Run(opts)
+}
+
+// Scatter is the inverse of [Gather]: it returns x with updates, which has the shape of Gather's result, written where
+// Gather would read. Of equal indices the last wins, unless [Combine] says otherwise. With Into(x) it costs only the updates.
+func Scatter(x, indices, updates *tensor.Tensor, axis int, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.Scatter.NewRequest()
+	r.Params.Axis = axis
+	r.Input(x, indices, updates)
 	return r.Run(opts)
 }
 

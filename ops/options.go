@@ -42,6 +42,10 @@ func Mode(mode string) Option { return dispatch.Attribute("mode", mode) }
 // Value gives [Pad] its constant, which is converted as by [Cast].
 func Value[T tensor.Element | int | uint](value T) Option { return dispatch.Attribute("value", value) }
 
+// Combine tells [Scatter] how an update meets the value that is there: "none" replaces it, and for real dtypes
+// "add", "max" and "min" take in that value and every update of the same index. Sums have a fixed order.
+func Combine(how string) Option { return dispatch.Attribute("combine", how) }
+
 // Approximate makes [GELU] use its tanh form.
 func Approximate() Option { return dispatch.Attribute("approximate", true) }
 

@@ -19,6 +19,8 @@ var (
 	TakeAlong = indexing("TakeAlong", checkTakeAlong)
 )
 
+const badIndex = "indices holds an index outside the axis"
+
 func indexing(name string, check func(*dispatch.Check, *GatherParams) error) *dispatch.Op[GatherParams] {
 	return dispatch.Define(dispatch.Definition[GatherParams]{
 		Name:    name,
@@ -26,7 +28,7 @@ func indexing(name string, check func(*dispatch.Check, *GatherParams) error) *di
 		Outputs: oneOutput,
 		Types:   withIndices,
 		Check:   check,
-		Guard:   dispatch.Guard[GatherParams]{Input: "indices", Check: guardIndices, Fault: "indices holds an index outside the axis"},
+		Guard:   dispatch.Guard[GatherParams]{Input: "indices", Check: guardIndices, Fault: badIndex},
 	})
 }
 
@@ -35,11 +37,16 @@ func checkGather(c *dispatch.Check, p *GatherParams) error {
 		return err
 	}
 	var space [2 * tensor.MaxRank]int
-	from := c.Input(0).Shape()
-	shape := append(space[:0], from[:p.Axis]...)
-	shape = append(shape, c.Input(1).Shape()...)
-	c.AddOutput(append(shape, from[p.Axis+1:]...)...)
+	c.AddOutput(gatheredShape(c, p.Axis, space[:0])...)
 	return nil
+}
+
+// gatheredShape appends to shape that of the input, with that of the indices in place of an axis.
+func gatheredShape(c *dispatch.Check, axis int, shape []int) []int {
+	from := c.Input(0).Shape()
+	shape = append(shape, from[:axis]...)
+	shape = append(shape, c.Input(1).Shape()...)
+	return append(shape, from[axis+1:]...)
 }
 
 func checkTakeAlong(c *dispatch.Check, p *GatherParams) error {

@@ -197,35 +197,66 @@ func pythonRange(dim, begin, end, step int) (start, count int) {
 // SliceUpdateParams hold the values of the input named begin.
 type SliceUpdateParams struct {
 	Begin [tensor.MaxRank]int
+
+	// Unread says that Begin is not filled in, because that input is on a device or is a plan's stand-in.
+	// Only a kernel with the extension [UnreadBegin] gets such a call, and it reads the input itself.
+	Unread bool
 }
 
-// SliceUpdate takes input, update and begin.
+// UnreadBegin is the extension of SliceUpdate for the calls with [SliceUpdateParams.Unread].
+const UnreadBegin = "unread begin"
+
+// SliceUpdate takes input, update and begin. Its guard checks a begin that the shape rule could not read.
 var SliceUpdate = dispatch.Define(dispatch.Definition[SliceUpdateParams]{
-	Name:    "SliceUpdate",
-	Inputs:  append(of("T", "input", "update"), of("Index", "begin")...),
-	Outputs: oneOutput,
-	Types:   withIndices,
-	Check:   checkSliceUpdate,
+	Name:       "SliceUpdate",
+	Inputs:     append(of("T", "input", "update"), of("Index", "begin")...),
+	Outputs:    oneOutput,
+	Types:      withIndices,
+	Check:      checkSliceUpdate,
+	Guard:      dispatch.Guard[SliceUpdateParams]{Input: "begin", Check: guardSliceUpdate, Fault: "begin puts the update outside the input"},
+	Extensions: map[string]func(*SliceUpdateParams) bool{UnreadBegin: func(p *SliceUpdateParams) bool { return p.Unread }},
 })
 
 func checkSliceUpdate(c *dispatch.Check, p *SliceUpdateParams) error {
-	shape, update := c.Input(0).Shape(), c.Input(1).Shape()
+	shape, update, beginInput := c.Input(0).Shape(), c.Input(1).Shape(), c.Input(2)
 	if len(update) != len(shape) {
 		return fmt.Errorf("update has shape %v, want the rank of the input's shape %v", update, shape)
 	}
-	if !isVector(c.Input(2), len(shape)) {
-		return errVector("begin", c.Input(2), len(shape))
-	}
-	begin, err := c.Ints(2)
-	if err != nil {
-		return err
+	if !isVector(beginInput, len(shape)) {
+		return errVector("begin", beginInput, len(shape))
 	}
 	for axis, dim := range shape {
-		if !windowFits(dim, begin[axis], update[axis]) {
-			return fmt.Errorf("update %v does not fit: %w", update, errWindow(shape, axis, begin[axis], update[axis]))
+		if update[axis] > dim {
+			return fmt.Errorf("update %v does not fit: want a size in [0, %d] for axis %d of shape %v", update, dim, axis, shape)
 		}
 	}
-	copy(p.Begin[:], begin)
+	if p.Unread = beginInput.Pointer() == nil && len(shape) > 0; !p.Unread {
+		begin, err := c.Ints(2)
+		if err != nil {
+			return err
+		}
+		for axis, dim := range shape {
+			if !windowFits(dim, begin[axis], update[axis]) {
+				return errUpdate(shape, update, axis, begin[axis])
+			}
+			p.Begin[axis] = begin[axis]
+		}
+		c.SkipGuard()
+	}
 	c.AddOutput(shape...)
 	return nil
+}
+
+func guardSliceUpdate(c *dispatch.Call, begin *dispatch.Operand, _ *SliceUpdateParams) error {
+	shape, update := c.Input(0).Shape(), c.Input(1).Shape()
+	for axis, dim := range shape {
+		if !windowFits(dim, begin.Int(axis), update[axis]) {
+			return errUpdate(shape, update, axis, begin.Int(axis))
+		}
+	}
+	return nil
+}
+
+func errUpdate(shape, update []int, axis, begin int) error {
+	return fmt.Errorf("update %v does not fit: %w", update, errWindow(shape, axis, begin, update[axis]))
 }

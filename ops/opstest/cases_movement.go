@@ -84,7 +84,12 @@ func stridedSlice(g *generator) call {
 func sliceUpdate(g *generator) call {
 	shape := g.shape(0)
 	begin, size := g.window(shape)
-	return callOf(nil, g.payload(shape), g.payload(size), vector(g.indexType(), begin))
+	bad := g.wantsBadData()
+	if bad {
+		axis := g.IntN(len(shape))
+		begin[axis] = pick(g, -1, shape[axis]-size[axis]+1, math.MaxInt32, math.MinInt32)
+	}
+	return call{inputs: []*array{g.payload(shape), g.payload(size), vector(g.indexType(), begin)}, badData: bad}
 }
 
 func transpose(g *generator) call {

@@ -117,14 +117,7 @@ func (t *trial) terms() int {
 // sumSlack is the bound of a pairwise sum, in proportion to the same op on the magnitudes.
 // Sums of small integers have none, so that even one missing term shows.
 func sumSlack(t *trial) []float64 {
-	x := t.inputs[0]
-	magnitudes, whole := newArray(tensor.F64, x.shape), true
-	for i, v := range x.floats() {
-		if !math.IsNaN(v) && !math.IsInf(v, 0) {
-			magnitudes.setFloat(i, math.Abs(v))
-			whole = whole && v == math.Trunc(v) && math.Abs(v) < 1<<8
-		}
-	}
+	magnitudes, whole := finiteMagnitudes(t.inputs[0])
 	sums, err := runReference(t.op, callOf(t.attrs, magnitudes), ops.Option{})
 	if err != nil || whole {
 		return make([]float64, t.want[0].len())

@@ -1,4 +1,5 @@
-// Package movement runs the GPU kernels that only move bytes: strided copies, fills, gathers, padding and concatenation.
+// Package movement runs the GPU kernels that move bytes: strided copies, fills, gathers, padding and concatenation.
+// It also has scatters, which may combine what they move.
 //
 // A copy merges axes, joins elements into the widest that alignment allows, and takes the first
 // of these that suits:
@@ -33,7 +34,7 @@ type move struct {
 	width  int
 	memory [3]driver.Memory // the kernel's pointers
 
-	// unknownOffset bounds the alignment of an offset that the device adds to the source's:
+	// unknownOffset bounds the alignment of an offset that the device adds to an operand's:
 	// it is the bitwise or of the strides that the offset is made of.
 	unknownOffset int
 }

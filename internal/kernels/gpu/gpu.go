@@ -11,6 +11,7 @@ func Register(platform string) {
 	registerReductions(platform)
 	registerAttention(platform)
 	registerGather(platform)
+	registerScatter(platform)
 	registerOnePass(platform)
 	registerWindows(platform)
 	registerProducts(platform)

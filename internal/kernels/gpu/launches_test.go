@@ -45,6 +45,26 @@ func TestLayersOnFewTokensLaunchOnce(t *testing.T) {
 	}
 }
 
+func TestACacheIsUpdatedInOneLaunch(t *testing.T) {
+	d, driver := fake.NewIdle(t, "cuda")
+	cache, rows := check.Must(tensor.ZerosOn(d, tensor.BF16, 8, 4096, 128)), check.Must(tensor.ZerosOn(d, tensor.BF16, 8, 4, 128))
+	indices := check.Must(tensor.ZerosOn(d, tensor.I64, 4))
+	begin, s := check.Must(indices.Narrow(0, 0, 3)), check.Must(d.NewStream())
+	opts := []ops.Option{ops.Into(cache), ops.On(s), ops.Deferred()}
+	for name, call := range map[string]func() error{
+		"Scatter":     func() error { return check.ErrOf(ops.Scatter(cache, indices, rows, 1, opts...)) },
+		"SliceUpdate": func() error { return check.ErrOf(ops.SliceUpdateAt(cache, rows, begin, opts...)) },
+	} {
+		check.OK(t, call()) // loads its kernel
+		driver.FailAfter(1)
+		if err := call(); err != nil {
+			t.Errorf("%s makes a second request of the device: %v", name, err)
+		}
+		driver.FailAfter(-1)
+	}
+	check.OK(t, s.Close())
+}
+
 // smallCalls reach the families of kernels that encoderCalls does not.
 func smallCalls(d *device.Device) map[string]func() error {
 	zeros := func(shape ...int) *tensor.Tensor { return check.Must(tensor.ZerosOn(d, tensor.F32, shape...)) }

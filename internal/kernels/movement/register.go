@@ -30,8 +30,8 @@ func (e Engine) Register(t Target) {
 	dispatch.Register(opdef.Tile, Kernel(t, e.tile))
 	dispatch.Register(opdef.Pad, Kernel(t, e.pad))
 
-	update := Kernel(t, e.sliceUpdate, "begin")
-	update.InPlace = []string{"input"}
+	update := Kernel(t, e.SliceUpdate, "begin")
+	update.InPlace, update.Extensions = []string{"input"}, []string{opdef.UnreadBegin}
 	dispatch.Register(opdef.SliceUpdate, update)
 
 	fill := Kernel(t, e.fillWhole)

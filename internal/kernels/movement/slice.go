@@ -63,15 +63,18 @@ func (e Engine) stridedSlice(c *dispatch.Call, p *opdef.StridedSliceParams) erro
 	return e.copy(c, dst.of.Shape(), &dst, &src)
 }
 
-func (e Engine) sliceUpdate(c *dispatch.Call, p *opdef.SliceUpdateParams) error {
-	dst, src, update := whole(c.Output(0)), whole(c.Input(0)), whole(c.Input(1))
-	if !view.Same(viewOf(dst.of), viewOf(src.of)) {
-		if err := e.copy(c, dst.of.Shape(), &dst, &src); err != nil {
-			return err
-		}
+// SliceUpdate is the kernel of that op, for a begin on the host.
+func (e Engine) SliceUpdate(c *dispatch.Call, p *opdef.SliceUpdateParams) error {
+	if err := e.CopyInput(c); err != nil {
+		return err
 	}
+	dst, update := whole(c.Output(0)), whole(c.Input(1))
 	for axis := range dst.of.Rank() {
-		dst.advance(axis, p.Begin[axis])
+		begin := p.Begin[axis]
+		if p.Unread {
+			begin = c.Input(2).Int(axis)
+		}
+		dst.advance(axis, begin)
 	}
 	return e.copy(c, update.of.Shape(), &dst, &update)
 }

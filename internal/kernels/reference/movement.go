@@ -14,13 +14,16 @@ func init() {
 	register(opdef.Fill, func(c *dispatch.Call, _ *opdef.FillParams) { pick(c.Output(0), c.Input(0), same) })
 	register(opdef.Slice, slice)
 	register(opdef.StridedSlice, stridedSlice)
-	register(opdef.SliceUpdate, sliceUpdate)
 	register(opdef.Transpose, transpose)
 	register(opdef.Concat, concat)
 	register(opdef.Split, split)
 	register(opdef.Pad, pad)
 	register(opdef.Gather, gather)
 	register(opdef.TakeAlong, takeAlong)
+
+	update := kernel(sliceUpdate)
+	update.Extensions = []string{opdef.UnreadBegin}
+	dispatch.Register(opdef.SliceUpdate, update)
 }
 
 // element returns the bytes of the element at a position.
@@ -50,11 +53,16 @@ func shifted(index, by []int) []int {
 	return index
 }
 
-func slice(c *dispatch.Call, _ *opdef.SliceParams) {
-	begin := make([]int, c.Input(1).Len())
-	for axis := range begin {
-		begin[axis] = c.Input(1).Int(axis)
+func intsOf(vector *dispatch.Operand) []int {
+	values := make([]int, vector.Len())
+	for i := range values {
+		values[i] = vector.Int(i)
 	}
+	return values
+}
+
+func slice(c *dispatch.Call, _ *opdef.SliceParams) {
+	begin := intsOf(c.Input(1))
 	pick(c.Output(0), c.Input(0), func(index []int) []int { return shifted(index, begin) })
 }
 
@@ -67,9 +75,9 @@ func stridedSlice(c *dispatch.Call, p *opdef.StridedSliceParams) {
 	})
 }
 
-func sliceUpdate(c *dispatch.Call, p *opdef.SliceUpdateParams) {
+func sliceUpdate(c *dispatch.Call, _ *opdef.SliceUpdateParams) {
 	pick(c.Output(0), c.Input(0), same)
-	paste(c.Output(0), c.Input(1), p.Begin[:])
+	paste(c.Output(0), c.Input(1), intsOf(c.Input(2)))
 }
 
 func transpose(c *dispatch.Call, p *opdef.TransposeParams) {

@@ -83,6 +83,8 @@ func validCalls() (calls []call) {
 	}
 	add("Tile", attrs{"repeats": []int{2, 3}}, x)
 	add("Gather", attrs{"axis": 0}, x, list(3, -1, 0))
+	add("Scatter", attrs{"axis": 0}, x, list(3, -1, 3), f32(3, 6))
+	add("Scatter", attrs{"axis": 0, "combine": "add"}, f32(300, 20), counting(tensor.I32, 290), f32(290, 20))
 	add("TakeAlong", attrs{"axis": 0}, f32(8, 2), counting(tensor.I32, 3, 2))
 	add("Cast", attrs{"to": tensor.I8}, x)
 	add("Fill", attrs{"shape": []int{3, 5}}, f32())

@@ -58,6 +58,7 @@ var opFunctions = []any{
 	ops.Reciprocal,
 	ops.Round,
 	ops.Rsqrt,
+	ops.Scatter,
 	ops.SiLU,
 	ops.Sigmoid,
 	ops.Sign,

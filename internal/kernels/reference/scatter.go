@@ -1,0 +1,58 @@
+package reference
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/ops/opdef"
+)
+
+func init() { register(opdef.Scatter, scatter) }
+
+func scatter(c *dispatch.Call, p *opdef.ScatterParams) {
+	pick(c.Output(0), c.Input(0), same)
+	if p.Combine != "none" {
+		reals(combineUpdates[int64], combineUpdates[uint64], combineUpdates[float64]).run(c, p)
+		return
+	}
+	for from, to := range scatterTargets(c, p.Axis) {
+		copy(element(c.Output(0), to), element(c.Input(2), from))
+	}
+}
+
+// scatterTargets yields in order the position of each element of the updates, and its position in the output.
+func scatterTargets(c *dispatch.Call, axis int) iter.Seq2[int, int] {
+	shape, chosen := c.Input(0).Shape(), c.Input(1)
+	at, end := arrayOf[int64](chosen).get, axis+chosen.Rank()
+	return func(yield func(int, int) bool) {
+		for from, index := range indices(c.Input(2).Shape()) {
+			i := int(at(positionOf(index[axis:end], chosen.Shape())))
+			if !yield(from, positionOf(slices.Concat(index[:axis], []int{i + shape[axis]}, index[end:]), shape)) {
+				return
+			}
+		}
+	}
+}
+
+// combineUpdates keeps the results in a V until the end, so that each is rounded once.
+func combineUpdates[V wideReal](c *dispatch.Call, p *opdef.ScatterParams) {
+	output, updates, results := arrayOf[V](c.Output(0)), arrayOf[V](c.Input(2)), map[int]V{}
+	for from, to := range scatterTargets(c, p.Axis) {
+		old, found := results[to]
+		if !found {
+			old = output.get(to)
+		}
+		switch update := updates.get(from); p.Combine {
+		case "add":
+			results[to] = old + update
+		case "max":
+			results[to] = max(old, update)
+		case "min":
+			results[to] = min(old, update)
+		}
+	}
+	for to, result := range results {
+		output.set(to, result)
+	}
+}
