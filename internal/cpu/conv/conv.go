@@ -33,6 +33,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/cpu/gemm"
 	simd "github.com/tenon/tenon/internal/simd/conv"
 	"github.com/tenon/tenon/internal/simd/elementwise"
@@ -62,6 +63,16 @@ type Filters struct {
 	Bias       unsafe.Pointer // or nil
 	BiasStride int
 	Activation *elementwise.Op // or nil
+
+	// Residual, unless it is nil, is added before the activation. It and Dst are then dense, and share no memory.
+	Residual unsafe.Pointer
+}
+
+func (f *Filters) combine() numeric.Combine {
+	if f.Residual == nil {
+		return numeric.Alone
+	}
+	return numeric.AddThenActivate
 }
 
 // Convolve correlates the images with filters.

@@ -33,7 +33,7 @@ func (w *worker) applyStencil(groups span) {
 		Middle: w.taps[1], Right: w.taps[2], Weights: s.Weights, WeightsPlane: s.WeightsRow, Start: s.Start, ReLU: s.ReLU,
 		Next: s.Next, NextPlane: s.NextRow,
 	}
-	if w.DType != w.lane || w.stencil.Dst.Step != w.size || w.Activation != nil {
+	if w.DType != w.lane || w.stencil.Dst.Step != w.size || w.Activation != nil || w.Residual != nil {
 		w.stencil.Dst = w.flat(w.totals.data, w.sumsRowBytes, 0)
 		w.stencil.Run(w.Tier, w.lane)
 		w.finish(w.totals.data, groups)

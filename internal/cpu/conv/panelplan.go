@@ -40,6 +40,7 @@ var directOverheads = [isa.Count]float64{isa.Generic: 1.1, isa.AVX2: 1.1, isa.AV
 type panelPlan struct {
 	Problem
 	Filters
+	residual       residual
 	lane           tensor.DType
 	size, laneSize int
 	lanes          int
@@ -170,6 +171,7 @@ func (p *panelPlan) run() bool {
 			}
 		}
 	}
+	p.residual = p.takeResidual()
 	if p.fusesReLU = p.Activation == &elementwise.ReLU; p.fusesReLU {
 		p.Activation = nil
 	}

@@ -100,6 +100,9 @@ func (w *panelWorker) apply(t, following panelTask) {
 		if w.ahead = w.ahead[:0]; last {
 			w.prefetchTask(following, w.channels.part(0), following.band != t.band)
 			w.prefetchRows(&w.Dst, t.batch, t.filters, t.down)
+			if w.Residual != nil {
+				w.prefetchRows(&Array{w.Residual, w.Dst.Shape, w.Dst.Strides}, t.batch, t.filters, t.down)
+			}
 		} else {
 			w.prefetchTask(t, w.channels.part(piece+1), stages)
 		}
@@ -165,5 +168,6 @@ func (w *panelWorker) finish(filters span) {
 		src := simd.Place{Data: unsafe.Add(totals, (w.width-filters.count)*w.laneSize), Plane: w.laneSize, Row: row, Step: step}
 		dst := w.Dst.place(w.size, w.batch.first+image, filters.first, w.down.first, 0)
 		w.transpose(w.DType, w.lane, simd.Box{Dst: dst, Src: src, Planes: filters.count, Rows: w.down.count, Columns: w.columns.outputs})
+		w.residual.add(&w.Problem, w.batch.first+image, filters, w.down, span{0, w.columns.outputs})
 	}
 }

@@ -39,6 +39,7 @@ const (
 type plan struct {
 	Problem
 	operation
+	residual          residual
 	lane              tensor.DType // what is computed in
 	size, laneSize    int          // of a stored element, and of a computed one
 	lanes             int
@@ -64,6 +65,7 @@ func (s *Problem) run(op *operation) {
 	p := plans.Get().(*plan)
 	*p = plan{Problem: *s, operation: *op, taps: p.taps[:0], use: p.use + 1, lane: max(s.DType, tensor.F32)}
 	p.size, p.laneSize, p.lanes = s.DType.Size(), p.lane.Size(), simd.Lanes(s.Tier, p.lane)
+	p.residual = p.takeResidual()
 	p.joinRows()
 	p.cutPieces()
 	p.cutTiles()
@@ -183,7 +185,7 @@ func (p *plan) cutTiles() {
 
 // suitsDestination reports whether totals with no halo would be final results, in the layout of the destination.
 func (p *plan) suitsDestination() bool {
-	return p.pieces == 1 && p.wide() && p.DType == p.lane && p.Activation == nil && p.Dst.denseFrom(2) &&
+	return p.pieces == 1 && p.wide() && p.DType == p.lane && p.Activation == nil && p.Residual == nil && p.Dst.denseFrom(2) &&
 		p.images.size == 1 && (p.columns.bands.parts == 1 || p.rows.bands.size == 1)
 }
 

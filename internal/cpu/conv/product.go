@@ -24,6 +24,7 @@ func (s *Problem) multiply(f *Filters, patches gemm.Matrix) {
 		B:    gemm.Matrix{Data: f.Weights.Data, DType: s.DType, Row: 1, Col: f.Weights.Strides[0]},
 		C:    gemm.Matrix{Data: s.Dst.Data, DType: s.DType, Row: step, Col: s.Dst.Strides[1]},
 		Bias: gemm.Matrix{Data: f.Bias, DType: s.DType, Col: f.BiasStride}, Activation: f.Activation,
+		Other: f.Residual, Combine: f.combine(),
 	})
 }
 
@@ -88,5 +89,6 @@ func (s *Problem) multiplyEachImage(f *Filters) {
 		B:    gemm.Matrix{Data: s.Src.Data, DType: s.DType, Row: s.Src.Strides[1], Col: 1},
 		C:    gemm.Matrix{Data: s.Dst.Data, DType: s.DType, Row: s.Dst.Strides[1], Col: 1},
 		Bias: gemm.Matrix{Data: f.Bias, DType: s.DType, Row: f.BiasStride}, Activation: f.Activation,
+		Other: f.Residual, Combine: f.combine(),
 	}, &batch)
 }

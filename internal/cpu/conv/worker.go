@@ -147,6 +147,7 @@ func (w *worker) finish(totals unsafe.Pointer, channels span) {
 	for image := range w.batch.count {
 		dst, src := w.destination(image, channels.first), w.flat(totals, w.sumsRowBytes, image)
 		w.copy(w.DType, w.lane, dst, src, channels.count, w.down.count, w.across.count)
+		w.residual.add(&w.Problem, w.batch.first+image, channels, w.down, w.across)
 	}
 	for i := 0; w.averages && i < channels.count; i++ {
 		if means := unsafe.Add(totals, i*w.sumsRowBytes); w.lane == tensor.F32 {

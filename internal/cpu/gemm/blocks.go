@@ -56,7 +56,7 @@ func (p *plan) block(w *Worker) {
 		p.depth = p.deepest(w)
 	}
 	p.span = max(1, maxPasses*p.pass/p.depth) * p.depth
-	p.copyC = !w.isNative(p.C) || p.K > p.span
+	p.copyC = !w.isNative(p.C) || p.K > p.span || p.Other == p.C.Data
 	p.rows = evenPart(p.M, maxTaskRows, w.kernels.MR)
 	if p.copyC && !p.reusesSums() { // the sums of a whole task are kept
 		p.rows = evenPart(p.M, maxTaskRows/4, w.kernels.MR)

@@ -117,11 +117,14 @@ func copyElements[T any](dst, src Matrix, rows, cols int) {
 	}
 }
 
-// add adds src to dst. Both have dense rows of the working dtype.
-func (w *Worker) add(dst, src Matrix, rows, cols int) {
-	add := elementwise.Add[w.dtype].Routine(w.tier)
+// combine sets dst to an op of dst and src. Both have dense rows of the working dtype.
+func (w *Worker) combine(op *elementwise.Op, dst, src Matrix, rows, cols int) {
+	if dst.Row == cols && src.Row == cols {
+		rows, cols = 1, rows*cols
+	}
+	routine := op[w.dtype].Routine(w.tier)
 	for i := range rows {
 		row := dst.From(i, 0).Data
-		add(row, row, src.From(i, 0).Data, nil, cols, false)
+		routine(row, row, src.From(i, 0).Data, nil, cols, false)
 	}
 }

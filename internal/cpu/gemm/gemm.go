@@ -55,6 +55,10 @@ type Product struct {
 	Bias Matrix
 	// Activation is nil, or an op of one input.
 	Activation *elementwise.Op
+
+	// Other, unless it is nil, is an array of floats that is combined with the results. It has C's dtype and strides, and may be C.
+	Other   unsafe.Pointer
+	Combine numeric.Combine
 }
 
 func workingType(dt tensor.DType) tensor.DType {

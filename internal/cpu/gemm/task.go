@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/internal/core/loop"
 	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/simd/elementwise"
 	simd "github.com/tenon/tenon/internal/simd/gemm"
 )
 
@@ -52,7 +53,7 @@ func (w *Worker) run(p *plan, lo, hi int) {
 // isPlain reports whether a task is no more than calls of the kernel on the matrices as they are.
 func (p *plan) isPlain() bool {
 	return p.method == inPlace && !p.copyA && !p.copyC && p.K > 0 && p.K <= p.pass &&
-		p.Beta == 0 && p.Bias.Data == nil && p.Activation == nil
+		p.Beta == 0 && p.Bias.Data == nil && p.Activation == nil && p.Other == nil
 }
 
 // runPlain is a short cut for batches of tiny products. It does up to n of them and returns how many,
@@ -135,7 +136,7 @@ func (w *Worker) sumPairwise(t *task, u update, lo, hi, level int) {
 	middle, rest := lo+numeric.CeilDiv(hi-lo, t.span)/2*t.span, w.scratch(&w.partials[level], t.m, t.n)
 	w.sumPairwise(t, update{c: rest, alpha: u.alpha}, middle, hi, level+1)
 	w.sumPairwise(t, u, lo, middle, level+1)
-	w.add(u.c, rest, t.m, t.n)
+	w.combine(&elementwise.Add, u.c, rest, t.m, t.n)
 }
 
 // sum applies u to the terms from lo to hi, a block of B at a time.
@@ -194,10 +195,30 @@ func (w *Worker) apply(t *task, u *update, a Matrix, b *prepared, rows, depth in
 
 // finish turns complete sums into the task's rows from i on.
 func (w *Worker) finish(t *task, sums Matrix, i, rows int) {
+	if t.Combine == numeric.AddThenActivate {
+		w.combine(&elementwise.Add, sums, w.otherRows(t, i, rows), rows, t.n)
+	}
 	if t.Activation != nil {
 		mapRows(t.Activation[w.dtype].Routine(w.tier), sums, sums, rows, t.n)
+	}
+	switch t.Combine {
+	case numeric.ActivateThenAdd:
+		w.combine(&elementwise.Add, sums, w.otherRows(t, i, rows), rows, t.n)
+	case numeric.ActivateThenMultiply:
+		w.combine(&elementwise.Mul, sums, w.otherRows(t, i, rows), rows, t.n)
 	}
 	if t.copyC {
 		w.Copy(t.c.From(i, 0), sums, rows, t.n)
 	}
+}
+
+// otherRows returns some of the task's rows of Other, dense and in the working dtype.
+func (w *Worker) otherRows(t *task, i, rows int) Matrix {
+	other := t.c.From(i, 0)
+	if other.Data = unsafe.Add(t.Other, uintptr(other.Data)-uintptr(t.C.Data)); w.isNative(other) {
+		return other
+	}
+	staged := w.matrix(w.other.get(rows*t.n*w.size), t.n)
+	w.Copy(staged, other, rows, t.n)
+	return staged
 }

@@ -19,10 +19,10 @@ type Worker struct {
 	kernels *simd.Kernels
 	tile    simd.Tile
 
-	panels, rows, sums, bias, spare buffer
-	partials                        []buffer
-	packed                          block // what panels holds
-	plan                            plan  // for Multiply
+	panels, rows, sums, bias, other, spare buffer
+	partials                               []buffer
+	packed                                 block // what panels holds
+	plan                                   plan  // for Multiply
 }
 
 // noKernels gives a shape to the tasks of complex numbers, which have no microkernel.

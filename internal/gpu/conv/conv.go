@@ -14,6 +14,7 @@ package conv
 import (
 	"sync"
 
+	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/gemm"
 	"github.com/tenon/tenon/tensor"
@@ -42,6 +43,10 @@ type Filter struct {
 	Bias       gpu.Operand // of rank 1, or the zero value
 	Groups     int
 	Activation gpu.Activation
+
+	// Residual, unless it is nil, is added before the activation. It has the output's strides, and may be the output itself.
+	Residual      driver.Memory
+	ResidualShift int // its offset less the output's
 }
 
 // Convolve sets dst to the convolution of src, which may be empty.

@@ -30,5 +30,6 @@ func (c *convolution) suitsDirect(tensorCores bool) bool {
 }
 
 func (c *convolution) direct() error {
-	return c.launchMicrotiles(directKernels, &c.dst, &c.src, &c.Window, c.terms(), c.layer(), c.dst.Memory, c.src.Memory, c.Weights.Memory, c.Bias.Memory)
+	return c.launchMicrotiles(directKernels, &c.dst, &c.src, &c.Window, c.terms(), c.layer(),
+		c.dst.Memory, c.src.Memory, c.Weights.Memory, c.Bias.Memory, c.Residual)
 }

@@ -15,6 +15,7 @@ type (
 	layer struct {
 		in, out                   images
 		weights, bias, biasStride int64
+		residual                  int64
 		y, x                      windowAxis
 		channels, groupOutputs    gpu.Divisor
 		groupInputs, imageCount   uint32
@@ -44,6 +45,7 @@ func newLayer(dst, src *gpu.Operand, w *Window) layer {
 func (c *convolution) layer() layer {
 	l := newLayer(&c.dst, &c.src, &c.Window)
 	l.weights, l.bias, l.biasStride = int64(c.Weights.Offset), int64(c.Bias.Offset), int64(c.biasStride())
+	l.residual = int64(c.dst.Offset + c.ResidualShift)
 	l.groupOutputs, l.groupInputs, l.activation = gpu.NewDivisor(c.groupOutputs()), uint32(c.groupInputs()), c.Activation
 	return l
 }

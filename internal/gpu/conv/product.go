@@ -1,6 +1,9 @@
 package conv
 
-import "github.com/tenon/tenon/internal/gpu/gemm"
+import (
+	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/gpu/gemm"
+)
 
 // asProduct returns a pointwise convolution as weights × pixels for each image and group, if that suits tensor cores.
 // A patch repays its staging over several taps; with one, a product's asynchronous copies are faster.
@@ -21,6 +24,9 @@ func (c *convolution) asProduct() (p gemm.Product, ok bool) {
 	}
 	if c.Bias.Memory != nil {
 		p.HasBias, p.Bias, p.BiasOrigin = true, gemm.Matrix{Memory: c.Bias.Memory, Line: c.biasStride()}, c.Bias.Offset
+	}
+	if c.Residual != nil {
+		p.Combine, p.Other, p.OtherShift = numeric.AddThenActivate, c.Residual, c.ResidualShift
 	}
 	batch := []int{c.dst.Shape[0], c.Groups}
 	p.Batch.Reset(batch)

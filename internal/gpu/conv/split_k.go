@@ -78,5 +78,5 @@ func (c *convolution) inSplits(l *layer, splits int, launch func(splits driver.M
 		layer
 		splits, outputs uint32
 	}{*l, uint32(splits), uint32(outputs)}
-	return gpu.Launch(c.Queue, f, numeric.CeilDiv(outputs, f.GroupSize), &p, c.dst.Memory, memory, c.Bias.Memory)
+	return gpu.Launch(c.Queue, f, numeric.CeilDiv(outputs, f.GroupSize), &p, c.dst.Memory, memory, c.Bias.Memory, c.Residual)
 }

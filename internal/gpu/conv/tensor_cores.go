@@ -90,6 +90,6 @@ func (c *convolution) onTensorCores(plan *patchPlan) error {
 		Groups: tiles * splits, Shared: shared, Cycles: gpu.TileCycles(c.DType.Size(), tileChannels, tilePlaces, splitInputs*c.taps()),
 	}
 	return c.inSplits(&p.layer, splits, func(memory driver.Memory) error {
-		return gpu.LaunchLong(c.Queue, f, grid, &p, &p.firstGroup, c.dst.Memory, c.src.Memory, packed, c.Bias.Memory, memory)
+		return gpu.LaunchLong(c.Queue, f, grid, &p, &p.firstGroup, c.dst.Memory, c.src.Memory, packed, c.Bias.Memory, c.Residual, memory)
 	})
 }

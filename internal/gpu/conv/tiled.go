@@ -44,6 +44,6 @@ func (c *convolution) tiled() error {
 	}
 	grid := gpu.LongGrid{Groups: tiles * splits, Cycles: gpu.TileCycles(c.DType.Size(), tileChannels, f.GroupSize, splitTerms)}
 	return c.inSplits(&p.layer, splits, func(memory driver.Memory) error {
-		return gpu.LaunchLong(c.Queue, f, grid, &p, &p.firstGroup, c.dst.Memory, c.src.Memory, c.Weights.Memory, c.Bias.Memory, memory)
+		return gpu.LaunchLong(c.Queue, f, grid, &p, &p.firstGroup, c.dst.Memory, c.src.Memory, c.Weights.Memory, c.Bias.Memory, c.Residual, memory)
 	})
 }

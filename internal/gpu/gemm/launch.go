@@ -51,14 +51,16 @@ type matrixParams struct {
 type params struct {
 	matrices              [3]matrixParams
 	bias                  matrixParams
+	other                 int64
 	m, n, k               uint32
 	activation            gpu.Activation
+	combine               numeric.Combine
 	splits, splitDepth    uint32
 	laneBits              uint32
 	down, across, batches gpu.Divisor
 	batch                 gpu.Axes
 	batchStrides          [3]gpu.Strides
-	firstGroup            uint32
+	firstGroup, _         uint32
 }
 
 func (a *params) set(p *Product) {
@@ -67,6 +69,10 @@ func (a *params) set(p *Product) {
 		aligned := p.Aligned(i) && (i != Out || !across) // results are stored along their rows only
 		a.matrices[i] = matrixParams{int64(p.Batch.Offsets[i]), int64(m.Line), int64(m.Step), flag(across), flag(aligned)}
 		a.batchStrides[i].Set(p.Batch.Strides[i][:p.Batch.Rank])
+	}
+	if a.other, a.combine = int64(p.OtherShift), p.Combine; p.Combine != numeric.Alone &&
+		gpu.Misalignment(p.Other, (p.Batch.Offsets[Out]+p.OtherShift)*p.DType.Size()) != 0 {
+		a.matrices[Out].aligned = 0
 	}
 	a.bias = matrixParams{origin: int64(p.BiasOrigin), line: int64(p.Bias.Line), step: int64(p.Bias.Step)}
 	a.m, a.n, a.k, a.activation = uint32(p.M), uint32(p.N), uint32(p.K), p.Activation
@@ -158,5 +164,5 @@ func (e Engine) cover(p *Product, a *params, pl plan, splits, terms int, partial
 		Cycles: float64(perGroup) * gpu.TileCycles(p.DType.Size(), pl.height, pl.width, terms),
 	}
 	return gpu.LaunchLong(e.Queue, pl.function, grid, a, &a.firstGroup,
-		p.Matrices[Out].Memory, partial, p.Matrices[A].Memory, p.Matrices[B].Memory, p.Bias.Memory)
+		p.Matrices[Out].Memory, partial, p.Matrices[A].Memory, p.Matrices[B].Memory, p.Bias.Memory, p.Other)
 }

@@ -46,6 +46,11 @@ type Product struct {
 	Bias       Matrix // its Line or its Step is 0
 	BiasOrigin int
 	Activation gpu.Activation
+
+	// Other is an array that is combined with the results. It has Out's strides, and may be Out itself.
+	Combine    numeric.Combine
+	Other      driver.Memory
+	OtherShift int // its origin less Out's
 }
 
 // Simplify merges the batch's axes, and makes one tall product of those that share B.

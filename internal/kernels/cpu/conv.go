@@ -4,6 +4,7 @@ import (
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/cpu/conv"
+	"github.com/tenon/tenon/internal/kernels/fused"
 	"github.com/tenon/tenon/ops/opdef"
 )
 
@@ -11,6 +12,9 @@ func init() {
 	for _, tier := range isa.Built() {
 		s := convKernels(tier)
 		dispatch.Register(opdef.Conv2D, withScratch(tier, s.conv2D))
+		combining := withScratch(tier, func(c *dispatch.Call, p *fused.Conv2DParams) error { return s.conv2D(c, &p.Conv2DParams) })
+		combining.Strided = false
+		dispatch.Register(fused.Conv2D, combining)
 		dispatch.Register(opdef.MaxPool2D, withScratch(tier, s.maxPool2D))
 		dispatch.Register(opdef.AvgPool2D, withScratch(tier, s.avgPool2D))
 	}
@@ -34,6 +38,9 @@ func (s convKernels) conv2D(c *dispatch.Call, p *opdef.Conv2DParams) error {
 	filters := conv.Filters{Weights: imagesOf(c.Input(1)), Groups: p.Groups, Activation: activationNamed(p.Activation)}
 	if bias := c.Input(2); bias != nil {
 		filters.Bias, filters.BiasStride = bias.Pointer(), bias.Strides()[0]
+	}
+	if c.NumInputs() > fused.Other && c.Input(fused.Other) != nil {
+		filters.Residual = c.Input(fused.Other).Pointer()
 	}
 	problem := s.problem(c, filters.Weights.Shape[2:], p.Strides, p.Pads)
 	problem.Dilations = [2]int(p.Dilations)

@@ -4,8 +4,11 @@ import (
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/cpu/gemm"
+	"github.com/tenon/tenon/internal/kernels/fused"
 	"github.com/tenon/tenon/internal/kernels/movement"
+	simd "github.com/tenon/tenon/internal/simd/elementwise"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
 )
@@ -18,6 +21,8 @@ func init() {
 		dispatch.Register(opdef.MatMul, matMul)
 		if types&tensor.FloatTypes != 0 {
 			dispatch.Register(opdef.Linear, movement.Kernel(target, x.linear))
+			dispatch.Register(fused.MatMul, combining(movement.Kernel(target, x.fusedMatMul)))
+			dispatch.Register(fused.Linear, combining(movement.Kernel(target, x.fusedLinear)))
 		}
 	}
 	gonum := targets[isa.Generic]
@@ -33,25 +38,42 @@ func init() {
 	}
 }
 
+// combining lets k's output be the other input of its epilogue.
+func combining[P any](k dispatch.Kernel[P]) dispatch.Kernel[P] {
+	k.InPlace = []string{"other"}
+	return k
+}
+
 // A multiplier runs the ops that are a batch of matrix products.
 type multiplier isa.Tier
 
 func (x multiplier) matMul(c *dispatch.Call, p *opdef.MatMulParams) error {
+	return x.fusedMatMul(c, &fused.MatMulParams{MatMulParams: *p})
+}
+
+func (x multiplier) fusedMatMul(c *dispatch.Call, p *fused.MatMulParams) error {
 	a, b, y := c.Input(0), c.Input(1), c.Output(0)
 	hasRows, hasCols := a.Rank() > 1, b.Rank() > 1
 	product := gemm.Product{
 		M: p.M, N: p.N, K: p.K, Alpha: 1,
 		A: lastAxes(a, hasRows, true), B: lastAxes(b, true, hasCols), C: lastAxes(y, hasRows, hasCols),
 	}
+	if p.Activation != "" {
+		x.setEpilogue(&product, c, &p.Epilogue)
+	}
 	x.multiply(&product, y, max(a.Rank(), b.Rank())-2, a, b)
 	return nil
 }
 
 func (x multiplier) linear(c *dispatch.Call, p *opdef.LinearParams) error {
+	return x.fusedLinear(c, &fused.Epilogue{Activation: p.Activation})
+}
+
+func (x multiplier) fusedLinear(c *dispatch.Call, e *fused.Epilogue) error {
 	input, weight, y := c.Input(0), c.Input(1), c.Output(0)
 	hasRows := input.Rank() > 1
 	product := gemm.Product{
-		M: 1, N: weight.Shape()[0], K: weight.Shape()[1], Alpha: 1, Activation: activationNamed(p.Activation),
+		M: 1, N: weight.Shape()[0], K: weight.Shape()[1], Alpha: 1,
 		A: lastAxes(input, hasRows, true), B: lastAxes(weight, true, true).T(), C: lastAxes(y, hasRows, true),
 	}
 	if hasRows {
@@ -60,8 +82,21 @@ func (x multiplier) linear(c *dispatch.Call, p *opdef.LinearParams) error {
 	if bias := c.Input(2); bias != nil {
 		product.Bias = lastAxes(bias, false, true)
 	}
+	x.setEpilogue(&product, c, e)
 	x.multiply(&product, y, input.Rank()-2, input, weight)
 	return nil
+}
+
+// setEpilogue copies the other input to the output if their strides differ.
+func (x multiplier) setEpilogue(product *gemm.Product, c *dispatch.Call, e *fused.Epilogue) {
+	if product.Activation, product.Combine = activationNamed(e.Activation), e.Combine; e.Combine == numeric.Alone {
+		return
+	}
+	other, y := c.Input(fused.Other), c.Output(0)
+	if product.Other = other.Pointer(); !fused.SameStrides(other, y) {
+		mapViews(isa.Tier(x), &simd.Cast[y.DType()][y.DType()], []*dispatch.Operand{y, other})
+		product.Other = y.Pointer()
+	}
 }
 
 // multiply repeats a product over the first axes of y, to which all but the last two of a and b broadcast.

@@ -8,27 +8,36 @@ import (
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/conv"
 	"github.com/tenon/tenon/internal/gpu/reduce"
+	"github.com/tenon/tenon/internal/kernels/fused"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
 )
 
 // registerWindows adds the ops that slide a window over images.
 func registerWindows(platform string) {
-	registerWindow(platform, opdef.Conv2D, convolve(false), convolvesInPlace)
+	registerConvolution(platform, opdef.Conv2D, func(p *opdef.Conv2DParams) *opdef.Conv2DParams { return p })
+	registerConvolution(platform, fused.Conv2D, func(p *fused.Conv2DParams) *opdef.Conv2DParams { return &p.Conv2DParams }, "other")
 	registerWindow(platform, opdef.MaxPool2D, pool(conv.Max, reduce.Max), poolsInPlace)
 	registerWindow(platform, opdef.AvgPool2D, pool(conv.Mean, reduce.Mean), poolsInPlace)
+}
+
+func registerConvolution[P any](platform string, op *dispatch.Op[P], params func(*P) *opdef.Conv2DParams, overwrites ...string) {
+	run := func(tensorCores bool) func(*dispatch.Call, *P) error {
+		return func(c *dispatch.Call, p *P) error { return convolve(c, params(p), tensorCores) }
+	}
+	registerWindow(platform, op, run(false), convolvesInPlace, overwrites...)
 	if platform == "cuda" {
-		registerWithDenseTwin(opdef.Conv2D, dispatch.Kernel[opdef.Conv2DParams]{
+		registerWithDenseTwin(op, dispatch.Kernel[P]{
 			Name: "cuda/window-mma", Platform: platform, Priority: priority + 10, Features: []string{"sm_80"},
-			Types: dispatch.Types{"T": tensor.SetOf(tensor.F16, tensor.BF16)}, Accepts: convolvesInPlace, Run: convolve(true),
+			Types: dispatch.Types{"T": tensor.SetOf(tensor.F16, tensor.BF16)}, Accepts: convolvesInPlace[P], Run: run(true), InPlace: overwrites,
 		})
 	}
 }
 
-func registerWindow[P any](platform string, op *dispatch.Op[P], run, inPlace func(*dispatch.Call, *P) error) {
+func registerWindow[P any](platform string, op *dispatch.Op[P], run, inPlace func(*dispatch.Call, *P) error, overwrites ...string) {
 	k := dispatch.Kernel[P]{
 		Name: platform + "/window", Platform: platform, Priority: priority,
-		Types: dispatch.Types{"T": tensor.SetOf(tensor.F16, tensor.BF16, tensor.F32)}, Accepts: inPlace, Run: run,
+		Types: dispatch.Types{"T": tensor.SetOf(tensor.F16, tensor.BF16, tensor.F32)}, Accepts: inPlace, Run: run, InPlace: overwrites,
 	}
 	registerWithDenseTwin(op, k)
 	k.Name, k.Types, k.Features = k.Name+"-fp64", dispatch.Types{"T": tensor.SetOf(tensor.F64)}, []string{"fp64"}
@@ -50,7 +59,7 @@ var (
 	errGappedWeights = errors.New("the weights are not dense")
 )
 
-func convolvesInPlace(c *dispatch.Call, _ *opdef.Conv2DParams) error {
+func convolvesInPlace[P any](c *dispatch.Call, _ *P) error {
 	if !c.Input(1).Dense() {
 		return errGappedWeights
 	}
@@ -88,16 +97,17 @@ func indexable(c *dispatch.Call, strided bool) error {
 	return nil
 }
 
-func convolve(tensorCores bool) func(*dispatch.Call, *opdef.Conv2DParams) error {
-	return func(c *dispatch.Call, p *opdef.Conv2DParams) error {
-		filter := conv.Filter{Weights: operand(c.Input(1)), Bias: operand(c.Input(2)), Groups: p.Groups, Activation: gpu.ActivationNamed(p.Activation)}
-		window := conv.Window{
-			Taps: [2]int(filter.Weights.Shape[2:]), Strides: [2]int(p.Strides), Dilations: [2]int(p.Dilations), Pads: [2]int(p.Pads),
-		}
-		engine := windowEngine(c)
-		engine.TensorCores = tensorCores
-		return engine.Convolve(operand(c.Output(0)), operand(c.Input(0)), window, filter)
+func convolve(c *dispatch.Call, p *opdef.Conv2DParams, tensorCores bool) (err error) {
+	filter := conv.Filter{Weights: operand(c.Input(1)), Bias: operand(c.Input(2)), Groups: p.Groups, Activation: gpu.ActivationNamed(p.Activation)}
+	if filter.Residual, filter.ResidualShift, err = otherOf(c); err != nil {
+		return err
 	}
+	window := conv.Window{
+		Taps: [2]int(filter.Weights.Shape[2:]), Strides: [2]int(p.Strides), Dilations: [2]int(p.Dilations), Pads: [2]int(p.Pads),
+	}
+	engine := windowEngine(c)
+	engine.TensorCores = tensorCores
+	return engine.Convolve(operand(c.Output(0)), operand(c.Input(0)), window, filter)
 }
 
 func poolsWholeImages(c *dispatch.Call, p *opdef.Pool2DParams) bool {

@@ -9,6 +9,7 @@ func Register(platform string) {
 	registerElementwise(platform)
 	registerChain(platform)
 	registerReductions(platform)
+	registerAddNorms(platform)
 	registerAttention(platform)
 	registerGather(platform)
 	registerScatter(platform)

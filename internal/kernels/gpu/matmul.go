@@ -1,9 +1,12 @@
 package gpu
 
 import (
+	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/gemm"
+	"github.com/tenon/tenon/internal/gpu/movement"
+	"github.com/tenon/tenon/internal/kernels/fused"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
 )
@@ -15,6 +18,7 @@ type multiplier struct {
 	types    tensor.TypeSet
 	features []string
 	accepts  func(c *dispatch.Call, p gemm.Product) error // or nil for all that fits; p has no memory
+	combines bool                                         // it can apply a plan's epilogue
 	run      func(c *dispatch.Call, p gemm.Product) error
 }
 
@@ -22,7 +26,7 @@ func registerProducts(platform string) {
 	float64s := tensor.SetOf(tensor.F64)
 	own := func(name string, priority int, types tensor.TypeSet, tensorCores bool, features ...string) {
 		multiplier{
-			name: name, priority: priority, types: types, features: features,
+			name: name, priority: priority, types: types, features: features, combines: true,
 			run: func(c *dispatch.Call, p gemm.Product) error { return productEngine(c, tensorCores).Multiply(&p) },
 		}.register(platform)
 	}
@@ -36,12 +40,40 @@ func registerProducts(platform string) {
 func (m multiplier) register(platform string) {
 	registerMultiplier(platform, m, opdef.MatMul, m.types, matMulProduct)
 	registerMultiplier(platform, m, opdef.Linear, m.types&tensor.FloatTypes, linearProduct)
+	if m.combines {
+		registerMultiplier(platform, m, fused.MatMul, m.types&tensor.FloatTypes, func(c *dispatch.Call, p *fused.MatMulParams) gemm.Product {
+			return withEpilogue(matMulProduct(c, nil), &p.Epilogue)
+		}, "other")
+		registerMultiplier(platform, m, fused.Linear, m.types&tensor.FloatTypes, func(c *dispatch.Call, e *fused.Epilogue) gemm.Product {
+			return withEpilogue(linearProduct(c, &opdef.LinearParams{}), e)
+		}, "other")
+	}
 }
 
-func registerMultiplier[P any](platform string, m multiplier, op *dispatch.Op[P], types tensor.TypeSet, describe func(*dispatch.Call, *P) gemm.Product) {
+func withEpilogue(p gemm.Product, e *fused.Epilogue) gemm.Product {
+	p.Activation, p.Combine = gpu.ActivationNamed(e.Activation), e.Combine
+	return p
+}
+
+// otherOf returns the other input of a fused product, and its offset less the output's.
+// One with other strides than the output is first copied there.
+func otherOf(c *dispatch.Call) (_ driver.Memory, shift int, err error) {
+	if c.NumInputs() <= fused.Other || c.Input(fused.Other) == nil {
+		return nil, 0, nil
+	}
+	other, out := c.Input(fused.Other), c.Output(0)
+	if !fused.SameStrides(other, out) {
+		return memoryOf(out), 0, movement.Copy(queue(c), out.DType().Size(), out.Shape(), operand(out).Region, operand(other).Region)
+	}
+	return memoryOf(other), other.Offset() - out.Offset(), nil
+}
+
+func registerMultiplier[P any](platform string, m multiplier, op *dispatch.Op[P], types tensor.TypeSet,
+	describe func(*dispatch.Call, *P) gemm.Product, inPlace ...string,
+) {
 	registerKernel(op, dispatch.Kernel[P]{
 		Name: platform + "/" + m.name, Platform: platform, Priority: m.priority,
-		Types: dispatch.Types{"T": types}, Features: m.features, Strided: true,
+		Types: dispatch.Types{"T": types}, Features: m.features, Strided: true, InPlace: inPlace,
 		Accepts: func(c *dispatch.Call, params *P) error {
 			// Describing a product is a good part of a small call's time.
 			results := c.Output(0).Len()
@@ -54,8 +86,11 @@ func registerMultiplier[P any](platform string, m multiplier, op *dispatch.Op[P]
 			}
 			return m.accepts(c, p)
 		},
-		Run: func(c *dispatch.Call, params *P) error {
+		Run: func(c *dispatch.Call, params *P) (err error) {
 			p := describe(c, params)
+			if p.Other, p.OtherShift, err = otherOf(c); err != nil {
+				return err
+			}
 			for i, o := range [...]*dispatch.Operand{gemm.Out: c.Output(0), gemm.A: c.Input(0), gemm.B: c.Input(1)} {
 				p.Matrices[i].Memory = memoryOf(o)
 			}

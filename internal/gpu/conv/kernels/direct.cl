@@ -42,7 +42,8 @@ INLINE void activate_microtile(V* sums, u32 activation) {
 }
 
 KERNEL_RESIDENT(SIDE > 3 || WIDTH == 8 || LONG_SUMS ? 4 : CENTRED ? 8 : 6)
-void convolve(GLOBAL T* out, GLOBAL const T* RESTRICT in, GLOBAL const T* RESTRICT weights, GLOBAL const T* bias, MicrotileParams p) {
+void convolve(GLOBAL T* out, GLOBAL const T* RESTRICT in, GLOBAL const T* RESTRICT weights, GLOBAL const T* bias,
+              GLOBAL const T* residual, MicrotileParams p) {
   const Layer* l = &p.layer;
   if (layer_item(l) >= p.microtiles) return;
   Microtile s = find_microtile(&p);
@@ -56,6 +57,14 @@ void convolve(GLOBAL T* out, GLOBAL const T* RESTRICT in, GLOBAL const T* RESTRI
   }
   if (LONG_SUMS) cascade_finish(&accumulation.earlier, sums);
   UNROLL for (int i = 0; i < MICROTILE; i++) sums[i] += shift;
+  if (residual) {
+    residual += l->residual + offset_in(l->out, s.image, s.channel, s.y, s.x);
+    UNROLL for (int y = 0; y < MICROTILE_HEIGHT; y++, residual += (i32)l->out.row) {
+      UNROLL for (int x = 0; x < MICROTILE_WIDTH; x++) {
+        if (s.y + y < l->y.places.value && s.x + x < l->x.places.value) sums[y * MICROTILE_WIDTH + x] += widen(residual[x]);
+      }
+    }
+  }
   activate_microtile(sums, l->activation);
   store_microtile(out, l, s, sums);
 }

@@ -27,6 +27,7 @@ typedef struct {
   Images in, out;
   i64 weights, bias;  // offsets; the weights are dense
   i64 bias_stride;
+  i64 residual;  // its offset; it has out's strides, and may be out itself
   WindowAxis y, x;
   Divisor channels;       // of the output
   Divisor group_outputs;  // output channels in a group

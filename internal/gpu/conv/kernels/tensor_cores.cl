@@ -70,8 +70,8 @@ INLINE void multiply_stage(Sums sums, Reader* r) {
 
 // store_sums passes a warp's sums through shared memory, 16 channels at a time, so that each lane gets two
 // neighbouring places and the warp writes whole runs of a channel.
-INLINE void store_sums(T* out, float* splits, const T* bias, Sums sums, const TensorCoreParams* p, Place first, u32 split,
-                       u32 first_channel, u32 channels) {
+INLINE void store_sums(T* out, float* splits, const T* bias, const T* residual, Sums sums, const TensorCoreParams* p, Place first,
+                       u32 split, u32 first_channel, u32 channels) {
   const Layer* l = &p->layer;
   const int at_once = 64 / WARP_PLACES, turns = 16 / at_once;
   u32 lane = local_id() % 32, warp = local_id() / 32, own_place = 2 * lane % WARP_PLACES, own_row = 2 * lane / WARP_PLACES;
@@ -118,6 +118,12 @@ INLINE void store_sums(T* out, float* splits, const T* bias, Sums sums, const Te
         }
         continue;
       }
+      if (residual) {
+        UNROLL for (int i = 0; i < 8; i++) {
+          u32 c = channel + i / 2 * at_once;
+          if (exists[i % 2] && c < channels) values[i] += widen(residual[l->residual + (i32)(offsets[i % 2] + c * l->out.channel)]);
+        }
+      }
       activate(values, 8, l->activation);
       if (paired) {
         UNROLL for (int t = 0; t < 4; t++) {
@@ -135,7 +141,7 @@ INLINE void store_sums(T* out, float* splits, const T* bias, Sums sums, const Te
 }
 
 KERNEL_RESIDENT(RESIDENT)
-void convolve(T* out, const T* RESTRICT in, const uint4* RESTRICT packed, const T* bias, float* splits, TensorCoreParams p) {
+void convolve(T* out, const T* RESTRICT in, const uint4* RESTRICT packed, const T* bias, const T* residual, float* splits, TensorCoreParams p) {
   const Layer* l = &p.layer;
   const Patch* patch = &p.patch;
   u32 lane = local_id() % 32, warp = local_id() / 32, taps = l->y.taps.value * l->x.taps.value;
@@ -180,6 +186,6 @@ void convolve(T* out, const T* RESTRICT in, const uint4* RESTRICT packed, const 
   group_barrier();
   u32 first_output = channel_tile * TILE_CHANNELS;
   if (has_places) {
-    store_sums(out, splits, bias, sums, &p, first, split, group * l->group_outputs.value + first_output, l->group_outputs.value - first_output);
+    store_sums(out, splits, bias, residual, sums, &p, first, split, group * l->group_outputs.value + first_output, l->group_outputs.value - first_output);
   }
 }

@@ -37,7 +37,8 @@ INLINE void list_terms(LOCAL Term* terms, const Layer* l, u32 first, u32 end) {
 INLINE u32 slot_of(u32 column, u32 i) { return (i / RUN * COLUMNS + column) * RUN + i % RUN; }
 
 KERNEL_RESIDENT(WIDTH == 8 ? 2 : 3)
-void convolve(GLOBAL T* out, GLOBAL const T* RESTRICT in, GLOBAL const T* RESTRICT weights, GLOBAL const T* bias, GLOBAL V* splits, TiledParams p) {
+void convolve(GLOBAL T* out, GLOBAL const T* RESTRICT in, GLOBAL const T* RESTRICT weights, GLOBAL const T* bias,
+              GLOBAL const T* residual, GLOBAL V* splits, TiledParams p) {
   SHARED V weight_tile[DEPTH * WEIGHT_PITCH] ALIGNED(16);
   SHARED V pixel_tile[DEPTH * GROUP_SIZE] ALIGNED(16);
   SHARED Term terms[DEPTH];
@@ -113,6 +114,11 @@ void convolve(GLOBAL T* out, GLOBAL const T* RESTRICT in, GLOBAL const T* RESTRI
       }
     } else {
       UNROLL for (int j = 0; j < OWN_CHANNELS; j++) sums[0][j] += shifts[j];
+      if (residual) {
+        UNROLL for (int j = 0; j < OWN_CHANNELS; j++) {
+          if (own_channel + j < outputs) sums[0][j] += widen(residual[l->residual + offset_in(l->out, image, channel + j, y, x)]);
+        }
+      }
       activate(sums[0], OWN_CHANNELS, l->activation);
       UNROLL for (int j = 0; j < OWN_CHANNELS; j++) {
         if (own_channel + j < outputs) out[l->out.offset + offset_in(l->out, image, channel + j, y, x)] = narrow(sums[0][j]);

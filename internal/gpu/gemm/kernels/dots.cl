@@ -52,6 +52,6 @@ KERNEL_RESIDENT(3) void dots(OPERANDS, Product p) {
   NO_UNROLL for (u32 i = idle ? SUMS : lane; i < SUMS; i += lanes) {
     Wide whole = 0;
     _Pragma("unroll 16") for (u32 member = 0; member < lanes; member++) whole += shares[i * PITCH + local_id() - lane + member];
-    emit(out, partial, bias, &p, &block, i / COLUMNS, i % COLUMNS, &whole, 1);
+    emit(out, partial, bias, other, &p, &block, i / COLUMNS, i % COLUMNS, &whole, 1);
   }
 }

@@ -2,6 +2,21 @@
 
 #include "index.h"
 
+// How a plan's product takes in another array, which may be out itself. These are the values of numeric.Combine.
+#define ADD_THEN_ACTIVATE 1
+#define ACTIVATE_THEN_ADD 2
+#define ACTIVATE_THEN_MULTIPLY 3
+
+// ACTIVATE_WITH applies the activation to count sums x, and combines them with y.
+#define ACTIVATE_WITH(activate, x, y, count, p)                                 \
+  if ((p).combine == ADD_THEN_ACTIVATE) {                                       \
+    UNROLL for (int j = 0; j < count; j++) x[j] += y[j];                        \
+  }                                                                             \
+  activate(x, count, (p).activation);                                           \
+  if ((p).combine > ADD_THEN_ACTIVATE) {                                        \
+    UNROLL for (int j = 0; j < count; j++) x[j] = (p).combine == ACTIVATE_THEN_ADD ? x[j] + y[j] : x[j] * y[j]; \
+  }
+
 // Element j of line i is at origin + i·line + j·step.
 typedef struct {
   i64 origin, line, step;
@@ -11,14 +26,15 @@ typedef struct {
 
 typedef struct {
   Matrix out, a, b, bias;
-  u32 m, n, k, activation;
+  i64 other;  // its origin less out's, whose strides it has
+  u32 m, n, k, activation, combine;
   u32 splits, split_depth;  // of k; if there are several, sum_splits finishes their sums
   u32 lane_bits;          // 2^lane_bits work-items share a block of a skinny product
   Divisor down, across;   // the blocks in one product
   Divisor batches;
   Axes batch;
   Strides batch_strides[3];
-  u32 first_group;  // of this launch, where a product takes several
+  u32 first_group, unused;  // of this launch, where a product takes several
 } Product;
 
 INLINE u32 product_group(const Product* p) { return p->first_group + group_id(); }

@@ -78,7 +78,7 @@ KERNEL_RESIDENT(ROWS == 1 ? 4 : 2) void skinny(OPERANDS, Product p) {
 
   NO_UNROLL for (int r = 0; r < ROWS; r++) {
     UNROLL for (int j = 0; j < COLUMNS; j++) sum[0][j] = fold_sum(sum[0][j], lanes, scratch);
-    if (lane == 0 && !idle) emit(out, partial, bias, &p, &block, r, 0, sum[0], COLUMNS);
+    if (lane == 0 && !idle) emit(out, partial, bias, other, &p, &block, r, 0, sum[0], COLUMNS);
     UNROLL for (int i = 1; i < ROWS; i++) {
       UNROLL for (int j = 0; j < COLUMNS; j++) sum[i - 1][j] = sum[i][j];
     }

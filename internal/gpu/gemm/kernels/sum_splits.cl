@@ -9,5 +9,5 @@ KERNEL void sum_splits(OPERANDS, Product p) {
   u32 batch = item, column = divmod(&batch, p.across), row = divmod(&batch, p.down);
   if (batch >= p.batches.value) return;
   Wide sum = sum_of_splits(partial + item, partial_offset(&p, p.batches.value, 0, 0), p.splits);
-  finish(out + block_at(&p, batch, row, column).out, bias, &p, row, column, &sum, 1);
+  finish(out, bias, other, &p, block_at(&p, batch, row, column).out, row, column, &sum, 1);
 }

@@ -76,7 +76,8 @@ struct Pipeline {
   }
 };
 
-KERNEL_RESIDENT(RESIDENT) void tensor(u16* RESTRICT out, float* RESTRICT partial, const u16* a, const u16* b, const u16* RESTRICT bias, Product p) {
+KERNEL_RESIDENT(RESIDENT)
+void tensor(u16* out, float* RESTRICT partial, const u16* a, const u16* b, const u16* RESTRICT bias, const u16* other, Product p) {
   Block block = tile_of_group(&p, TILE);
   u32 warp = local_id() / 32, down = warp / 2 * WARP_TILE, across = warp % 2 * WARP_TILE;
   u32 top = block.row + down, left = block.column + across, ring = shared_address(dynamic_shared);
@@ -97,5 +98,5 @@ KERNEL_RESIDENT(RESIDENT) void tensor(u16* RESTRICT out, float* RESTRICT partial
     return;
   }
   group_barrier();
-  store_sums(out + block.out, dynamic_shared + warp * WARP_TILE * WARP_TILE * 2, sum, p, top, left);
+  store_sums(out + block.out, other + block.out, dynamic_shared + warp * WARP_TILE * WARP_TILE * 2, sum, p, top, left);
 }

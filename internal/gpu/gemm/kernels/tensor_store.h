@@ -38,16 +38,26 @@ INLINE void store_partial(float* partial, const Sums& sum, const Product& p, u32
   }
 }
 
-INLINE uint4 activated(uint4 halves, u32 activation) {
+INLINE void widen_all(float* x, uint4 halves) {
   u32 words[4] = {halves.x, halves.y, halves.z, halves.w};
-  float x[8];
   UNROLL for (int i = 0; i < 8; i++) x[i] = widen(words[i / 2] >> i % 2 * 16);
-  activate_half(x, 8, activation);
+}
+
+// finished applies the epilogue to eight results, of which count are inside. other is the first one's counterpart.
+INLINE uint4 finished(uint4 halves, const u16* other, i32 count, bool in_vectors, const Product& p) {
+  float x[8], y[8];
+  widen_all(x, halves);
+  if (p.combine && in_vectors) {
+    widen_all(y, *(const uint4*)other);
+  } else if (p.combine) {
+    UNROLL for (int i = 0; i < 8; i++) y[i] = i < count ? widen(other[i * p.out.step]) : 0;
+  }
+  ACTIVATE_WITH(activate_half, x, y, 8, p)
   return make_uint4(pack_halves(x[0], x[1]), pack_halves(x[2], x[3]), pack_halves(x[4], x[5]), pack_halves(x[6], x[7]));
 }
 
 // store_sums rounds the sums into the warp's own shared memory, from which it writes whole rows.
-INLINE void store_sums(u16* out, u8* staged, const Sums& sum, const Product& p, u32 top, u32 left) {
+INLINE void store_sums(u16* out, const u16* other, u8* staged, const Sums& sum, const Product& p, u32 top, u32 left) {
   constexpr int CHUNKS = FRAGMENTS_ACROSS;
   u32 lane = local_id() % 32;
   UNROLL for (int j = 0; j < FRAGMENTS_ACROSS; j++) {
@@ -61,9 +71,11 @@ INLINE void store_sums(u16* out, u8* staged, const Sums& sum, const Product& p, 
   i32 rows = min((i32)(p.m - top), WARP_TILE), columns = min((i32)(p.n - left), WARP_TILE), chunk = lane % CHUNKS;
   bool in_vectors = p.out.aligned && columns % 8 == 0;
   out += top * p.out.line + left * p.out.step;
+  other += p.other + top * p.out.line + (left + chunk * 8) * p.out.step;
   _Pragma("unroll 2") for (i32 row = lane / CHUNKS; row < rows && chunk * 8 < columns; row += 32 / CHUNKS) {
     uint4* place = (uint4*)(staged + swizzled(row, chunk, CHUNKS));
-    uint4 halves = p.activation == NO_ACTIVATION ? *place : activated(*place, p.activation);
+    uint4 halves = *place;
+    if (p.activation | p.combine) halves = finished(halves, other + row * p.out.line, columns - chunk * 8, in_vectors, p);
     if (in_vectors) {
       store16(out + row * p.out.line + chunk * 8, halves);
     } else {

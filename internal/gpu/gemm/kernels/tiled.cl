@@ -116,7 +116,7 @@ KERNEL_RESIDENT(2) void tiled(OPERANDS, Product p) {
   // Rows move up to be emitted, so that the sums stay in registers without a copy of the activations for each.
   NO_UNROLL for (int row = 0; row < ROWS; row++) {
     UNROLL for (int j = 0; j < COLUMNS; j += RUN) {
-      emit(out, partial, bias, &p, &block, spread(row, down, DOWN, ROW_RUN), spread(j, across, ACROSS, RUN), &sum[0][j], RUN);
+      emit(out, partial, bias, other, &p, &block, spread(row, down, DOWN, ROW_RUN), spread(j, across, ACROSS, RUN), &sum[0][j], RUN);
     }
     UNROLL for (int i = 1; i < ROWS; i++) {
       UNROLL for (int j = 0; j < COLUMNS; j++) sum[i - 1][j] = sum[i][j];
