@@ -72,6 +72,9 @@ type boundCall struct {
 	call  Call
 	given []*view.Handle
 
+	// direct says that the kernel runs at once on the host, with no copy and no guard before it.
+	direct bool
+
 	prepared    func(*Call) error
 	preparedBy  *kernel
 	preparedFor [][view.MaxRank]int // the operands' strides
@@ -88,7 +91,9 @@ func (b *boundCall) Resolve(s *machine.Stream, deferred bool) error {
 			return c.failed(dst.View().WhyUnwritable("the destination for " + label(c.op.outputs, i)))
 		}
 	}
-	return c.resolveOnDevice()
+	err := c.resolveOnDevice()
+	b.direct = err == nil && c.device == host && s.Inline() && c.kernel != nil && len(c.copies) == 0 && c.guard&guardBefore == 0
+	return err
 }
 
 func (b *boundCall) Resolution() record.Resolution {
@@ -150,8 +155,20 @@ func (b *boundCall) noteStrides() (same bool) {
 
 func (b *boundCall) Run(flag *machine.Buffer) error {
 	defer b.reset()
-	b.call.flag = flag
-	return b.call.execute()
+	c := &b.call
+	if c.flag = flag; b.direct && !observed.Load() && !anyQueued(c.inputs) && !anyQueued(c.results) {
+		return c.runKernel()
+	}
+	return c.execute()
+}
+
+func anyQueued(operands []*view.Handle) bool {
+	for _, h := range operands {
+		if h != nil && h.View().Buffer != nil && h.View().Buffer.Queued() {
+			return true
+		}
+	}
+	return false
 }
 
 func (b *boundCall) Queue(s *machine.Stream, flag *machine.Buffer) error {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/errs"
@@ -28,15 +29,21 @@ type location struct {
 	memory  driver.Memory
 	low     uint64
 	offset  int
+	dense   bool
 	strides [view.MaxRank]int
 }
 
 func (l *location) isOf(v *view.View) bool {
-	return l.low == v.Low && l.offset == v.Offset && l.device == v.Device && slices.Equal(l.strides[:v.Rank], v.Steps()) && l.memory == memoryOf(v)
+	return l.low == v.Low && l.offset == v.Offset && l.device == v.Device && (l.dense && v.Dense && v.Data != nil || l.matches(v))
+}
+
+// matches is the part of isOf that a dense view on the host can skip.
+func (l *location) matches(v *view.View) bool {
+	return slices.Equal(l.strides[:v.Rank], v.Steps()) && l.memory == memoryOf(v)
 }
 
 func locate(v *view.View) location {
-	return location{v.Device, memoryOf(v), v.Low, v.Offset, v.Strides}
+	return location{v.Device, memoryOf(v), v.Low, v.Offset, v.Dense, v.Strides}
 }
 
 func memoryOf(v *view.View) driver.Memory {
@@ -60,7 +67,7 @@ func (u externalUse) attach(current bool) {
 	case u.bound.Buffer == nil:
 		u.bound.Buffer = memory.Buffer
 		if memory.Data != nil {
-			u.bound.Attach(memory.Buffer)
+			u.bound.Data = unsafe.Add(memory.Buffer.Host(), u.bound.Offset*u.bound.Width)
 		}
 	default:
 		return
@@ -114,8 +121,7 @@ func (in *instance) sameArguments(args []*view.Handle) bool {
 }
 
 // attach gives each external its memory for a run.
-func (in *instance) attach(args, results []*view.Handle, areDestinations bool) error {
-	argsMoved := !in.sameArguments(args)
+func (in *instance) attach(args, results []*view.Handle, argsMoved, areDestinations bool) error {
 	for i := range in.externals {
 		e := &in.externals[i]
 		var h *view.Handle
@@ -125,7 +131,12 @@ func (in *instance) attach(args, results []*view.Handle, areDestinations bool) e
 			h.MarkDestination()
 		}
 		v := h.View()
-		if argsMoved || !e.given.isOf(v) {
+		moved := argsMoved || i >= len(args) && !e.given.isOf(v)
+		if !moved && !e.staged {
+			e.memory = v
+			continue
+		}
+		if moved {
 			// A destination is written as if at the end, so it must not be written while an argument under it is needed.
 			e.staged = !e.canUse(v) || i >= len(args) && areDestinations && overlapsAny(v, args) && !in.isReturned(i-len(args), v)
 			e.given = locate(v)

@@ -104,7 +104,7 @@ func (in *instance) isFreeFor(on *machine.Stream) bool {
 	return !in.hasRun || in.on == on || in.on != nil && in.on.Closed()
 }
 
-func (in *instance) run(args []*view.Handle, o *record.Options) (results []*view.Handle, err error) {
+func (in *instance) run(args []*view.Handle, argsMoved bool, o *record.Options) (results []*view.Handle, err error) {
 	if in.hasRun = true; in.on != o.On || in.deferred != o.Deferred {
 		in.on, in.deferred = o.On, o.Deferred
 		in.generation++
@@ -122,7 +122,7 @@ func (in *instance) run(args []*view.Handle, o *record.Options) (results []*view
 		}
 	}
 	defer in.detach()
-	if err = in.attach(args, results, o.HasInto); err == nil {
+	if err = in.attach(args, results, argsMoved, o.HasInto); err == nil {
 		err = in.clearFlags()
 	}
 	for i := 0; i < len(in.segments) && err == nil; i++ {

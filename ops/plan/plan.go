@@ -92,6 +92,9 @@ func (p *Plan) Run(args []*tensor.Tensor, opts ...ops.Option) ([]*tensor.Tensor,
 var optionLists = sync.Pool{New: func() any { return new([]ops.Option) }}
 
 func readOptions(opts []ops.Option) (record.Options, error) {
+	if len(opts) == 0 {
+		return record.Options{}, nil
+	}
 	list := optionLists.Get().(*[]ops.Option)
 	*list = append((*list)[:0], opts...)
 	options, err := record.ReadOptions(list)

@@ -21,17 +21,19 @@ func (s *state) run(args []*view.Handle, o *record.Options) ([]*view.Handle, err
 	}
 	p := s.optimized
 	in, err := p.acquire(o.On)
-	if err == nil && !in.sameArguments(args) && s.tape.argsOverlap(args) {
+	argsMoved := err == nil && !in.sameArguments(args)
+	if argsMoved && s.tape.argsOverlap(args) {
 		p.release(in)
 		if p, err = s.inOrderProgram(); err == nil {
 			in, err = p.acquire(o.On)
 		}
+		argsMoved = err == nil && !in.sameArguments(args)
 	}
 	if err != nil {
 		return nil, failed("Run", err)
 	}
 	defer p.release(in)
-	return in.run(args, o)
+	return in.run(args, argsMoved, o)
 }
 
 func (s *state) inOrderProgram() (_ *program, err error) {
