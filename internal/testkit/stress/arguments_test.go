@@ -165,7 +165,7 @@ func TestSpoiltCallsNeverPanic(t *testing.T) {
 
 // functions are those to call besides each op's own.
 var functions = []any{
-	ops.SliceAt, ops.Call, ops.Explain,
+	ops.SliceAt, ops.SliceUpdateAt, ops.Call, ops.Explain,
 	tensor.FromSlice[float32], tensor.FromBytes, tensor.FromBuffer, tensor.Vector[float32], tensor.ScalarOf, tensor.Zeros, tensor.ZerosOn, tensor.Spec,
 	tensor.Values[float32], tensor.Item[float32], tensor.Data[float32], tensor.ParseDType, device.Open,
 	func(x *tensor.Tensor) string { return fmt.Sprintf("%+v %.2f %x %q", x, x, x, x) },

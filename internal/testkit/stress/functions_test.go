@@ -15,7 +15,7 @@ import (
 var optionOf = map[string]any{
 	"perm": ops.Perm, "mode": ops.Mode, "value": ops.Value[int], "approximate": ops.Approximate, "axes": ops.Axes, "keepdims": ops.KeepDims,
 	"activation": ops.Activation, "strides": ops.Strides, "pads": ops.Pads, "dilations": ops.Dilations, "groups": ops.Groups,
-	"causal": ops.Causal, "scale": ops.Scale,
+	"causal": ops.Causal, "scale": ops.Scale, "combine": ops.Combine,
 }
 
 func invoke(f reflect.Value, args ...reflect.Value) []reflect.Value {
