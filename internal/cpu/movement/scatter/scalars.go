@@ -57,24 +57,34 @@ func assignScalars[T any](t *scatter, l line) bool {
 }
 
 func combineScalars[T realNumber](t *scatter, l line) bool {
-	for i := range t.Count {
-		index, ok := t.index(i)
-		if !ok {
-			return false
-		}
-		to, update := (*T)(unsafe.Add(l.dst, index*t.Stride)), *(*T)(unsafe.Add(l.updates, i*t.UpdateStep))
-		switch t.Combine {
-		case loop.Assign:
-			*to = update
-		case loop.Add:
-			*to += update
-		case loop.Max:
-			*to = max(*to, update)
-		case loop.Min:
-			*to = min(*to, update)
-		}
+	if t.IndexWidth == 8 {
+		return combineLine[T, int64](t, l)
 	}
-	return true
+	return combineLine[T, int32](t, l)
+}
+
+// combineLine has short loops, with everything in registers, so that the CPU can overlap many cache misses.
+func combineLine[T realNumber, I int32 | int64](t *scatter, l line) bool {
+	indices, count, dim, stride, indexStep, updateStep := t.indices, t.Count, int64(t.Dim), t.Stride, t.IndexStep, t.UpdateStep
+	each := func(apply func(to *T, update T)) bool {
+		for i := range count {
+			index := int64(*(*I)(unsafe.Add(indices, i*indexStep)))
+			if index += index >> 63 & dim; uint64(index) >= uint64(dim) {
+				return false
+			}
+			apply((*T)(unsafe.Add(l.dst, int(index)*stride)), *(*T)(unsafe.Add(l.updates, i*updateStep)))
+		}
+		return true
+	}
+	switch t.Combine {
+	case loop.Add:
+		return each(func(to *T, update T) { *to += update })
+	case loop.Max:
+		return each(func(to *T, update T) { *to = max(*to, update) })
+	case loop.Min:
+		return each(func(to *T, update T) { *to = min(*to, update) })
+	}
+	return each(func(to *T, update T) { *to = update })
 }
 
 // chunkLength returns the number of updates for each table of a histogram.
@@ -174,18 +184,19 @@ func fillTable[T realNumber, Sum float64 | uint64](t *scatter, l line, table []S
 
 // addDense is fillTable's loop for the usual layout. It stops at or before a negative or bad index, and returns how far it got.
 func addDense[T realNumber, Sum float64 | uint64, I int32 | int64](table []Sum, dim, apart int, indices []I, updates []T) int {
-	t0, t1, t2, t3 := table[:dim], table[apart:][:dim], table[2*apart:][:dim], table[3*apart:][:dim]
-	i := 0
-	for ; i+4 <= len(indices); i += 4 {
-		at, u := (*[4]I)(indices[i:]), (*[4]T)(updates[i:])
-		a, b, c, d := uint64(at[0]), uint64(at[1]), uint64(at[2]), uint64(at[3])
+	t0, t1, t2, t3 := &table[0], &table[apart], &table[2*apart], &table[3*apart]
+	at, values := unsafe.Pointer(&indices[0]), unsafe.Pointer(&updates[0])
+	i, end := 0, len(indices)&^3
+	for ; i < end; i += 4 {
+		four, u := (*[4]I)(unsafe.Add(at, i*int(unsafe.Sizeof(I(0))))), (*[4]T)(unsafe.Add(values, i*int(unsafe.Sizeof(T(0)))))
+		a, b, c, d := uint64(four[0]), uint64(four[1]), uint64(four[2]), uint64(four[3])
 		if a >= uint64(dim) || b >= uint64(dim) || c >= uint64(dim) || d >= uint64(dim) {
 			break
 		}
-		t0[a] += Sum(u[0])
-		t1[b] += Sum(u[1])
-		t2[c] += Sum(u[2])
-		t3[d] += Sum(u[3])
+		*(*Sum)(unsafe.Add(unsafe.Pointer(t0), 8*a)) += Sum(u[0])
+		*(*Sum)(unsafe.Add(unsafe.Pointer(t1), 8*b)) += Sum(u[1])
+		*(*Sum)(unsafe.Add(unsafe.Pointer(t2), 8*c)) += Sum(u[2])
+		*(*Sum)(unsafe.Add(unsafe.Pointer(t3), 8*d)) += Sum(u[3])
 	}
 	return i
 }

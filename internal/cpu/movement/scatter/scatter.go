@@ -31,7 +31,7 @@ const (
 
 func usesThreads(cost int) bool {
 	const always, bytesPerNanosecond = 2 << 20, 20
-	return cost >= always || cost >= taskCost && parallel.Repays(time.Duration(cost/bytesPerNanosecond))
+	return cost >= taskCost && parallel.Threads() > 1 && (cost >= always || parallel.Repays(time.Duration(cost/bytesPerNanosecond)))
 }
 
 // Run combines updates with the slices of dst that indices name. A negative index counts from the end.

@@ -30,14 +30,16 @@ func (t *scatter) sorted() bool {
 			starts, longest, first = append(starts, first), max(longest, end-first), end
 		}
 	}
-	w.starts = append(starts, t.Count)
+	segments := len(starts)
+	starts = append(starts, t.Count)
+	w.starts = starts
 
 	// If one segment is more than a thread's part, narrower blocks let several share it. That changes no sum's order.
 	block, lines := min(t.row, rowBlock), t.Slice.Len()
 	if parts := longest * parallel.Threads() / (t.Count * lines); t.threaded && parts > 1 && t.Combine != loop.Assign {
 		block = min(block, numeric.RoundUp(numeric.CeilDiv(t.row, parts), leastSortedRow/t.width))
 	}
-	tasks := lines * len(starts) * numeric.CeilDiv(t.row, block)
+	tasks := lines * segments * numeric.CeilDiv(t.row, block)
 	if t.threaded {
 		w.foldInParallel(entries, block, tasks)
 	} else {
