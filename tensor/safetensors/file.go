@@ -10,7 +10,6 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/core/errs"
-	"github.com/tenon/tenon/internal/core/hostmem"
 	"github.com/tenon/tenon/internal/core/machine"
 	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/internal/file/tensorfile"
@@ -60,7 +59,7 @@ func mapOrRead(s *tensorfile.Source, size int64) (data []byte, mapping *machine.
 		return nil, nil, tensorfile.Fits(end)
 	}
 	if _, known := s.Left(); known {
-		if whole, unmap, err := hostmem.MapFile(s.Reader.(*os.File), int(s.Offset()+size)); err == nil {
+		if whole, unmap, err := tensorfile.Map(s.Reader.(*os.File), int(s.Offset()+size)); err == nil {
 			return whole[s.Offset():], machine.NewMapping(unmap), nil
 		}
 	}

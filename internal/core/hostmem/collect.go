@@ -3,8 +3,6 @@ package hostmem
 import (
 	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -14,34 +12,6 @@ import (
 
 // IdlePeriod is how often unused memory is looked for.
 var IdlePeriod = 10 * time.Second
-
-// A heap is the runtime's figures, in bytes.
-type heap struct {
-	total, released, free int64 // all that is mapped; and the unused part that is, and is not, back with the system
-	resident              int64
-	objects, live         int64 // now, garbage included; and at the last collection
-	scanned               int64 // what a collection must read
-	allocated             int64 // since the program started
-}
-
-var readings = struct {
-	sync.Mutex
-	samples []metrics.Sample
-}{samples: []metrics.Sample{
-	{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/memory/classes/heap/free:bytes"},
-	{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/total:bytes"}, {Name: "/gc/heap/allocs:bytes"},
-}}
-
-func readHeap() (h heap) {
-	readings.Lock()
-	defer readings.Unlock()
-	metrics.Read(readings.samples)
-	for i, figure := range [...]*int64{&h.total, &h.released, &h.free, &h.objects, &h.live, &h.scanned, &h.allocated} {
-		*figure = int64(readings.samples[i].Value.Uint64())
-	}
-	h.resident = h.total - h.released
-	return h
-}
 
 // WorthCollecting returns the least garbage that pays for a collection. It grows with the program's pointers.
 func WorthCollecting() int64 { return readHeap().worthCollecting() }

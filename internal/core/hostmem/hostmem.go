@@ -1,5 +1,5 @@
 // Package hostmem allocates Go memory whose size a caller chose. Running out of memory ends a Go program, so it
-// first makes sure that the request fits. It also has the collector keep up with large arrays, and maps files.
+// first makes sure that the request fits. It also has the collector keep up with large arrays.
 //
 // Arrays live in Go's heap because only the collector knows when a user has dropped the last slice of one.
 package hostmem
@@ -64,13 +64,18 @@ func Make[T any](n int) (made []T, err error) {
 // Check returns the error of Make, for bytes that will be allocated in another way: by a driver, or in small pieces.
 func Check(size int) error { return admit(int64(size), func() {}) }
 
-// admit calls allocate if size more bytes fit, or can be made to.
+// admit calls allocate if size more bytes fit, or do once the caches and the garbage are gone.
 func admit(size int64, allocate func()) error {
 	if Capacity() == 0 || size <= Capacity() {
 		if collectIfDue(size) {
 			defer releaseSurplus(size)
 		}
-		if admitAtOnce(size, allocate) || admitWhenShort(size, allocate) {
+		if allocateIfFits(size, allocate, admitting.RLocker()) {
+			return nil
+		}
+		DropCaches()
+		debug.FreeOSMemory()
+		if allocateIfFits(size, allocate, &admitting) {
 			return nil
 		}
 	}
@@ -78,38 +83,28 @@ func admit(size int64, allocate func()) error {
 		size, readHeap().resident, Capacity())
 }
 
-func admitAtOnce(size int64, allocate func()) bool {
-	admitting.RLock()
-	defer admitting.RUnlock()
+func allocateIfFits(size int64, allocate func(), lock sync.Locker) bool {
+	lock.Lock()
+	defer lock.Unlock()
 	defer pending.Add(-size)
-	wanted := pending.Add(size)
-	h := readHeap()
-	fits := h.withinCapacity(wanted) && h.hasAddresses(wanted)
-	short.CompareAndSwap(fits, !fits)
-	if fits {
+	fits := readHeap().fits(pending.Add(size))
+	if short.CompareAndSwap(fits, !fits); fits {
 		allocate()
 	}
 	return fits
 }
 
-// admitWhenShort frees the garbage and, if that is too little, the caches too.
-func admitWhenShort(size int64, allocate func()) bool {
-	admitting.Lock()
-	defer admitting.Unlock()
-	for attempt := range 2 {
-		if attempt > 0 {
-			DropCaches()
-		}
-		debug.FreeOSMemory()
-		if h := readHeap(); h.withinCapacity(size) && (h.hasAddresses(size) || h.hasFreeRun(size)) {
-			allocate()
-			return true
-		}
+func (h heap) fits(size int64) bool {
+	// A sixteenth is for the kernel, the program's code and the requests that go unchecked.
+	if Capacity() > 0 && h.resident+size > Capacity()/16*15 {
+		return false
 	}
-	return false
-}
-
-func (h heap) withinCapacity(size int64) bool {
-	spare := Capacity() / 16 // for the kernel, the program's code and the requests that go unchecked
-	return spare == 0 || h.resident+size <= Capacity()-spare
+	// Addresses can run out first, as under ulimit -v. The heap's free ones may be in fragments, so there must be new
+	// ones for the request. The heap never gives them back, so while it is busy, some are left for after a refusal.
+	const arena = 64 << 20 // it takes them in multiples of this
+	wanted := (size + 2*arena - 1) / arena * arena
+	if h.objects > size/8 && h.free+h.released < 4*size+h.objects {
+		wanted += arena + min(size, 6*arena)
+	}
+	return wanted < math.MaxInt && canMap(int(wanted))
 }

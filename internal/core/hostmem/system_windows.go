@@ -1,7 +1,6 @@
 package hostmem
 
 import (
-	"os"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -32,18 +31,4 @@ func systemCapacity() int64 {
 func canMap(size int) bool {
 	address, err := windows.VirtualAlloc(0, uintptr(size), windows.MEM_RESERVE|windows.MEM_COMMIT, windows.PAGE_READWRITE)
 	return err == nil && windows.VirtualFree(address, 0, windows.MEM_RELEASE) == nil
-}
-
-// MapFile returns the first size bytes of file, copy-on-write. The mapping outlives the os.File.
-func MapFile(file *os.File, size int) (data []byte, unmap func() error, err error) {
-	mapping, err := windows.CreateFileMapping(windows.Handle(file.Fd()), nil, windows.PAGE_WRITECOPY, 0, 0, nil)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer windows.CloseHandle(mapping) // the view keeps it alive
-	address, err := windows.MapViewOfFile(mapping, windows.FILE_MAP_COPY, 0, 0, uintptr(size))
-	if err != nil {
-		return nil, nil, err
-	}
-	return unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), size), func() error { return windows.UnmapViewOfFile(address) }, nil
 }

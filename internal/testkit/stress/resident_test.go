@@ -116,7 +116,7 @@ func TestAnAddressSpaceThatRunsOut(t *testing.T) {
 			check.Fails(t, err, device.ErrOutOfMemory)
 			reached := all[0].Len()
 			all[0].Release()
-			// The heap has taken nearly all the addresses, and can still use them.
+			// The heap has taken most of the addresses, and the program can still go on.
 			for _, size := range []int{8 << 10, 3 * mib, reached / 2, reached} {
 				x := check.Must(ones(size))
 				check.Values[uint8](t, check.Must(ops.Min(x)), 1)
