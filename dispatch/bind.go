@@ -27,7 +27,7 @@ func (c *Call) bindAsBefore() bool {
 		if !h.Live() || h.View().DType != last.dtypes[i] {
 			return false
 		}
-		if v := h.View(); !v.Dense || !idleOnHost(v) {
+		if v := h.View(); !isReady(v) {
 			c.notePlace(v)
 		}
 	}

@@ -57,8 +57,7 @@ func (c *Call) addOutput(shape []int) {
 	c.declared++
 	if i == 0 && c.destinations > 0 {
 		dst := c.results[0]
-		if dst.Live() && dst.View().Dense && !dst.View().Frozen() && dst.View().Is(uint8(c.types[c.op.firstOutputVariable%maxTypeVariables]), shape) {
-			c.noteOperand(dst.View())
+		if dst.Live() && isReady(dst.View()) && !dst.View().Buffer.Frozen() && dst.View().Is(uint8(c.types[c.op.firstOutputVariable%maxTypeVariables]), shape) {
 			return
 		}
 	}
@@ -73,15 +72,15 @@ func (c *Call) declareOutput(i int, shape []int) {
 	}
 }
 
-// idleOnHost reports whether a view has elements on the host that no queued work can be using.
-func idleOnHost(v *view.View) bool { return v.Data != nil && !v.Buffer.Queued() }
+// isReady is a quick test for an operand that leaves noteOperand nothing to note.
+func isReady(v *view.View) bool { return v.Dense && v.Data != nil && !v.Buffer.MaybeQueued() }
 
 // noteOperand notes what an input or a destination means for the fast path.
 func (c *Call) noteOperand(v *view.View) {
 	if !v.Dense {
 		c.strided = true
 	}
-	if !idleOnHost(v) {
+	if v.Data == nil || v.Buffer.Queued() {
 		c.slow = true
 	}
 }
@@ -96,7 +95,7 @@ func (c *Call) addResult(i int, dt tensor.DType, shape []int) {
 	c.results = append(c.results, result)
 }
 
-// inspectDestination checks a destination that is not the first, or is not dense, or is wrong.
+// inspectDestination checks any destination. The usual one, dense and on the host, does not get this far.
 func (c *Call) inspectDestination(i int, dt tensor.DType, shape []int) {
 	dst := c.results[i]
 	name := func() string { return "the destination for " + label(c.op.outputs, i) }

@@ -8,22 +8,28 @@ import (
 	"github.com/tenon/tenon/internal/core/view"
 )
 
-// run resolves a call and executes it. If it succeeds, the caller owns c.results.
-func (c *Call) run(opts []Option) error {
-	err := c.resolve(opts)
-	if err != nil {
-		return err
-	}
+// run executes a resolved call, or records it. If it succeeds, the caller owns c.results.
+func (c *Call) run() (err error) {
 	for _, dst := range c.into() {
 		dst.MarkDestination()
 	}
 	switch {
-	case !c.slow:
-		err = c.executeOnHost()
-	case c.tape != nil:
+	case c.slow && c.tape != nil:
 		return c.record()
-	default:
+	case c.slow:
 		err = c.execute()
+	default: // the record has no placement, and the caller's handles keep everything alive
+		if c.guard == guardBefore {
+			err = c.runGuard(c.inputs[c.op.guarded])
+		}
+		if err == nil && !c.hasInto {
+			err = c.allocateResults(host.Stream())
+		}
+		if err == nil {
+			if err = c.kernel.run(c, c.params); err != nil {
+				err = c.kernelFailed(err)
+			}
+		}
 	}
 	if err != nil && !c.hasInto {
 		for _, result := range c.results {
@@ -31,24 +37,6 @@ func (c *Call) run(opts []Option) error {
 		}
 	}
 	return err
-}
-
-// executeOnHost is execute for a record with no placement. The caller's handles keep everything alive.
-func (c *Call) executeOnHost() error {
-	if c.guard == guardBefore {
-		if err := c.runGuard(c.inputs[c.op.guarded]); err != nil {
-			return err
-		}
-	}
-	if !c.hasInto {
-		if err := c.allocateResults(host.Stream()); err != nil {
-			return err
-		}
-	}
-	if err := c.kernel.run(c, c.params); err != nil {
-		return c.kernelFailed(err)
-	}
-	return nil
 }
 
 // execute is the fifth step: it does what the record says.

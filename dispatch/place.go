@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/tenon/tenon/internal/core/machine"
 	"github.com/tenon/tenon/internal/core/view"
@@ -79,7 +78,7 @@ func (c *Call) placeArguments() {
 		case v.Device == want && !k.strided && !v.Dense:
 			c.copies = append(c.copies, c.inputCopy(layout, i, want))
 		case v.Device == want:
-			if slices.ContainsFunc(c.into(), func(dst *view.Handle) bool { return view.Near(v, dst.View()) && c.clobbers(dst, i) }) {
+			if c.isClobbered(i) {
 				clobbered = append(clobbered, i)
 			}
 		case want == host && (c.readableOnHost(i) || fetchesGuarded && i == c.op.guarded):
@@ -100,6 +99,15 @@ func (c *Call) placeArguments() {
 	if clobbered != nil {
 		c.separate(clobbered)
 	}
+}
+
+func (c *Call) isClobbered(input int) bool {
+	for _, dst := range c.into() {
+		if view.Near(c.inputs[input].View(), dst.View()) && c.clobbers(dst, input) {
+			return true
+		}
+	}
+	return false
 }
 
 // clobbers reports whether the kernel, in writing dst, could overwrite an input that is still needed.

@@ -81,7 +81,10 @@ func (c *Call) addInputs(tensors []*tensor.Tensor) {
 }
 
 func (c *Call) runFirst(opts []Option) (first *tensor.Tensor, err error) {
-	if err = c.run(opts); err == nil {
+	if err = c.resolve(opts); err == nil {
+		err = c.run()
+	}
+	if err == nil {
 		first = (*tensor.Tensor)(c.results[0])
 	}
 	c.finish()
@@ -89,7 +92,10 @@ func (c *Call) runFirst(opts []Option) (first *tensor.Tensor, err error) {
 }
 
 func (c *Call) runAll(opts []Option) (all []*tensor.Tensor, err error) {
-	if err = c.run(opts); err == nil {
+	if err = c.resolve(opts); err == nil {
+		err = c.run()
+	}
+	if err == nil {
 		all = make([]*tensor.Tensor, len(c.results))
 		for i, h := range c.results {
 			all[i] = (*tensor.Tensor)(h)

@@ -69,7 +69,7 @@ func (c *Call) resolveOnHost() bool {
 			k = c.bestKernel(host)
 		}
 	}
-	if k == nil || c.strided && !k.strided || k.scratch != nil || c.nothingToCompute() {
+	if k == nil || c.strided && !k.strided || k.scratch != nil || !c.hasInto && c.nothingToCompute() {
 		return false
 	}
 	c.kernel, c.guard = k, noGuard
@@ -77,13 +77,22 @@ func (c *Call) resolveOnHost() bool {
 		c.guard = c.guardOrderFor(k, host.Stream())
 	}
 	for _, dst := range c.into() {
-		for i, h := range c.inputs {
-			if h != nil && view.Near(h.View(), dst.View()) && c.clobbers(dst, i) {
-				return false
+		for _, h := range c.inputs {
+			if h != nil && view.Near(h.View(), dst.View()) {
+				return !c.anyClobbered()
 			}
 		}
 	}
 	return true
+}
+
+func (c *Call) anyClobbered() bool {
+	for i, h := range c.inputs {
+		if h != nil && c.isClobbered(i) {
+			return true
+		}
+	}
+	return false
 }
 
 // resolveOnDevice takes steps three and four, once the device is known.

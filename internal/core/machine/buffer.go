@@ -90,6 +90,9 @@ func (b *Buffer) Queued() bool {
 	return b.history.Load() != nil || b.device.aliases.active.Load() && b.mayAlias()
 }
 
+// MaybeQueued is a quicker [Buffer.Queued] for a host buffer, which may be true when that is not.
+func (b *Buffer) MaybeQueued() bool { return b.history.Load() != nil || b.device.aliases.active.Load() }
+
 // Address says where b starts. Two addresses on one device compare if their spaces are equal.
 func (b *Buffer) Address() (space, address uint64) {
 	if b.block == nil || b.host != nil {
