@@ -52,6 +52,7 @@ func (c *Call) copyInts(i int) ([]int, error) {
 // AddOutput declares the next output. Its dtype is that of its type variable.
 func (c *Check) AddOutput(shape ...int) { c.call.addOutput(shape) }
 
+// addOutput deals with the usual destination itself, and calls nothing for that.
 func (c *Call) addOutput(shape []int) {
 	i := c.declared
 	c.declared++

@@ -56,8 +56,10 @@ func (c *Call) outputCopy(reason copyReason, i int, from *machine.Device) copySt
 	return copyStep{reason: reason, output: true, index: i, from: from, to: v.Device, bytes: v.Size()}
 }
 
-// placeArguments is the fourth step: it lists the copies that give the guard and the kernel what they want.
+// placeArguments is the fourth step: it orders the guard, and lists the copies that give it and the kernel what they want.
 func (c *Call) placeArguments() {
+	c.guard, c.copies = c.guardOrderFor(c.kernel, c.runsOn), c.copyList[:0]
+	defer func() { c.copyList = c.copies }()
 	for _, f := range c.fetched {
 		c.copies = append(c.copies, c.inputCopy(fetch, f.index, host))
 	}
@@ -70,6 +72,7 @@ func (c *Call) placeArguments() {
 		return
 	}
 	var clobbered []int
+	mayOverlap := c.mayOverlap()
 	for i, h := range c.inputs {
 		if h == nil {
 			continue
@@ -78,7 +81,7 @@ func (c *Call) placeArguments() {
 		case v.Device == want && !k.strided && !v.Dense:
 			c.copies = append(c.copies, c.inputCopy(layout, i, want))
 		case v.Device == want:
-			if c.isClobbered(i) {
+			if mayOverlap && c.isClobbered(i) {
 				clobbered = append(clobbered, i)
 			}
 		case want == host && (c.readableOnHost(i) || fetchesGuarded && i == c.op.guarded):

@@ -47,9 +47,40 @@ func (c *Call) resolve(opts []Option) error {
 	if err := c.check(); err != nil {
 		return err
 	}
-	if !c.slow && c.resolveOnHost() {
+	// The fast path is for operands that are all on the host, with no work queued on them, and need no copy.
+	if c.slow {
+		return c.resolveSlowly()
+	}
+	k := c.lastUsed.kernel
+	if !c.remembers(global, host) {
+		k = c.lookUpOnHost()
+	}
+	if k == nil || c.strided && !k.strided || k.scratch != nil || !c.hasInto && c.nothingToCompute() {
+		return c.resolveSlowly()
+	}
+	c.kernel = k
+	if c.op.guarded >= 0 {
+		if c.guard = noGuard; !c.unguarded {
+			c.guard = c.guardOrderFor(k, host.Stream())
+		}
+	}
+	if c.mayOverlap() && c.anyClobbered() {
+		return c.resolveSlowly()
+	}
+	return nil
+}
+
+func (c *Call) lookUpOnHost() *kernel {
+	if observed.Load() {
 		return nil
 	}
+	if k := c.firstKernel(host); k != nil {
+		return k
+	}
+	return c.bestKernel(host)
+}
+
+func (c *Call) resolveSlowly() error {
 	c.slow = true
 	if err := c.chooseDevice(); err != nil {
 		return err
@@ -57,33 +88,17 @@ func (c *Call) resolve(opts []Option) error {
 	return c.resolveOnDevice()
 }
 
-// resolveOnHost is the fast path of steps two to four, for operands that are all on the host with no work queued on them.
-// It reports whether the call needs no placement.
-func (c *Call) resolveOnHost() bool {
-	k := c.lastUsed.kernel
-	if !c.remembers(global, host) {
-		if observed.Load() {
-			return false
-		}
-		if k = c.firstKernel(host); k == nil {
-			k = c.bestKernel(host)
+// mayOverlap is a quick test that is true whenever an input overlaps a destination.
+func (c *Call) mayOverlap() bool {
+	if c.destinations != 1 {
+		return c.hasInto
+	}
+	for _, h := range c.inputs {
+		if h != nil && view.Near(h.View(), c.results[0].View()) {
+			return true
 		}
 	}
-	if k == nil || c.strided && !k.strided || k.scratch != nil || !c.hasInto && c.nothingToCompute() {
-		return false
-	}
-	c.kernel, c.guard = k, noGuard
-	if c.hasUncheckedData() {
-		c.guard = c.guardOrderFor(k, host.Stream())
-	}
-	for _, dst := range c.into() {
-		for _, h := range c.inputs {
-			if h != nil && view.Near(h.View(), dst.View()) {
-				return !c.anyClobbered()
-			}
-		}
-	}
-	return true
+	return false
 }
 
 func (c *Call) anyClobbered() bool {
@@ -97,19 +112,18 @@ func (c *Call) anyClobbered() bool {
 
 // resolveOnDevice takes steps three and four, once the device is known.
 func (c *Call) resolveOnDevice() error {
-	c.kernel, c.runsOn, c.copies, c.scratch = nil, c.stream, c.copyList[:0], 0
-	var err error
+	c.kernel, c.runsOn, c.copies, c.scratch = nil, c.stream, nil, 0
 	if c.nothingToCompute() {
-		err = c.checkKernelName()
-	} else {
-		err = c.chooseKernel()
+		if err := c.checkKernelName(); err != nil {
+			return err
+		}
+		c.placeArguments()
+	} else if !c.placeForFirstKernel() {
+		if err := c.chooseKernel(); err != nil {
+			return err
+		}
+		c.placeArguments()
 	}
-	if err != nil {
-		return err
-	}
-	c.guard = c.guardOrderFor(c.kernel, c.runsOn)
-	c.placeArguments()
-	c.copyList = c.copies
 	if c.kernel != nil && c.kernel.scratch != nil {
 		c.scratch = c.kernel.scratch(c, c.params)
 	}
@@ -117,6 +131,18 @@ func (c *Call) resolveOnDevice() error {
 		return c.checkStrict()
 	}
 	return nil
+}
+
+// placeForFirstKernel reports whether the kernel of the highest priority needs no copy. Then no other can win.
+func (c *Call) placeForFirstKernel() bool {
+	if c.kernel = c.firstKernel(c.device); c.kernel == nil {
+		return false
+	}
+	if c.placeArguments(); len(c.copies) > 0 {
+		c.copies = nil
+		return false
+	}
+	return true
 }
 
 func (c *Call) nothingToCompute() bool {

@@ -89,10 +89,6 @@ func (c *Call) preferredDevice() (*machine.Device, error) {
 
 // chooseKernel is the third step.
 func (c *Call) chooseKernel() error {
-	if k := c.firstKernel(c.device); k != nil && c.bytesMoved(k, c.stream) == 0 {
-		c.kernel = k // it moves nothing, so no other can win
-		return nil
-	}
 	if c.kernel = c.bestKernel(c.device); c.kernel != nil {
 		return nil
 	}

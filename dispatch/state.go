@@ -85,7 +85,8 @@ func (c *Call) finish() {
 		if c.detached {
 			return
 		}
-		c.placement, c.slowState = placement{}, slowState{}
+		c.placement = placement{}
+		c.slowState = slowState{}
 	}
 	c.callState = callState{}
 	c.pool.Put(c.request)

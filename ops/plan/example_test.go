@@ -27,7 +27,7 @@ func Example() {
 	defer p.Close()
 	for _, rate := range []float32{0.1, 0.01} {
 		if _, err := p.Run([]*tensor.Tensor{weights, velocity, gradient, tensor.Scalar(rate)}); err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		fmt.Printf("%.3f\n", weights)
 	}

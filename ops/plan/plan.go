@@ -65,7 +65,7 @@ func New(fn Func, args ...*tensor.Tensor) (_ *Plan, err error) {
 		return nil, failed("New", err)
 	}
 	p := &Plan{state: s}
-	made, p.cleanup = true, runtime.AddCleanup(p, func(s *state) { go s.close() }, s) //nolint:errcheck // nobody is left to tell
+	made, p.cleanup = true, runtime.AddCleanup(p, func(s *state) { go s.close() }, s) // nobody is left to tell of an error
 	return p, nil
 }
 
