@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/core/machine"
+	"github.com/tenon/tenon/internal/core/parallel"
 	"github.com/tenon/tenon/internal/core/record"
 	"github.com/tenon/tenon/internal/core/timeline"
 	"github.com/tenon/tenon/internal/core/view"
@@ -122,6 +123,10 @@ func (in *instance) run(args []*view.Handle, argsMoved bool, o *record.Options) 
 		}
 	}
 	defer in.detach()
+	if in.hostBytes >= wakingBytes {
+		parallel.Hold()
+		defer parallel.Release()
+	}
 	if err = in.attach(args, results, argsMoved, o.HasInto); err == nil {
 		err = in.clearFlags()
 	}

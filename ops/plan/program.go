@@ -16,6 +16,7 @@ type program struct {
 	workspace workspace
 	segments  []segment
 	devices   []*machine.Device // those that anything is on
+	hostBytes int               // that the calls on the host read and write
 
 	mu        sync.Mutex
 	available sync.Cond
@@ -43,6 +44,7 @@ func compile(t *tape, steps []*step, argsOverlap bool) (*program, error) {
 	}
 	for i, s := range steps {
 		p.useDevice(s.device())
+		p.hostBytes += s.hostBytes()
 		var d *machine.Device
 		if s.replayable() {
 			d = s.device()
@@ -62,6 +64,19 @@ func compile(t *tape, steps []*step, argsOverlap bool) (*program, error) {
 		return nil, errors.Join(err, p.close())
 	}
 	return p, nil
+}
+
+// wakingBytes is about the least traffic whose steps repay waking the host's threads: 150 µs of one thread's time.
+const wakingBytes = 4 << 20
+
+// hostBytes returns the size of the operands of a call on the host, up to wakingBytes each.
+func (s *step) hostBytes() (total int) {
+	for _, h := range slices.Concat(s.inputs, s.outputs) {
+		if h != nil && s.kind == callStep && s.device() == host {
+			total += min(h.View().Size(), wakingBytes)
+		}
+	}
+	return total
 }
 
 func (p *program) useDevice(d *machine.Device) {

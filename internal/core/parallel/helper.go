@@ -22,7 +22,8 @@ const (
 	spinTime   = 150 * time.Microsecond // about twice what it costs to put a thread to sleep and wake it again
 	yieldAfter = 8 * time.Microsecond   // the longest that a thread usually ends after another
 
-	longestSpin = time.Millisecond
+	longestSpin     = time.Millisecond
+	longestHeldSpin = 2 * time.Millisecond // in case the series is waiting for something else
 
 	// contendedWait is far longer than an idle thread takes to start a goroutine.
 	contendedWait  = time.Millisecond
@@ -70,7 +71,7 @@ func (h *helper) serve() {
 		h.backoff.Store(begun + min(2*waited, int64(longestBackoff)))
 	}
 	for limit := spinTime; ; {
-		if (late || !spinUntil(limit, func() bool { return h.mailbox.Load() != &idle }, yieldCPU)) && h.mailbox.CompareAndSwap(&idle, nil) {
+		if (late || !h.await(limit)) && h.mailbox.CompareAndSwap(&idle, nil) {
 			return
 		}
 		if s := h.mailbox.Load(); s != &idle && h.mailbox.CompareAndSwap(s, &busy) {
@@ -82,6 +83,15 @@ func (h *helper) serve() {
 			limit = min(spinTime+time.Duration(now()-start)/4, longestSpin)
 		}
 	}
+}
+
+// await spins until there is an offer, and reports whether one came. During a Hold it goes on past limit, for a while.
+func (h *helper) await(limit time.Duration) bool {
+	offered := func() bool { return h.mailbox.Load() != &idle }
+	if !spinUntil(limit, offered, yieldCPU) && isHeld() {
+		spinUntil(longestHeldSpin, func() bool { return offered() || !isHeld() }, yieldCPU)
+	}
+	return offered()
 }
 
 // run works on a partition. After a failure the goroutine gives up its place, as Goexit would force it to.

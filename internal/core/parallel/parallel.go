@@ -70,7 +70,7 @@ func Repays(work time.Duration) bool {
 		return work >= contendedWait
 	case helpers[0].contended():
 		return false
-	case work >= minWorkAsleep:
+	case work >= minWorkAsleep || isHeld():
 		return true
 	}
 	// Waking them costs the caller too, so the burst's calls must first add up to minWorkAsleep.
@@ -80,6 +80,23 @@ func Repays(work time.Duration) bool {
 	}
 	return burst.work.Add(int64(work)) >= int64(minWorkAsleep)
 }
+
+// holds counts the series of calls that are under way.
+var holds struct {
+	_ linePadding
+	atomic.Int32
+	_ linePadding
+}
+
+// Hold begins a series of calls that is known to repay waking the helpers, and Release ends it.
+// In between, short work is split too, and helpers wait longer for the next call.
+func Hold() { holds.Add(1) }
+
+// Release ends a [Hold].
+func Release() { holds.Add(-1) }
+
+// isHeld is false while several series run at once, since those have better uses for the threads.
+func isHeld() bool { return holds.Load() == 1 }
 
 // A burst is a series of calls with no long pause. This holds when its last call ends, and the work in all of them.
 var burst struct {

@@ -157,6 +157,23 @@ func TestRepaysShortWorkOnlyWhileHelpersAreAwake(t *testing.T) {
 	t.Error("just after a call that woke a helper, short work should repay")
 }
 
+func TestShortWorkRepaysDuringOneHoldAndHelpersStillExit(t *testing.T) {
+	setThreads(t, 2)
+	calmDown(t)
+	Hold()
+	defer Release()
+	if !Repays(minWorkAwake) || Repays(time.Nanosecond) {
+		t.Error("during a hold, all but the shortest work should repay")
+	}
+	Hold()
+	if Repays(minWorkAwake) {
+		t.Error("during two holds, short work should not repay")
+	}
+	Release()
+	checkCover(t, 1000, 1)
+	waitForHelpersToExit(t)
+}
+
 func TestABurstOfShortWorkRepays(t *testing.T) {
 	calmDown(t)
 	for range 10000 {
