@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -141,6 +142,35 @@ func TestEveryConvolutionKernelTakesAResidual(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestPackedWeightsGiveTheEagerBitsAndFollowAChange(t *testing.T) {
+	for _, dt := range tensor.FloatTypes.List() {
+		x, weight := noise(device.Host(), dt, 0, []int{2, 96, 7, 7}), noise(device.Host(), dt, 1, []int{160, 48, 3, 3})
+		body := func(s *tensor.Scope, a tensors) tensors {
+			return tensors{s.Track(ops.Conv2D(a[0], weight, nil, ops.Pads(1, 1, 1, 1), ops.Groups(2)))}
+		}
+		first := check.Must(weight.Narrow(0, 0, 1))
+		for _, factor := range []float64{1, 2, math.Inf(1)} {
+			check.Must(ops.Mul(first, tensor.ScalarOf(dt, factor), ops.Into(first)))
+			p := newPlan(t, body, x)
+			got, want := check.Must(p.Run(tensors{x}))[0], check.Must(scoped(body)(tensors{x}))[0]
+			if !bytes.Equal(check.Must(got.Bytes()), check.Must(want.Bytes())) {
+				t.Errorf("%v weights, scaled by %v, give other bits than the eager call", dt, factor)
+			}
+			check.OK(t, p.Close())
+		}
+	}
+}
+
+func TestPlansShareTheirPackedWeights(t *testing.T) {
+	weight := noise(device.Host(), tensor.F32, 1, []int{512, 512, 3, 3})
+	defer check.AllocatesUnder(t, 2*4*uint64(weight.Len()))()
+	for batch := range 5 {
+		newPlan(t, func(s *tensor.Scope, a tensors) tensors {
+			return tensors{s.Track(ops.Conv2D(a[0], weight, nil, ops.Pads(1, 1, 1, 1)))}
+		}, check.Must(tensor.Spec(device.Host(), tensor.F32, 1+batch, 512, 7, 7)))
+	}
 }
 
 func TestANormTakesTheAddBeforeIt(t *testing.T) {

@@ -7,18 +7,22 @@ import (
 
 // A clustering is the outputs of a band, sorted by which of their taps lie inside the image.
 type clustering struct {
-	clusters []simd.Cluster
-	runs     [2][]simd.Run // for a whole piece, and for the last
+	clusters   []simd.Cluster
+	runs       [2][]simd.Run // for a whole piece, and for the last
+	runsInBand int           // that all the clusters take for one piece
 }
 
 func (c *clustering) arrange(p *panelPlan, b band) {
 	c.clusters, c.runs[0], c.runs[1] = c.clusters[:0], c.runs[0][:0], c.runs[1][:0]
+	c.runsInBand = 0
 	for down, rowTaps := range p.rows.zones(b.down) {
 		for across, columnTaps := range p.columns.zones(span{0, p.columns.outputs}) {
-			c.addClusters(p, b, down, across, len(c.runs[0]))
+			clusters, runs := len(c.clusters), len(c.runs[0])
+			c.addClusters(p, b, down, across, runs)
 			for i, channels := range p.pieceSizes() {
 				c.runs[i] = p.appendRuns(c.runs[i], channels, rowTaps, columnTaps)
 			}
+			c.runsInBand += (len(c.clusters) - clusters) * (len(c.runs[0]) - runs - 1)
 		}
 	}
 	c.clusters = append(c.clusters, simd.Cluster{})

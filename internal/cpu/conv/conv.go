@@ -25,6 +25,7 @@
 // just before its use (panelworker.go). Outputs whose windows overhang the image in the same way are computed
 // together, and skip the taps that lie outside it (cluster.go). No lane is wasted on a short row, and an image of
 // 7x7 is spared 18% of a 3x3 filter's products. The transposes are the price, so an estimate of both costs chooses.
+// Constant weights can be transposed once (packed.go).
 // Pieces are summed apart here too, and results do not depend on bands or threads.
 package conv
 
@@ -66,6 +67,7 @@ type Filters struct {
 
 	// Residual, unless it is nil, is added before the activation. It and Dst are then dense, and share no memory.
 	Residual unsafe.Pointer
+	Packed   *Packed // nil, or from Pack for a problem of the same shapes
 }
 
 func (f *Filters) combine() numeric.Combine {

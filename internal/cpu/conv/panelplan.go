@@ -54,6 +54,8 @@ type panelPlan struct {
 
 	use       int         // counts the calls that the plan has served, so that a worker knows what it has staged
 	nonFinite atomic.Bool // by a weight that is not finite
+
+	body func(lo, hi int) // runTasks, made once so that a call allocates nothing
 }
 
 var panelPlans = sync.Pool{New: func() any { return new(panelPlan) }}
@@ -61,22 +63,46 @@ var panelPlans = sync.Pool{New: func() any { return new(panelPlan) }}
 // convolveByPanels is Convolve, if panels suit the call. It reports whether they did.
 // They do not if some weight is not finite, since its products with the padding are NaN and may not be skipped.
 func (s *Problem) convolveByPanels(f *Filters) bool {
+	p := s.planPanels(f)
+	if p == nil {
+		return false
+	}
+	done := p.run()
+	p.release()
+	return done
+}
+
+// planPanels returns nil if panels do not suit the call's shapes.
+func (s *Problem) planPanels(f *Filters) *panelPlan {
 	const leastProducts = 16 * planningCost // in a call that repays the estimate
 	products := float64(s.Dst.Shape[0]*s.Dst.Shape[1]*s.Dst.Shape[2]*s.Dst.Shape[3]) * float64(f.Weights.Shape[1]*s.Kernel[0]*s.Kernel[1])
 	if usePanels[s.Tier] == never || usePanels[s.Tier] == ifFaster && products < leastProducts {
-		return false
+		return nil
 	}
 	cluster, width := simd.PanelShape(s.Tier, max(s.DType, tensor.F32))
 	if s.Dst.Shape[1]/f.Groups < width || !f.Weights.denseFrom(1) {
-		return false
+		return nil
 	}
 	p := panelPlans.Get().(*panelPlan)
-	*p = panelPlan{Problem: *s, Filters: *f, lane: max(s.DType, tensor.F32), cluster: cluster, width: width, places: p.places[:0], use: p.use + 1}
+	*p = panelPlan{Problem: *s, Filters: *f, lane: max(s.DType, tensor.F32), cluster: cluster, width: width, places: p.places[:0], use: p.use + 1, body: p.body}
 	p.size, p.laneSize, p.lanes = p.DType.Size(), p.lane.Size(), simd.Lanes(p.Tier, p.lane)
-	done := p.cutFilters() && p.cutBands() && (usePanels[s.Tier] == always || p.cost() < p.costOfDirect()) && p.run()
-	*p = panelPlan{places: p.places, use: p.use}
+	if !p.cutFilters() || !p.cutBands() || usePanels[s.Tier] != always && p.cost() >= p.costOfDirect() {
+		p.release()
+		return nil
+	}
+	for _, channels := range p.pieceSizes() {
+		for channel := range channels {
+			for tap := range p.taps {
+				p.places = append(p.places, (tap*channels+channel)*p.width*p.laneSize)
+			}
+		}
+	}
+	return p
+}
+
+func (p *panelPlan) release() {
+	*p = panelPlan{places: p.places, use: p.use, body: p.body}
 	panelPlans.Put(p)
-	return done
 }
 
 // cutFilters cuts the filters into panels and pieces, and reports whether it could.
@@ -164,13 +190,6 @@ func (p *panelPlan) shrinkBands(threads int) {
 
 // run does the tasks, and reports whether the results stand.
 func (p *panelPlan) run() bool {
-	for _, channels := range p.pieceSizes() {
-		for channel := range channels {
-			for tap := range p.taps {
-				p.places = append(p.places, (tap*channels+channel)*p.width*p.laneSize)
-			}
-		}
-	}
 	p.residual = p.takeResidual()
 	if p.fusesReLU = p.Activation == &elementwise.ReLU; p.fusesReLU {
 		p.Activation = nil
@@ -178,7 +197,10 @@ func (p *panelPlan) run() bool {
 	duration := time.Duration(p.cost() * float64(p.Groups) / float64(p.lanes*vectorsPerNanosecond))
 	if threads := threadsFor(duration); threads > 1 {
 		p.shrinkBands(threads)
-		parallel.For(p.tasks(), 1, p.runTasks)
+		if p.body == nil {
+			p.body = p.runTasks
+		}
+		parallel.For(p.tasks(), 1, p.body)
 	} else {
 		p.runTasks(0, p.tasks())
 	}

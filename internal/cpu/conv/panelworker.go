@@ -59,7 +59,7 @@ func (p *panelPlan) runTasks(lo, hi int) {
 	for t, next := range withNext(lo, hi, p.task) {
 		w.apply(t, next)
 	}
-	w.packing, w.box = simd.Packing{}, simd.Box{} // the pool must not keep operands alive
+	w.panel, w.packing, w.box = simd.Panel{}, simd.Packing{}, simd.Box{} // the pool must not keep operands alive
 	panelWorkers.Put(w)
 }
 
@@ -93,7 +93,11 @@ func (w *panelWorker) apply(t, following panelTask) {
 		if stages {
 			w.stage(channels)
 		}
-		w.pack(t.filters, channels)
+		if w.Packed != nil {
+			w.panel.Weights = w.Packed.piece(w.panelPlan, t, channels)
+		} else {
+			w.pack(w.weights.data, t.filters, channels)
+		}
 		if piece == 0 {
 			w.panel.Start = w.starts.data
 		}
@@ -144,13 +148,13 @@ func (w *panelWorker) transpose(to, from tensor.DType, b simd.Box) {
 	w.box.Copy(w.Tier, to, from)
 }
 
-func (w *panelWorker) pack(filters, channels span) {
+func (w *panelWorker) pack(dst unsafe.Pointer, filters, channels span) {
 	src, places := w.Weights.place(w.size, w.panelOf(filters), channels.first, 0, 0), w.places
 	if channels.count < w.channels.size {
 		places = places[w.channels.size*w.taps:]
 	}
 	w.packing = simd.Packing{
-		Dst: w.weights.data, Places: &places[0], Src: src.Data, SrcRow: w.Weights.Strides[0] * w.size, Rows: w.width, Columns: channels.count * w.taps,
+		Dst: dst, Places: &places[0], Src: src.Data, SrcRow: w.Weights.Strides[0] * w.size, Rows: w.width, Columns: channels.count * w.taps,
 	}
 	if w.packing.Run(w.Tier, w.DType); w.packing.Finite == 0 {
 		w.nonFinite.Store(true)

@@ -56,14 +56,15 @@ type plan struct {
 	sumsRowBytes  int   // from one row of totals to the next
 	taps          []int // the offset of each element of a filter, for one piece
 
-	use int // counts the calls that the plan has served, so that a worker knows what it has staged
+	use  int              // counts the calls that the plan has served, so that a worker knows what it has staged
+	body func(lo, hi int) // runTasks, made once so that a call allocates nothing
 }
 
 var plans = sync.Pool{New: func() any { return new(plan) }}
 
 func (s *Problem) run(op *operation) {
 	p := plans.Get().(*plan)
-	*p = plan{Problem: *s, operation: *op, taps: p.taps[:0], use: p.use + 1, lane: max(s.DType, tensor.F32)}
+	*p = plan{Problem: *s, operation: *op, taps: p.taps[:0], use: p.use + 1, body: p.body, lane: max(s.DType, tensor.F32)}
 	p.size, p.laneSize, p.lanes = s.DType.Size(), p.lane.Size(), simd.Lanes(s.Tier, p.lane)
 	p.residual = p.takeResidual()
 	p.joinRows()
@@ -74,11 +75,14 @@ func (s *Problem) run(op *operation) {
 	threads := threadsFor(p.duration())
 	p.cutFilters(threads)
 	if tasks := p.tiles() * p.filters.parts; threads > 1 && tasks > 1 {
-		parallel.For(tasks, 1, p.runTasks)
+		if p.body == nil {
+			p.body = p.runTasks
+		}
+		parallel.For(tasks, 1, p.body)
 	} else {
 		p.runTasks(0, tasks)
 	}
-	*p = plan{taps: p.taps, use: p.use}
+	*p = plan{taps: p.taps, use: p.use, body: p.body}
 	plans.Put(p)
 }
 

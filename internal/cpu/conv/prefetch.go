@@ -1,6 +1,9 @@
 package conv
 
-import simd "github.com/tenon/tenon/internal/simd/conv"
+import (
+	"github.com/tenon/tenon/internal/core/numeric"
+	simd "github.com/tenon/tenon/internal/simd/conv"
+)
 
 // A prefetch is the pixels that will be staged next, as evenly spaced runs of memory.
 // Each microkernel call prefetches as much of a few runs as it computes, so they arrive during the arithmetic.
@@ -53,8 +56,15 @@ const weightsAtOnce, pixelsAtOnce = 1024, 256
 
 // prefetchTask has the panel prefetch the weights of some channels of a task, and their pixels if it will stage them.
 func (w *panelWorker) prefetchTask(t panelTask, channels span, stages bool) {
-	first := w.Weights.place(w.size, w.panelOf(t.filters), channels.first, 0, 0).Data
-	w.prefetch(simd.Prefetch{First: uintptr(first), Bytes: channels.count * w.taps * w.size, Rows: w.width, Row: w.Weights.Strides[0] * w.size}, weightsAtOnce)
+	if w.Packed != nil { // evenly over the runs, less some for the pixels
+		lines := channels.count * w.taps * w.width * w.laneSize / cacheLine
+		each := numeric.CeilDiv(lines, max(w.runsInBand*3/4, 1))
+		first := uintptr(w.Packed.piece(w.panelPlan, t, channels))
+		w.ahead = append(w.ahead, simd.Prefetch{First: first, Bytes: each * cacheLine, Rows: numeric.CeilDiv(lines, each), Row: each * cacheLine})
+	} else {
+		first := w.Weights.place(w.size, w.panelOf(t.filters), channels.first, 0, 0).Data
+		w.prefetch(simd.Prefetch{First: uintptr(first), Bytes: channels.count * w.taps * w.size, Rows: w.width, Row: w.Weights.Strides[0] * w.size}, weightsAtOnce)
+	}
 	if stages {
 		w.prefetchRows(&w.Src, t.batch, span{t.group*w.channels.total + channels.first, channels.count}, t.seen)
 	}

@@ -22,7 +22,10 @@ type MatMulParams struct {
 }
 
 // Conv2DParams are those of [Conv2D], which adds its other input before its activation.
-type Conv2DParams struct{ opdef.Conv2DParams }
+type Conv2DParams struct {
+	opdef.Conv2DParams
+	Packs bool // the weights are constant, and a kernel may keep a packed copy from when it is prepared
+}
 
 // These are the ops of the same names, for floats, with an epilogue. MatMul's bias is always omitted.
 // A kernel has the name of the op's kernel that it extends, so that a plan can tell that it keeps the same product.
