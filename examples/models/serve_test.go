@@ -75,22 +75,25 @@ func serve(name string) {
 }
 
 // A model takes tokens or pixels on the host.
-type model func(input *tensor.Tensor) (*tensor.Tensor, error)
+type model struct {
+	run func(input *tensor.Tensor) (*tensor.Tensor, error)
+	fmt.Stringer
+}
 
 func load(name string, file map[string]*tensor.Tensor, d *device.Device) (model, error) {
 	if name == "resnet" {
 		m, err := resnet.New(file, d, tensor.F32)
-		return m.Logits, err
+		return model{m.Logits, m}, err
 	}
 	m, err := minilm.New(file, d, tensor.F32)
-	return func(ids *tensor.Tensor) (*tensor.Tensor, error) {
+	return model{func(ids *tensor.Tensor) (*tensor.Tensor, error) {
 		return m.Embed(slices.Collect(slices.Chunk(must(tensor.Data[int32](ids)), ids.Dim(1))))
-	}, err
+	}, m}, err
 }
 
 // call ends with the result on the host.
 func (m model) call(input *tensor.Tensor) ([]float32, error) {
-	output, err := m(input)
+	output, err := m.run(input)
 	if err != nil {
 		return nil, err
 	}
@@ -114,6 +117,9 @@ func (m model) time(input *tensor.Tensor, calls int) (seconds float64, err error
 	return time.Since(start).Seconds() / float64(calls), err
 }
 
+// warmCalls are enough for a plan to have made its graph.
+const warmCalls = 3
+
 // BenchmarkModels is for profiling: it times what bench/models.py does, with random weights.
 func BenchmarkModels(b *testing.B) {
 	for _, platform := range everywhere {
@@ -133,9 +139,15 @@ func BenchmarkModels(b *testing.B) {
 						file, input = randomMiniLM, must(tensor.FromSlice(ids, batch, 32))
 					}
 					forward := must(load(name, file(), d))
-					must(forward.call(input))
+					for range warmCalls {
+						must(forward.call(input))
+					}
 					for b.ReportAllocs(); b.Loop(); {
 						must(forward.call(input))
+					}
+					if *steps > 0 {
+						fmt.Println(forward.Stringer)
+						forward.printSteps(input, *steps)
 					}
 				})
 			}
