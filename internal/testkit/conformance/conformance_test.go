@@ -4,9 +4,11 @@ import (
 	"flag"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/hostmem"
 	"github.com/tenon/tenon/internal/platform/cublaslt"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/fake"
@@ -33,6 +35,9 @@ func TestKernels(t *testing.T) {
 		t.Run(platform, func(t *testing.T) {
 			d, err := device.Open(platform)
 			check.Need(t, platform, err)
+			if strings.Contains(d.Info().Model, "Oclgrind") {
+				hostmem.IdlePeriod = 24 * time.Hour // it takes one call at a time, so the pool must free nothing in the background
+			}
 			if platform == "cuda" {
 				restore, absent := cublaslt.Eager()
 				defer restore()
