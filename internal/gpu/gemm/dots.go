@@ -30,5 +30,11 @@ func (e Engine) dots(p *Product) error {
 	// Where the group allows, a work-item has all its loads of B in flight at once.
 	wanted := numeric.CeilDiv(p.K*p.DType.Size(), dotsInFlight*gpu.VectorBytes)
 	laneBits := min(log2(2*max(wanted, warp)-1), log2(f.GroupSize))
-	return e.launch(p, plan{function: f, height: dotsRows, width: dotsColumns, laneBits: laneBits, longest: gpu.AccumLength << laneBits})
+	pl := plan{function: f, height: dotsRows, width: dotsColumns, laneBits: laneBits, longest: gpu.AccumLength << laneBits}
+	if line := p.Matrices[B].Line; line >= p.K && p.K <= pl.longest { // the work-items share out the first product's B
+		const cacheLine = 128
+		items := numeric.RoundUp(p.blocks(dotsRows, dotsColumns)<<laneBits, f.GroupSize)
+		pl.prefetchStep = min(((p.N-1)*line+p.K)*p.DType.Size()/items, cacheLine)
+	}
+	return e.launch(p, pl)
 }

@@ -60,7 +60,8 @@ type params struct {
 	down, across, batches gpu.Divisor
 	batch                 gpu.Axes
 	batchStrides          [3]gpu.Strides
-	firstGroup, _         uint32
+	firstGroup            uint32
+	prefetchStep          uint32
 }
 
 func (a *params) set(p *Product) {
@@ -95,6 +96,7 @@ type plan struct {
 	splits        int // about how many splits k gets; 0 is 1
 	longest       int // the most steps of k in a split: a multiple of splitGrain
 	shared        int // bytes of dynamic shared memory
+	prefetchStep  int // as in params
 }
 
 const (
@@ -144,6 +146,7 @@ func (e Engine) launchSplit(p *Product, pl *plan, split *splitK) error {
 	}
 	var a params
 	a.set(p)
+	a.prefetchStep = uint32(pl.prefetchStep)
 	a.splits, a.splitDepth, a.laneBits = uint32(split.splits), uint32(split.depth), uint32(pl.laneBits)
 	if err := e.cover(p, &a, *pl, split.splits, split.depth, split.partial); err != nil || split.splits == 1 {
 		return err

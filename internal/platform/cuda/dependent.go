@@ -65,8 +65,8 @@ func (m *module) loadDependent(name string) *function {
 var ptxPatterns = sync.OnceValue(func() (p struct{ oldVersion, oldTarget, preamble *regexp.Regexp }) {
 	p.oldVersion = regexp.MustCompile(`\.version\s+[1-7]\.\d+`)
 	p.oldTarget = regexp.MustCompile(`\.target\s+sm_[1-8]\d\b`)
-	// A kernel's header, and the declarations and arithmetic that follow it. Those need not wait.
-	p.preamble = regexp.MustCompile(`^[^{;]*\{(\s*(\.(reg|shared|local)\b|(ld\.param|mov|cvta?|add|sub|mul|mad|shl|shr|and|or|setp)\.)[^;]*;)*`)
+	// A kernel's header, and the declarations, arithmetic and prefetches to the coherent cache that follow it. Those need not wait.
+	p.preamble = regexp.MustCompile(`^[^{;]*\{(\s*(\.(reg|shared|local)\b|prefetch\.global\.L2\b|(ld\.param|mov|cvta?|add|sub|mul|mad|shl|shr|and|or|setp)\.)[^;]*;)*`)
 	return p
 })
 

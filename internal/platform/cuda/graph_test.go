@@ -24,10 +24,12 @@ func TestDependentPTXWaitsBeforeMemoryAndBranches(t *testing.T) {
 .func helper() { ret; }
 .entry a(.param .u64 p) .maxntid 32 { .reg .b64 %r; ld.param.u64 %r, [p]; ld.global.nc.u64 %r, [%r]; }
 .entry b() { /* } */ L: mov.b64 %r, 0; bra L; }
+.entry d() { prefetch.global.L2 [%r]; prefetch.global.L1 [%r]; }
 .entry c() { mov.b64 %r, 0; @%p ret; }`
 	want := strings.ReplaceAll(`.version 8.0 .target sm_90 .func helper() { ret; }
 .entry a(.param .u64 p) .maxntid 32 { .reg .b64 %r; ld.param.u64 %r, [p]; WAIT ld.global.u64 %r, [%r]; }
 .entry b() { WAIT L: mov.b64 %r, 0; bra L; }
+.entry d() { prefetch.global.L2 [%r]; WAIT prefetch.global.L1 [%r]; }
 .entry c() { mov.b64 %r, 0; WAIT @%p ret; }`, "WAIT", prologue)
 	got, _ := dependentPTX(module)
 	expect.Equal(t, "the variant", strings.Join(strings.Fields(got), " "), strings.Join(strings.Fields(want), " "))

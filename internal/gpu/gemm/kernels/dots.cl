@@ -2,6 +2,7 @@
 // A subgroup of work-items splits k for a block of ROWS × COLUMNS, so one launch fills the device.
 
 #include "sums.h"
+#include "prefetch.h"
 
 // dots.go knows these too.
 #define ROWS 8
@@ -39,12 +40,18 @@ BULKY void add_products(Wide* sum, GLOBAL const Element* a, GLOBAL const Element
 
 KERNEL_RESIDENT(3) void dots(OPERANDS, Product p) {
   SHARED Wide shares[SUMS * PITCH];
+  prefetch_l2((GLOBAL const u8*)(b + p.b.origin) + (u64)global_id() * p.prefetch_step);
   u32 lanes = 1 << p.lane_bits, lane = local_id() & (lanes - 1);
   u32 slab = product_group(&p) * (GROUP_SIZE >> p.lane_bits) + (local_id() >> p.lane_bits);
   u32 row = divmod(&slab, p.down) * ROWS, column = divmod(&slab, p.across) * COLUMNS;
   Block block = block_at(&p, slab, row, column);
   bool idle = slab >= p.splits * p.batches.value;
 
+  if (!idle && lane < SUMS) {  // what this work-item's result will need
+    u32 own_row = min(row + lane / COLUMNS, p.m - 1), own_column = min(column + lane % COLUMNS, p.n - 1);
+    if (bias) prefetch_l1(bias + p.bias.origin + own_row * p.bias.line + own_column * p.bias.step);
+    if (p.combine) prefetch_l1(other + p.other + block.out + own_row * p.out.line + own_column * p.out.step);
+  }
   Wide sum[SUMS] = {0};
   if (!idle) add_products(sum, a + block.a, b + block.b, &p, &block, lane * LANES, lanes * LANES);
   UNROLL for (int i = 0; i < SUMS; i++) shares[i * PITCH + local_id()] = sum[i];

@@ -34,7 +34,8 @@ typedef struct {
   Divisor batches;
   Axes batch;
   Strides batch_strides[3];
-  u32 first_group, unused;  // of this launch, where a product takes several
+  u32 first_group;    // of this launch, where a product takes several
+  u32 prefetch_step;  // for dots: the bytes of b between the places that work-items prefetch
 } Product;
 
 INLINE u32 product_group(const Product* p) { return p->first_group + group_id(); }

@@ -2,6 +2,7 @@
 // A work-item reads all its elements before it writes any, so either input may be either output.
 
 #include "normalize.h"
+#include "prefetch_weights.h"
 
 typedef struct {
   NormalizeParams norm;
@@ -17,6 +18,7 @@ KERNEL void add_normalize(GLOBAL Element* dst, GLOBAL Element* sum, GLOBAL const
   dst += chunk_at(&task, &p->lines, DST);
   i64 first = chunk_at(&task, &p->lines, SRC);
   Tile tile = find_tile(dst, task.length, subgroup);
+  prefetch_weights(scale, bias, tile, task.start, p);
   Wide held[HELD], added[HELD];
   load_tile(held, tile, src + first, 1);
   load_tile(added, tile, addend + first + params.addend, 1);

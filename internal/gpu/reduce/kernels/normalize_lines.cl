@@ -4,6 +4,7 @@
 // one launch stores each chunk's summary, merge_summaries joins those, and a second launch writes the results.
 
 #include "normalize.h"
+#include "prefetch_weights.h"
 
 KERNEL void normalize_lines(NORMALIZE_POINTERS, NormalizeParams p) {
   SHARED Scratch scratch;
@@ -11,6 +12,7 @@ KERNEL void normalize_lines(NORMALIZE_POINTERS, NormalizeParams p) {
   Task task = find_task(subgroup.task, &p.lines);
   dst += chunk_at(&task, &p.lines, DST);
   Tile tile = find_tile(dst, task.length, subgroup);
+  prefetch_weights(scale, bias, tile, task.start, &p);
   Wide held[HELD];
   load_tile(held, tile, src + chunk_at(&task, &p.lines, SRC), p.lines.step[SRC]);
 
