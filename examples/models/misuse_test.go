@@ -71,6 +71,19 @@ func TestAFlatImageOfAnyShapeStaysFlat(t *testing.T) {
 	}
 }
 
+func TestPaddingChangesNoResult(t *testing.T) {
+	model := must(minilm.New(randomMiniLM(), device.Host(), tensor.F32))
+	defer model.Close()
+	sentences := randomSentences(rand.New(rand.NewPCG(5, 6)), 8, 33, 2, 2, 2, 2, 2, 0, 5)
+	together := must(model.Embed(sentences))
+	for _, i := range []int{0, 7, 8} {
+		wantClose(t, "embeddings", must(together.Narrow(0, i, 1)), must(model.Embed(sentences[i:i+1])), embeddingTolerance)
+	}
+	if none := must(model.Embed(nil)); none.Dim(0) != 0 {
+		t.Errorf("no sentences give the shape %v", none.Shape())
+	}
+}
+
 func TestGoroutinesShareAModel(t *testing.T) {
 	model := must(minilm.New(randomMiniLM(), device.Host(), tensor.F32))
 	var got [4]*tensor.Tensor

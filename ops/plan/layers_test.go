@@ -257,3 +257,17 @@ func TestLayersFuseOnlyWhereThatKeepsTheResult(t *testing.T) {
 		}
 	})
 }
+
+func TestFusedLayersAllocateNothing(t *testing.T) {
+	check.SkipUnderRace(t)
+	host := device.Host()
+	weight, scale := noise(host, tensor.F32, 1, []int{64, 64, 3, 3}), noise(host, tensor.F32, 2, []int{14})
+	square, args := noise(host, tensor.F32, 1, []int{14, 14}), tensors{noise(host, tensor.F32, 0, []int{2, 64, 14, 14})}
+	p := newPlan(t, func(s *tensor.Scope, a tensors) tensors {
+		x := s.Track(ops.Add(s.Track(ops.Conv2D(a[0], weight, nil, ops.Pads(1, 1, 1, 1))), a[0]))
+		y := s.Track(ops.Add(s.Track(ops.Linear(x, square, nil)), x))
+		return tensors{s.Track(ops.LayerNorm(s.Track(ops.Add(x, y)), scale, scale, 0))}
+	}, args...)
+	into := ops.Into(check.Must(p.Run(args))...)
+	check.Equal(t, "allocations", testing.AllocsPerRun(20, func() { check.Must(p.Run(args, into)) }), 0)
+}

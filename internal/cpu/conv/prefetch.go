@@ -58,7 +58,7 @@ const weightsAtOnce, pixelsAtOnce = 1024, 256
 func (w *panelWorker) prefetchTask(t panelTask, channels span, stages bool) {
 	if w.Packed != nil { // evenly over the runs, less some for the pixels
 		lines := channels.count * w.taps * w.width * w.laneSize / cacheLine
-		each := numeric.CeilDiv(lines, max(w.runsInBand*3/4, 1))
+		each := numeric.CeilDiv(lines, max(w.runsInBand*7/8, 1))
 		first := uintptr(w.Packed.piece(w.panelPlan, t, channels))
 		w.ahead = append(w.ahead, simd.Prefetch{First: first, Bytes: each * cacheLine, Rows: numeric.CeilDiv(lines, each), Row: each * cacheLine})
 	} else {
