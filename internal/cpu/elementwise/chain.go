@@ -38,8 +38,12 @@ type Chain struct {
 	hazards   []hazard
 	scratch   int // the bytes in all the buffers
 	work      time.Duration
-	large     bool // it waits for memory, so it prefetches
 	streams   bool // it may write past the cache
+
+	// steps has, for each operand, the bytes from one row of a tile to the next if it goes by rows. Otherwise they are from
+	// one tile to the next along the split axis, and it is nil if a buffer changes between those.
+	steps      []int
+	anyDelayed bool // in this run
 
 	body func(first, end int) // runTiles, made once
 
@@ -66,29 +70,29 @@ type hazard struct{ input, output int }
 func NewChain(tier isa.Tier, arrays []Array, nodes []Node, results []int) *Chain {
 	c := &Chain{tier: tier, inputs: len(arrays) - len(results), Data: make([]unsafe.Pointer, len(arrays))}
 	c.body = c.runTiles
+	widest := 0
 	for _, a := range arrays {
-		c.registers = append(c.registers, register{width: a.Width})
+		c.registers, widest = append(c.registers, register{width: a.Width}), max(widest, a.Width)
 	}
 	c.simplify(arrays, c.inputs)
 	ops := c.allocate(nodes, results)
-	c.chooseTiles(c.tileLength())
+	read, written := c.bytesIn(0, c.inputs), c.bytesIn(c.inputs, len(arrays))
+	c.streams = streams(tier, written, read)
+	c.chooseTiles(c.tileLength(nodes, read+written), widest)
 	for k := range arrays {
 		c.registers[k].inPlace = c.isDense(k)
 	}
-	read, written := c.bytesIn(0, c.inputs), c.bytesIn(c.inputs, len(arrays))
-	c.large, c.streams = read+written >= prefetchFrom, streams(tier, written, read)
 	c.findHazards(ops)
 	c.compile(ops)
-	for i := range c.registers {
-		c.registers[i].buffer = c.scratch
-		c.scratch += bufferSize(c.length * c.registers[i].width)
+	for k, r := range c.registers {
+		if c.registers[k].buffer = c.scratch; k >= c.inputs || !r.inPlace {
+			c.scratch += bufferSize(c.length * r.width)
+		}
 	}
+	c.makeSteps()
 	c.makeTable()
 	return c
 }
-
-// prefetchFrom is about the size of L2. It is a variable for the tests.
-var prefetchFrom = 1 << 20
 
 // bytesIn returns the size of a range of operands, leaving out those that are broadcast.
 func (c *Chain) bytesIn(first, end int) (bytes int) {
@@ -111,21 +115,50 @@ func alignedStart(memory []byte) unsafe.Pointer {
 }
 
 // tileLength returns how many elements of every register fit in L1 together.
-func (c *Chain) tileLength() int {
-	const budget, shortest, longest = 24 << 10, 256, 2048
-	bytes := 1
+//
+// Long rows that come from memory get shorter tiles. The CPU's prefetchers then see all the arrays advance together,
+// and keep memory busy during the arithmetic. Prefetch instructions add nothing to that.
+func (c *Chain) tileLength(nodes []Node, traffic int) int {
+	const level1, level2, shortTile, shortest, longest = 24 << 10, 1 << 20, 1 << 10, 256, 2048
+	last, bytes, widest := c.rank-1, 0, 1
+	short := traffic >= level2 && c.shape[last] >= longest
 	for k, r := range c.registers {
 		if k >= c.inputs || c.strides[k] != (axes{}) {
-			bytes += r.width
+			bytes, widest = bytes+r.width, max(widest, r.width)
+		}
+		short = short && (k >= len(c.Data) || c.strides[k][last]&^1 == 0)
+	}
+	length := min(level1/bytes/shortest*shortest, longest)
+	if short {
+		length = min(length, shortTile/widest)
+	}
+	for _, node := range nodes {
+		if k := &node.Op[node.DType]; k.Widths[0] == 2 && k.Cost >= 4 { // it may have a table of its results
+			return max(length, simd.TabulateFrom)
 		}
 	}
-	return min(max(budget/bytes/shortest*shortest, shortest), longest)
+	return max(length, shortest)
+}
+
+func (c *Chain) makeSteps() {
+	for k, r := range c.registers[:len(c.Data)] {
+		step := c.strides[k][c.split] * r.width
+		switch {
+		case c.byRows:
+		case r.inPlace || step == 0:
+			step *= c.tile[c.split]
+		default:
+			c.steps = nil
+			return
+		}
+		c.steps = append(c.steps, step)
+	}
 }
 
 func (c *Chain) makeTable() {
 	operands := len(c.Data)
 	for k := range operands {
-		if c.tiles > 1 || !c.registers[k].inPlace || c.offsets[k] != 0 {
+		if c.tiles > 1 || c.byRows || !c.registers[k].inPlace || c.offsets[k] != 0 {
 			return
 		}
 	}

@@ -27,7 +27,6 @@ type stage struct {
 
 	interpreter simd.Interpreter
 	code        []simd.Instruction
-	width       int
 }
 
 // allocate gives each value a register. A result is computed in its output's, and temporaries are reused.
@@ -120,13 +119,9 @@ func (c *Chain) compile(ops []operation) {
 			for n < len(ops) && ops[n].interpreter != nil && ops[n].dtype == first.dtype {
 				n++
 			}
-			c.stages = append(c.stages, stage{interpreter: first.interpreter, code: c.assemble(ops[:n]), width: first.dtype.Size()})
+			c.stages = append(c.stages, stage{interpreter: first.interpreter, code: c.assemble(ops[:n])})
 		}
 		ops = ops[n:]
-	}
-	if c.large {
-		c.addPrefetches(tensor.F32.Size())
-		c.addPrefetches(tensor.F64.Size())
 	}
 }
 
@@ -158,33 +153,4 @@ func (c *Chain) assemble(ops []operation) []simd.Instruction {
 		code[i] = in
 	}
 	return code
-}
-
-// addPrefetches spreads a prefetch of each operand among the instructions, so that memory is busy during the arithmetic.
-// An interpreter keeps pace only with operands of its own width.
-func (c *Chain) addPrefetches(width int) {
-	var wanted []int
-	for k, r := range c.registers[:len(c.Data)] {
-		if r.width == width && r.inPlace && !c.isBroadcast(k) && (k < c.inputs || !c.streams) {
-			wanted = append(wanted, k)
-		}
-	}
-	var stages []*stage
-	total := 0
-	for i := range c.stages {
-		if s := &c.stages[i]; s.width == width {
-			stages, total = append(stages, s), total+len(s.code)
-		}
-	}
-	seen, placed := 0, 0
-	for _, s := range stages {
-		var code []simd.Instruction
-		for _, in := range s.code {
-			for seen++; placed*total < seen*len(wanted); placed++ {
-				code = append(code, simd.Instruction{Code: simd.OpPrefetch, Second: int64(wanted[placed]) * pointerSize})
-			}
-			code = append(code, in)
-		}
-		s.code = code
-	}
 }

@@ -29,9 +29,10 @@ func (c *Chain) chooseStores() {
 	for k := c.inputs; k < len(c.Data); k++ {
 		c.registers[k].delayed = false
 	}
+	c.anyDelayed = false
 	for _, h := range c.hazards {
 		if c.occurs(h) {
-			c.registers[h.output].delayed = true
+			c.registers[h.output].delayed, c.anyDelayed = true, true
 		}
 	}
 	if !c.streams {
@@ -40,7 +41,7 @@ func (c *Chain) chooseStores() {
 	for k := c.inputs; k < len(c.Data); k++ {
 		// An output that is also an input is in the cache by the time that it is written.
 		r := &c.registers[k]
-		r.streaming = r.inPlace && !r.reread && !slices.Contains(c.Data[:c.inputs], c.Data[k]) && c.tilesAreAligned(k)
+		r.streaming = r.inPlace && !r.reread && !slices.Contains(c.Data[:c.inputs], c.Data[k]) && c.isAligned(k)
 	}
 	for _, s := range c.stages {
 		for i := range s.code {
@@ -53,10 +54,13 @@ func (c *Chain) chooseStores() {
 	}
 }
 
-// tilesAreAligned reports whether every tile of an operand starts a cache line.
-func (c *Chain) tilesAreAligned(k int) bool {
+// isAligned reports whether an op always finds an operand at the start of a cache line.
+func (c *Chain) isAligned(k int) bool {
 	width := c.registers[k].width
 	bits := int(uintptr(c.Data[k])) + c.offsets[k]*width
+	if c.byRows {
+		bits |= c.steps[k]
+	}
 	for axis, tiles := range c.grid[:c.rank] {
 		if tiles > 1 {
 			bits |= c.tile[axis] * c.strides[k][axis] * width
@@ -70,6 +74,10 @@ type chainWorker struct {
 	scratch []byte
 	at      []unsafe.Pointer // each register's place
 	held    []contents       // of each input's buffer
+
+	// These are at and the chain's steps, for a tile that goes by rows.
+	row   []unsafe.Pointer
+	steps []int
 }
 
 var chainWorkers = sync.Pool{New: func() any { return new(chainWorker) }}
@@ -87,8 +95,13 @@ func (c *Chain) runTiles(first, end int) {
 	for axis, rest := c.rank-1, first; rest > 0; axis-- {
 		index[axis], rest = rest%c.grid[axis]*c.tile[axis], rest/c.grid[axis]
 	}
-	for range end - first {
+	for tile := first; tile < end; tile++ {
 		c.runTile(w, &index)
+		if axis := c.split; c.steps != nil && !c.byRows && !c.anyDelayed { // the next whole tiles need no set-up
+			more := max(min(end-tile, (c.shape[axis]-index[axis])/c.tile[axis])-1, 0)
+			c.runSteps(w.at, c.steps, more, c.length)
+			tile, index[axis] = tile+more, index[axis]+more*c.tile[axis]
+		}
 		for axis := c.rank - 1; axis >= 0; axis-- {
 			if index[axis] += c.tile[axis]; index[axis] < c.shape[axis] {
 				break
@@ -119,12 +132,39 @@ func (c *Chain) runTile(w *chainWorker, index *axes) {
 			w.held[k] = want
 		}
 	}
-	c.runStages(w.at, n)
+	if c.byRows {
+		c.runRows(w, shape[from], shape[to-1])
+	} else {
+		c.runStages(w.at, n)
+	}
 	for k := c.inputs; k < len(c.Data); k++ {
 		if r := &c.registers[k]; !r.inPlace || r.delayed {
 			data := unsafe.Add(c.Data[k], c.offset(k, index)*r.width)
 			movement.Copy(c.tier, r.width, shape[from:to], data, c.strides[k][from:to], w.at[k], packed[from:to])
 		}
+	}
+}
+
+// runRows leaves the addresses of the buffers as they were.
+func (c *Chain) runRows(w *chainWorker, rows, n int) {
+	w.row, w.steps = append(w.row[:0], w.at...), append(w.steps[:0], c.steps...)
+	for k := range w.steps {
+		if r := &c.registers[k]; !r.inPlace || r.delayed {
+			w.steps[k] = n * r.width
+		}
+	}
+	c.runStages(w.row, n)
+	c.runSteps(w.row, w.steps, rows-1, n)
+	clear(w.row)
+}
+
+// runSteps moves the operands on and runs the stages, count times.
+func (c *Chain) runSteps(at []unsafe.Pointer, steps []int, count, n int) {
+	for range count {
+		for k, step := range steps {
+			at[k] = unsafe.Add(at[k], step)
+		}
+		c.runStages(at, n)
 	}
 }
 

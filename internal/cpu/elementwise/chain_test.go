@@ -65,9 +65,7 @@ func oneOpAtATime(tier isa.Tier, shape []int, inputs []view, nodes []Node, dtype
 
 func TestChainsMatchOneOpAtATime(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
-	defer func(usual time.Duration, from int) {
-		worthThreads, streams, grain, prefetchFrom = parallel.Repays, movement.Streams, usual, from
-	}(grain, prefetchFrom)
+	defer func(usual time.Duration) { worthThreads, streams, grain = parallel.Repays, movement.Streams, usual }(grain)
 	worthThreads = func(time.Duration) bool { return true }
 	random, trials := rand.New(rand.NewPCG(3, 4)), 600
 	if testing.Short() {
@@ -76,7 +74,7 @@ func TestChainsMatchOneOpAtATime(t *testing.T) {
 	for trial := range trials {
 		tier, shape, streaming := isa.Usable()[random.IntN(len(isa.Usable()))], randomShape(random), random.IntN(2) == 0
 		streams = func(isa.Tier, int, int) bool { return streaming }
-		grain, prefetchFrom = 1<<random.IntN(16), 1<<random.IntN(20)
+		grain = 1 << random.IntN(16)
 		dense, inputs := random.IntN(2) == 0, 1+random.IntN(4)
 		nodes, dtypes := randomNodes(random, []tensor.DType{tensor.F32, tensor.F64}[trial%2], inputs)
 

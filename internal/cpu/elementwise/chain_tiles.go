@@ -1,6 +1,7 @@
 package elementwise
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tenon/tenon/internal/core/loop"
@@ -20,6 +21,7 @@ type tiling struct {
 	split      int  // a tile has one index on the axes before this
 	length     int  // of a full tile
 	tiles      int
+	byRows     bool // a tile has two axes, and the ops take it a row at a time
 }
 
 func (t *tiling) len() int {
@@ -30,24 +32,34 @@ func (t *tiling) len() int {
 	return n
 }
 
-// simplify walks the leading operand in address order, and merges the axes that every operand walks as one.
+// simplify walks most operands in address order, and the leading one upwards. It merges the axes that all walk as one.
 func (t *tiling) simplify(arrays []Array, leader int) {
 	shape, own := arrays[leader].Shape, arrays[leader].Strides
-	order := make([]int, 0, loop.MaxRank)
+	stride := func(a Array, axis int) int {
+		if at := axis - len(shape) + len(a.Shape); at >= 0 && a.Shape[at] > 1 {
+			return a.Strides[at]
+		}
+		return 0
+	}
+	var order []int
 	for axis, dim := range shape {
 		if dim > 1 {
 			order = append(order, axis)
 		}
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return numeric.Abs(own[b]) - numeric.Abs(own[a]) })
+	slices.SortStableFunc(order, func(x, y int) (votes int) {
+		for _, a := range arrays {
+			if sx, sy := numeric.Abs(stride(a, x)), numeric.Abs(stride(a, y)); sx != 0 && sy != 0 {
+				votes += cmp.Compare(sy, sx)
+			}
+		}
+		return cmp.Or(votes, cmp.Compare(numeric.Abs(own[y]), numeric.Abs(own[x])))
+	})
 	t.strides, t.offsets = make([]axes, len(arrays)), make([]int, len(arrays))
 	for _, axis := range order {
 		dim, merges := shape[axis], t.rank > 0
 		for k, a := range arrays {
-			stride := 0
-			if at := axis - len(shape) + len(a.Shape); at >= 0 && a.Shape[at] > 1 {
-				stride = a.Strides[at]
-			}
+			stride := stride(a, axis)
 			if own[axis] < 0 {
 				t.offsets[k], stride = t.offsets[k]+(dim-1)*stride, -stride
 			}
@@ -71,18 +83,18 @@ func (t *tiling) simplify(arrays []Array, leader int) {
 	}
 }
 
-// chooseTiles chooses tiles of about size elements.
-func (t *tiling) chooseTiles(size int) {
+// chooseTiles chooses tiles that give an op about size elements at a time. width is that of the widest operand.
+func (t *tiling) chooseTiles(size, width int) {
 	const alignedPiece = 64 // pieces that are a multiple of this are whole vectors and cache lines
 	last := t.rank - 1
 	for axis := range t.rank {
 		t.tile[axis] = 1
 	}
-	if axis := t.transposedAxis(); axis >= 0 {
-		const side = 32 // a square covers whole cache lines in both directions
+	if axis := t.transposedAxis(width); axis >= 0 {
 		t.swap(axis, last-1)
-		t.split, t.tile[last-1] = last-1, min(side, t.shape[last-1])
-		t.tile[last] = min(max(2*side, size/t.tile[last-1]), t.shape[last])
+		t.tileRows(transposedRun/width, transposedTile/transposedRun)
+	} else if row := t.shape[last]; last > 0 && row <= size && row*width >= longRow && t.hasLooseRows() {
+		t.tileRows(bufferedTile/width/row, row)
 	} else {
 		inner := 1
 		for t.split = last; t.split > 0 && inner*t.shape[t.split] <= size; t.split-- {
@@ -102,10 +114,32 @@ func (t *tiling) chooseTiles(size int) {
 	}
 }
 
-// isDense reports whether every tile of an operand is dense, the partial ones included.
+func (t *tiling) tileRows(rows, columns int) {
+	last := t.rank - 1
+	t.split, t.byRows = last-1, true
+	t.tile[last-1], t.tile[last] = min(max(rows, 1), t.shape[last-1]), min(columns, t.shape[last])
+}
+
+// hasLooseRows reports whether a tile of several rows would be a new copy each time, for an operand whose rows need none.
+func (t *tiling) hasLooseRows() bool {
+	last := t.rank - 1
+	return slices.ContainsFunc(t.strides, func(strides axes) bool {
+		return strides[last]&^1 == 0 && strides[last-1] != 0 && strides[last-1] != strides[last]*t.shape[last]
+	})
+}
+
+// callAxis returns the first axis of what an op takes at a time.
+func (t *tiling) callAxis() int {
+	if t.byRows {
+		return t.rank - 1
+	}
+	return t.split
+}
+
+// isDense reports whether the part of an operand that an op takes at a time is dense.
 func (t *tiling) isDense(k int) bool {
-	for axis, stride := t.rank-1, 1; axis >= t.split; axis-- {
-		if t.tile[axis] > 1 && t.strides[k][axis] != stride || axis > t.split && t.grid[axis] > 1 {
+	for axis, stride := t.rank-1, 1; axis >= t.callAxis(); axis-- {
+		if t.tile[axis] > 1 && t.strides[k][axis] != stride {
 			return false
 		}
 		stride *= t.tile[axis]
@@ -113,9 +147,9 @@ func (t *tiling) isDense(k int) bool {
 	return true
 }
 
-// isUniform reports whether an operand has only one element in each tile.
+// isUniform reports whether that part has only one element.
 func (t *tiling) isUniform(k int) bool {
-	for axis := t.split; axis < t.rank; axis++ {
+	for axis := t.callAxis(); axis < t.rank; axis++ {
 		if t.tile[axis] > 1 && t.strides[k][axis] != 0 {
 			return false
 		}
@@ -135,10 +169,9 @@ func (t *tiling) offset(k int, index *axes) int {
 }
 
 // transposedAxis returns the axis along which an operand that is scattered along long rows is densest, or -1.
-func (t *tiling) transposedAxis() int {
-	const shortRow = 32
+func (t *tiling) transposedAxis(width int) int {
 	last, found := t.rank-1, -1
-	for k := 0; k < len(t.strides) && found < 0 && t.shape[last] >= shortRow; k++ {
+	for k := 0; k < len(t.strides) && found < 0 && t.shape[last]*width >= transposedRun; k++ {
 		nearest := numeric.Abs(t.strides[k][last])
 		for axis, stride := range t.strides[k][:last] {
 			if stride != 0 && numeric.Abs(stride) < nearest {

@@ -8,8 +8,8 @@ import (
 // A halfTable holds a function's result for every 16-bit input.
 type halfTable [1 << 16]uint16
 
-// tabulateFrom is the length of call that is worth a table, which takes as long to fill as 64 such calls.
-const tabulateFrom = 1024
+// TabulateFrom is the length of call that is worth a table, which takes as long to fill as 64 such calls.
+const TabulateFrom = 1024
 
 // tabulated makes long calls of a costly function of halves look their results up.
 // Each routine fills its own table, so the bits are the same.
@@ -18,7 +18,7 @@ func tabulated(routines tiers) *tiers {
 		var once sync.Once
 		var table *halfTable
 		return func(dst, x, y, z unsafe.Pointer, n int, _ bool) {
-			if n < tabulateFrom {
+			if n < TabulateFrom {
 				routine(dst, x, y, z, n, false)
 				return
 			}

@@ -17,9 +17,9 @@ func TestLongCallsOfHalvesMatchShortOnes(t *testing.T) {
 				for k := range long {
 					long[k] = uint16(k * 40503)
 				}
-				for k := 0; k < n; k += tabulateFrom - 1 {
+				for k := 0; k < n; k += TabulateFrom - 1 {
 					x := unsafe.Pointer(&long[k])
-					routine(unsafe.Pointer(&short[k]), x, x, x, min(tabulateFrom-1, n-k), false)
+					routine(unsafe.Pointer(&short[k]), x, x, x, min(TabulateFrom-1, n-k), false)
 				}
 				x := unsafe.Pointer(&long[0])
 				routine(x, x, x, x, n, false)

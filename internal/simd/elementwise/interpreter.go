@@ -23,8 +23,7 @@ const (
 	OpSub
 	OpMul
 	OpDiv
-	OpSqrt     Opcode = 16 // of the accumulator
-	OpPrefetch Opcode = 17 // of later elements of Second
+	OpSqrt Opcode = 16 // of the accumulator
 
 	Reversed     Opcode = 1 << 2 // Second is the op's first argument
 	ScalarSecond Opcode = 1 << 3 // Second has one element

@@ -61,8 +61,6 @@ done5:
 skip4:
 	TESTQ   $+16, R8
 	JEQ     skip8
-	TESTQ   $+1, R8
-	JNE     skip10
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -71,32 +69,20 @@ skip4:
 	VSQRTPS Y5, Y5
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
-	JMP     done9
-
-skip10:
-	MOVQ       16(DI), R9
-	MOVQ       (DX)(R9*1), R9
-	ADDQ       SI, R9
-	PREFETCHT0 2048(R9)
-	PREFETCHT0 2112(R9)
-	PREFETCHT0 2176(R9)
-	PREFETCHT0 2240(R9)
-
-done9:
-	JMP done7
+	JMP     done7
 
 skip8:
 	MOVQ         16(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+8, R8
-	JEQ          skip12
+	JEQ          skip10
 	VPBROADCASTD (R9), Y8
 	TESTQ        $+2, R8
-	JNE          skip14
+	JNE          skip12
 	TESTQ        $+1, R8
-	JNE          skip16
+	JNE          skip14
 	TESTQ        $+4, R8
-	JNE          skip18
+	JNE          skip16
 	VADDPS       Y8, Y0, Y0
 	VADDPS       Y8, Y1, Y1
 	VADDPS       Y8, Y2, Y2
@@ -105,9 +91,9 @@ skip8:
 	VADDPS       Y8, Y5, Y5
 	VADDPS       Y8, Y6, Y6
 	VADDPS       Y8, Y7, Y7
-	JMP          done17
+	JMP          done15
 
-skip18:
+skip16:
 	VADDPS Y0, Y8, Y0
 	VADDPS Y1, Y8, Y1
 	VADDPS Y2, Y8, Y2
@@ -117,12 +103,12 @@ skip18:
 	VADDPS Y6, Y8, Y6
 	VADDPS Y7, Y8, Y7
 
-done17:
-	JMP done15
+done15:
+	JMP done13
 
-skip16:
+skip14:
 	TESTQ  $+4, R8
-	JNE    skip20
+	JNE    skip18
 	VSUBPS Y8, Y0, Y0
 	VSUBPS Y8, Y1, Y1
 	VSUBPS Y8, Y2, Y2
@@ -131,9 +117,9 @@ skip16:
 	VSUBPS Y8, Y5, Y5
 	VSUBPS Y8, Y6, Y6
 	VSUBPS Y8, Y7, Y7
-	JMP    done19
+	JMP    done17
 
-skip20:
+skip18:
 	VSUBPS Y0, Y8, Y0
 	VSUBPS Y1, Y8, Y1
 	VSUBPS Y2, Y8, Y2
@@ -143,15 +129,15 @@ skip20:
 	VSUBPS Y6, Y8, Y6
 	VSUBPS Y7, Y8, Y7
 
-done19:
-done15:
-	JMP done13
+done17:
+done13:
+	JMP done11
 
-skip14:
+skip12:
 	TESTQ  $+1, R8
-	JNE    skip22
+	JNE    skip20
 	TESTQ  $+4, R8
-	JNE    skip24
+	JNE    skip22
 	VMULPS Y8, Y0, Y0
 	VMULPS Y8, Y1, Y1
 	VMULPS Y8, Y2, Y2
@@ -160,9 +146,9 @@ skip14:
 	VMULPS Y8, Y5, Y5
 	VMULPS Y8, Y6, Y6
 	VMULPS Y8, Y7, Y7
-	JMP    done23
+	JMP    done21
 
-skip24:
+skip22:
 	VMULPS Y0, Y8, Y0
 	VMULPS Y1, Y8, Y1
 	VMULPS Y2, Y8, Y2
@@ -172,12 +158,12 @@ skip24:
 	VMULPS Y6, Y8, Y6
 	VMULPS Y7, Y8, Y7
 
-done23:
-	JMP done21
+done21:
+	JMP done19
 
-skip22:
+skip20:
 	TESTQ  $+4, R8
-	JNE    skip26
+	JNE    skip24
 	VDIVPS Y8, Y0, Y0
 	VDIVPS Y8, Y1, Y1
 	VDIVPS Y8, Y2, Y2
@@ -186,9 +172,9 @@ skip22:
 	VDIVPS Y8, Y5, Y5
 	VDIVPS Y8, Y6, Y6
 	VDIVPS Y8, Y7, Y7
-	JMP    done25
+	JMP    done23
 
-skip26:
+skip24:
 	VDIVPS Y0, Y8, Y0
 	VDIVPS Y1, Y8, Y1
 	VDIVPS Y2, Y8, Y2
@@ -198,19 +184,19 @@ skip26:
 	VDIVPS Y6, Y8, Y6
 	VDIVPS Y7, Y8, Y7
 
-done25:
-done21:
-done13:
-	JMP done11
+done23:
+done19:
+done11:
+	JMP done9
 
-skip12:
+skip10:
 	ADDQ    SI, R9
 	TESTQ   $+2, R8
-	JNE     skip28
+	JNE     skip26
 	TESTQ   $+1, R8
-	JNE     skip30
+	JNE     skip28
 	TESTQ   $+4, R8
-	JNE     skip32
+	JNE     skip30
 	VMOVUPS (R9), Y8
 	VADDPS  Y8, Y0, Y0
 	VMOVUPS 32(R9), Y8
@@ -227,9 +213,9 @@ skip12:
 	VADDPS  Y8, Y6, Y6
 	VMOVUPS 224(R9), Y8
 	VADDPS  Y8, Y7, Y7
-	JMP     done31
+	JMP     done29
 
-skip32:
+skip30:
 	VMOVUPS (R9), Y8
 	VADDPS  Y0, Y8, Y0
 	VMOVUPS 32(R9), Y8
@@ -247,12 +233,12 @@ skip32:
 	VMOVUPS 224(R9), Y8
 	VADDPS  Y7, Y8, Y7
 
-done31:
-	JMP done29
+done29:
+	JMP done27
 
-skip30:
+skip28:
 	TESTQ   $+4, R8
-	JNE     skip34
+	JNE     skip32
 	VMOVUPS (R9), Y8
 	VSUBPS  Y8, Y0, Y0
 	VMOVUPS 32(R9), Y8
@@ -269,9 +255,9 @@ skip30:
 	VSUBPS  Y8, Y6, Y6
 	VMOVUPS 224(R9), Y8
 	VSUBPS  Y8, Y7, Y7
-	JMP     done33
+	JMP     done31
 
-skip34:
+skip32:
 	VMOVUPS (R9), Y8
 	VSUBPS  Y0, Y8, Y0
 	VMOVUPS 32(R9), Y8
@@ -289,15 +275,15 @@ skip34:
 	VMOVUPS 224(R9), Y8
 	VSUBPS  Y7, Y8, Y7
 
-done33:
-done29:
-	JMP done27
+done31:
+done27:
+	JMP done25
 
-skip28:
+skip26:
 	TESTQ   $+1, R8
-	JNE     skip36
+	JNE     skip34
 	TESTQ   $+4, R8
-	JNE     skip38
+	JNE     skip36
 	VMOVUPS (R9), Y8
 	VMULPS  Y8, Y0, Y0
 	VMOVUPS 32(R9), Y8
@@ -314,9 +300,9 @@ skip28:
 	VMULPS  Y8, Y6, Y6
 	VMOVUPS 224(R9), Y8
 	VMULPS  Y8, Y7, Y7
-	JMP     done37
+	JMP     done35
 
-skip38:
+skip36:
 	VMOVUPS (R9), Y8
 	VMULPS  Y0, Y8, Y0
 	VMOVUPS 32(R9), Y8
@@ -334,12 +320,12 @@ skip38:
 	VMOVUPS 224(R9), Y8
 	VMULPS  Y7, Y8, Y7
 
-done37:
-	JMP done35
+done35:
+	JMP done33
 
-skip36:
+skip34:
 	TESTQ   $+4, R8
-	JNE     skip40
+	JNE     skip38
 	VMOVUPS (R9), Y8
 	VDIVPS  Y8, Y0, Y0
 	VMOVUPS 32(R9), Y8
@@ -356,9 +342,9 @@ skip36:
 	VDIVPS  Y8, Y6, Y6
 	VMOVUPS 224(R9), Y8
 	VDIVPS  Y8, Y7, Y7
-	JMP     done39
+	JMP     done37
 
-skip40:
+skip38:
 	VMOVUPS (R9), Y8
 	VDIVPS  Y0, Y8, Y0
 	VMOVUPS 32(R9), Y8
@@ -376,18 +362,18 @@ skip40:
 	VMOVUPS 224(R9), Y8
 	VDIVPS  Y7, Y8, Y7
 
-done39:
-done35:
-done27:
-done11:
+done37:
+done33:
+done25:
+done9:
 done7:
 	TESTQ   $+128, R8
-	JEQ     skip41
+	JEQ     skip39
 	MOVQ    24(DI), R9
 	MOVQ    (DX)(R9*1), R9
 	ADDQ    SI, R9
 	TESTQ   $+256, R8
-	JNE     skip43
+	JNE     skip41
 	VMOVUPS Y0, (R9)
 	VMOVUPS Y1, 32(R9)
 	VMOVUPS Y2, 64(R9)
@@ -396,9 +382,9 @@ done7:
 	VMOVUPS Y5, 160(R9)
 	VMOVUPS Y6, 192(R9)
 	VMOVUPS Y7, 224(R9)
-	JMP     done42
+	JMP     done40
 
-skip43:
+skip41:
 	VMOVNTPS Y0, (R9)
 	VMOVNTPS Y1, 32(R9)
 	VMOVNTPS Y2, 64(R9)
@@ -408,8 +394,8 @@ skip43:
 	VMOVNTPS Y6, 192(R9)
 	VMOVNTPS Y7, 224(R9)
 
-done42:
-skip41:
+done40:
+skip39:
 	ADDQ $+32, DI
 	CMPQ DI, BX
 	JLT  loop3
@@ -420,152 +406,140 @@ skip41:
 
 skip1:
 	CMPQ CX, $+32
-	JLT  skip44
+	JLT  skip42
 
-loop45:
+loop43:
 	MOVQ   AX, DI
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 
-loop46:
+loop44:
 	MOVQ         (DI), R8
 	TESTQ        $+32, R8
-	JEQ          skip47
+	JEQ          skip45
 	MOVQ         8(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+64, R8
-	JEQ          skip49
+	JEQ          skip47
 	VPBROADCASTD (R9), Y3
 	VMOVAPS      Y3, Y0
 	VMOVAPS      Y3, Y1
 	VMOVAPS      Y3, Y2
-	JMP          done48
+	JMP          done46
 
-skip49:
+skip47:
 	ADDQ    SI, R9
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
 	VMOVUPS 64(R9), Y2
 	VMOVUPS 96(R9), Y3
 
-done48:
-skip47:
+done46:
+skip45:
 	TESTQ   $+16, R8
-	JEQ     skip51
-	TESTQ   $+1, R8
-	JNE     skip53
+	JEQ     skip49
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
-	JMP     done52
+	JMP     done48
 
-skip53:
-	MOVQ       16(DI), R9
-	MOVQ       (DX)(R9*1), R9
-	ADDQ       SI, R9
-	PREFETCHT0 2048(R9)
-	PREFETCHT0 2112(R9)
-
-done52:
-	JMP done50
-
-skip51:
+skip49:
 	MOVQ         16(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+8, R8
-	JEQ          skip55
+	JEQ          skip51
 	VPBROADCASTD (R9), Y4
 	TESTQ        $+2, R8
-	JNE          skip57
+	JNE          skip53
 	TESTQ        $+1, R8
-	JNE          skip59
+	JNE          skip55
 	TESTQ        $+4, R8
-	JNE          skip61
+	JNE          skip57
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
-	JMP          done60
+	JMP          done56
 
-skip61:
+skip57:
 	VADDPS Y0, Y4, Y0
 	VADDPS Y1, Y4, Y1
 	VADDPS Y2, Y4, Y2
 	VADDPS Y3, Y4, Y3
 
-done60:
-	JMP done58
+done56:
+	JMP done54
 
-skip59:
+skip55:
 	TESTQ  $+4, R8
-	JNE    skip63
+	JNE    skip59
 	VSUBPS Y4, Y0, Y0
 	VSUBPS Y4, Y1, Y1
 	VSUBPS Y4, Y2, Y2
 	VSUBPS Y4, Y3, Y3
-	JMP    done62
+	JMP    done58
 
-skip63:
+skip59:
 	VSUBPS Y0, Y4, Y0
 	VSUBPS Y1, Y4, Y1
 	VSUBPS Y2, Y4, Y2
 	VSUBPS Y3, Y4, Y3
 
-done62:
 done58:
-	JMP done56
+done54:
+	JMP done52
 
-skip57:
+skip53:
 	TESTQ  $+1, R8
-	JNE    skip65
+	JNE    skip61
 	TESTQ  $+4, R8
-	JNE    skip67
+	JNE    skip63
 	VMULPS Y4, Y0, Y0
 	VMULPS Y4, Y1, Y1
 	VMULPS Y4, Y2, Y2
 	VMULPS Y4, Y3, Y3
-	JMP    done66
+	JMP    done62
 
-skip67:
+skip63:
 	VMULPS Y0, Y4, Y0
 	VMULPS Y1, Y4, Y1
 	VMULPS Y2, Y4, Y2
 	VMULPS Y3, Y4, Y3
 
-done66:
-	JMP done64
+done62:
+	JMP done60
 
-skip65:
+skip61:
 	TESTQ  $+4, R8
-	JNE    skip69
+	JNE    skip65
 	VDIVPS Y4, Y0, Y0
 	VDIVPS Y4, Y1, Y1
 	VDIVPS Y4, Y2, Y2
 	VDIVPS Y4, Y3, Y3
-	JMP    done68
+	JMP    done64
 
-skip69:
+skip65:
 	VDIVPS Y0, Y4, Y0
 	VDIVPS Y1, Y4, Y1
 	VDIVPS Y2, Y4, Y2
 	VDIVPS Y3, Y4, Y3
 
-done68:
 done64:
-done56:
-	JMP done54
+done60:
+done52:
+	JMP done50
 
-skip55:
+skip51:
 	ADDQ    SI, R9
 	TESTQ   $+2, R8
-	JNE     skip71
+	JNE     skip67
 	TESTQ   $+1, R8
-	JNE     skip73
+	JNE     skip69
 	TESTQ   $+4, R8
-	JNE     skip75
+	JNE     skip71
 	VMOVUPS (R9), Y4
 	VADDPS  Y4, Y0, Y0
 	VMOVUPS 32(R9), Y4
@@ -574,9 +548,9 @@ skip55:
 	VADDPS  Y4, Y2, Y2
 	VMOVUPS 96(R9), Y4
 	VADDPS  Y4, Y3, Y3
-	JMP     done74
+	JMP     done70
 
-skip75:
+skip71:
 	VMOVUPS (R9), Y4
 	VADDPS  Y0, Y4, Y0
 	VMOVUPS 32(R9), Y4
@@ -586,12 +560,12 @@ skip75:
 	VMOVUPS 96(R9), Y4
 	VADDPS  Y3, Y4, Y3
 
-done74:
-	JMP done72
+done70:
+	JMP done68
 
-skip73:
+skip69:
 	TESTQ   $+4, R8
-	JNE     skip77
+	JNE     skip73
 	VMOVUPS (R9), Y4
 	VSUBPS  Y4, Y0, Y0
 	VMOVUPS 32(R9), Y4
@@ -600,9 +574,9 @@ skip73:
 	VSUBPS  Y4, Y2, Y2
 	VMOVUPS 96(R9), Y4
 	VSUBPS  Y4, Y3, Y3
-	JMP     done76
+	JMP     done72
 
-skip77:
+skip73:
 	VMOVUPS (R9), Y4
 	VSUBPS  Y0, Y4, Y0
 	VMOVUPS 32(R9), Y4
@@ -612,15 +586,15 @@ skip77:
 	VMOVUPS 96(R9), Y4
 	VSUBPS  Y3, Y4, Y3
 
-done76:
 done72:
-	JMP done70
+done68:
+	JMP done66
 
-skip71:
+skip67:
 	TESTQ   $+1, R8
-	JNE     skip79
+	JNE     skip75
 	TESTQ   $+4, R8
-	JNE     skip81
+	JNE     skip77
 	VMOVUPS (R9), Y4
 	VMULPS  Y4, Y0, Y0
 	VMOVUPS 32(R9), Y4
@@ -629,9 +603,9 @@ skip71:
 	VMULPS  Y4, Y2, Y2
 	VMOVUPS 96(R9), Y4
 	VMULPS  Y4, Y3, Y3
-	JMP     done80
+	JMP     done76
 
-skip81:
+skip77:
 	VMOVUPS (R9), Y4
 	VMULPS  Y0, Y4, Y0
 	VMOVUPS 32(R9), Y4
@@ -641,12 +615,12 @@ skip81:
 	VMOVUPS 96(R9), Y4
 	VMULPS  Y3, Y4, Y3
 
-done80:
-	JMP done78
+done76:
+	JMP done74
 
-skip79:
+skip75:
 	TESTQ   $+4, R8
-	JNE     skip83
+	JNE     skip79
 	VMOVUPS (R9), Y4
 	VDIVPS  Y4, Y0, Y0
 	VMOVUPS 32(R9), Y4
@@ -655,9 +629,9 @@ skip79:
 	VDIVPS  Y4, Y2, Y2
 	VMOVUPS 96(R9), Y4
 	VDIVPS  Y4, Y3, Y3
-	JMP     done82
+	JMP     done78
 
-skip83:
+skip79:
 	VMOVUPS (R9), Y4
 	VDIVPS  Y0, Y4, Y0
 	VMOVUPS 32(R9), Y4
@@ -667,98 +641,114 @@ skip83:
 	VMOVUPS 96(R9), Y4
 	VDIVPS  Y3, Y4, Y3
 
-done82:
 done78:
-done70:
-done54:
+done74:
+done66:
 done50:
+done48:
 	TESTQ   $+128, R8
-	JEQ     skip84
+	JEQ     skip80
 	MOVQ    24(DI), R9
 	MOVQ    (DX)(R9*1), R9
 	ADDQ    SI, R9
 	TESTQ   $+256, R8
-	JNE     skip86
+	JNE     skip82
 	VMOVUPS Y0, (R9)
 	VMOVUPS Y1, 32(R9)
 	VMOVUPS Y2, 64(R9)
 	VMOVUPS Y3, 96(R9)
-	JMP     done85
+	JMP     done81
 
-skip86:
+skip82:
 	VMOVNTPS Y0, (R9)
 	VMOVNTPS Y1, 32(R9)
 	VMOVNTPS Y2, 64(R9)
 	VMOVNTPS Y3, 96(R9)
 
-done85:
-skip84:
+done81:
+skip80:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JLT  loop46
+	JLT  loop44
 	ADDQ $+128, SI
 	ADDQ $-32, CX
 	CMPQ CX, $+32
-	JGE  loop45
+	JGE  loop43
 
-skip44:
+skip42:
 	CMPQ CX, $+8
-	JLT  skip87
+	JLT  skip83
 
-loop88:
+loop84:
 	MOVQ   AX, DI
 	VXORPS X0, X0, X0
 
-loop89:
+loop85:
 	MOVQ         (DI), R8
 	TESTQ        $+32, R8
-	JEQ          skip90
+	JEQ          skip86
 	MOVQ         8(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+64, R8
-	JEQ          skip92
+	JEQ          skip88
 	VPBROADCASTD (R9), Y0
-	JMP          done91
+	JMP          done87
 
-skip92:
+skip88:
 	ADDQ    SI, R9
 	VMOVUPS (R9), Y0
 
-done91:
-skip90:
+done87:
+skip86:
 	TESTQ   $+16, R8
-	JEQ     skip94
-	TESTQ   $+1, R8
-	JNE     skip96
+	JEQ     skip90
 	VSQRTPS Y0, Y0
-	JMP     done95
+	JMP     done89
+
+skip90:
+	MOVQ         16(DI), R9
+	MOVQ         (DX)(R9*1), R9
+	TESTQ        $+8, R8
+	JEQ          skip92
+	VPBROADCASTD (R9), Y1
+	TESTQ        $+2, R8
+	JNE          skip94
+	TESTQ        $+1, R8
+	JNE          skip96
+	TESTQ        $+4, R8
+	JNE          skip98
+	VADDPS       Y1, Y0, Y0
+	JMP          done97
+
+skip98:
+	VADDPS Y0, Y1, Y0
+
+done97:
+	JMP done95
 
 skip96:
-	MOVQ       16(DI), R9
-	MOVQ       (DX)(R9*1), R9
-	ADDQ       SI, R9
-	PREFETCHT0 2048(R9)
+	TESTQ  $+4, R8
+	JNE    skip100
+	VSUBPS Y1, Y0, Y0
+	JMP    done99
 
+skip100:
+	VSUBPS Y0, Y1, Y0
+
+done99:
 done95:
 	JMP done93
 
 skip94:
-	MOVQ         16(DI), R9
-	MOVQ         (DX)(R9*1), R9
-	TESTQ        $+8, R8
-	JEQ          skip98
-	VPBROADCASTD (R9), Y1
-	TESTQ        $+2, R8
-	JNE          skip100
-	TESTQ        $+1, R8
-	JNE          skip102
-	TESTQ        $+4, R8
-	JNE          skip104
-	VADDPS       Y1, Y0, Y0
-	JMP          done103
+	TESTQ  $+1, R8
+	JNE    skip102
+	TESTQ  $+4, R8
+	JNE    skip104
+	VMULPS Y1, Y0, Y0
+	JMP    done103
 
 skip104:
-	VADDPS Y0, Y1, Y0
+	VMULPS Y0, Y1, Y0
 
 done103:
 	JMP done101
@@ -766,58 +756,58 @@ done103:
 skip102:
 	TESTQ  $+4, R8
 	JNE    skip106
-	VSUBPS Y1, Y0, Y0
+	VDIVPS Y1, Y0, Y0
 	JMP    done105
 
 skip106:
-	VSUBPS Y0, Y1, Y0
+	VDIVPS Y0, Y1, Y0
 
 done105:
 done101:
-	JMP done99
+done93:
+	JMP done91
 
-skip100:
-	TESTQ  $+1, R8
-	JNE    skip108
-	TESTQ  $+4, R8
-	JNE    skip110
-	VMULPS Y1, Y0, Y0
-	JMP    done109
+skip92:
+	ADDQ    SI, R9
+	VMOVUPS (R9), Y1
+	TESTQ   $+2, R8
+	JNE     skip108
+	TESTQ   $+1, R8
+	JNE     skip110
+	TESTQ   $+4, R8
+	JNE     skip112
+	VADDPS  Y1, Y0, Y0
+	JMP     done111
+
+skip112:
+	VADDPS Y0, Y1, Y0
+
+done111:
+	JMP done109
 
 skip110:
-	VMULPS Y0, Y1, Y0
+	TESTQ  $+4, R8
+	JNE    skip114
+	VSUBPS Y1, Y0, Y0
+	JMP    done113
 
+skip114:
+	VSUBPS Y0, Y1, Y0
+
+done113:
 done109:
 	JMP done107
 
 skip108:
+	TESTQ  $+1, R8
+	JNE    skip116
 	TESTQ  $+4, R8
-	JNE    skip112
-	VDIVPS Y1, Y0, Y0
-	JMP    done111
-
-skip112:
-	VDIVPS Y0, Y1, Y0
-
-done111:
-done107:
-done99:
-	JMP done97
-
-skip98:
-	ADDQ    SI, R9
-	VMOVUPS (R9), Y1
-	TESTQ   $+2, R8
-	JNE     skip114
-	TESTQ   $+1, R8
-	JNE     skip116
-	TESTQ   $+4, R8
-	JNE     skip118
-	VADDPS  Y1, Y0, Y0
-	JMP     done117
+	JNE    skip118
+	VMULPS Y1, Y0, Y0
+	JMP    done117
 
 skip118:
-	VADDPS Y0, Y1, Y0
+	VMULPS Y0, Y1, Y0
 
 done117:
 	JMP done115
@@ -825,300 +815,262 @@ done117:
 skip116:
 	TESTQ  $+4, R8
 	JNE    skip120
-	VSUBPS Y1, Y0, Y0
+	VDIVPS Y1, Y0, Y0
 	JMP    done119
 
 skip120:
-	VSUBPS Y0, Y1, Y0
+	VDIVPS Y0, Y1, Y0
 
 done119:
 done115:
-	JMP done113
-
-skip114:
-	TESTQ  $+1, R8
-	JNE    skip122
-	TESTQ  $+4, R8
-	JNE    skip124
-	VMULPS Y1, Y0, Y0
-	JMP    done123
-
-skip124:
-	VMULPS Y0, Y1, Y0
-
-done123:
-	JMP done121
-
-skip122:
-	TESTQ  $+4, R8
-	JNE    skip126
-	VDIVPS Y1, Y0, Y0
-	JMP    done125
-
-skip126:
-	VDIVPS Y0, Y1, Y0
-
-done125:
-done121:
-done113:
-done97:
-done93:
+done107:
+done91:
+done89:
 	TESTQ   $+128, R8
-	JEQ     skip127
+	JEQ     skip121
 	MOVQ    24(DI), R8
 	MOVQ    (DX)(R8*1), R8
 	ADDQ    SI, R8
 	VMOVUPS Y0, (R8)
 
-skip127:
+skip121:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JLT  loop89
+	JLT  loop85
 	ADDQ $+32, SI
 	ADDQ $-8, CX
 	CMPQ CX, $+8
-	JGE  loop88
+	JGE  loop84
 
-skip87:
+skip83:
 	CMPQ   CX, $+0
-	JLE    skip128
+	JLE    skip122
 	VXORPS X0, X0, X0
 
-loop129:
+loop123:
 	MOVQ         (AX), DI
 	TESTQ        $+32, DI
-	JEQ          skip130
+	JEQ          skip124
 	MOVQ         8(AX), R8
 	MOVQ         (DX)(R8*1), R8
 	TESTQ        $+64, DI
-	JEQ          skip132
+	JEQ          skip126
 	VPBROADCASTD (R8), Y0
-	JMP          done131
+	JMP          done125
 
-skip132:
+skip126:
 	ADDQ    SI, R8
 	MOVQ    CX, R9
 	SHLQ    $+2, R9
 	ADDQ    R8, R9
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, CX
-	JEQ     skip133
+	JEQ     skip127
 	ADDQ    $-4, R9
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (R9), X1, X1
 
-skip133:
+skip127:
 	TESTQ   $+2, CX
-	JEQ     skip134
+	JEQ     skip128
 	ADDQ    $-8, R9
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (R9), X1, X1
 
-skip134:
+skip128:
 	TESTQ      $+4, CX
-	JEQ        skip135
+	JEQ        skip129
 	ADDQ       $-16, R9
 	VMOVUPS    (R9), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip135:
+skip129:
 	VMOVAPS Y1, Y0
 
-done131:
-skip130:
+done125:
+skip124:
 	TESTQ   $+16, DI
-	JEQ     skip137
-	TESTQ   $+1, DI
-	JNE     skip139
+	JEQ     skip131
 	VSQRTPS Y0, Y0
-	JMP     done138
+	JMP     done130
+
+skip131:
+	MOVQ         16(AX), R8
+	MOVQ         (DX)(R8*1), R8
+	TESTQ        $+8, DI
+	JEQ          skip133
+	VPBROADCASTD (R8), Y1
+	TESTQ        $+2, DI
+	JNE          skip135
+	TESTQ        $+1, DI
+	JNE          skip137
+	TESTQ        $+4, DI
+	JNE          skip139
+	VADDPS       Y1, Y0, Y0
+	JMP          done138
 
 skip139:
-	MOVQ       16(AX), R8
-	MOVQ       (DX)(R8*1), R8
-	ADDQ       SI, R8
-	PREFETCHT0 2048(R8)
+	VADDPS Y0, Y1, Y0
 
 done138:
 	JMP done136
 
 skip137:
-	MOVQ         16(AX), R8
-	MOVQ         (DX)(R8*1), R8
-	TESTQ        $+8, DI
-	JEQ          skip141
-	VPBROADCASTD (R8), Y1
-	TESTQ        $+2, DI
-	JNE          skip143
-	TESTQ        $+1, DI
-	JNE          skip145
-	TESTQ        $+4, DI
-	JNE          skip147
-	VADDPS       Y1, Y0, Y0
-	JMP          done146
-
-skip147:
-	VADDPS Y0, Y1, Y0
-
-done146:
-	JMP done144
-
-skip145:
 	TESTQ  $+4, DI
-	JNE    skip149
+	JNE    skip141
 	VSUBPS Y1, Y0, Y0
-	JMP    done148
+	JMP    done140
 
-skip149:
+skip141:
 	VSUBPS Y0, Y1, Y0
 
-done148:
+done140:
+done136:
+	JMP done134
+
+skip135:
+	TESTQ  $+1, DI
+	JNE    skip143
+	TESTQ  $+4, DI
+	JNE    skip145
+	VMULPS Y1, Y0, Y0
+	JMP    done144
+
+skip145:
+	VMULPS Y0, Y1, Y0
+
 done144:
 	JMP done142
 
 skip143:
-	TESTQ  $+1, DI
-	JNE    skip151
 	TESTQ  $+4, DI
-	JNE    skip153
-	VMULPS Y1, Y0, Y0
-	JMP    done152
-
-skip153:
-	VMULPS Y0, Y1, Y0
-
-done152:
-	JMP done150
-
-skip151:
-	TESTQ  $+4, DI
-	JNE    skip155
+	JNE    skip147
 	VDIVPS Y1, Y0, Y0
-	JMP    done154
+	JMP    done146
 
-skip155:
+skip147:
 	VDIVPS Y0, Y1, Y0
 
-done154:
-done150:
+done146:
 done142:
-	JMP done140
+done134:
+	JMP done132
 
-skip141:
+skip133:
 	ADDQ    SI, R8
 	MOVQ    CX, R9
 	SHLQ    $+2, R9
 	ADDQ    R8, R9
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, CX
-	JEQ     skip156
+	JEQ     skip148
 	ADDQ    $-4, R9
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (R9), X1, X1
 
-skip156:
+skip148:
 	TESTQ   $+2, CX
-	JEQ     skip157
+	JEQ     skip149
 	ADDQ    $-8, R9
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (R9), X1, X1
 
-skip157:
+skip149:
 	TESTQ      $+4, CX
-	JEQ        skip158
+	JEQ        skip150
 	ADDQ       $-16, R9
 	VMOVUPS    (R9), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip158:
+skip150:
 	TESTQ  $+2, DI
-	JNE    skip160
+	JNE    skip152
 	TESTQ  $+1, DI
-	JNE    skip162
+	JNE    skip154
 	TESTQ  $+4, DI
-	JNE    skip164
+	JNE    skip156
 	VADDPS Y1, Y0, Y0
-	JMP    done163
+	JMP    done155
 
-skip164:
+skip156:
 	VADDPS Y0, Y1, Y0
 
-done163:
-	JMP done161
+done155:
+	JMP done153
 
-skip162:
+skip154:
 	TESTQ  $+4, DI
-	JNE    skip166
+	JNE    skip158
 	VSUBPS Y1, Y0, Y0
-	JMP    done165
+	JMP    done157
 
-skip166:
+skip158:
 	VSUBPS Y0, Y1, Y0
 
-done165:
+done157:
+done153:
+	JMP done151
+
+skip152:
+	TESTQ  $+1, DI
+	JNE    skip160
+	TESTQ  $+4, DI
+	JNE    skip162
+	VMULPS Y1, Y0, Y0
+	JMP    done161
+
+skip162:
+	VMULPS Y0, Y1, Y0
+
 done161:
 	JMP done159
 
 skip160:
-	TESTQ  $+1, DI
-	JNE    skip168
 	TESTQ  $+4, DI
-	JNE    skip170
-	VMULPS Y1, Y0, Y0
-	JMP    done169
-
-skip170:
-	VMULPS Y0, Y1, Y0
-
-done169:
-	JMP done167
-
-skip168:
-	TESTQ  $+4, DI
-	JNE    skip172
+	JNE    skip164
 	VDIVPS Y1, Y0, Y0
-	JMP    done171
+	JMP    done163
 
-skip172:
+skip164:
 	VDIVPS Y0, Y1, Y0
 
-done171:
-done167:
+done163:
 done159:
-done140:
-done136:
+done151:
+done132:
+done130:
 	TESTQ        $+128, DI
-	JEQ          skip173
+	JEQ          skip165
 	MOVQ         24(AX), DI
 	MOVQ         (DX)(DI*1), DI
 	ADDQ         SI, DI
 	VMOVAPS      Y0, Y1
 	TESTQ        $+4, CX
-	JEQ          skip174
+	JEQ          skip166
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip174:
+skip166:
 	TESTQ   $+2, CX
-	JEQ     skip175
+	JEQ     skip167
 	VMOVSD  X1, (DI)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, DI
 
-skip175:
+skip167:
 	TESTQ  $+1, CX
-	JEQ    skip176
+	JEQ    skip168
 	VMOVSS X1, (DI)
 
-skip176:
-skip173:
+skip168:
+skip165:
 	ADDQ $+32, AX
 	CMPQ AX, BX
-	JLT  loop129
+	JLT  loop123
 	ADDQ $+32, SI
 
-skip128:
+skip122:
 	VZEROUPPER
 	RET
 
@@ -1179,8 +1131,6 @@ done5:
 skip4:
 	TESTQ   $+16, R8
 	JEQ     skip8
-	TESTQ   $+1, R8
-	JNE     skip10
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -1189,32 +1139,20 @@ skip4:
 	VSQRTPD Y5, Y5
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
-	JMP     done9
-
-skip10:
-	MOVQ       16(DI), R9
-	MOVQ       (DX)(R9*1), R9
-	ADDQ       SI, R9
-	PREFETCHT0 2048(R9)
-	PREFETCHT0 2112(R9)
-	PREFETCHT0 2176(R9)
-	PREFETCHT0 2240(R9)
-
-done9:
-	JMP done7
+	JMP     done7
 
 skip8:
 	MOVQ         16(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+8, R8
-	JEQ          skip12
+	JEQ          skip10
 	VPBROADCASTQ (R9), Y8
 	TESTQ        $+2, R8
-	JNE          skip14
+	JNE          skip12
 	TESTQ        $+1, R8
-	JNE          skip16
+	JNE          skip14
 	TESTQ        $+4, R8
-	JNE          skip18
+	JNE          skip16
 	VADDPD       Y8, Y0, Y0
 	VADDPD       Y8, Y1, Y1
 	VADDPD       Y8, Y2, Y2
@@ -1223,9 +1161,9 @@ skip8:
 	VADDPD       Y8, Y5, Y5
 	VADDPD       Y8, Y6, Y6
 	VADDPD       Y8, Y7, Y7
-	JMP          done17
+	JMP          done15
 
-skip18:
+skip16:
 	VADDPD Y0, Y8, Y0
 	VADDPD Y1, Y8, Y1
 	VADDPD Y2, Y8, Y2
@@ -1235,12 +1173,12 @@ skip18:
 	VADDPD Y6, Y8, Y6
 	VADDPD Y7, Y8, Y7
 
-done17:
-	JMP done15
+done15:
+	JMP done13
 
-skip16:
+skip14:
 	TESTQ  $+4, R8
-	JNE    skip20
+	JNE    skip18
 	VSUBPD Y8, Y0, Y0
 	VSUBPD Y8, Y1, Y1
 	VSUBPD Y8, Y2, Y2
@@ -1249,9 +1187,9 @@ skip16:
 	VSUBPD Y8, Y5, Y5
 	VSUBPD Y8, Y6, Y6
 	VSUBPD Y8, Y7, Y7
-	JMP    done19
+	JMP    done17
 
-skip20:
+skip18:
 	VSUBPD Y0, Y8, Y0
 	VSUBPD Y1, Y8, Y1
 	VSUBPD Y2, Y8, Y2
@@ -1261,15 +1199,15 @@ skip20:
 	VSUBPD Y6, Y8, Y6
 	VSUBPD Y7, Y8, Y7
 
-done19:
-done15:
-	JMP done13
+done17:
+done13:
+	JMP done11
 
-skip14:
+skip12:
 	TESTQ  $+1, R8
-	JNE    skip22
+	JNE    skip20
 	TESTQ  $+4, R8
-	JNE    skip24
+	JNE    skip22
 	VMULPD Y8, Y0, Y0
 	VMULPD Y8, Y1, Y1
 	VMULPD Y8, Y2, Y2
@@ -1278,9 +1216,9 @@ skip14:
 	VMULPD Y8, Y5, Y5
 	VMULPD Y8, Y6, Y6
 	VMULPD Y8, Y7, Y7
-	JMP    done23
+	JMP    done21
 
-skip24:
+skip22:
 	VMULPD Y0, Y8, Y0
 	VMULPD Y1, Y8, Y1
 	VMULPD Y2, Y8, Y2
@@ -1290,12 +1228,12 @@ skip24:
 	VMULPD Y6, Y8, Y6
 	VMULPD Y7, Y8, Y7
 
-done23:
-	JMP done21
+done21:
+	JMP done19
 
-skip22:
+skip20:
 	TESTQ  $+4, R8
-	JNE    skip26
+	JNE    skip24
 	VDIVPD Y8, Y0, Y0
 	VDIVPD Y8, Y1, Y1
 	VDIVPD Y8, Y2, Y2
@@ -1304,9 +1242,9 @@ skip22:
 	VDIVPD Y8, Y5, Y5
 	VDIVPD Y8, Y6, Y6
 	VDIVPD Y8, Y7, Y7
-	JMP    done25
+	JMP    done23
 
-skip26:
+skip24:
 	VDIVPD Y0, Y8, Y0
 	VDIVPD Y1, Y8, Y1
 	VDIVPD Y2, Y8, Y2
@@ -1316,19 +1254,19 @@ skip26:
 	VDIVPD Y6, Y8, Y6
 	VDIVPD Y7, Y8, Y7
 
-done25:
-done21:
-done13:
-	JMP done11
+done23:
+done19:
+done11:
+	JMP done9
 
-skip12:
+skip10:
 	ADDQ    SI, R9
 	TESTQ   $+2, R8
-	JNE     skip28
+	JNE     skip26
 	TESTQ   $+1, R8
-	JNE     skip30
+	JNE     skip28
 	TESTQ   $+4, R8
-	JNE     skip32
+	JNE     skip30
 	VMOVUPS (R9), Y8
 	VADDPD  Y8, Y0, Y0
 	VMOVUPS 32(R9), Y8
@@ -1345,9 +1283,9 @@ skip12:
 	VADDPD  Y8, Y6, Y6
 	VMOVUPS 224(R9), Y8
 	VADDPD  Y8, Y7, Y7
-	JMP     done31
+	JMP     done29
 
-skip32:
+skip30:
 	VMOVUPS (R9), Y8
 	VADDPD  Y0, Y8, Y0
 	VMOVUPS 32(R9), Y8
@@ -1365,12 +1303,12 @@ skip32:
 	VMOVUPS 224(R9), Y8
 	VADDPD  Y7, Y8, Y7
 
-done31:
-	JMP done29
+done29:
+	JMP done27
 
-skip30:
+skip28:
 	TESTQ   $+4, R8
-	JNE     skip34
+	JNE     skip32
 	VMOVUPS (R9), Y8
 	VSUBPD  Y8, Y0, Y0
 	VMOVUPS 32(R9), Y8
@@ -1387,9 +1325,9 @@ skip30:
 	VSUBPD  Y8, Y6, Y6
 	VMOVUPS 224(R9), Y8
 	VSUBPD  Y8, Y7, Y7
-	JMP     done33
+	JMP     done31
 
-skip34:
+skip32:
 	VMOVUPS (R9), Y8
 	VSUBPD  Y0, Y8, Y0
 	VMOVUPS 32(R9), Y8
@@ -1407,15 +1345,15 @@ skip34:
 	VMOVUPS 224(R9), Y8
 	VSUBPD  Y7, Y8, Y7
 
-done33:
-done29:
-	JMP done27
+done31:
+done27:
+	JMP done25
 
-skip28:
+skip26:
 	TESTQ   $+1, R8
-	JNE     skip36
+	JNE     skip34
 	TESTQ   $+4, R8
-	JNE     skip38
+	JNE     skip36
 	VMOVUPS (R9), Y8
 	VMULPD  Y8, Y0, Y0
 	VMOVUPS 32(R9), Y8
@@ -1432,9 +1370,9 @@ skip28:
 	VMULPD  Y8, Y6, Y6
 	VMOVUPS 224(R9), Y8
 	VMULPD  Y8, Y7, Y7
-	JMP     done37
+	JMP     done35
 
-skip38:
+skip36:
 	VMOVUPS (R9), Y8
 	VMULPD  Y0, Y8, Y0
 	VMOVUPS 32(R9), Y8
@@ -1452,12 +1390,12 @@ skip38:
 	VMOVUPS 224(R9), Y8
 	VMULPD  Y7, Y8, Y7
 
-done37:
-	JMP done35
+done35:
+	JMP done33
 
-skip36:
+skip34:
 	TESTQ   $+4, R8
-	JNE     skip40
+	JNE     skip38
 	VMOVUPS (R9), Y8
 	VDIVPD  Y8, Y0, Y0
 	VMOVUPS 32(R9), Y8
@@ -1474,9 +1412,9 @@ skip36:
 	VDIVPD  Y8, Y6, Y6
 	VMOVUPS 224(R9), Y8
 	VDIVPD  Y8, Y7, Y7
-	JMP     done39
+	JMP     done37
 
-skip40:
+skip38:
 	VMOVUPS (R9), Y8
 	VDIVPD  Y0, Y8, Y0
 	VMOVUPS 32(R9), Y8
@@ -1494,18 +1432,18 @@ skip40:
 	VMOVUPS 224(R9), Y8
 	VDIVPD  Y7, Y8, Y7
 
-done39:
-done35:
-done27:
-done11:
+done37:
+done33:
+done25:
+done9:
 done7:
 	TESTQ   $+128, R8
-	JEQ     skip41
+	JEQ     skip39
 	MOVQ    24(DI), R9
 	MOVQ    (DX)(R9*1), R9
 	ADDQ    SI, R9
 	TESTQ   $+256, R8
-	JNE     skip43
+	JNE     skip41
 	VMOVUPS Y0, (R9)
 	VMOVUPS Y1, 32(R9)
 	VMOVUPS Y2, 64(R9)
@@ -1514,9 +1452,9 @@ done7:
 	VMOVUPS Y5, 160(R9)
 	VMOVUPS Y6, 192(R9)
 	VMOVUPS Y7, 224(R9)
-	JMP     done42
+	JMP     done40
 
-skip43:
+skip41:
 	VMOVNTPS Y0, (R9)
 	VMOVNTPS Y1, 32(R9)
 	VMOVNTPS Y2, 64(R9)
@@ -1526,8 +1464,8 @@ skip43:
 	VMOVNTPS Y6, 192(R9)
 	VMOVNTPS Y7, 224(R9)
 
-done42:
-skip41:
+done40:
+skip39:
 	ADDQ $+32, DI
 	CMPQ DI, BX
 	JLT  loop3
@@ -1538,152 +1476,140 @@ skip41:
 
 skip1:
 	CMPQ CX, $+16
-	JLT  skip44
+	JLT  skip42
 
-loop45:
+loop43:
 	MOVQ   AX, DI
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 
-loop46:
+loop44:
 	MOVQ         (DI), R8
 	TESTQ        $+32, R8
-	JEQ          skip47
+	JEQ          skip45
 	MOVQ         8(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+64, R8
-	JEQ          skip49
+	JEQ          skip47
 	VPBROADCASTQ (R9), Y3
 	VMOVAPS      Y3, Y0
 	VMOVAPS      Y3, Y1
 	VMOVAPS      Y3, Y2
-	JMP          done48
+	JMP          done46
 
-skip49:
+skip47:
 	ADDQ    SI, R9
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
 	VMOVUPS 64(R9), Y2
 	VMOVUPS 96(R9), Y3
 
-done48:
-skip47:
+done46:
+skip45:
 	TESTQ   $+16, R8
-	JEQ     skip51
-	TESTQ   $+1, R8
-	JNE     skip53
+	JEQ     skip49
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
-	JMP     done52
+	JMP     done48
 
-skip53:
-	MOVQ       16(DI), R9
-	MOVQ       (DX)(R9*1), R9
-	ADDQ       SI, R9
-	PREFETCHT0 2048(R9)
-	PREFETCHT0 2112(R9)
-
-done52:
-	JMP done50
-
-skip51:
+skip49:
 	MOVQ         16(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+8, R8
-	JEQ          skip55
+	JEQ          skip51
 	VPBROADCASTQ (R9), Y4
 	TESTQ        $+2, R8
-	JNE          skip57
+	JNE          skip53
 	TESTQ        $+1, R8
-	JNE          skip59
+	JNE          skip55
 	TESTQ        $+4, R8
-	JNE          skip61
+	JNE          skip57
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y4, Y2, Y2
 	VADDPD       Y4, Y3, Y3
-	JMP          done60
+	JMP          done56
 
-skip61:
+skip57:
 	VADDPD Y0, Y4, Y0
 	VADDPD Y1, Y4, Y1
 	VADDPD Y2, Y4, Y2
 	VADDPD Y3, Y4, Y3
 
-done60:
-	JMP done58
+done56:
+	JMP done54
 
-skip59:
+skip55:
 	TESTQ  $+4, R8
-	JNE    skip63
+	JNE    skip59
 	VSUBPD Y4, Y0, Y0
 	VSUBPD Y4, Y1, Y1
 	VSUBPD Y4, Y2, Y2
 	VSUBPD Y4, Y3, Y3
-	JMP    done62
+	JMP    done58
 
-skip63:
+skip59:
 	VSUBPD Y0, Y4, Y0
 	VSUBPD Y1, Y4, Y1
 	VSUBPD Y2, Y4, Y2
 	VSUBPD Y3, Y4, Y3
 
-done62:
 done58:
-	JMP done56
+done54:
+	JMP done52
 
-skip57:
+skip53:
 	TESTQ  $+1, R8
-	JNE    skip65
+	JNE    skip61
 	TESTQ  $+4, R8
-	JNE    skip67
+	JNE    skip63
 	VMULPD Y4, Y0, Y0
 	VMULPD Y4, Y1, Y1
 	VMULPD Y4, Y2, Y2
 	VMULPD Y4, Y3, Y3
-	JMP    done66
+	JMP    done62
 
-skip67:
+skip63:
 	VMULPD Y0, Y4, Y0
 	VMULPD Y1, Y4, Y1
 	VMULPD Y2, Y4, Y2
 	VMULPD Y3, Y4, Y3
 
-done66:
-	JMP done64
+done62:
+	JMP done60
 
-skip65:
+skip61:
 	TESTQ  $+4, R8
-	JNE    skip69
+	JNE    skip65
 	VDIVPD Y4, Y0, Y0
 	VDIVPD Y4, Y1, Y1
 	VDIVPD Y4, Y2, Y2
 	VDIVPD Y4, Y3, Y3
-	JMP    done68
+	JMP    done64
 
-skip69:
+skip65:
 	VDIVPD Y0, Y4, Y0
 	VDIVPD Y1, Y4, Y1
 	VDIVPD Y2, Y4, Y2
 	VDIVPD Y3, Y4, Y3
 
-done68:
 done64:
-done56:
-	JMP done54
+done60:
+done52:
+	JMP done50
 
-skip55:
+skip51:
 	ADDQ    SI, R9
 	TESTQ   $+2, R8
-	JNE     skip71
+	JNE     skip67
 	TESTQ   $+1, R8
-	JNE     skip73
+	JNE     skip69
 	TESTQ   $+4, R8
-	JNE     skip75
+	JNE     skip71
 	VMOVUPS (R9), Y4
 	VADDPD  Y4, Y0, Y0
 	VMOVUPS 32(R9), Y4
@@ -1692,9 +1618,9 @@ skip55:
 	VADDPD  Y4, Y2, Y2
 	VMOVUPS 96(R9), Y4
 	VADDPD  Y4, Y3, Y3
-	JMP     done74
+	JMP     done70
 
-skip75:
+skip71:
 	VMOVUPS (R9), Y4
 	VADDPD  Y0, Y4, Y0
 	VMOVUPS 32(R9), Y4
@@ -1704,12 +1630,12 @@ skip75:
 	VMOVUPS 96(R9), Y4
 	VADDPD  Y3, Y4, Y3
 
-done74:
-	JMP done72
+done70:
+	JMP done68
 
-skip73:
+skip69:
 	TESTQ   $+4, R8
-	JNE     skip77
+	JNE     skip73
 	VMOVUPS (R9), Y4
 	VSUBPD  Y4, Y0, Y0
 	VMOVUPS 32(R9), Y4
@@ -1718,9 +1644,9 @@ skip73:
 	VSUBPD  Y4, Y2, Y2
 	VMOVUPS 96(R9), Y4
 	VSUBPD  Y4, Y3, Y3
-	JMP     done76
+	JMP     done72
 
-skip77:
+skip73:
 	VMOVUPS (R9), Y4
 	VSUBPD  Y0, Y4, Y0
 	VMOVUPS 32(R9), Y4
@@ -1730,15 +1656,15 @@ skip77:
 	VMOVUPS 96(R9), Y4
 	VSUBPD  Y3, Y4, Y3
 
-done76:
 done72:
-	JMP done70
+done68:
+	JMP done66
 
-skip71:
+skip67:
 	TESTQ   $+1, R8
-	JNE     skip79
+	JNE     skip75
 	TESTQ   $+4, R8
-	JNE     skip81
+	JNE     skip77
 	VMOVUPS (R9), Y4
 	VMULPD  Y4, Y0, Y0
 	VMOVUPS 32(R9), Y4
@@ -1747,9 +1673,9 @@ skip71:
 	VMULPD  Y4, Y2, Y2
 	VMOVUPS 96(R9), Y4
 	VMULPD  Y4, Y3, Y3
-	JMP     done80
+	JMP     done76
 
-skip81:
+skip77:
 	VMOVUPS (R9), Y4
 	VMULPD  Y0, Y4, Y0
 	VMOVUPS 32(R9), Y4
@@ -1759,12 +1685,12 @@ skip81:
 	VMOVUPS 96(R9), Y4
 	VMULPD  Y3, Y4, Y3
 
-done80:
-	JMP done78
+done76:
+	JMP done74
 
-skip79:
+skip75:
 	TESTQ   $+4, R8
-	JNE     skip83
+	JNE     skip79
 	VMOVUPS (R9), Y4
 	VDIVPD  Y4, Y0, Y0
 	VMOVUPS 32(R9), Y4
@@ -1773,9 +1699,9 @@ skip79:
 	VDIVPD  Y4, Y2, Y2
 	VMOVUPS 96(R9), Y4
 	VDIVPD  Y4, Y3, Y3
-	JMP     done82
+	JMP     done78
 
-skip83:
+skip79:
 	VMOVUPS (R9), Y4
 	VDIVPD  Y0, Y4, Y0
 	VMOVUPS 32(R9), Y4
@@ -1785,98 +1711,114 @@ skip83:
 	VMOVUPS 96(R9), Y4
 	VDIVPD  Y3, Y4, Y3
 
-done82:
 done78:
-done70:
-done54:
+done74:
+done66:
 done50:
+done48:
 	TESTQ   $+128, R8
-	JEQ     skip84
+	JEQ     skip80
 	MOVQ    24(DI), R9
 	MOVQ    (DX)(R9*1), R9
 	ADDQ    SI, R9
 	TESTQ   $+256, R8
-	JNE     skip86
+	JNE     skip82
 	VMOVUPS Y0, (R9)
 	VMOVUPS Y1, 32(R9)
 	VMOVUPS Y2, 64(R9)
 	VMOVUPS Y3, 96(R9)
-	JMP     done85
+	JMP     done81
 
-skip86:
+skip82:
 	VMOVNTPS Y0, (R9)
 	VMOVNTPS Y1, 32(R9)
 	VMOVNTPS Y2, 64(R9)
 	VMOVNTPS Y3, 96(R9)
 
-done85:
-skip84:
+done81:
+skip80:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JLT  loop46
+	JLT  loop44
 	ADDQ $+128, SI
 	ADDQ $-16, CX
 	CMPQ CX, $+16
-	JGE  loop45
+	JGE  loop43
 
-skip44:
+skip42:
 	CMPQ CX, $+4
-	JLT  skip87
+	JLT  skip83
 
-loop88:
+loop84:
 	MOVQ   AX, DI
 	VXORPS X0, X0, X0
 
-loop89:
+loop85:
 	MOVQ         (DI), R8
 	TESTQ        $+32, R8
-	JEQ          skip90
+	JEQ          skip86
 	MOVQ         8(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+64, R8
-	JEQ          skip92
+	JEQ          skip88
 	VPBROADCASTQ (R9), Y0
-	JMP          done91
+	JMP          done87
 
-skip92:
+skip88:
 	ADDQ    SI, R9
 	VMOVUPS (R9), Y0
 
-done91:
-skip90:
+done87:
+skip86:
 	TESTQ   $+16, R8
-	JEQ     skip94
-	TESTQ   $+1, R8
-	JNE     skip96
+	JEQ     skip90
 	VSQRTPD Y0, Y0
-	JMP     done95
+	JMP     done89
+
+skip90:
+	MOVQ         16(DI), R9
+	MOVQ         (DX)(R9*1), R9
+	TESTQ        $+8, R8
+	JEQ          skip92
+	VPBROADCASTQ (R9), Y1
+	TESTQ        $+2, R8
+	JNE          skip94
+	TESTQ        $+1, R8
+	JNE          skip96
+	TESTQ        $+4, R8
+	JNE          skip98
+	VADDPD       Y1, Y0, Y0
+	JMP          done97
+
+skip98:
+	VADDPD Y0, Y1, Y0
+
+done97:
+	JMP done95
 
 skip96:
-	MOVQ       16(DI), R9
-	MOVQ       (DX)(R9*1), R9
-	ADDQ       SI, R9
-	PREFETCHT0 2048(R9)
+	TESTQ  $+4, R8
+	JNE    skip100
+	VSUBPD Y1, Y0, Y0
+	JMP    done99
 
+skip100:
+	VSUBPD Y0, Y1, Y0
+
+done99:
 done95:
 	JMP done93
 
 skip94:
-	MOVQ         16(DI), R9
-	MOVQ         (DX)(R9*1), R9
-	TESTQ        $+8, R8
-	JEQ          skip98
-	VPBROADCASTQ (R9), Y1
-	TESTQ        $+2, R8
-	JNE          skip100
-	TESTQ        $+1, R8
-	JNE          skip102
-	TESTQ        $+4, R8
-	JNE          skip104
-	VADDPD       Y1, Y0, Y0
-	JMP          done103
+	TESTQ  $+1, R8
+	JNE    skip102
+	TESTQ  $+4, R8
+	JNE    skip104
+	VMULPD Y1, Y0, Y0
+	JMP    done103
 
 skip104:
-	VADDPD Y0, Y1, Y0
+	VMULPD Y0, Y1, Y0
 
 done103:
 	JMP done101
@@ -1884,58 +1826,58 @@ done103:
 skip102:
 	TESTQ  $+4, R8
 	JNE    skip106
-	VSUBPD Y1, Y0, Y0
+	VDIVPD Y1, Y0, Y0
 	JMP    done105
 
 skip106:
-	VSUBPD Y0, Y1, Y0
+	VDIVPD Y0, Y1, Y0
 
 done105:
 done101:
-	JMP done99
+done93:
+	JMP done91
 
-skip100:
-	TESTQ  $+1, R8
-	JNE    skip108
-	TESTQ  $+4, R8
-	JNE    skip110
-	VMULPD Y1, Y0, Y0
-	JMP    done109
+skip92:
+	ADDQ    SI, R9
+	VMOVUPS (R9), Y1
+	TESTQ   $+2, R8
+	JNE     skip108
+	TESTQ   $+1, R8
+	JNE     skip110
+	TESTQ   $+4, R8
+	JNE     skip112
+	VADDPD  Y1, Y0, Y0
+	JMP     done111
+
+skip112:
+	VADDPD Y0, Y1, Y0
+
+done111:
+	JMP done109
 
 skip110:
-	VMULPD Y0, Y1, Y0
+	TESTQ  $+4, R8
+	JNE    skip114
+	VSUBPD Y1, Y0, Y0
+	JMP    done113
 
+skip114:
+	VSUBPD Y0, Y1, Y0
+
+done113:
 done109:
 	JMP done107
 
 skip108:
+	TESTQ  $+1, R8
+	JNE    skip116
 	TESTQ  $+4, R8
-	JNE    skip112
-	VDIVPD Y1, Y0, Y0
-	JMP    done111
-
-skip112:
-	VDIVPD Y0, Y1, Y0
-
-done111:
-done107:
-done99:
-	JMP done97
-
-skip98:
-	ADDQ    SI, R9
-	VMOVUPS (R9), Y1
-	TESTQ   $+2, R8
-	JNE     skip114
-	TESTQ   $+1, R8
-	JNE     skip116
-	TESTQ   $+4, R8
-	JNE     skip118
-	VADDPD  Y1, Y0, Y0
-	JMP     done117
+	JNE    skip118
+	VMULPD Y1, Y0, Y0
+	JMP    done117
 
 skip118:
-	VADDPD Y0, Y1, Y0
+	VMULPD Y0, Y1, Y0
 
 done117:
 	JMP done115
@@ -1943,75 +1885,139 @@ done117:
 skip116:
 	TESTQ  $+4, R8
 	JNE    skip120
-	VSUBPD Y1, Y0, Y0
+	VDIVPD Y1, Y0, Y0
 	JMP    done119
 
 skip120:
-	VSUBPD Y0, Y1, Y0
+	VDIVPD Y0, Y1, Y0
 
 done119:
 done115:
-	JMP done113
-
-skip114:
-	TESTQ  $+1, R8
-	JNE    skip122
-	TESTQ  $+4, R8
-	JNE    skip124
-	VMULPD Y1, Y0, Y0
-	JMP    done123
-
-skip124:
-	VMULPD Y0, Y1, Y0
-
-done123:
-	JMP done121
-
-skip122:
-	TESTQ  $+4, R8
-	JNE    skip126
-	VDIVPD Y1, Y0, Y0
-	JMP    done125
-
-skip126:
-	VDIVPD Y0, Y1, Y0
-
-done125:
-done121:
-done113:
-done97:
-done93:
+done107:
+done91:
+done89:
 	TESTQ   $+128, R8
-	JEQ     skip127
+	JEQ     skip121
 	MOVQ    24(DI), R8
 	MOVQ    (DX)(R8*1), R8
 	ADDQ    SI, R8
 	VMOVUPS Y0, (R8)
 
-skip127:
+skip121:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JLT  loop89
+	JLT  loop85
 	ADDQ $+32, SI
 	ADDQ $-4, CX
 	CMPQ CX, $+4
-	JGE  loop88
+	JGE  loop84
 
-skip87:
+skip83:
 	CMPQ   CX, $+0
-	JLE    skip128
+	JLE    skip122
 	VXORPS X0, X0, X0
 
-loop129:
+loop123:
 	MOVQ         (AX), DI
 	TESTQ        $+32, DI
-	JEQ          skip130
+	JEQ          skip124
 	MOVQ         8(AX), R8
 	MOVQ         (DX)(R8*1), R8
 	TESTQ        $+64, DI
-	JEQ          skip132
+	JEQ          skip126
 	VPBROADCASTQ (R8), Y0
-	JMP          done131
+	JMP          done125
+
+skip126:
+	ADDQ    SI, R8
+	MOVQ    CX, R9
+	SHLQ    $+3, R9
+	ADDQ    R8, R9
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip127
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (R9), X1, X1
+
+skip127:
+	TESTQ      $+2, CX
+	JEQ        skip128
+	ADDQ       $-16, R9
+	VMOVUPS    (R9), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip128:
+	VMOVAPS Y1, Y0
+
+done125:
+skip124:
+	TESTQ   $+16, DI
+	JEQ     skip130
+	VSQRTPD Y0, Y0
+	JMP     done129
+
+skip130:
+	MOVQ         16(AX), R8
+	MOVQ         (DX)(R8*1), R8
+	TESTQ        $+8, DI
+	JEQ          skip132
+	VPBROADCASTQ (R8), Y1
+	TESTQ        $+2, DI
+	JNE          skip134
+	TESTQ        $+1, DI
+	JNE          skip136
+	TESTQ        $+4, DI
+	JNE          skip138
+	VADDPD       Y1, Y0, Y0
+	JMP          done137
+
+skip138:
+	VADDPD Y0, Y1, Y0
+
+done137:
+	JMP done135
+
+skip136:
+	TESTQ  $+4, DI
+	JNE    skip140
+	VSUBPD Y1, Y0, Y0
+	JMP    done139
+
+skip140:
+	VSUBPD Y0, Y1, Y0
+
+done139:
+done135:
+	JMP done133
+
+skip134:
+	TESTQ  $+1, DI
+	JNE    skip142
+	TESTQ  $+4, DI
+	JNE    skip144
+	VMULPD Y1, Y0, Y0
+	JMP    done143
+
+skip144:
+	VMULPD Y0, Y1, Y0
+
+done143:
+	JMP done141
+
+skip142:
+	TESTQ  $+4, DI
+	JNE    skip146
+	VDIVPD Y1, Y0, Y0
+	JMP    done145
+
+skip146:
+	VDIVPD Y0, Y1, Y0
+
+done145:
+done141:
+done133:
+	JMP done131
 
 skip132:
 	ADDQ    SI, R8
@@ -2020,201 +2026,99 @@ skip132:
 	ADDQ    R8, R9
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, CX
-	JEQ     skip133
+	JEQ     skip147
 	ADDQ    $-8, R9
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (R9), X1, X1
 
-skip133:
+skip147:
 	TESTQ      $+2, CX
-	JEQ        skip134
+	JEQ        skip148
 	ADDQ       $-16, R9
 	VMOVUPS    (R9), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip134:
-	VMOVAPS Y1, Y0
+skip148:
+	TESTQ  $+2, DI
+	JNE    skip150
+	TESTQ  $+1, DI
+	JNE    skip152
+	TESTQ  $+4, DI
+	JNE    skip154
+	VADDPD Y1, Y0, Y0
+	JMP    done153
 
-done131:
-skip130:
-	TESTQ   $+16, DI
-	JEQ     skip136
-	TESTQ   $+1, DI
-	JNE     skip138
-	VSQRTPD Y0, Y0
-	JMP     done137
-
-skip138:
-	MOVQ       16(AX), R8
-	MOVQ       (DX)(R8*1), R8
-	ADDQ       SI, R8
-	PREFETCHT0 2048(R8)
-
-done137:
-	JMP done135
-
-skip136:
-	MOVQ         16(AX), R8
-	MOVQ         (DX)(R8*1), R8
-	TESTQ        $+8, DI
-	JEQ          skip140
-	VPBROADCASTQ (R8), Y1
-	TESTQ        $+2, DI
-	JNE          skip142
-	TESTQ        $+1, DI
-	JNE          skip144
-	TESTQ        $+4, DI
-	JNE          skip146
-	VADDPD       Y1, Y0, Y0
-	JMP          done145
-
-skip146:
+skip154:
 	VADDPD Y0, Y1, Y0
 
-done145:
-	JMP done143
-
-skip144:
-	TESTQ  $+4, DI
-	JNE    skip148
-	VSUBPD Y1, Y0, Y0
-	JMP    done147
-
-skip148:
-	VSUBPD Y0, Y1, Y0
-
-done147:
-done143:
-	JMP done141
-
-skip142:
-	TESTQ  $+1, DI
-	JNE    skip150
-	TESTQ  $+4, DI
-	JNE    skip152
-	VMULPD Y1, Y0, Y0
-	JMP    done151
+done153:
+	JMP done151
 
 skip152:
-	VMULPD Y0, Y1, Y0
+	TESTQ  $+4, DI
+	JNE    skip156
+	VSUBPD Y1, Y0, Y0
+	JMP    done155
 
+skip156:
+	VSUBPD Y0, Y1, Y0
+
+done155:
 done151:
 	JMP done149
 
 skip150:
-	TESTQ  $+4, DI
-	JNE    skip154
-	VDIVPD Y1, Y0, Y0
-	JMP    done153
-
-skip154:
-	VDIVPD Y0, Y1, Y0
-
-done153:
-done149:
-done141:
-	JMP done139
-
-skip140:
-	ADDQ    SI, R8
-	MOVQ    CX, R9
-	SHLQ    $+3, R9
-	ADDQ    R8, R9
-	VXORPS  X1, X1, X1
-	TESTQ   $+1, CX
-	JEQ     skip155
-	ADDQ    $-8, R9
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (R9), X1, X1
-
-skip155:
-	TESTQ      $+2, CX
-	JEQ        skip156
-	ADDQ       $-16, R9
-	VMOVUPS    (R9), X2
-	VPERM2F128 $+2, Y2, Y1, Y1
-
-skip156:
-	TESTQ  $+2, DI
-	JNE    skip158
 	TESTQ  $+1, DI
-	JNE    skip160
+	JNE    skip158
 	TESTQ  $+4, DI
-	JNE    skip162
-	VADDPD Y1, Y0, Y0
-	JMP    done161
-
-skip162:
-	VADDPD Y0, Y1, Y0
-
-done161:
-	JMP done159
+	JNE    skip160
+	VMULPD Y1, Y0, Y0
+	JMP    done159
 
 skip160:
-	TESTQ  $+4, DI
-	JNE    skip164
-	VSUBPD Y1, Y0, Y0
-	JMP    done163
+	VMULPD Y0, Y1, Y0
 
-skip164:
-	VSUBPD Y0, Y1, Y0
-
-done163:
 done159:
 	JMP done157
 
 skip158:
-	TESTQ  $+1, DI
-	JNE    skip166
 	TESTQ  $+4, DI
-	JNE    skip168
-	VMULPD Y1, Y0, Y0
-	JMP    done167
-
-skip168:
-	VMULPD Y0, Y1, Y0
-
-done167:
-	JMP done165
-
-skip166:
-	TESTQ  $+4, DI
-	JNE    skip170
+	JNE    skip162
 	VDIVPD Y1, Y0, Y0
-	JMP    done169
+	JMP    done161
 
-skip170:
+skip162:
 	VDIVPD Y0, Y1, Y0
 
-done169:
-done165:
+done161:
 done157:
-done139:
-done135:
+done149:
+done131:
+done129:
 	TESTQ        $+128, DI
-	JEQ          skip171
+	JEQ          skip163
 	MOVQ         24(AX), DI
 	MOVQ         (DX)(DI*1), DI
 	ADDQ         SI, DI
 	VMOVAPS      Y0, Y1
 	TESTQ        $+2, CX
-	JEQ          skip172
+	JEQ          skip164
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip172:
+skip164:
 	TESTQ  $+1, CX
-	JEQ    skip173
+	JEQ    skip165
 	VMOVSD X1, (DI)
 
-skip173:
-skip171:
+skip165:
+skip163:
 	ADDQ $+32, AX
 	CMPQ AX, BX
-	JLT  loop129
+	JLT  loop123
 	ADDQ $+32, SI
 
-skip128:
+skip122:
 	VZEROUPPER
 	RET

@@ -61,8 +61,6 @@ done5:
 skip4:
 	TESTQ   $+16, R8
 	JEQ     skip8
-	TESTQ   $+1, R8
-	JNE     skip10
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -71,36 +69,20 @@ skip4:
 	VSQRTPS Z5, Z5
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
-	JMP     done9
-
-skip10:
-	MOVQ       16(DI), R9
-	MOVQ       (DX)(R9*1), R9
-	ADDQ       SI, R9
-	PREFETCHT0 2048(R9)
-	PREFETCHT0 2112(R9)
-	PREFETCHT0 2176(R9)
-	PREFETCHT0 2240(R9)
-	PREFETCHT0 2304(R9)
-	PREFETCHT0 2368(R9)
-	PREFETCHT0 2432(R9)
-	PREFETCHT0 2496(R9)
-
-done9:
-	JMP done7
+	JMP     done7
 
 skip8:
 	MOVQ         16(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+8, R8
-	JEQ          skip12
+	JEQ          skip10
 	VPBROADCASTD (R9), Z8
 	TESTQ        $+2, R8
-	JNE          skip14
+	JNE          skip12
 	TESTQ        $+1, R8
-	JNE          skip16
+	JNE          skip14
 	TESTQ        $+4, R8
-	JNE          skip18
+	JNE          skip16
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
 	VADDPS       Z8, Z2, Z2
@@ -109,9 +91,9 @@ skip8:
 	VADDPS       Z8, Z5, Z5
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
-	JMP          done17
+	JMP          done15
 
-skip18:
+skip16:
 	VADDPS Z0, Z8, Z0
 	VADDPS Z1, Z8, Z1
 	VADDPS Z2, Z8, Z2
@@ -121,12 +103,12 @@ skip18:
 	VADDPS Z6, Z8, Z6
 	VADDPS Z7, Z8, Z7
 
-done17:
-	JMP done15
+done15:
+	JMP done13
 
-skip16:
+skip14:
 	TESTQ  $+4, R8
-	JNE    skip20
+	JNE    skip18
 	VSUBPS Z8, Z0, Z0
 	VSUBPS Z8, Z1, Z1
 	VSUBPS Z8, Z2, Z2
@@ -135,9 +117,9 @@ skip16:
 	VSUBPS Z8, Z5, Z5
 	VSUBPS Z8, Z6, Z6
 	VSUBPS Z8, Z7, Z7
-	JMP    done19
+	JMP    done17
 
-skip20:
+skip18:
 	VSUBPS Z0, Z8, Z0
 	VSUBPS Z1, Z8, Z1
 	VSUBPS Z2, Z8, Z2
@@ -147,15 +129,15 @@ skip20:
 	VSUBPS Z6, Z8, Z6
 	VSUBPS Z7, Z8, Z7
 
-done19:
-done15:
-	JMP done13
+done17:
+done13:
+	JMP done11
 
-skip14:
+skip12:
 	TESTQ  $+1, R8
-	JNE    skip22
+	JNE    skip20
 	TESTQ  $+4, R8
-	JNE    skip24
+	JNE    skip22
 	VMULPS Z8, Z0, Z0
 	VMULPS Z8, Z1, Z1
 	VMULPS Z8, Z2, Z2
@@ -164,9 +146,9 @@ skip14:
 	VMULPS Z8, Z5, Z5
 	VMULPS Z8, Z6, Z6
 	VMULPS Z8, Z7, Z7
-	JMP    done23
+	JMP    done21
 
-skip24:
+skip22:
 	VMULPS Z0, Z8, Z0
 	VMULPS Z1, Z8, Z1
 	VMULPS Z2, Z8, Z2
@@ -176,12 +158,12 @@ skip24:
 	VMULPS Z6, Z8, Z6
 	VMULPS Z7, Z8, Z7
 
-done23:
-	JMP done21
+done21:
+	JMP done19
 
-skip22:
+skip20:
 	TESTQ  $+4, R8
-	JNE    skip26
+	JNE    skip24
 	VDIVPS Z8, Z0, Z0
 	VDIVPS Z8, Z1, Z1
 	VDIVPS Z8, Z2, Z2
@@ -190,9 +172,9 @@ skip22:
 	VDIVPS Z8, Z5, Z5
 	VDIVPS Z8, Z6, Z6
 	VDIVPS Z8, Z7, Z7
-	JMP    done25
+	JMP    done23
 
-skip26:
+skip24:
 	VDIVPS Z0, Z8, Z0
 	VDIVPS Z1, Z8, Z1
 	VDIVPS Z2, Z8, Z2
@@ -202,19 +184,19 @@ skip26:
 	VDIVPS Z6, Z8, Z6
 	VDIVPS Z7, Z8, Z7
 
-done25:
-done21:
-done13:
-	JMP done11
+done23:
+done19:
+done11:
+	JMP done9
 
-skip12:
+skip10:
 	ADDQ    SI, R9
 	TESTQ   $+2, R8
-	JNE     skip28
+	JNE     skip26
 	TESTQ   $+1, R8
-	JNE     skip30
+	JNE     skip28
 	TESTQ   $+4, R8
-	JNE     skip32
+	JNE     skip30
 	VMOVUPS (R9), Z8
 	VADDPS  Z8, Z0, Z0
 	VMOVUPS 64(R9), Z8
@@ -231,9 +213,9 @@ skip12:
 	VADDPS  Z8, Z6, Z6
 	VMOVUPS 448(R9), Z8
 	VADDPS  Z8, Z7, Z7
-	JMP     done31
+	JMP     done29
 
-skip32:
+skip30:
 	VMOVUPS (R9), Z8
 	VADDPS  Z0, Z8, Z0
 	VMOVUPS 64(R9), Z8
@@ -251,12 +233,12 @@ skip32:
 	VMOVUPS 448(R9), Z8
 	VADDPS  Z7, Z8, Z7
 
-done31:
-	JMP done29
+done29:
+	JMP done27
 
-skip30:
+skip28:
 	TESTQ   $+4, R8
-	JNE     skip34
+	JNE     skip32
 	VMOVUPS (R9), Z8
 	VSUBPS  Z8, Z0, Z0
 	VMOVUPS 64(R9), Z8
@@ -273,9 +255,9 @@ skip30:
 	VSUBPS  Z8, Z6, Z6
 	VMOVUPS 448(R9), Z8
 	VSUBPS  Z8, Z7, Z7
-	JMP     done33
+	JMP     done31
 
-skip34:
+skip32:
 	VMOVUPS (R9), Z8
 	VSUBPS  Z0, Z8, Z0
 	VMOVUPS 64(R9), Z8
@@ -293,15 +275,15 @@ skip34:
 	VMOVUPS 448(R9), Z8
 	VSUBPS  Z7, Z8, Z7
 
-done33:
-done29:
-	JMP done27
+done31:
+done27:
+	JMP done25
 
-skip28:
+skip26:
 	TESTQ   $+1, R8
-	JNE     skip36
+	JNE     skip34
 	TESTQ   $+4, R8
-	JNE     skip38
+	JNE     skip36
 	VMOVUPS (R9), Z8
 	VMULPS  Z8, Z0, Z0
 	VMOVUPS 64(R9), Z8
@@ -318,9 +300,9 @@ skip28:
 	VMULPS  Z8, Z6, Z6
 	VMOVUPS 448(R9), Z8
 	VMULPS  Z8, Z7, Z7
-	JMP     done37
+	JMP     done35
 
-skip38:
+skip36:
 	VMOVUPS (R9), Z8
 	VMULPS  Z0, Z8, Z0
 	VMOVUPS 64(R9), Z8
@@ -338,12 +320,12 @@ skip38:
 	VMOVUPS 448(R9), Z8
 	VMULPS  Z7, Z8, Z7
 
-done37:
-	JMP done35
+done35:
+	JMP done33
 
-skip36:
+skip34:
 	TESTQ   $+4, R8
-	JNE     skip40
+	JNE     skip38
 	VMOVUPS (R9), Z8
 	VDIVPS  Z8, Z0, Z0
 	VMOVUPS 64(R9), Z8
@@ -360,9 +342,9 @@ skip36:
 	VDIVPS  Z8, Z6, Z6
 	VMOVUPS 448(R9), Z8
 	VDIVPS  Z8, Z7, Z7
-	JMP     done39
+	JMP     done37
 
-skip40:
+skip38:
 	VMOVUPS (R9), Z8
 	VDIVPS  Z0, Z8, Z0
 	VMOVUPS 64(R9), Z8
@@ -380,18 +362,18 @@ skip40:
 	VMOVUPS 448(R9), Z8
 	VDIVPS  Z7, Z8, Z7
 
-done39:
-done35:
-done27:
-done11:
+done37:
+done33:
+done25:
+done9:
 done7:
 	TESTQ   $+128, R8
-	JEQ     skip41
+	JEQ     skip39
 	MOVQ    24(DI), R9
 	MOVQ    (DX)(R9*1), R9
 	ADDQ    SI, R9
 	TESTQ   $+256, R8
-	JNE     skip43
+	JNE     skip41
 	VMOVUPS Z0, (R9)
 	VMOVUPS Z1, 64(R9)
 	VMOVUPS Z2, 128(R9)
@@ -400,9 +382,9 @@ done7:
 	VMOVUPS Z5, 320(R9)
 	VMOVUPS Z6, 384(R9)
 	VMOVUPS Z7, 448(R9)
-	JMP     done42
+	JMP     done40
 
-skip43:
+skip41:
 	VMOVNTPS Z0, (R9)
 	VMOVNTPS Z1, 64(R9)
 	VMOVNTPS Z2, 128(R9)
@@ -412,8 +394,8 @@ skip43:
 	VMOVNTPS Z6, 384(R9)
 	VMOVNTPS Z7, 448(R9)
 
-done42:
-skip41:
+done40:
+skip39:
 	ADDQ $+32, DI
 	CMPQ DI, BX
 	JLT  loop3
@@ -424,154 +406,140 @@ skip41:
 
 skip1:
 	CMPQ CX, $+64
-	JLT  skip44
+	JLT  skip42
 
-loop45:
+loop43:
 	MOVQ   AX, DI
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 
-loop46:
+loop44:
 	MOVQ         (DI), R8
 	TESTQ        $+32, R8
-	JEQ          skip47
+	JEQ          skip45
 	MOVQ         8(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+64, R8
-	JEQ          skip49
+	JEQ          skip47
 	VPBROADCASTD (R9), Z3
 	VMOVAPS      Z3, Z0
 	VMOVAPS      Z3, Z1
 	VMOVAPS      Z3, Z2
-	JMP          done48
+	JMP          done46
 
-skip49:
+skip47:
 	ADDQ    SI, R9
 	VMOVUPS (R9), Z0
 	VMOVUPS 64(R9), Z1
 	VMOVUPS 128(R9), Z2
 	VMOVUPS 192(R9), Z3
 
-done48:
-skip47:
+done46:
+skip45:
 	TESTQ   $+16, R8
-	JEQ     skip51
-	TESTQ   $+1, R8
-	JNE     skip53
+	JEQ     skip49
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
-	JMP     done52
+	JMP     done48
 
-skip53:
-	MOVQ       16(DI), R9
-	MOVQ       (DX)(R9*1), R9
-	ADDQ       SI, R9
-	PREFETCHT0 2048(R9)
-	PREFETCHT0 2112(R9)
-	PREFETCHT0 2176(R9)
-	PREFETCHT0 2240(R9)
-
-done52:
-	JMP done50
-
-skip51:
+skip49:
 	MOVQ         16(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+8, R8
-	JEQ          skip55
+	JEQ          skip51
 	VPBROADCASTD (R9), Z4
 	TESTQ        $+2, R8
-	JNE          skip57
+	JNE          skip53
 	TESTQ        $+1, R8
-	JNE          skip59
+	JNE          skip55
 	TESTQ        $+4, R8
-	JNE          skip61
+	JNE          skip57
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
-	JMP          done60
+	JMP          done56
 
-skip61:
+skip57:
 	VADDPS Z0, Z4, Z0
 	VADDPS Z1, Z4, Z1
 	VADDPS Z2, Z4, Z2
 	VADDPS Z3, Z4, Z3
 
-done60:
-	JMP done58
+done56:
+	JMP done54
 
-skip59:
+skip55:
 	TESTQ  $+4, R8
-	JNE    skip63
+	JNE    skip59
 	VSUBPS Z4, Z0, Z0
 	VSUBPS Z4, Z1, Z1
 	VSUBPS Z4, Z2, Z2
 	VSUBPS Z4, Z3, Z3
-	JMP    done62
+	JMP    done58
 
-skip63:
+skip59:
 	VSUBPS Z0, Z4, Z0
 	VSUBPS Z1, Z4, Z1
 	VSUBPS Z2, Z4, Z2
 	VSUBPS Z3, Z4, Z3
 
-done62:
 done58:
-	JMP done56
+done54:
+	JMP done52
 
-skip57:
+skip53:
 	TESTQ  $+1, R8
-	JNE    skip65
+	JNE    skip61
 	TESTQ  $+4, R8
-	JNE    skip67
+	JNE    skip63
 	VMULPS Z4, Z0, Z0
 	VMULPS Z4, Z1, Z1
 	VMULPS Z4, Z2, Z2
 	VMULPS Z4, Z3, Z3
-	JMP    done66
+	JMP    done62
 
-skip67:
+skip63:
 	VMULPS Z0, Z4, Z0
 	VMULPS Z1, Z4, Z1
 	VMULPS Z2, Z4, Z2
 	VMULPS Z3, Z4, Z3
 
-done66:
-	JMP done64
+done62:
+	JMP done60
 
-skip65:
+skip61:
 	TESTQ  $+4, R8
-	JNE    skip69
+	JNE    skip65
 	VDIVPS Z4, Z0, Z0
 	VDIVPS Z4, Z1, Z1
 	VDIVPS Z4, Z2, Z2
 	VDIVPS Z4, Z3, Z3
-	JMP    done68
+	JMP    done64
 
-skip69:
+skip65:
 	VDIVPS Z0, Z4, Z0
 	VDIVPS Z1, Z4, Z1
 	VDIVPS Z2, Z4, Z2
 	VDIVPS Z3, Z4, Z3
 
-done68:
 done64:
-done56:
-	JMP done54
+done60:
+done52:
+	JMP done50
 
-skip55:
+skip51:
 	ADDQ    SI, R9
 	TESTQ   $+2, R8
-	JNE     skip71
+	JNE     skip67
 	TESTQ   $+1, R8
-	JNE     skip73
+	JNE     skip69
 	TESTQ   $+4, R8
-	JNE     skip75
+	JNE     skip71
 	VMOVUPS (R9), Z4
 	VADDPS  Z4, Z0, Z0
 	VMOVUPS 64(R9), Z4
@@ -580,9 +548,9 @@ skip55:
 	VADDPS  Z4, Z2, Z2
 	VMOVUPS 192(R9), Z4
 	VADDPS  Z4, Z3, Z3
-	JMP     done74
+	JMP     done70
 
-skip75:
+skip71:
 	VMOVUPS (R9), Z4
 	VADDPS  Z0, Z4, Z0
 	VMOVUPS 64(R9), Z4
@@ -592,12 +560,12 @@ skip75:
 	VMOVUPS 192(R9), Z4
 	VADDPS  Z3, Z4, Z3
 
-done74:
-	JMP done72
+done70:
+	JMP done68
 
-skip73:
+skip69:
 	TESTQ   $+4, R8
-	JNE     skip77
+	JNE     skip73
 	VMOVUPS (R9), Z4
 	VSUBPS  Z4, Z0, Z0
 	VMOVUPS 64(R9), Z4
@@ -606,9 +574,9 @@ skip73:
 	VSUBPS  Z4, Z2, Z2
 	VMOVUPS 192(R9), Z4
 	VSUBPS  Z4, Z3, Z3
-	JMP     done76
+	JMP     done72
 
-skip77:
+skip73:
 	VMOVUPS (R9), Z4
 	VSUBPS  Z0, Z4, Z0
 	VMOVUPS 64(R9), Z4
@@ -618,15 +586,15 @@ skip77:
 	VMOVUPS 192(R9), Z4
 	VSUBPS  Z3, Z4, Z3
 
-done76:
 done72:
-	JMP done70
+done68:
+	JMP done66
 
-skip71:
+skip67:
 	TESTQ   $+1, R8
-	JNE     skip79
+	JNE     skip75
 	TESTQ   $+4, R8
-	JNE     skip81
+	JNE     skip77
 	VMOVUPS (R9), Z4
 	VMULPS  Z4, Z0, Z0
 	VMOVUPS 64(R9), Z4
@@ -635,9 +603,9 @@ skip71:
 	VMULPS  Z4, Z2, Z2
 	VMOVUPS 192(R9), Z4
 	VMULPS  Z4, Z3, Z3
-	JMP     done80
+	JMP     done76
 
-skip81:
+skip77:
 	VMOVUPS (R9), Z4
 	VMULPS  Z0, Z4, Z0
 	VMOVUPS 64(R9), Z4
@@ -647,12 +615,12 @@ skip81:
 	VMOVUPS 192(R9), Z4
 	VMULPS  Z3, Z4, Z3
 
-done80:
-	JMP done78
+done76:
+	JMP done74
 
-skip79:
+skip75:
 	TESTQ   $+4, R8
-	JNE     skip83
+	JNE     skip79
 	VMOVUPS (R9), Z4
 	VDIVPS  Z4, Z0, Z0
 	VMOVUPS 64(R9), Z4
@@ -661,9 +629,9 @@ skip79:
 	VDIVPS  Z4, Z2, Z2
 	VMOVUPS 192(R9), Z4
 	VDIVPS  Z4, Z3, Z3
-	JMP     done82
+	JMP     done78
 
-skip83:
+skip79:
 	VMOVUPS (R9), Z4
 	VDIVPS  Z0, Z4, Z0
 	VMOVUPS 64(R9), Z4
@@ -673,98 +641,114 @@ skip83:
 	VMOVUPS 192(R9), Z4
 	VDIVPS  Z3, Z4, Z3
 
-done82:
 done78:
-done70:
-done54:
+done74:
+done66:
 done50:
+done48:
 	TESTQ   $+128, R8
-	JEQ     skip84
+	JEQ     skip80
 	MOVQ    24(DI), R9
 	MOVQ    (DX)(R9*1), R9
 	ADDQ    SI, R9
 	TESTQ   $+256, R8
-	JNE     skip86
+	JNE     skip82
 	VMOVUPS Z0, (R9)
 	VMOVUPS Z1, 64(R9)
 	VMOVUPS Z2, 128(R9)
 	VMOVUPS Z3, 192(R9)
-	JMP     done85
+	JMP     done81
 
-skip86:
+skip82:
 	VMOVNTPS Z0, (R9)
 	VMOVNTPS Z1, 64(R9)
 	VMOVNTPS Z2, 128(R9)
 	VMOVNTPS Z3, 192(R9)
 
-done85:
-skip84:
+done81:
+skip80:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JLT  loop46
+	JLT  loop44
 	ADDQ $+256, SI
 	ADDQ $-64, CX
 	CMPQ CX, $+64
-	JGE  loop45
+	JGE  loop43
 
-skip44:
+skip42:
 	CMPQ CX, $+16
-	JLT  skip87
+	JLT  skip83
 
-loop88:
+loop84:
 	MOVQ   AX, DI
 	VXORPS X0, X0, X0
 
-loop89:
+loop85:
 	MOVQ         (DI), R8
 	TESTQ        $+32, R8
-	JEQ          skip90
+	JEQ          skip86
 	MOVQ         8(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+64, R8
-	JEQ          skip92
+	JEQ          skip88
 	VPBROADCASTD (R9), Z0
-	JMP          done91
+	JMP          done87
 
-skip92:
+skip88:
 	ADDQ    SI, R9
 	VMOVUPS (R9), Z0
 
-done91:
-skip90:
+done87:
+skip86:
 	TESTQ   $+16, R8
-	JEQ     skip94
-	TESTQ   $+1, R8
-	JNE     skip96
+	JEQ     skip90
 	VSQRTPS Z0, Z0
-	JMP     done95
+	JMP     done89
+
+skip90:
+	MOVQ         16(DI), R9
+	MOVQ         (DX)(R9*1), R9
+	TESTQ        $+8, R8
+	JEQ          skip92
+	VPBROADCASTD (R9), Z1
+	TESTQ        $+2, R8
+	JNE          skip94
+	TESTQ        $+1, R8
+	JNE          skip96
+	TESTQ        $+4, R8
+	JNE          skip98
+	VADDPS       Z1, Z0, Z0
+	JMP          done97
+
+skip98:
+	VADDPS Z0, Z1, Z0
+
+done97:
+	JMP done95
 
 skip96:
-	MOVQ       16(DI), R9
-	MOVQ       (DX)(R9*1), R9
-	ADDQ       SI, R9
-	PREFETCHT0 2048(R9)
+	TESTQ  $+4, R8
+	JNE    skip100
+	VSUBPS Z1, Z0, Z0
+	JMP    done99
 
+skip100:
+	VSUBPS Z0, Z1, Z0
+
+done99:
 done95:
 	JMP done93
 
 skip94:
-	MOVQ         16(DI), R9
-	MOVQ         (DX)(R9*1), R9
-	TESTQ        $+8, R8
-	JEQ          skip98
-	VPBROADCASTD (R9), Z1
-	TESTQ        $+2, R8
-	JNE          skip100
-	TESTQ        $+1, R8
-	JNE          skip102
-	TESTQ        $+4, R8
-	JNE          skip104
-	VADDPS       Z1, Z0, Z0
-	JMP          done103
+	TESTQ  $+1, R8
+	JNE    skip102
+	TESTQ  $+4, R8
+	JNE    skip104
+	VMULPS Z1, Z0, Z0
+	JMP    done103
 
 skip104:
-	VADDPS Z0, Z1, Z0
+	VMULPS Z0, Z1, Z0
 
 done103:
 	JMP done101
@@ -772,58 +756,58 @@ done103:
 skip102:
 	TESTQ  $+4, R8
 	JNE    skip106
-	VSUBPS Z1, Z0, Z0
+	VDIVPS Z1, Z0, Z0
 	JMP    done105
 
 skip106:
-	VSUBPS Z0, Z1, Z0
+	VDIVPS Z0, Z1, Z0
 
 done105:
 done101:
-	JMP done99
+done93:
+	JMP done91
 
-skip100:
-	TESTQ  $+1, R8
-	JNE    skip108
-	TESTQ  $+4, R8
-	JNE    skip110
-	VMULPS Z1, Z0, Z0
-	JMP    done109
+skip92:
+	ADDQ    SI, R9
+	VMOVUPS (R9), Z1
+	TESTQ   $+2, R8
+	JNE     skip108
+	TESTQ   $+1, R8
+	JNE     skip110
+	TESTQ   $+4, R8
+	JNE     skip112
+	VADDPS  Z1, Z0, Z0
+	JMP     done111
+
+skip112:
+	VADDPS Z0, Z1, Z0
+
+done111:
+	JMP done109
 
 skip110:
-	VMULPS Z0, Z1, Z0
+	TESTQ  $+4, R8
+	JNE    skip114
+	VSUBPS Z1, Z0, Z0
+	JMP    done113
 
+skip114:
+	VSUBPS Z0, Z1, Z0
+
+done113:
 done109:
 	JMP done107
 
 skip108:
+	TESTQ  $+1, R8
+	JNE    skip116
 	TESTQ  $+4, R8
-	JNE    skip112
-	VDIVPS Z1, Z0, Z0
-	JMP    done111
-
-skip112:
-	VDIVPS Z0, Z1, Z0
-
-done111:
-done107:
-done99:
-	JMP done97
-
-skip98:
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z1
-	TESTQ   $+2, R8
-	JNE     skip114
-	TESTQ   $+1, R8
-	JNE     skip116
-	TESTQ   $+4, R8
-	JNE     skip118
-	VADDPS  Z1, Z0, Z0
-	JMP     done117
+	JNE    skip118
+	VMULPS Z1, Z0, Z0
+	JMP    done117
 
 skip118:
-	VADDPS Z0, Z1, Z0
+	VMULPS Z0, Z1, Z0
 
 done117:
 	JMP done115
@@ -831,145 +815,139 @@ done117:
 skip116:
 	TESTQ  $+4, R8
 	JNE    skip120
-	VSUBPS Z1, Z0, Z0
+	VDIVPS Z1, Z0, Z0
 	JMP    done119
 
 skip120:
-	VSUBPS Z0, Z1, Z0
+	VDIVPS Z0, Z1, Z0
 
 done119:
 done115:
-	JMP done113
-
-skip114:
-	TESTQ  $+1, R8
-	JNE    skip122
-	TESTQ  $+4, R8
-	JNE    skip124
-	VMULPS Z1, Z0, Z0
-	JMP    done123
-
-skip124:
-	VMULPS Z0, Z1, Z0
-
-done123:
-	JMP done121
-
-skip122:
-	TESTQ  $+4, R8
-	JNE    skip126
-	VDIVPS Z1, Z0, Z0
-	JMP    done125
-
-skip126:
-	VDIVPS Z0, Z1, Z0
-
-done125:
-done121:
-done113:
-done97:
-done93:
+done107:
+done91:
+done89:
 	TESTQ   $+128, R8
-	JEQ     skip127
+	JEQ     skip121
 	MOVQ    24(DI), R8
 	MOVQ    (DX)(R8*1), R8
 	ADDQ    SI, R8
 	VMOVUPS Z0, (R8)
 
-skip127:
+skip121:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JLT  loop89
+	JLT  loop85
 	ADDQ $+64, SI
 	ADDQ $-16, CX
 	CMPQ CX, $+16
-	JGE  loop88
+	JGE  loop84
 
-skip87:
+skip83:
 	CMPQ   CX, $+0
-	JLE    skip128
+	JLE    skip122
 	MOVQ   $-1, DI
 	BZHIQ  CX, DI, DI
 	KMOVQ  DI, K1
 	VXORPS X0, X0, X0
 
-loop129:
+loop123:
 	MOVQ         (AX), CX
 	TESTQ        $+32, CX
-	JEQ          skip130
+	JEQ          skip124
 	MOVQ         8(AX), DI
 	MOVQ         (DX)(DI*1), DI
 	TESTQ        $+64, CX
-	JEQ          skip132
+	JEQ          skip126
 	VPBROADCASTD (DI), Z0
-	JMP          done131
+	JMP          done125
 
-skip132:
+skip126:
 	ADDQ        SI, DI
 	VMOVDQU32.Z (DI), K1, Z0
 
-done131:
-skip130:
+done125:
+skip124:
 	TESTQ   $+16, CX
-	JEQ     skip134
-	TESTQ   $+1, CX
-	JNE     skip136
+	JEQ     skip128
 	VSQRTPS Z0, Z0
-	JMP     done135
+	JMP     done127
+
+skip128:
+	MOVQ         16(AX), DI
+	MOVQ         (DX)(DI*1), DI
+	TESTQ        $+8, CX
+	JEQ          skip130
+	VPBROADCASTD (DI), Z1
+	TESTQ        $+2, CX
+	JNE          skip132
+	TESTQ        $+1, CX
+	JNE          skip134
+	TESTQ        $+4, CX
+	JNE          skip136
+	VADDPS       Z1, Z0, Z0
+	JMP          done135
 
 skip136:
-	MOVQ       16(AX), DI
-	MOVQ       (DX)(DI*1), DI
-	ADDQ       SI, DI
-	PREFETCHT0 2048(DI)
+	VADDPS Z0, Z1, Z0
 
 done135:
 	JMP done133
 
 skip134:
-	MOVQ         16(AX), DI
-	MOVQ         (DX)(DI*1), DI
-	TESTQ        $+8, CX
-	JEQ          skip138
-	VPBROADCASTD (DI), Z1
-	TESTQ        $+2, CX
-	JNE          skip140
-	TESTQ        $+1, CX
-	JNE          skip142
-	TESTQ        $+4, CX
-	JNE          skip144
-	VADDPS       Z1, Z0, Z0
-	JMP          done143
-
-skip144:
-	VADDPS Z0, Z1, Z0
-
-done143:
-	JMP done141
-
-skip142:
 	TESTQ  $+4, CX
-	JNE    skip146
+	JNE    skip138
 	VSUBPS Z1, Z0, Z0
-	JMP    done145
+	JMP    done137
 
-skip146:
+skip138:
 	VSUBPS Z0, Z1, Z0
 
-done145:
+done137:
+done133:
+	JMP done131
+
+skip132:
+	TESTQ  $+1, CX
+	JNE    skip140
+	TESTQ  $+4, CX
+	JNE    skip142
+	VMULPS Z1, Z0, Z0
+	JMP    done141
+
+skip142:
+	VMULPS Z0, Z1, Z0
+
 done141:
 	JMP done139
 
 skip140:
-	TESTQ  $+1, CX
-	JNE    skip148
 	TESTQ  $+4, CX
-	JNE    skip150
-	VMULPS Z1, Z0, Z0
-	JMP    done149
+	JNE    skip144
+	VDIVPS Z1, Z0, Z0
+	JMP    done143
+
+skip144:
+	VDIVPS Z0, Z1, Z0
+
+done143:
+done139:
+done131:
+	JMP done129
+
+skip130:
+	ADDQ        SI, DI
+	VMOVDQU32.Z (DI), K1, Z1
+	TESTQ       $+2, CX
+	JNE         skip146
+	TESTQ       $+1, CX
+	JNE         skip148
+	TESTQ       $+4, CX
+	JNE         skip150
+	VADDPS      Z1, Z0, Z0
+	JMP         done149
 
 skip150:
-	VMULPS Z0, Z1, Z0
+	VADDPS Z0, Z1, Z0
 
 done149:
 	JMP done147
@@ -977,90 +955,58 @@ done149:
 skip148:
 	TESTQ  $+4, CX
 	JNE    skip152
-	VDIVPS Z1, Z0, Z0
+	VSUBPS Z1, Z0, Z0
 	JMP    done151
 
 skip152:
-	VDIVPS Z0, Z1, Z0
+	VSUBPS Z0, Z1, Z0
 
 done151:
 done147:
-done139:
-	JMP done137
+	JMP done145
 
-skip138:
-	ADDQ        SI, DI
-	VMOVDQU32.Z (DI), K1, Z1
-	TESTQ       $+2, CX
-	JNE         skip154
-	TESTQ       $+1, CX
-	JNE         skip156
-	TESTQ       $+4, CX
-	JNE         skip158
-	VADDPS      Z1, Z0, Z0
-	JMP         done157
-
-skip158:
-	VADDPS Z0, Z1, Z0
-
-done157:
-	JMP done155
+skip146:
+	TESTQ  $+1, CX
+	JNE    skip154
+	TESTQ  $+4, CX
+	JNE    skip156
+	VMULPS Z1, Z0, Z0
+	JMP    done155
 
 skip156:
-	TESTQ  $+4, CX
-	JNE    skip160
-	VSUBPS Z1, Z0, Z0
-	JMP    done159
+	VMULPS Z0, Z1, Z0
 
-skip160:
-	VSUBPS Z0, Z1, Z0
-
-done159:
 done155:
 	JMP done153
 
 skip154:
-	TESTQ  $+1, CX
-	JNE    skip162
 	TESTQ  $+4, CX
-	JNE    skip164
-	VMULPS Z1, Z0, Z0
-	JMP    done163
-
-skip164:
-	VMULPS Z0, Z1, Z0
-
-done163:
-	JMP done161
-
-skip162:
-	TESTQ  $+4, CX
-	JNE    skip166
+	JNE    skip158
 	VDIVPS Z1, Z0, Z0
-	JMP    done165
+	JMP    done157
 
-skip166:
+skip158:
 	VDIVPS Z0, Z1, Z0
 
-done165:
-done161:
+done157:
 done153:
-done137:
-done133:
+done145:
+done129:
+done127:
 	TESTQ     $+128, CX
-	JEQ       skip167
+	JEQ       skip159
 	MOVQ      24(AX), CX
 	MOVQ      (DX)(CX*1), CX
 	ADDQ      SI, CX
 	VMOVDQU32 Z0, K1, (CX)
 
-skip167:
+skip159:
 	ADDQ $+32, AX
 	CMPQ AX, BX
-	JLT  loop129
+	JLT  loop123
 	ADDQ $+64, SI
 
-skip128:
+skip122:
 	VZEROUPPER
 	RET
 
@@ -1121,8 +1067,6 @@ done5:
 skip4:
 	TESTQ   $+16, R8
 	JEQ     skip8
-	TESTQ   $+1, R8
-	JNE     skip10
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -1131,36 +1075,20 @@ skip4:
 	VSQRTPD Z5, Z5
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
-	JMP     done9
-
-skip10:
-	MOVQ       16(DI), R9
-	MOVQ       (DX)(R9*1), R9
-	ADDQ       SI, R9
-	PREFETCHT0 2048(R9)
-	PREFETCHT0 2112(R9)
-	PREFETCHT0 2176(R9)
-	PREFETCHT0 2240(R9)
-	PREFETCHT0 2304(R9)
-	PREFETCHT0 2368(R9)
-	PREFETCHT0 2432(R9)
-	PREFETCHT0 2496(R9)
-
-done9:
-	JMP done7
+	JMP     done7
 
 skip8:
 	MOVQ         16(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+8, R8
-	JEQ          skip12
+	JEQ          skip10
 	VPBROADCASTQ (R9), Z8
 	TESTQ        $+2, R8
-	JNE          skip14
+	JNE          skip12
 	TESTQ        $+1, R8
-	JNE          skip16
+	JNE          skip14
 	TESTQ        $+4, R8
-	JNE          skip18
+	JNE          skip16
 	VADDPD       Z8, Z0, Z0
 	VADDPD       Z8, Z1, Z1
 	VADDPD       Z8, Z2, Z2
@@ -1169,9 +1097,9 @@ skip8:
 	VADDPD       Z8, Z5, Z5
 	VADDPD       Z8, Z6, Z6
 	VADDPD       Z8, Z7, Z7
-	JMP          done17
+	JMP          done15
 
-skip18:
+skip16:
 	VADDPD Z0, Z8, Z0
 	VADDPD Z1, Z8, Z1
 	VADDPD Z2, Z8, Z2
@@ -1181,12 +1109,12 @@ skip18:
 	VADDPD Z6, Z8, Z6
 	VADDPD Z7, Z8, Z7
 
-done17:
-	JMP done15
+done15:
+	JMP done13
 
-skip16:
+skip14:
 	TESTQ  $+4, R8
-	JNE    skip20
+	JNE    skip18
 	VSUBPD Z8, Z0, Z0
 	VSUBPD Z8, Z1, Z1
 	VSUBPD Z8, Z2, Z2
@@ -1195,9 +1123,9 @@ skip16:
 	VSUBPD Z8, Z5, Z5
 	VSUBPD Z8, Z6, Z6
 	VSUBPD Z8, Z7, Z7
-	JMP    done19
+	JMP    done17
 
-skip20:
+skip18:
 	VSUBPD Z0, Z8, Z0
 	VSUBPD Z1, Z8, Z1
 	VSUBPD Z2, Z8, Z2
@@ -1207,15 +1135,15 @@ skip20:
 	VSUBPD Z6, Z8, Z6
 	VSUBPD Z7, Z8, Z7
 
-done19:
-done15:
-	JMP done13
+done17:
+done13:
+	JMP done11
 
-skip14:
+skip12:
 	TESTQ  $+1, R8
-	JNE    skip22
+	JNE    skip20
 	TESTQ  $+4, R8
-	JNE    skip24
+	JNE    skip22
 	VMULPD Z8, Z0, Z0
 	VMULPD Z8, Z1, Z1
 	VMULPD Z8, Z2, Z2
@@ -1224,9 +1152,9 @@ skip14:
 	VMULPD Z8, Z5, Z5
 	VMULPD Z8, Z6, Z6
 	VMULPD Z8, Z7, Z7
-	JMP    done23
+	JMP    done21
 
-skip24:
+skip22:
 	VMULPD Z0, Z8, Z0
 	VMULPD Z1, Z8, Z1
 	VMULPD Z2, Z8, Z2
@@ -1236,12 +1164,12 @@ skip24:
 	VMULPD Z6, Z8, Z6
 	VMULPD Z7, Z8, Z7
 
-done23:
-	JMP done21
+done21:
+	JMP done19
 
-skip22:
+skip20:
 	TESTQ  $+4, R8
-	JNE    skip26
+	JNE    skip24
 	VDIVPD Z8, Z0, Z0
 	VDIVPD Z8, Z1, Z1
 	VDIVPD Z8, Z2, Z2
@@ -1250,9 +1178,9 @@ skip22:
 	VDIVPD Z8, Z5, Z5
 	VDIVPD Z8, Z6, Z6
 	VDIVPD Z8, Z7, Z7
-	JMP    done25
+	JMP    done23
 
-skip26:
+skip24:
 	VDIVPD Z0, Z8, Z0
 	VDIVPD Z1, Z8, Z1
 	VDIVPD Z2, Z8, Z2
@@ -1262,19 +1190,19 @@ skip26:
 	VDIVPD Z6, Z8, Z6
 	VDIVPD Z7, Z8, Z7
 
-done25:
-done21:
-done13:
-	JMP done11
+done23:
+done19:
+done11:
+	JMP done9
 
-skip12:
+skip10:
 	ADDQ    SI, R9
 	TESTQ   $+2, R8
-	JNE     skip28
+	JNE     skip26
 	TESTQ   $+1, R8
-	JNE     skip30
+	JNE     skip28
 	TESTQ   $+4, R8
-	JNE     skip32
+	JNE     skip30
 	VMOVUPS (R9), Z8
 	VADDPD  Z8, Z0, Z0
 	VMOVUPS 64(R9), Z8
@@ -1291,9 +1219,9 @@ skip12:
 	VADDPD  Z8, Z6, Z6
 	VMOVUPS 448(R9), Z8
 	VADDPD  Z8, Z7, Z7
-	JMP     done31
+	JMP     done29
 
-skip32:
+skip30:
 	VMOVUPS (R9), Z8
 	VADDPD  Z0, Z8, Z0
 	VMOVUPS 64(R9), Z8
@@ -1311,12 +1239,12 @@ skip32:
 	VMOVUPS 448(R9), Z8
 	VADDPD  Z7, Z8, Z7
 
-done31:
-	JMP done29
+done29:
+	JMP done27
 
-skip30:
+skip28:
 	TESTQ   $+4, R8
-	JNE     skip34
+	JNE     skip32
 	VMOVUPS (R9), Z8
 	VSUBPD  Z8, Z0, Z0
 	VMOVUPS 64(R9), Z8
@@ -1333,9 +1261,9 @@ skip30:
 	VSUBPD  Z8, Z6, Z6
 	VMOVUPS 448(R9), Z8
 	VSUBPD  Z8, Z7, Z7
-	JMP     done33
+	JMP     done31
 
-skip34:
+skip32:
 	VMOVUPS (R9), Z8
 	VSUBPD  Z0, Z8, Z0
 	VMOVUPS 64(R9), Z8
@@ -1353,15 +1281,15 @@ skip34:
 	VMOVUPS 448(R9), Z8
 	VSUBPD  Z7, Z8, Z7
 
-done33:
-done29:
-	JMP done27
+done31:
+done27:
+	JMP done25
 
-skip28:
+skip26:
 	TESTQ   $+1, R8
-	JNE     skip36
+	JNE     skip34
 	TESTQ   $+4, R8
-	JNE     skip38
+	JNE     skip36
 	VMOVUPS (R9), Z8
 	VMULPD  Z8, Z0, Z0
 	VMOVUPS 64(R9), Z8
@@ -1378,9 +1306,9 @@ skip28:
 	VMULPD  Z8, Z6, Z6
 	VMOVUPS 448(R9), Z8
 	VMULPD  Z8, Z7, Z7
-	JMP     done37
+	JMP     done35
 
-skip38:
+skip36:
 	VMOVUPS (R9), Z8
 	VMULPD  Z0, Z8, Z0
 	VMOVUPS 64(R9), Z8
@@ -1398,12 +1326,12 @@ skip38:
 	VMOVUPS 448(R9), Z8
 	VMULPD  Z7, Z8, Z7
 
-done37:
-	JMP done35
+done35:
+	JMP done33
 
-skip36:
+skip34:
 	TESTQ   $+4, R8
-	JNE     skip40
+	JNE     skip38
 	VMOVUPS (R9), Z8
 	VDIVPD  Z8, Z0, Z0
 	VMOVUPS 64(R9), Z8
@@ -1420,9 +1348,9 @@ skip36:
 	VDIVPD  Z8, Z6, Z6
 	VMOVUPS 448(R9), Z8
 	VDIVPD  Z8, Z7, Z7
-	JMP     done39
+	JMP     done37
 
-skip40:
+skip38:
 	VMOVUPS (R9), Z8
 	VDIVPD  Z0, Z8, Z0
 	VMOVUPS 64(R9), Z8
@@ -1440,18 +1368,18 @@ skip40:
 	VMOVUPS 448(R9), Z8
 	VDIVPD  Z7, Z8, Z7
 
-done39:
-done35:
-done27:
-done11:
+done37:
+done33:
+done25:
+done9:
 done7:
 	TESTQ   $+128, R8
-	JEQ     skip41
+	JEQ     skip39
 	MOVQ    24(DI), R9
 	MOVQ    (DX)(R9*1), R9
 	ADDQ    SI, R9
 	TESTQ   $+256, R8
-	JNE     skip43
+	JNE     skip41
 	VMOVUPS Z0, (R9)
 	VMOVUPS Z1, 64(R9)
 	VMOVUPS Z2, 128(R9)
@@ -1460,9 +1388,9 @@ done7:
 	VMOVUPS Z5, 320(R9)
 	VMOVUPS Z6, 384(R9)
 	VMOVUPS Z7, 448(R9)
-	JMP     done42
+	JMP     done40
 
-skip43:
+skip41:
 	VMOVNTPS Z0, (R9)
 	VMOVNTPS Z1, 64(R9)
 	VMOVNTPS Z2, 128(R9)
@@ -1472,8 +1400,8 @@ skip43:
 	VMOVNTPS Z6, 384(R9)
 	VMOVNTPS Z7, 448(R9)
 
-done42:
-skip41:
+done40:
+skip39:
 	ADDQ $+32, DI
 	CMPQ DI, BX
 	JLT  loop3
@@ -1484,154 +1412,140 @@ skip41:
 
 skip1:
 	CMPQ CX, $+32
-	JLT  skip44
+	JLT  skip42
 
-loop45:
+loop43:
 	MOVQ   AX, DI
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 
-loop46:
+loop44:
 	MOVQ         (DI), R8
 	TESTQ        $+32, R8
-	JEQ          skip47
+	JEQ          skip45
 	MOVQ         8(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+64, R8
-	JEQ          skip49
+	JEQ          skip47
 	VPBROADCASTQ (R9), Z3
 	VMOVAPS      Z3, Z0
 	VMOVAPS      Z3, Z1
 	VMOVAPS      Z3, Z2
-	JMP          done48
+	JMP          done46
 
-skip49:
+skip47:
 	ADDQ    SI, R9
 	VMOVUPS (R9), Z0
 	VMOVUPS 64(R9), Z1
 	VMOVUPS 128(R9), Z2
 	VMOVUPS 192(R9), Z3
 
-done48:
-skip47:
+done46:
+skip45:
 	TESTQ   $+16, R8
-	JEQ     skip51
-	TESTQ   $+1, R8
-	JNE     skip53
+	JEQ     skip49
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
-	JMP     done52
+	JMP     done48
 
-skip53:
-	MOVQ       16(DI), R9
-	MOVQ       (DX)(R9*1), R9
-	ADDQ       SI, R9
-	PREFETCHT0 2048(R9)
-	PREFETCHT0 2112(R9)
-	PREFETCHT0 2176(R9)
-	PREFETCHT0 2240(R9)
-
-done52:
-	JMP done50
-
-skip51:
+skip49:
 	MOVQ         16(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+8, R8
-	JEQ          skip55
+	JEQ          skip51
 	VPBROADCASTQ (R9), Z4
 	TESTQ        $+2, R8
-	JNE          skip57
+	JNE          skip53
 	TESTQ        $+1, R8
-	JNE          skip59
+	JNE          skip55
 	TESTQ        $+4, R8
-	JNE          skip61
+	JNE          skip57
 	VADDPD       Z4, Z0, Z0
 	VADDPD       Z4, Z1, Z1
 	VADDPD       Z4, Z2, Z2
 	VADDPD       Z4, Z3, Z3
-	JMP          done60
+	JMP          done56
 
-skip61:
+skip57:
 	VADDPD Z0, Z4, Z0
 	VADDPD Z1, Z4, Z1
 	VADDPD Z2, Z4, Z2
 	VADDPD Z3, Z4, Z3
 
-done60:
-	JMP done58
+done56:
+	JMP done54
 
-skip59:
+skip55:
 	TESTQ  $+4, R8
-	JNE    skip63
+	JNE    skip59
 	VSUBPD Z4, Z0, Z0
 	VSUBPD Z4, Z1, Z1
 	VSUBPD Z4, Z2, Z2
 	VSUBPD Z4, Z3, Z3
-	JMP    done62
+	JMP    done58
 
-skip63:
+skip59:
 	VSUBPD Z0, Z4, Z0
 	VSUBPD Z1, Z4, Z1
 	VSUBPD Z2, Z4, Z2
 	VSUBPD Z3, Z4, Z3
 
-done62:
 done58:
-	JMP done56
+done54:
+	JMP done52
 
-skip57:
+skip53:
 	TESTQ  $+1, R8
-	JNE    skip65
+	JNE    skip61
 	TESTQ  $+4, R8
-	JNE    skip67
+	JNE    skip63
 	VMULPD Z4, Z0, Z0
 	VMULPD Z4, Z1, Z1
 	VMULPD Z4, Z2, Z2
 	VMULPD Z4, Z3, Z3
-	JMP    done66
+	JMP    done62
 
-skip67:
+skip63:
 	VMULPD Z0, Z4, Z0
 	VMULPD Z1, Z4, Z1
 	VMULPD Z2, Z4, Z2
 	VMULPD Z3, Z4, Z3
 
-done66:
-	JMP done64
+done62:
+	JMP done60
 
-skip65:
+skip61:
 	TESTQ  $+4, R8
-	JNE    skip69
+	JNE    skip65
 	VDIVPD Z4, Z0, Z0
 	VDIVPD Z4, Z1, Z1
 	VDIVPD Z4, Z2, Z2
 	VDIVPD Z4, Z3, Z3
-	JMP    done68
+	JMP    done64
 
-skip69:
+skip65:
 	VDIVPD Z0, Z4, Z0
 	VDIVPD Z1, Z4, Z1
 	VDIVPD Z2, Z4, Z2
 	VDIVPD Z3, Z4, Z3
 
-done68:
 done64:
-done56:
-	JMP done54
+done60:
+done52:
+	JMP done50
 
-skip55:
+skip51:
 	ADDQ    SI, R9
 	TESTQ   $+2, R8
-	JNE     skip71
+	JNE     skip67
 	TESTQ   $+1, R8
-	JNE     skip73
+	JNE     skip69
 	TESTQ   $+4, R8
-	JNE     skip75
+	JNE     skip71
 	VMOVUPS (R9), Z4
 	VADDPD  Z4, Z0, Z0
 	VMOVUPS 64(R9), Z4
@@ -1640,9 +1554,9 @@ skip55:
 	VADDPD  Z4, Z2, Z2
 	VMOVUPS 192(R9), Z4
 	VADDPD  Z4, Z3, Z3
-	JMP     done74
+	JMP     done70
 
-skip75:
+skip71:
 	VMOVUPS (R9), Z4
 	VADDPD  Z0, Z4, Z0
 	VMOVUPS 64(R9), Z4
@@ -1652,12 +1566,12 @@ skip75:
 	VMOVUPS 192(R9), Z4
 	VADDPD  Z3, Z4, Z3
 
-done74:
-	JMP done72
+done70:
+	JMP done68
 
-skip73:
+skip69:
 	TESTQ   $+4, R8
-	JNE     skip77
+	JNE     skip73
 	VMOVUPS (R9), Z4
 	VSUBPD  Z4, Z0, Z0
 	VMOVUPS 64(R9), Z4
@@ -1666,9 +1580,9 @@ skip73:
 	VSUBPD  Z4, Z2, Z2
 	VMOVUPS 192(R9), Z4
 	VSUBPD  Z4, Z3, Z3
-	JMP     done76
+	JMP     done72
 
-skip77:
+skip73:
 	VMOVUPS (R9), Z4
 	VSUBPD  Z0, Z4, Z0
 	VMOVUPS 64(R9), Z4
@@ -1678,15 +1592,15 @@ skip77:
 	VMOVUPS 192(R9), Z4
 	VSUBPD  Z3, Z4, Z3
 
-done76:
 done72:
-	JMP done70
+done68:
+	JMP done66
 
-skip71:
+skip67:
 	TESTQ   $+1, R8
-	JNE     skip79
+	JNE     skip75
 	TESTQ   $+4, R8
-	JNE     skip81
+	JNE     skip77
 	VMOVUPS (R9), Z4
 	VMULPD  Z4, Z0, Z0
 	VMOVUPS 64(R9), Z4
@@ -1695,9 +1609,9 @@ skip71:
 	VMULPD  Z4, Z2, Z2
 	VMOVUPS 192(R9), Z4
 	VMULPD  Z4, Z3, Z3
-	JMP     done80
+	JMP     done76
 
-skip81:
+skip77:
 	VMOVUPS (R9), Z4
 	VMULPD  Z0, Z4, Z0
 	VMOVUPS 64(R9), Z4
@@ -1707,12 +1621,12 @@ skip81:
 	VMOVUPS 192(R9), Z4
 	VMULPD  Z3, Z4, Z3
 
-done80:
-	JMP done78
+done76:
+	JMP done74
 
-skip79:
+skip75:
 	TESTQ   $+4, R8
-	JNE     skip83
+	JNE     skip79
 	VMOVUPS (R9), Z4
 	VDIVPD  Z4, Z0, Z0
 	VMOVUPS 64(R9), Z4
@@ -1721,9 +1635,9 @@ skip79:
 	VDIVPD  Z4, Z2, Z2
 	VMOVUPS 192(R9), Z4
 	VDIVPD  Z4, Z3, Z3
-	JMP     done82
+	JMP     done78
 
-skip83:
+skip79:
 	VMOVUPS (R9), Z4
 	VDIVPD  Z0, Z4, Z0
 	VMOVUPS 64(R9), Z4
@@ -1733,98 +1647,114 @@ skip83:
 	VMOVUPS 192(R9), Z4
 	VDIVPD  Z3, Z4, Z3
 
-done82:
 done78:
-done70:
-done54:
+done74:
+done66:
 done50:
+done48:
 	TESTQ   $+128, R8
-	JEQ     skip84
+	JEQ     skip80
 	MOVQ    24(DI), R9
 	MOVQ    (DX)(R9*1), R9
 	ADDQ    SI, R9
 	TESTQ   $+256, R8
-	JNE     skip86
+	JNE     skip82
 	VMOVUPS Z0, (R9)
 	VMOVUPS Z1, 64(R9)
 	VMOVUPS Z2, 128(R9)
 	VMOVUPS Z3, 192(R9)
-	JMP     done85
+	JMP     done81
 
-skip86:
+skip82:
 	VMOVNTPS Z0, (R9)
 	VMOVNTPS Z1, 64(R9)
 	VMOVNTPS Z2, 128(R9)
 	VMOVNTPS Z3, 192(R9)
 
-done85:
-skip84:
+done81:
+skip80:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JLT  loop46
+	JLT  loop44
 	ADDQ $+256, SI
 	ADDQ $-32, CX
 	CMPQ CX, $+32
-	JGE  loop45
+	JGE  loop43
 
-skip44:
+skip42:
 	CMPQ CX, $+8
-	JLT  skip87
+	JLT  skip83
 
-loop88:
+loop84:
 	MOVQ   AX, DI
 	VXORPS X0, X0, X0
 
-loop89:
+loop85:
 	MOVQ         (DI), R8
 	TESTQ        $+32, R8
-	JEQ          skip90
+	JEQ          skip86
 	MOVQ         8(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+64, R8
-	JEQ          skip92
+	JEQ          skip88
 	VPBROADCASTQ (R9), Z0
-	JMP          done91
+	JMP          done87
 
-skip92:
+skip88:
 	ADDQ    SI, R9
 	VMOVUPS (R9), Z0
 
-done91:
-skip90:
+done87:
+skip86:
 	TESTQ   $+16, R8
-	JEQ     skip94
-	TESTQ   $+1, R8
-	JNE     skip96
+	JEQ     skip90
 	VSQRTPD Z0, Z0
-	JMP     done95
+	JMP     done89
+
+skip90:
+	MOVQ         16(DI), R9
+	MOVQ         (DX)(R9*1), R9
+	TESTQ        $+8, R8
+	JEQ          skip92
+	VPBROADCASTQ (R9), Z1
+	TESTQ        $+2, R8
+	JNE          skip94
+	TESTQ        $+1, R8
+	JNE          skip96
+	TESTQ        $+4, R8
+	JNE          skip98
+	VADDPD       Z1, Z0, Z0
+	JMP          done97
+
+skip98:
+	VADDPD Z0, Z1, Z0
+
+done97:
+	JMP done95
 
 skip96:
-	MOVQ       16(DI), R9
-	MOVQ       (DX)(R9*1), R9
-	ADDQ       SI, R9
-	PREFETCHT0 2048(R9)
+	TESTQ  $+4, R8
+	JNE    skip100
+	VSUBPD Z1, Z0, Z0
+	JMP    done99
 
+skip100:
+	VSUBPD Z0, Z1, Z0
+
+done99:
 done95:
 	JMP done93
 
 skip94:
-	MOVQ         16(DI), R9
-	MOVQ         (DX)(R9*1), R9
-	TESTQ        $+8, R8
-	JEQ          skip98
-	VPBROADCASTQ (R9), Z1
-	TESTQ        $+2, R8
-	JNE          skip100
-	TESTQ        $+1, R8
-	JNE          skip102
-	TESTQ        $+4, R8
-	JNE          skip104
-	VADDPD       Z1, Z0, Z0
-	JMP          done103
+	TESTQ  $+1, R8
+	JNE    skip102
+	TESTQ  $+4, R8
+	JNE    skip104
+	VMULPD Z1, Z0, Z0
+	JMP    done103
 
 skip104:
-	VADDPD Z0, Z1, Z0
+	VMULPD Z0, Z1, Z0
 
 done103:
 	JMP done101
@@ -1832,58 +1762,58 @@ done103:
 skip102:
 	TESTQ  $+4, R8
 	JNE    skip106
-	VSUBPD Z1, Z0, Z0
+	VDIVPD Z1, Z0, Z0
 	JMP    done105
 
 skip106:
-	VSUBPD Z0, Z1, Z0
+	VDIVPD Z0, Z1, Z0
 
 done105:
 done101:
-	JMP done99
+done93:
+	JMP done91
 
-skip100:
-	TESTQ  $+1, R8
-	JNE    skip108
-	TESTQ  $+4, R8
-	JNE    skip110
-	VMULPD Z1, Z0, Z0
-	JMP    done109
+skip92:
+	ADDQ    SI, R9
+	VMOVUPS (R9), Z1
+	TESTQ   $+2, R8
+	JNE     skip108
+	TESTQ   $+1, R8
+	JNE     skip110
+	TESTQ   $+4, R8
+	JNE     skip112
+	VADDPD  Z1, Z0, Z0
+	JMP     done111
+
+skip112:
+	VADDPD Z0, Z1, Z0
+
+done111:
+	JMP done109
 
 skip110:
-	VMULPD Z0, Z1, Z0
+	TESTQ  $+4, R8
+	JNE    skip114
+	VSUBPD Z1, Z0, Z0
+	JMP    done113
 
+skip114:
+	VSUBPD Z0, Z1, Z0
+
+done113:
 done109:
 	JMP done107
 
 skip108:
+	TESTQ  $+1, R8
+	JNE    skip116
 	TESTQ  $+4, R8
-	JNE    skip112
-	VDIVPD Z1, Z0, Z0
-	JMP    done111
-
-skip112:
-	VDIVPD Z0, Z1, Z0
-
-done111:
-done107:
-done99:
-	JMP done97
-
-skip98:
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z1
-	TESTQ   $+2, R8
-	JNE     skip114
-	TESTQ   $+1, R8
-	JNE     skip116
-	TESTQ   $+4, R8
-	JNE     skip118
-	VADDPD  Z1, Z0, Z0
-	JMP     done117
+	JNE    skip118
+	VMULPD Z1, Z0, Z0
+	JMP    done117
 
 skip118:
-	VADDPD Z0, Z1, Z0
+	VMULPD Z0, Z1, Z0
 
 done117:
 	JMP done115
@@ -1891,145 +1821,139 @@ done117:
 skip116:
 	TESTQ  $+4, R8
 	JNE    skip120
-	VSUBPD Z1, Z0, Z0
+	VDIVPD Z1, Z0, Z0
 	JMP    done119
 
 skip120:
-	VSUBPD Z0, Z1, Z0
+	VDIVPD Z0, Z1, Z0
 
 done119:
 done115:
-	JMP done113
-
-skip114:
-	TESTQ  $+1, R8
-	JNE    skip122
-	TESTQ  $+4, R8
-	JNE    skip124
-	VMULPD Z1, Z0, Z0
-	JMP    done123
-
-skip124:
-	VMULPD Z0, Z1, Z0
-
-done123:
-	JMP done121
-
-skip122:
-	TESTQ  $+4, R8
-	JNE    skip126
-	VDIVPD Z1, Z0, Z0
-	JMP    done125
-
-skip126:
-	VDIVPD Z0, Z1, Z0
-
-done125:
-done121:
-done113:
-done97:
-done93:
+done107:
+done91:
+done89:
 	TESTQ   $+128, R8
-	JEQ     skip127
+	JEQ     skip121
 	MOVQ    24(DI), R8
 	MOVQ    (DX)(R8*1), R8
 	ADDQ    SI, R8
 	VMOVUPS Z0, (R8)
 
-skip127:
+skip121:
 	ADDQ $+32, DI
 	CMPQ DI, BX
-	JLT  loop89
+	JLT  loop85
 	ADDQ $+64, SI
 	ADDQ $-8, CX
 	CMPQ CX, $+8
-	JGE  loop88
+	JGE  loop84
 
-skip87:
+skip83:
 	CMPQ   CX, $+0
-	JLE    skip128
+	JLE    skip122
 	MOVQ   $-1, DI
 	BZHIQ  CX, DI, DI
 	KMOVQ  DI, K1
 	VXORPS X0, X0, X0
 
-loop129:
+loop123:
 	MOVQ         (AX), CX
 	TESTQ        $+32, CX
-	JEQ          skip130
+	JEQ          skip124
 	MOVQ         8(AX), DI
 	MOVQ         (DX)(DI*1), DI
 	TESTQ        $+64, CX
-	JEQ          skip132
+	JEQ          skip126
 	VPBROADCASTQ (DI), Z0
-	JMP          done131
+	JMP          done125
 
-skip132:
+skip126:
 	ADDQ        SI, DI
 	VMOVDQU64.Z (DI), K1, Z0
 
-done131:
-skip130:
+done125:
+skip124:
 	TESTQ   $+16, CX
-	JEQ     skip134
-	TESTQ   $+1, CX
-	JNE     skip136
+	JEQ     skip128
 	VSQRTPD Z0, Z0
-	JMP     done135
+	JMP     done127
+
+skip128:
+	MOVQ         16(AX), DI
+	MOVQ         (DX)(DI*1), DI
+	TESTQ        $+8, CX
+	JEQ          skip130
+	VPBROADCASTQ (DI), Z1
+	TESTQ        $+2, CX
+	JNE          skip132
+	TESTQ        $+1, CX
+	JNE          skip134
+	TESTQ        $+4, CX
+	JNE          skip136
+	VADDPD       Z1, Z0, Z0
+	JMP          done135
 
 skip136:
-	MOVQ       16(AX), DI
-	MOVQ       (DX)(DI*1), DI
-	ADDQ       SI, DI
-	PREFETCHT0 2048(DI)
+	VADDPD Z0, Z1, Z0
 
 done135:
 	JMP done133
 
 skip134:
-	MOVQ         16(AX), DI
-	MOVQ         (DX)(DI*1), DI
-	TESTQ        $+8, CX
-	JEQ          skip138
-	VPBROADCASTQ (DI), Z1
-	TESTQ        $+2, CX
-	JNE          skip140
-	TESTQ        $+1, CX
-	JNE          skip142
-	TESTQ        $+4, CX
-	JNE          skip144
-	VADDPD       Z1, Z0, Z0
-	JMP          done143
-
-skip144:
-	VADDPD Z0, Z1, Z0
-
-done143:
-	JMP done141
-
-skip142:
 	TESTQ  $+4, CX
-	JNE    skip146
+	JNE    skip138
 	VSUBPD Z1, Z0, Z0
-	JMP    done145
+	JMP    done137
 
-skip146:
+skip138:
 	VSUBPD Z0, Z1, Z0
 
-done145:
+done137:
+done133:
+	JMP done131
+
+skip132:
+	TESTQ  $+1, CX
+	JNE    skip140
+	TESTQ  $+4, CX
+	JNE    skip142
+	VMULPD Z1, Z0, Z0
+	JMP    done141
+
+skip142:
+	VMULPD Z0, Z1, Z0
+
 done141:
 	JMP done139
 
 skip140:
-	TESTQ  $+1, CX
-	JNE    skip148
 	TESTQ  $+4, CX
-	JNE    skip150
-	VMULPD Z1, Z0, Z0
-	JMP    done149
+	JNE    skip144
+	VDIVPD Z1, Z0, Z0
+	JMP    done143
+
+skip144:
+	VDIVPD Z0, Z1, Z0
+
+done143:
+done139:
+done131:
+	JMP done129
+
+skip130:
+	ADDQ        SI, DI
+	VMOVDQU64.Z (DI), K1, Z1
+	TESTQ       $+2, CX
+	JNE         skip146
+	TESTQ       $+1, CX
+	JNE         skip148
+	TESTQ       $+4, CX
+	JNE         skip150
+	VADDPD      Z1, Z0, Z0
+	JMP         done149
 
 skip150:
-	VMULPD Z0, Z1, Z0
+	VADDPD Z0, Z1, Z0
 
 done149:
 	JMP done147
@@ -2037,89 +1961,57 @@ done149:
 skip148:
 	TESTQ  $+4, CX
 	JNE    skip152
-	VDIVPD Z1, Z0, Z0
+	VSUBPD Z1, Z0, Z0
 	JMP    done151
 
 skip152:
-	VDIVPD Z0, Z1, Z0
+	VSUBPD Z0, Z1, Z0
 
 done151:
 done147:
-done139:
-	JMP done137
+	JMP done145
 
-skip138:
-	ADDQ        SI, DI
-	VMOVDQU64.Z (DI), K1, Z1
-	TESTQ       $+2, CX
-	JNE         skip154
-	TESTQ       $+1, CX
-	JNE         skip156
-	TESTQ       $+4, CX
-	JNE         skip158
-	VADDPD      Z1, Z0, Z0
-	JMP         done157
-
-skip158:
-	VADDPD Z0, Z1, Z0
-
-done157:
-	JMP done155
+skip146:
+	TESTQ  $+1, CX
+	JNE    skip154
+	TESTQ  $+4, CX
+	JNE    skip156
+	VMULPD Z1, Z0, Z0
+	JMP    done155
 
 skip156:
-	TESTQ  $+4, CX
-	JNE    skip160
-	VSUBPD Z1, Z0, Z0
-	JMP    done159
+	VMULPD Z0, Z1, Z0
 
-skip160:
-	VSUBPD Z0, Z1, Z0
-
-done159:
 done155:
 	JMP done153
 
 skip154:
-	TESTQ  $+1, CX
-	JNE    skip162
 	TESTQ  $+4, CX
-	JNE    skip164
-	VMULPD Z1, Z0, Z0
-	JMP    done163
-
-skip164:
-	VMULPD Z0, Z1, Z0
-
-done163:
-	JMP done161
-
-skip162:
-	TESTQ  $+4, CX
-	JNE    skip166
+	JNE    skip158
 	VDIVPD Z1, Z0, Z0
-	JMP    done165
+	JMP    done157
 
-skip166:
+skip158:
 	VDIVPD Z0, Z1, Z0
 
-done165:
-done161:
+done157:
 done153:
-done137:
-done133:
+done145:
+done129:
+done127:
 	TESTQ     $+128, CX
-	JEQ       skip167
+	JEQ       skip159
 	MOVQ      24(AX), CX
 	MOVQ      (DX)(CX*1), CX
 	ADDQ      SI, CX
 	VMOVDQU64 Z0, K1, (CX)
 
-skip167:
+skip159:
 	ADDQ $+32, AX
 	CMPQ AX, BX
-	JLT  loop129
+	JLT  loop123
 	ADDQ $+64, SI
 
-skip128:
+skip122:
 	VZEROUPPER
 	RET

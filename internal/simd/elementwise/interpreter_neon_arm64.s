@@ -86,7 +86,6 @@ done5:
 
 skip4:
 	TBZ $4, R6, skip8
-	TBNZ $0, R6, skip10
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -103,24 +102,6 @@ skip4:
 	WORD $0x6ea1f9ad // fsqrt v13.4s, v13.4s
 	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
 	WORD $0x6ea1f9ef // fsqrt v15.4s, v15.4s
-	B done9
-
-skip10:
-	ADD $16, R5, R7
-	MOVD (R7), R7
-	ADD R7, R2, R7
-	MOVD (R7), R7
-	ADD R4, R7
-	ADD $2048, R7, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $2112, R7, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $2176, R7, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $2240, R7, R7
-	PRFM (R7), PLDL1KEEP
-
-done9:
 	B done7
 
 skip8:
@@ -128,11 +109,11 @@ skip8:
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	TBZ $3, R6, skip12
+	TBZ $3, R6, skip10
 	WORD $0x4d40c8f0 // ld1r {v16.4s}, [x7]
-	TBNZ $1, R6, skip14
-	TBNZ $0, R6, skip16
-	TBNZ $2, R6, skip18
+	TBNZ $1, R6, skip12
+	TBNZ $0, R6, skip14
+	TBNZ $2, R6, skip16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
@@ -149,9 +130,9 @@ skip8:
 	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	B done17
+	B done15
 
-skip18:
+skip16:
 	WORD $0x4e20d600 // fadd v0.4s, v16.4s, v0.4s
 	WORD $0x4e21d601 // fadd v1.4s, v16.4s, v1.4s
 	WORD $0x4e22d602 // fadd v2.4s, v16.4s, v2.4s
@@ -168,56 +149,56 @@ skip18:
 	WORD $0x4e2dd60d // fadd v13.4s, v16.4s, v13.4s
 	WORD $0x4e2ed60e // fadd v14.4s, v16.4s, v14.4s
 	WORD $0x4e2fd60f // fadd v15.4s, v16.4s, v15.4s
-
-done17:
-	B done15
-
-skip16:
-	TBNZ $2, R6, skip20
-	WORD $0x4eb0d400 // fsub v0.4s, v0.4s, v16.4s
-	WORD $0x4eb0d421 // fsub v1.4s, v1.4s, v16.4s
-	WORD $0x4eb0d442 // fsub v2.4s, v2.4s, v16.4s
-	WORD $0x4eb0d463 // fsub v3.4s, v3.4s, v16.4s
-	WORD $0x4eb0d484 // fsub v4.4s, v4.4s, v16.4s
-	WORD $0x4eb0d4a5 // fsub v5.4s, v5.4s, v16.4s
-	WORD $0x4eb0d4c6 // fsub v6.4s, v6.4s, v16.4s
-	WORD $0x4eb0d4e7 // fsub v7.4s, v7.4s, v16.4s
-	WORD $0x4eb0d508 // fsub v8.4s, v8.4s, v16.4s
-	WORD $0x4eb0d529 // fsub v9.4s, v9.4s, v16.4s
-	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
-	WORD $0x4eb0d56b // fsub v11.4s, v11.4s, v16.4s
-	WORD $0x4eb0d58c // fsub v12.4s, v12.4s, v16.4s
-	WORD $0x4eb0d5ad // fsub v13.4s, v13.4s, v16.4s
-	WORD $0x4eb0d5ce // fsub v14.4s, v14.4s, v16.4s
-	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
-	B done19
-
-skip20:
-	WORD $0x4ea0d600 // fsub v0.4s, v16.4s, v0.4s
-	WORD $0x4ea1d601 // fsub v1.4s, v16.4s, v1.4s
-	WORD $0x4ea2d602 // fsub v2.4s, v16.4s, v2.4s
-	WORD $0x4ea3d603 // fsub v3.4s, v16.4s, v3.4s
-	WORD $0x4ea4d604 // fsub v4.4s, v16.4s, v4.4s
-	WORD $0x4ea5d605 // fsub v5.4s, v16.4s, v5.4s
-	WORD $0x4ea6d606 // fsub v6.4s, v16.4s, v6.4s
-	WORD $0x4ea7d607 // fsub v7.4s, v16.4s, v7.4s
-	WORD $0x4ea8d608 // fsub v8.4s, v16.4s, v8.4s
-	WORD $0x4ea9d609 // fsub v9.4s, v16.4s, v9.4s
-	WORD $0x4eaad60a // fsub v10.4s, v16.4s, v10.4s
-	WORD $0x4eabd60b // fsub v11.4s, v16.4s, v11.4s
-	WORD $0x4eacd60c // fsub v12.4s, v16.4s, v12.4s
-	WORD $0x4eadd60d // fsub v13.4s, v16.4s, v13.4s
-	WORD $0x4eaed60e // fsub v14.4s, v16.4s, v14.4s
-	WORD $0x4eafd60f // fsub v15.4s, v16.4s, v15.4s
-
-done19:
 
 done15:
 	B done13
 
 skip14:
-	TBNZ $0, R6, skip22
-	TBNZ $2, R6, skip24
+	TBNZ $2, R6, skip18
+	WORD $0x4eb0d400 // fsub v0.4s, v0.4s, v16.4s
+	WORD $0x4eb0d421 // fsub v1.4s, v1.4s, v16.4s
+	WORD $0x4eb0d442 // fsub v2.4s, v2.4s, v16.4s
+	WORD $0x4eb0d463 // fsub v3.4s, v3.4s, v16.4s
+	WORD $0x4eb0d484 // fsub v4.4s, v4.4s, v16.4s
+	WORD $0x4eb0d4a5 // fsub v5.4s, v5.4s, v16.4s
+	WORD $0x4eb0d4c6 // fsub v6.4s, v6.4s, v16.4s
+	WORD $0x4eb0d4e7 // fsub v7.4s, v7.4s, v16.4s
+	WORD $0x4eb0d508 // fsub v8.4s, v8.4s, v16.4s
+	WORD $0x4eb0d529 // fsub v9.4s, v9.4s, v16.4s
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	WORD $0x4eb0d56b // fsub v11.4s, v11.4s, v16.4s
+	WORD $0x4eb0d58c // fsub v12.4s, v12.4s, v16.4s
+	WORD $0x4eb0d5ad // fsub v13.4s, v13.4s, v16.4s
+	WORD $0x4eb0d5ce // fsub v14.4s, v14.4s, v16.4s
+	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
+	B done17
+
+skip18:
+	WORD $0x4ea0d600 // fsub v0.4s, v16.4s, v0.4s
+	WORD $0x4ea1d601 // fsub v1.4s, v16.4s, v1.4s
+	WORD $0x4ea2d602 // fsub v2.4s, v16.4s, v2.4s
+	WORD $0x4ea3d603 // fsub v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4d604 // fsub v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5d605 // fsub v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6d606 // fsub v6.4s, v16.4s, v6.4s
+	WORD $0x4ea7d607 // fsub v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8d608 // fsub v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9d609 // fsub v9.4s, v16.4s, v9.4s
+	WORD $0x4eaad60a // fsub v10.4s, v16.4s, v10.4s
+	WORD $0x4eabd60b // fsub v11.4s, v16.4s, v11.4s
+	WORD $0x4eacd60c // fsub v12.4s, v16.4s, v12.4s
+	WORD $0x4eadd60d // fsub v13.4s, v16.4s, v13.4s
+	WORD $0x4eaed60e // fsub v14.4s, v16.4s, v14.4s
+	WORD $0x4eafd60f // fsub v15.4s, v16.4s, v15.4s
+
+done17:
+
+done13:
+	B done11
+
+skip12:
+	TBNZ $0, R6, skip20
+	TBNZ $2, R6, skip22
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
@@ -234,9 +215,9 @@ skip14:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-	B done23
+	B done21
 
-skip24:
+skip22:
 	WORD $0x6e20de00 // fmul v0.4s, v16.4s, v0.4s
 	WORD $0x6e21de01 // fmul v1.4s, v16.4s, v1.4s
 	WORD $0x6e22de02 // fmul v2.4s, v16.4s, v2.4s
@@ -254,11 +235,11 @@ skip24:
 	WORD $0x6e2ede0e // fmul v14.4s, v16.4s, v14.4s
 	WORD $0x6e2fde0f // fmul v15.4s, v16.4s, v15.4s
 
-done23:
-	B done21
+done21:
+	B done19
 
-skip22:
-	TBNZ $2, R6, skip26
+skip20:
+	TBNZ $2, R6, skip24
 	WORD $0x6e30fc00 // fdiv v0.4s, v0.4s, v16.4s
 	WORD $0x6e30fc21 // fdiv v1.4s, v1.4s, v16.4s
 	WORD $0x6e30fc42 // fdiv v2.4s, v2.4s, v16.4s
@@ -275,9 +256,9 @@ skip22:
 	WORD $0x6e30fdad // fdiv v13.4s, v13.4s, v16.4s
 	WORD $0x6e30fdce // fdiv v14.4s, v14.4s, v16.4s
 	WORD $0x6e30fdef // fdiv v15.4s, v15.4s, v16.4s
-	B done25
+	B done23
 
-skip26:
+skip24:
 	WORD $0x6e20fe00 // fdiv v0.4s, v16.4s, v0.4s
 	WORD $0x6e21fe01 // fdiv v1.4s, v16.4s, v1.4s
 	WORD $0x6e22fe02 // fdiv v2.4s, v16.4s, v2.4s
@@ -295,18 +276,18 @@ skip26:
 	WORD $0x6e2efe0e // fdiv v14.4s, v16.4s, v14.4s
 	WORD $0x6e2ffe0f // fdiv v15.4s, v16.4s, v15.4s
 
-done25:
+done23:
 
-done21:
+done19:
 
-done13:
-	B done11
+done11:
+	B done9
 
-skip12:
+skip10:
 	ADD R4, R7
-	TBNZ $1, R6, skip28
-	TBNZ $0, R6, skip30
-	TBNZ $2, R6, skip32
+	TBNZ $1, R6, skip26
+	TBNZ $0, R6, skip28
+	TBNZ $2, R6, skip30
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD $0x3dc004f0 // ldr q16, [x7, #16]
@@ -339,9 +320,9 @@ skip12:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x3dc03cf0 // ldr q16, [x7, #240]
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	B done31
+	B done29
 
-skip32:
+skip30:
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x4e20d600 // fadd v0.4s, v16.4s, v0.4s
 	WORD $0x3dc004f0 // ldr q16, [x7, #16]
@@ -375,11 +356,11 @@ skip32:
 	WORD $0x3dc03cf0 // ldr q16, [x7, #240]
 	WORD $0x4e2fd60f // fadd v15.4s, v16.4s, v15.4s
 
-done31:
-	B done29
+done29:
+	B done27
 
-skip30:
-	TBNZ $2, R6, skip34
+skip28:
+	TBNZ $2, R6, skip32
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x4eb0d400 // fsub v0.4s, v0.4s, v16.4s
 	WORD $0x3dc004f0 // ldr q16, [x7, #16]
@@ -412,9 +393,9 @@ skip30:
 	WORD $0x4eb0d5ce // fsub v14.4s, v14.4s, v16.4s
 	WORD $0x3dc03cf0 // ldr q16, [x7, #240]
 	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
-	B done33
+	B done31
 
-skip34:
+skip32:
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x4ea0d600 // fsub v0.4s, v16.4s, v0.4s
 	WORD $0x3dc004f0 // ldr q16, [x7, #16]
@@ -448,14 +429,14 @@ skip34:
 	WORD $0x3dc03cf0 // ldr q16, [x7, #240]
 	WORD $0x4eafd60f // fsub v15.4s, v16.4s, v15.4s
 
-done33:
+done31:
 
-done29:
-	B done27
+done27:
+	B done25
 
-skip28:
-	TBNZ $0, R6, skip36
-	TBNZ $2, R6, skip38
+skip26:
+	TBNZ $0, R6, skip34
+	TBNZ $2, R6, skip36
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x3dc004f0 // ldr q16, [x7, #16]
@@ -488,9 +469,9 @@ skip28:
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x3dc03cf0 // ldr q16, [x7, #240]
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-	B done37
+	B done35
 
-skip38:
+skip36:
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x6e20de00 // fmul v0.4s, v16.4s, v0.4s
 	WORD $0x3dc004f0 // ldr q16, [x7, #16]
@@ -524,11 +505,11 @@ skip38:
 	WORD $0x3dc03cf0 // ldr q16, [x7, #240]
 	WORD $0x6e2fde0f // fmul v15.4s, v16.4s, v15.4s
 
-done37:
-	B done35
+done35:
+	B done33
 
-skip36:
-	TBNZ $2, R6, skip40
+skip34:
+	TBNZ $2, R6, skip38
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x6e30fc00 // fdiv v0.4s, v0.4s, v16.4s
 	WORD $0x3dc004f0 // ldr q16, [x7, #16]
@@ -561,9 +542,9 @@ skip36:
 	WORD $0x6e30fdce // fdiv v14.4s, v14.4s, v16.4s
 	WORD $0x3dc03cf0 // ldr q16, [x7, #240]
 	WORD $0x6e30fdef // fdiv v15.4s, v15.4s, v16.4s
-	B done39
+	B done37
 
-skip40:
+skip38:
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x6e20fe00 // fdiv v0.4s, v16.4s, v0.4s
 	WORD $0x3dc004f0 // ldr q16, [x7, #16]
@@ -597,16 +578,16 @@ skip40:
 	WORD $0x3dc03cf0 // ldr q16, [x7, #240]
 	WORD $0x6e2ffe0f // fdiv v15.4s, v16.4s, v15.4s
 
-done39:
+done37:
 
-done35:
+done33:
 
-done27:
+done25:
 
-done11:
+done9:
 
 done7:
-	TBZ $7, R6, skip41
+	TBZ $7, R6, skip39
 	ADD $24, R5, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
@@ -629,7 +610,7 @@ done7:
 	WORD $0x3d8038ce // str q14, [x6, #224]
 	WORD $0x3d803ccf // str q15, [x6, #240]
 
-skip41:
+skip39:
 	ADD $32, R5
 	CMP R3, R5
 	BLT loop3
@@ -640,147 +621,134 @@ skip41:
 
 skip1:
 	CMP $16, R1
-	BLT skip42
+	BLT skip40
 
-loop43:
+loop41:
 	MOVD R0, R5
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 
-loop44:
+loop42:
 	MOVD (R5), R6
-	TBZ $5, R6, skip45
+	TBZ $5, R6, skip43
 	ADD $8, R5, R7
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	TBZ $6, R6, skip47
+	TBZ $6, R6, skip45
 	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	B done46
+	B done44
 
-skip47:
+skip45:
 	ADD R4, R7
 	WORD $0x3dc000e0 // ldr q0, [x7, #0]
 	WORD $0x3dc004e1 // ldr q1, [x7, #16]
 	WORD $0x3dc008e2 // ldr q2, [x7, #32]
 	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
 
-done46:
+done44:
 
-skip45:
-	TBZ $4, R6, skip49
-	TBNZ $0, R6, skip51
+skip43:
+	TBZ $4, R6, skip47
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
 	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
-	B done50
+	B done46
 
-skip51:
+skip47:
 	ADD $16, R5, R7
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	ADD R4, R7
-	ADD $2048, R7, R7
-	PRFM (R7), PLDL1KEEP
-
-done50:
-	B done48
-
-skip49:
-	ADD $16, R5, R7
-	MOVD (R7), R7
-	ADD R7, R2, R7
-	MOVD (R7), R7
-	TBZ $3, R6, skip53
+	TBZ $3, R6, skip49
 	WORD $0x4d40c8e4 // ld1r {v4.4s}, [x7]
-	TBNZ $1, R6, skip55
-	TBNZ $0, R6, skip57
-	TBNZ $2, R6, skip59
+	TBNZ $1, R6, skip51
+	TBNZ $0, R6, skip53
+	TBNZ $2, R6, skip55
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	B done58
+	B done54
 
-skip59:
+skip55:
 	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
 	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
 	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
 	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
-
-done58:
-	B done56
-
-skip57:
-	TBNZ $2, R6, skip61
-	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
-	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
-	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
-	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	B done60
-
-skip61:
-	WORD $0x4ea0d480 // fsub v0.4s, v4.4s, v0.4s
-	WORD $0x4ea1d481 // fsub v1.4s, v4.4s, v1.4s
-	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
-	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-
-done60:
-
-done56:
-	B done54
-
-skip55:
-	TBNZ $0, R6, skip63
-	TBNZ $2, R6, skip65
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	B done64
-
-skip65:
-	WORD $0x6e20dc80 // fmul v0.4s, v4.4s, v0.4s
-	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
-	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
-	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
-
-done64:
-	B done62
-
-skip63:
-	TBNZ $2, R6, skip67
-	WORD $0x6e24fc00 // fdiv v0.4s, v0.4s, v4.4s
-	WORD $0x6e24fc21 // fdiv v1.4s, v1.4s, v4.4s
-	WORD $0x6e24fc42 // fdiv v2.4s, v2.4s, v4.4s
-	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
-	B done66
-
-skip67:
-	WORD $0x6e20fc80 // fdiv v0.4s, v4.4s, v0.4s
-	WORD $0x6e21fc81 // fdiv v1.4s, v4.4s, v1.4s
-	WORD $0x6e22fc82 // fdiv v2.4s, v4.4s, v2.4s
-	WORD $0x6e23fc83 // fdiv v3.4s, v4.4s, v3.4s
-
-done66:
-
-done62:
 
 done54:
 	B done52
 
 skip53:
+	TBNZ $2, R6, skip57
+	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
+	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	B done56
+
+skip57:
+	WORD $0x4ea0d480 // fsub v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1d481 // fsub v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
+
+done56:
+
+done52:
+	B done50
+
+skip51:
+	TBNZ $0, R6, skip59
+	TBNZ $2, R6, skip61
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	B done60
+
+skip61:
+	WORD $0x6e20dc80 // fmul v0.4s, v4.4s, v0.4s
+	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
+
+done60:
+	B done58
+
+skip59:
+	TBNZ $2, R6, skip63
+	WORD $0x6e24fc00 // fdiv v0.4s, v0.4s, v4.4s
+	WORD $0x6e24fc21 // fdiv v1.4s, v1.4s, v4.4s
+	WORD $0x6e24fc42 // fdiv v2.4s, v2.4s, v4.4s
+	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
+	B done62
+
+skip63:
+	WORD $0x6e20fc80 // fdiv v0.4s, v4.4s, v0.4s
+	WORD $0x6e21fc81 // fdiv v1.4s, v4.4s, v1.4s
+	WORD $0x6e22fc82 // fdiv v2.4s, v4.4s, v2.4s
+	WORD $0x6e23fc83 // fdiv v3.4s, v4.4s, v3.4s
+
+done62:
+
+done58:
+
+done50:
+	B done48
+
+skip49:
 	ADD R4, R7
-	TBNZ $1, R6, skip69
-	TBNZ $0, R6, skip71
-	TBNZ $2, R6, skip73
+	TBNZ $1, R6, skip65
+	TBNZ $0, R6, skip67
+	TBNZ $2, R6, skip69
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -789,9 +757,9 @@ skip53:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	B done72
+	B done68
 
-skip73:
+skip69:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -801,11 +769,11 @@ skip73:
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
 
-done72:
-	B done70
+done68:
+	B done66
 
-skip71:
-	TBNZ $2, R6, skip75
+skip67:
+	TBNZ $2, R6, skip71
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -814,9 +782,9 @@ skip71:
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	B done74
+	B done70
 
-skip75:
+skip71:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4ea0d480 // fsub v0.4s, v4.4s, v0.4s
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -826,14 +794,14 @@ skip75:
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
 
-done74:
-
 done70:
-	B done68
 
-skip69:
-	TBNZ $0, R6, skip77
-	TBNZ $2, R6, skip79
+done66:
+	B done64
+
+skip65:
+	TBNZ $0, R6, skip73
+	TBNZ $2, R6, skip75
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -842,9 +810,9 @@ skip69:
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	B done78
+	B done74
 
-skip79:
+skip75:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x6e20dc80 // fmul v0.4s, v4.4s, v0.4s
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -854,11 +822,11 @@ skip79:
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
 
-done78:
-	B done76
+done74:
+	B done72
 
-skip77:
-	TBNZ $2, R6, skip81
+skip73:
+	TBNZ $2, R6, skip77
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x6e24fc00 // fdiv v0.4s, v0.4s, v4.4s
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -867,9 +835,9 @@ skip77:
 	WORD $0x6e24fc42 // fdiv v2.4s, v2.4s, v4.4s
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
-	B done80
+	B done76
 
-skip81:
+skip77:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x6e20fc80 // fdiv v0.4s, v4.4s, v0.4s
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -879,16 +847,16 @@ skip81:
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x6e23fc83 // fdiv v3.4s, v4.4s, v3.4s
 
-done80:
-
 done76:
 
-done68:
+done72:
 
-done52:
+done64:
 
 done48:
-	TBZ $7, R6, skip82
+
+done46:
+	TBZ $7, R6, skip78
 	ADD $24, R5, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
@@ -899,175 +867,162 @@ done48:
 	WORD $0x3d8008c2 // str q2, [x6, #32]
 	WORD $0x3d800cc3 // str q3, [x6, #48]
 
-skip82:
+skip78:
 	ADD $32, R5
 	CMP R3, R5
-	BLT loop44
+	BLT loop42
 	ADD $64, R4
 	SUB $16, R1
 	CMP $16, R1
-	BGE loop43
+	BGE loop41
 
-skip42:
+skip40:
 	CMP $4, R1
-	BLT skip83
+	BLT skip79
 
-loop84:
+loop80:
 	MOVD R0, R5
 	WORD $0x4f00e400 // movi v0.16b, #0
 
-loop85:
+loop81:
 	MOVD (R5), R6
-	TBZ $5, R6, skip86
+	TBZ $5, R6, skip82
 	ADD $8, R5, R7
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	TBZ $6, R6, skip88
+	TBZ $6, R6, skip84
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	B done87
+	B done83
 
-skip88:
+skip84:
 	ADD R4, R7
 	WORD $0x3dc000e0 // ldr q0, [x7, #0]
 
-done87:
+done83:
+
+skip82:
+	TBZ $4, R6, skip86
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	B done85
 
 skip86:
-	TBZ $4, R6, skip90
-	TBNZ $0, R6, skip92
-	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
-	B done91
-
-skip92:
 	ADD $16, R5, R7
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	ADD R4, R7
-	ADD $2048, R7, R7
-	PRFM (R7), PLDL1KEEP
+	TBZ $3, R6, skip88
+	WORD $0x4d40c8e1 // ld1r {v1.4s}, [x7]
+	TBNZ $1, R6, skip90
+	TBNZ $0, R6, skip92
+	TBNZ $2, R6, skip94
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	B done93
+
+skip94:
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+
+done93:
+	B done91
+
+skip92:
+	TBNZ $2, R6, skip96
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	B done95
+
+skip96:
+	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
+
+done95:
 
 done91:
 	B done89
 
 skip90:
-	ADD $16, R5, R7
-	MOVD (R7), R7
-	ADD R7, R2, R7
-	MOVD (R7), R7
-	TBZ $3, R6, skip94
-	WORD $0x4d40c8e1 // ld1r {v1.4s}, [x7]
-	TBNZ $1, R6, skip96
 	TBNZ $0, R6, skip98
 	TBNZ $2, R6, skip100
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	B done99
 
 skip100:
-	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 
 done99:
 	B done97
 
 skip98:
 	TBNZ $2, R6, skip102
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	B done101
 
 skip102:
-	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
 
 done101:
 
 done97:
-	B done95
 
-skip96:
-	TBNZ $0, R6, skip104
-	TBNZ $2, R6, skip106
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+done89:
+	B done87
+
+skip88:
+	ADD R4, R7
+	WORD $0x3dc000e1 // ldr q1, [x7, #0]
+	TBNZ $1, R6, skip104
+	TBNZ $0, R6, skip106
+	TBNZ $2, R6, skip108
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	B done107
+
+skip108:
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+
+done107:
 	B done105
 
 skip106:
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	TBNZ $2, R6, skip110
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	B done109
+
+skip110:
+	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
+
+done109:
 
 done105:
 	B done103
 
 skip104:
-	TBNZ $2, R6, skip108
-	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	B done107
-
-skip108:
-	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
-
-done107:
-
-done103:
-
-done95:
-	B done93
-
-skip94:
-	ADD R4, R7
-	WORD $0x3dc000e1 // ldr q1, [x7, #0]
-	TBNZ $1, R6, skip110
 	TBNZ $0, R6, skip112
 	TBNZ $2, R6, skip114
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	B done113
 
 skip114:
-	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 
 done113:
 	B done111
 
 skip112:
 	TBNZ $2, R6, skip116
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	B done115
 
 skip116:
-	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
 
 done115:
 
 done111:
-	B done109
 
-skip110:
-	TBNZ $0, R6, skip118
-	TBNZ $2, R6, skip120
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	B done119
+done103:
 
-skip120:
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+done87:
 
-done119:
-	B done117
-
-skip118:
-	TBNZ $2, R6, skip122
-	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	B done121
-
-skip122:
-	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
-
-done121:
-
-done117:
-
-done109:
-
-done93:
-
-done89:
-	TBZ $7, R6, skip123
+done85:
+	TBZ $7, R6, skip117
 	ADD $24, R5, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
@@ -1075,29 +1030,115 @@ done89:
 	ADD R4, R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 
-skip123:
+skip117:
 	ADD $32, R5
 	CMP R3, R5
-	BLT loop85
+	BLT loop81
 	ADD $16, R4
 	SUB $4, R1
 	CMP $4, R1
-	BGE loop84
+	BGE loop80
 
-skip83:
+skip79:
 	CMP $0, R1
-	BLE skip124
+	BLE skip118
 	WORD $0x4f00e400 // movi v0.16b, #0
 
-loop125:
+loop119:
 	MOVD (R0), R5
-	TBZ $5, R5, skip126
+	TBZ $5, R5, skip120
 	ADD $8, R0, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
 	MOVD (R6), R6
-	TBZ $6, R5, skip128
+	TBZ $6, R5, skip122
 	WORD $0x4d40c8c0 // ld1r {v0.4s}, [x6]
+	B done121
+
+skip122:
+	ADD R4, R6
+	MOVD R1, R7
+	LSL $2, R7
+	ADD R6, R7
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip123
+	SUB $4, R7
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080e1 // ld1 {v1.s}[0], [x7]
+
+skip123:
+	TBZ $1, R1, skip124
+	SUB $8, R7
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d4084e1 // ld1 {v1.d}[0], [x7]
+
+skip124:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+done121:
+
+skip120:
+	TBZ $4, R5, skip126
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	B done125
+
+skip126:
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R2, R6
+	MOVD (R6), R6
+	TBZ $3, R5, skip128
+	WORD $0x4d40c8c1 // ld1r {v1.4s}, [x6]
+	TBNZ $1, R5, skip130
+	TBNZ $0, R5, skip132
+	TBNZ $2, R5, skip134
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	B done133
+
+skip134:
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+
+done133:
+	B done131
+
+skip132:
+	TBNZ $2, R5, skip136
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	B done135
+
+skip136:
+	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
+
+done135:
+
+done131:
+	B done129
+
+skip130:
+	TBNZ $0, R5, skip138
+	TBNZ $2, R5, skip140
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	B done139
+
+skip140:
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+
+done139:
+	B done137
+
+skip138:
+	TBNZ $2, R5, skip142
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	B done141
+
+skip142:
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+
+done141:
+
+done137:
+
+done129:
 	B done127
 
 skip128:
@@ -1106,196 +1147,97 @@ skip128:
 	LSL $2, R7
 	ADD R6, R7
 	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R1, skip129
+	TBZ $0, R1, skip143
 	SUB $4, R7
 	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
 	WORD $0x0d4080e1 // ld1 {v1.s}[0], [x7]
 
-skip129:
-	TBZ $1, R1, skip130
+skip143:
+	TBZ $1, R1, skip144
 	SUB $8, R7
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	WORD $0x0d4084e1 // ld1 {v1.d}[0], [x7]
 
-skip130:
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-
-done127:
-
-skip126:
-	TBZ $4, R5, skip132
-	TBNZ $0, R5, skip134
-	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
-	B done133
-
-skip134:
-	ADD $16, R0, R6
-	MOVD (R6), R6
-	ADD R6, R2, R6
-	MOVD (R6), R6
-	ADD R4, R6
-	ADD $2048, R6, R6
-	PRFM (R6), PLDL1KEEP
-
-done133:
-	B done131
-
-skip132:
-	ADD $16, R0, R6
-	MOVD (R6), R6
-	ADD R6, R2, R6
-	MOVD (R6), R6
-	TBZ $3, R5, skip136
-	WORD $0x4d40c8c1 // ld1r {v1.4s}, [x6]
-	TBNZ $1, R5, skip138
-	TBNZ $0, R5, skip140
-	TBNZ $2, R5, skip142
+skip144:
+	TBNZ $1, R5, skip146
+	TBNZ $0, R5, skip148
+	TBNZ $2, R5, skip150
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	B done141
+	B done149
 
-skip142:
+skip150:
 	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
 
-done141:
-	B done139
-
-skip140:
-	TBNZ $2, R5, skip144
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	B done143
-
-skip144:
-	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
-
-done143:
-
-done139:
-	B done137
-
-skip138:
-	TBNZ $0, R5, skip146
-	TBNZ $2, R5, skip148
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+done149:
 	B done147
 
 skip148:
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	TBNZ $2, R5, skip152
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	B done151
+
+skip152:
+	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
+
+done151:
 
 done147:
 	B done145
 
 skip146:
-	TBNZ $2, R5, skip150
-	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	B done149
-
-skip150:
-	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
-
-done149:
-
-done145:
-
-done137:
-	B done135
-
-skip136:
-	ADD R4, R6
-	MOVD R1, R7
-	LSL $2, R7
-	ADD R6, R7
-	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R1, skip151
-	SUB $4, R7
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d4080e1 // ld1 {v1.s}[0], [x7]
-
-skip151:
-	TBZ $1, R1, skip152
-	SUB $8, R7
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d4084e1 // ld1 {v1.d}[0], [x7]
-
-skip152:
-	TBNZ $1, R5, skip154
-	TBNZ $0, R5, skip156
-	TBNZ $2, R5, skip158
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	B done157
-
-skip158:
-	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
-
-done157:
+	TBNZ $0, R5, skip154
+	TBNZ $2, R5, skip156
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	B done155
 
 skip156:
-	TBNZ $2, R5, skip160
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	B done159
-
-skip160:
-	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
-
-done159:
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 
 done155:
 	B done153
 
 skip154:
-	TBNZ $0, R5, skip162
-	TBNZ $2, R5, skip164
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	B done163
-
-skip164:
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
-
-done163:
-	B done161
-
-skip162:
-	TBNZ $2, R5, skip166
+	TBNZ $2, R5, skip158
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	B done165
+	B done157
 
-skip166:
+skip158:
 	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
 
-done165:
-
-done161:
+done157:
 
 done153:
 
-done135:
+done145:
 
-done131:
-	TBZ $7, R5, skip167
+done127:
+
+done125:
+	TBZ $7, R5, skip159
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2, R5
 	MOVD (R5), R5
 	ADD R4, R5
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	TBZ $1, R1, skip168
+	TBZ $1, R1, skip160
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R5
 
-skip168:
-	TBZ $0, R1, skip169
+skip160:
+	TBZ $0, R1, skip161
 	WORD $0xbd0000a1 // str s1, [x5, #0]
 
-skip169:
+skip161:
 
-skip167:
+skip159:
 	ADD $32, R0
 	CMP R3, R0
-	BLT loop125
+	BLT loop119
 	ADD $16, R4
 
-skip124:
+skip118:
 	RET
 
 // func interpretF64NEON(code unsafe.Pointer, count int, registers unsafe.Pointer, n int)
@@ -1380,7 +1322,6 @@ done5:
 
 skip4:
 	TBZ $4, R6, skip8
-	TBNZ $0, R6, skip10
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -1397,24 +1338,6 @@ skip4:
 	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
 	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
 	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
-	B done9
-
-skip10:
-	ADD $16, R5, R7
-	MOVD (R7), R7
-	ADD R7, R2, R7
-	MOVD (R7), R7
-	ADD R4, R7
-	ADD $2048, R7, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $2112, R7, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $2176, R7, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $2240, R7, R7
-	PRFM (R7), PLDL1KEEP
-
-done9:
 	B done7
 
 skip8:
@@ -1422,11 +1345,11 @@ skip8:
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	TBZ $3, R6, skip12
+	TBZ $3, R6, skip10
 	WORD $0x4d40ccf0 // ld1r {v16.2d}, [x7]
-	TBNZ $1, R6, skip14
-	TBNZ $0, R6, skip16
-	TBNZ $2, R6, skip18
+	TBNZ $1, R6, skip12
+	TBNZ $0, R6, skip14
+	TBNZ $2, R6, skip16
 	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	WORD $0x4e70d421 // fadd v1.2d, v1.2d, v16.2d
 	WORD $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
@@ -1443,9 +1366,9 @@ skip8:
 	WORD $0x4e70d5ad // fadd v13.2d, v13.2d, v16.2d
 	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
 	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
-	B done17
+	B done15
 
-skip18:
+skip16:
 	WORD $0x4e60d600 // fadd v0.2d, v16.2d, v0.2d
 	WORD $0x4e61d601 // fadd v1.2d, v16.2d, v1.2d
 	WORD $0x4e62d602 // fadd v2.2d, v16.2d, v2.2d
@@ -1462,56 +1385,56 @@ skip18:
 	WORD $0x4e6dd60d // fadd v13.2d, v16.2d, v13.2d
 	WORD $0x4e6ed60e // fadd v14.2d, v16.2d, v14.2d
 	WORD $0x4e6fd60f // fadd v15.2d, v16.2d, v15.2d
-
-done17:
-	B done15
-
-skip16:
-	TBNZ $2, R6, skip20
-	WORD $0x4ef0d400 // fsub v0.2d, v0.2d, v16.2d
-	WORD $0x4ef0d421 // fsub v1.2d, v1.2d, v16.2d
-	WORD $0x4ef0d442 // fsub v2.2d, v2.2d, v16.2d
-	WORD $0x4ef0d463 // fsub v3.2d, v3.2d, v16.2d
-	WORD $0x4ef0d484 // fsub v4.2d, v4.2d, v16.2d
-	WORD $0x4ef0d4a5 // fsub v5.2d, v5.2d, v16.2d
-	WORD $0x4ef0d4c6 // fsub v6.2d, v6.2d, v16.2d
-	WORD $0x4ef0d4e7 // fsub v7.2d, v7.2d, v16.2d
-	WORD $0x4ef0d508 // fsub v8.2d, v8.2d, v16.2d
-	WORD $0x4ef0d529 // fsub v9.2d, v9.2d, v16.2d
-	WORD $0x4ef0d54a // fsub v10.2d, v10.2d, v16.2d
-	WORD $0x4ef0d56b // fsub v11.2d, v11.2d, v16.2d
-	WORD $0x4ef0d58c // fsub v12.2d, v12.2d, v16.2d
-	WORD $0x4ef0d5ad // fsub v13.2d, v13.2d, v16.2d
-	WORD $0x4ef0d5ce // fsub v14.2d, v14.2d, v16.2d
-	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
-	B done19
-
-skip20:
-	WORD $0x4ee0d600 // fsub v0.2d, v16.2d, v0.2d
-	WORD $0x4ee1d601 // fsub v1.2d, v16.2d, v1.2d
-	WORD $0x4ee2d602 // fsub v2.2d, v16.2d, v2.2d
-	WORD $0x4ee3d603 // fsub v3.2d, v16.2d, v3.2d
-	WORD $0x4ee4d604 // fsub v4.2d, v16.2d, v4.2d
-	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
-	WORD $0x4ee6d606 // fsub v6.2d, v16.2d, v6.2d
-	WORD $0x4ee7d607 // fsub v7.2d, v16.2d, v7.2d
-	WORD $0x4ee8d608 // fsub v8.2d, v16.2d, v8.2d
-	WORD $0x4ee9d609 // fsub v9.2d, v16.2d, v9.2d
-	WORD $0x4eead60a // fsub v10.2d, v16.2d, v10.2d
-	WORD $0x4eebd60b // fsub v11.2d, v16.2d, v11.2d
-	WORD $0x4eecd60c // fsub v12.2d, v16.2d, v12.2d
-	WORD $0x4eedd60d // fsub v13.2d, v16.2d, v13.2d
-	WORD $0x4eeed60e // fsub v14.2d, v16.2d, v14.2d
-	WORD $0x4eefd60f // fsub v15.2d, v16.2d, v15.2d
-
-done19:
 
 done15:
 	B done13
 
 skip14:
-	TBNZ $0, R6, skip22
-	TBNZ $2, R6, skip24
+	TBNZ $2, R6, skip18
+	WORD $0x4ef0d400 // fsub v0.2d, v0.2d, v16.2d
+	WORD $0x4ef0d421 // fsub v1.2d, v1.2d, v16.2d
+	WORD $0x4ef0d442 // fsub v2.2d, v2.2d, v16.2d
+	WORD $0x4ef0d463 // fsub v3.2d, v3.2d, v16.2d
+	WORD $0x4ef0d484 // fsub v4.2d, v4.2d, v16.2d
+	WORD $0x4ef0d4a5 // fsub v5.2d, v5.2d, v16.2d
+	WORD $0x4ef0d4c6 // fsub v6.2d, v6.2d, v16.2d
+	WORD $0x4ef0d4e7 // fsub v7.2d, v7.2d, v16.2d
+	WORD $0x4ef0d508 // fsub v8.2d, v8.2d, v16.2d
+	WORD $0x4ef0d529 // fsub v9.2d, v9.2d, v16.2d
+	WORD $0x4ef0d54a // fsub v10.2d, v10.2d, v16.2d
+	WORD $0x4ef0d56b // fsub v11.2d, v11.2d, v16.2d
+	WORD $0x4ef0d58c // fsub v12.2d, v12.2d, v16.2d
+	WORD $0x4ef0d5ad // fsub v13.2d, v13.2d, v16.2d
+	WORD $0x4ef0d5ce // fsub v14.2d, v14.2d, v16.2d
+	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
+	B done17
+
+skip18:
+	WORD $0x4ee0d600 // fsub v0.2d, v16.2d, v0.2d
+	WORD $0x4ee1d601 // fsub v1.2d, v16.2d, v1.2d
+	WORD $0x4ee2d602 // fsub v2.2d, v16.2d, v2.2d
+	WORD $0x4ee3d603 // fsub v3.2d, v16.2d, v3.2d
+	WORD $0x4ee4d604 // fsub v4.2d, v16.2d, v4.2d
+	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
+	WORD $0x4ee6d606 // fsub v6.2d, v16.2d, v6.2d
+	WORD $0x4ee7d607 // fsub v7.2d, v16.2d, v7.2d
+	WORD $0x4ee8d608 // fsub v8.2d, v16.2d, v8.2d
+	WORD $0x4ee9d609 // fsub v9.2d, v16.2d, v9.2d
+	WORD $0x4eead60a // fsub v10.2d, v16.2d, v10.2d
+	WORD $0x4eebd60b // fsub v11.2d, v16.2d, v11.2d
+	WORD $0x4eecd60c // fsub v12.2d, v16.2d, v12.2d
+	WORD $0x4eedd60d // fsub v13.2d, v16.2d, v13.2d
+	WORD $0x4eeed60e // fsub v14.2d, v16.2d, v14.2d
+	WORD $0x4eefd60f // fsub v15.2d, v16.2d, v15.2d
+
+done17:
+
+done13:
+	B done11
+
+skip12:
+	TBNZ $0, R6, skip20
+	TBNZ $2, R6, skip22
 	WORD $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
 	WORD $0x6e70dc21 // fmul v1.2d, v1.2d, v16.2d
 	WORD $0x6e70dc42 // fmul v2.2d, v2.2d, v16.2d
@@ -1528,9 +1451,9 @@ skip14:
 	WORD $0x6e70ddad // fmul v13.2d, v13.2d, v16.2d
 	WORD $0x6e70ddce // fmul v14.2d, v14.2d, v16.2d
 	WORD $0x6e70ddef // fmul v15.2d, v15.2d, v16.2d
-	B done23
+	B done21
 
-skip24:
+skip22:
 	WORD $0x6e60de00 // fmul v0.2d, v16.2d, v0.2d
 	WORD $0x6e61de01 // fmul v1.2d, v16.2d, v1.2d
 	WORD $0x6e62de02 // fmul v2.2d, v16.2d, v2.2d
@@ -1548,11 +1471,11 @@ skip24:
 	WORD $0x6e6ede0e // fmul v14.2d, v16.2d, v14.2d
 	WORD $0x6e6fde0f // fmul v15.2d, v16.2d, v15.2d
 
-done23:
-	B done21
+done21:
+	B done19
 
-skip22:
-	TBNZ $2, R6, skip26
+skip20:
+	TBNZ $2, R6, skip24
 	WORD $0x6e70fc00 // fdiv v0.2d, v0.2d, v16.2d
 	WORD $0x6e70fc21 // fdiv v1.2d, v1.2d, v16.2d
 	WORD $0x6e70fc42 // fdiv v2.2d, v2.2d, v16.2d
@@ -1569,9 +1492,9 @@ skip22:
 	WORD $0x6e70fdad // fdiv v13.2d, v13.2d, v16.2d
 	WORD $0x6e70fdce // fdiv v14.2d, v14.2d, v16.2d
 	WORD $0x6e70fdef // fdiv v15.2d, v15.2d, v16.2d
-	B done25
+	B done23
 
-skip26:
+skip24:
 	WORD $0x6e60fe00 // fdiv v0.2d, v16.2d, v0.2d
 	WORD $0x6e61fe01 // fdiv v1.2d, v16.2d, v1.2d
 	WORD $0x6e62fe02 // fdiv v2.2d, v16.2d, v2.2d
@@ -1589,18 +1512,18 @@ skip26:
 	WORD $0x6e6efe0e // fdiv v14.2d, v16.2d, v14.2d
 	WORD $0x6e6ffe0f // fdiv v15.2d, v16.2d, v15.2d
 
-done25:
+done23:
 
-done21:
+done19:
 
-done13:
-	B done11
+done11:
+	B done9
 
-skip12:
+skip10:
 	ADD R4, R7
-	TBNZ $1, R6, skip28
-	TBNZ $0, R6, skip30
-	TBNZ $2, R6, skip32
+	TBNZ $1, R6, skip26
+	TBNZ $0, R6, skip28
+	TBNZ $2, R6, skip30
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	WORD $0x3dc004f0 // ldr q16, [x7, #16]
@@ -1633,9 +1556,9 @@ skip12:
 	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
 	WORD $0x3dc03cf0 // ldr q16, [x7, #240]
 	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
-	B done31
+	B done29
 
-skip32:
+skip30:
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x4e60d600 // fadd v0.2d, v16.2d, v0.2d
 	WORD $0x3dc004f0 // ldr q16, [x7, #16]
@@ -1669,11 +1592,11 @@ skip32:
 	WORD $0x3dc03cf0 // ldr q16, [x7, #240]
 	WORD $0x4e6fd60f // fadd v15.2d, v16.2d, v15.2d
 
-done31:
-	B done29
+done29:
+	B done27
 
-skip30:
-	TBNZ $2, R6, skip34
+skip28:
+	TBNZ $2, R6, skip32
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x4ef0d400 // fsub v0.2d, v0.2d, v16.2d
 	WORD $0x3dc004f0 // ldr q16, [x7, #16]
@@ -1706,9 +1629,9 @@ skip30:
 	WORD $0x4ef0d5ce // fsub v14.2d, v14.2d, v16.2d
 	WORD $0x3dc03cf0 // ldr q16, [x7, #240]
 	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
-	B done33
+	B done31
 
-skip34:
+skip32:
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x4ee0d600 // fsub v0.2d, v16.2d, v0.2d
 	WORD $0x3dc004f0 // ldr q16, [x7, #16]
@@ -1742,14 +1665,14 @@ skip34:
 	WORD $0x3dc03cf0 // ldr q16, [x7, #240]
 	WORD $0x4eefd60f // fsub v15.2d, v16.2d, v15.2d
 
-done33:
+done31:
 
-done29:
-	B done27
+done27:
+	B done25
 
-skip28:
-	TBNZ $0, R6, skip36
-	TBNZ $2, R6, skip38
+skip26:
+	TBNZ $0, R6, skip34
+	TBNZ $2, R6, skip36
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
 	WORD $0x3dc004f0 // ldr q16, [x7, #16]
@@ -1782,9 +1705,9 @@ skip28:
 	WORD $0x6e70ddce // fmul v14.2d, v14.2d, v16.2d
 	WORD $0x3dc03cf0 // ldr q16, [x7, #240]
 	WORD $0x6e70ddef // fmul v15.2d, v15.2d, v16.2d
-	B done37
+	B done35
 
-skip38:
+skip36:
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x6e60de00 // fmul v0.2d, v16.2d, v0.2d
 	WORD $0x3dc004f0 // ldr q16, [x7, #16]
@@ -1818,11 +1741,11 @@ skip38:
 	WORD $0x3dc03cf0 // ldr q16, [x7, #240]
 	WORD $0x6e6fde0f // fmul v15.2d, v16.2d, v15.2d
 
-done37:
-	B done35
+done35:
+	B done33
 
-skip36:
-	TBNZ $2, R6, skip40
+skip34:
+	TBNZ $2, R6, skip38
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x6e70fc00 // fdiv v0.2d, v0.2d, v16.2d
 	WORD $0x3dc004f0 // ldr q16, [x7, #16]
@@ -1855,9 +1778,9 @@ skip36:
 	WORD $0x6e70fdce // fdiv v14.2d, v14.2d, v16.2d
 	WORD $0x3dc03cf0 // ldr q16, [x7, #240]
 	WORD $0x6e70fdef // fdiv v15.2d, v15.2d, v16.2d
-	B done39
+	B done37
 
-skip40:
+skip38:
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x6e60fe00 // fdiv v0.2d, v16.2d, v0.2d
 	WORD $0x3dc004f0 // ldr q16, [x7, #16]
@@ -1891,16 +1814,16 @@ skip40:
 	WORD $0x3dc03cf0 // ldr q16, [x7, #240]
 	WORD $0x6e6ffe0f // fdiv v15.2d, v16.2d, v15.2d
 
-done39:
+done37:
 
-done35:
+done33:
 
-done27:
+done25:
 
-done11:
+done9:
 
 done7:
-	TBZ $7, R6, skip41
+	TBZ $7, R6, skip39
 	ADD $24, R5, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
@@ -1923,7 +1846,7 @@ done7:
 	WORD $0x3d8038ce // str q14, [x6, #224]
 	WORD $0x3d803ccf // str q15, [x6, #240]
 
-skip41:
+skip39:
 	ADD $32, R5
 	CMP R3, R5
 	BLT loop3
@@ -1934,147 +1857,134 @@ skip41:
 
 skip1:
 	CMP $8, R1
-	BLT skip42
+	BLT skip40
 
-loop43:
+loop41:
 	MOVD R0, R5
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 
-loop44:
+loop42:
 	MOVD (R5), R6
-	TBZ $5, R6, skip45
+	TBZ $5, R6, skip43
 	ADD $8, R5, R7
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	TBZ $6, R6, skip47
+	TBZ $6, R6, skip45
 	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	B done46
+	B done44
 
-skip47:
+skip45:
 	ADD R4, R7
 	WORD $0x3dc000e0 // ldr q0, [x7, #0]
 	WORD $0x3dc004e1 // ldr q1, [x7, #16]
 	WORD $0x3dc008e2 // ldr q2, [x7, #32]
 	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
 
-done46:
+done44:
 
-skip45:
-	TBZ $4, R6, skip49
-	TBNZ $0, R6, skip51
+skip43:
+	TBZ $4, R6, skip47
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
 	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
-	B done50
+	B done46
 
-skip51:
+skip47:
 	ADD $16, R5, R7
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	ADD R4, R7
-	ADD $2048, R7, R7
-	PRFM (R7), PLDL1KEEP
-
-done50:
-	B done48
-
-skip49:
-	ADD $16, R5, R7
-	MOVD (R7), R7
-	ADD R7, R2, R7
-	MOVD (R7), R7
-	TBZ $3, R6, skip53
+	TBZ $3, R6, skip49
 	WORD $0x4d40cce4 // ld1r {v4.2d}, [x7]
-	TBNZ $1, R6, skip55
-	TBNZ $0, R6, skip57
-	TBNZ $2, R6, skip59
+	TBNZ $1, R6, skip51
+	TBNZ $0, R6, skip53
+	TBNZ $2, R6, skip55
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-	B done58
+	B done54
 
-skip59:
+skip55:
 	WORD $0x4e60d480 // fadd v0.2d, v4.2d, v0.2d
 	WORD $0x4e61d481 // fadd v1.2d, v4.2d, v1.2d
 	WORD $0x4e62d482 // fadd v2.2d, v4.2d, v2.2d
 	WORD $0x4e63d483 // fadd v3.2d, v4.2d, v3.2d
-
-done58:
-	B done56
-
-skip57:
-	TBNZ $2, R6, skip61
-	WORD $0x4ee4d400 // fsub v0.2d, v0.2d, v4.2d
-	WORD $0x4ee4d421 // fsub v1.2d, v1.2d, v4.2d
-	WORD $0x4ee4d442 // fsub v2.2d, v2.2d, v4.2d
-	WORD $0x4ee4d463 // fsub v3.2d, v3.2d, v4.2d
-	B done60
-
-skip61:
-	WORD $0x4ee0d480 // fsub v0.2d, v4.2d, v0.2d
-	WORD $0x4ee1d481 // fsub v1.2d, v4.2d, v1.2d
-	WORD $0x4ee2d482 // fsub v2.2d, v4.2d, v2.2d
-	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
-
-done60:
-
-done56:
-	B done54
-
-skip55:
-	TBNZ $0, R6, skip63
-	TBNZ $2, R6, skip65
-	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
-	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
-	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
-	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
-	B done64
-
-skip65:
-	WORD $0x6e60dc80 // fmul v0.2d, v4.2d, v0.2d
-	WORD $0x6e61dc81 // fmul v1.2d, v4.2d, v1.2d
-	WORD $0x6e62dc82 // fmul v2.2d, v4.2d, v2.2d
-	WORD $0x6e63dc83 // fmul v3.2d, v4.2d, v3.2d
-
-done64:
-	B done62
-
-skip63:
-	TBNZ $2, R6, skip67
-	WORD $0x6e64fc00 // fdiv v0.2d, v0.2d, v4.2d
-	WORD $0x6e64fc21 // fdiv v1.2d, v1.2d, v4.2d
-	WORD $0x6e64fc42 // fdiv v2.2d, v2.2d, v4.2d
-	WORD $0x6e64fc63 // fdiv v3.2d, v3.2d, v4.2d
-	B done66
-
-skip67:
-	WORD $0x6e60fc80 // fdiv v0.2d, v4.2d, v0.2d
-	WORD $0x6e61fc81 // fdiv v1.2d, v4.2d, v1.2d
-	WORD $0x6e62fc82 // fdiv v2.2d, v4.2d, v2.2d
-	WORD $0x6e63fc83 // fdiv v3.2d, v4.2d, v3.2d
-
-done66:
-
-done62:
 
 done54:
 	B done52
 
 skip53:
+	TBNZ $2, R6, skip57
+	WORD $0x4ee4d400 // fsub v0.2d, v0.2d, v4.2d
+	WORD $0x4ee4d421 // fsub v1.2d, v1.2d, v4.2d
+	WORD $0x4ee4d442 // fsub v2.2d, v2.2d, v4.2d
+	WORD $0x4ee4d463 // fsub v3.2d, v3.2d, v4.2d
+	B done56
+
+skip57:
+	WORD $0x4ee0d480 // fsub v0.2d, v4.2d, v0.2d
+	WORD $0x4ee1d481 // fsub v1.2d, v4.2d, v1.2d
+	WORD $0x4ee2d482 // fsub v2.2d, v4.2d, v2.2d
+	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
+
+done56:
+
+done52:
+	B done50
+
+skip51:
+	TBNZ $0, R6, skip59
+	TBNZ $2, R6, skip61
+	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
+	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
+	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
+	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
+	B done60
+
+skip61:
+	WORD $0x6e60dc80 // fmul v0.2d, v4.2d, v0.2d
+	WORD $0x6e61dc81 // fmul v1.2d, v4.2d, v1.2d
+	WORD $0x6e62dc82 // fmul v2.2d, v4.2d, v2.2d
+	WORD $0x6e63dc83 // fmul v3.2d, v4.2d, v3.2d
+
+done60:
+	B done58
+
+skip59:
+	TBNZ $2, R6, skip63
+	WORD $0x6e64fc00 // fdiv v0.2d, v0.2d, v4.2d
+	WORD $0x6e64fc21 // fdiv v1.2d, v1.2d, v4.2d
+	WORD $0x6e64fc42 // fdiv v2.2d, v2.2d, v4.2d
+	WORD $0x6e64fc63 // fdiv v3.2d, v3.2d, v4.2d
+	B done62
+
+skip63:
+	WORD $0x6e60fc80 // fdiv v0.2d, v4.2d, v0.2d
+	WORD $0x6e61fc81 // fdiv v1.2d, v4.2d, v1.2d
+	WORD $0x6e62fc82 // fdiv v2.2d, v4.2d, v2.2d
+	WORD $0x6e63fc83 // fdiv v3.2d, v4.2d, v3.2d
+
+done62:
+
+done58:
+
+done50:
+	B done48
+
+skip49:
 	ADD R4, R7
-	TBNZ $1, R6, skip69
-	TBNZ $0, R6, skip71
-	TBNZ $2, R6, skip73
+	TBNZ $1, R6, skip65
+	TBNZ $0, R6, skip67
+	TBNZ $2, R6, skip69
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -2083,9 +1993,9 @@ skip53:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-	B done72
+	B done68
 
-skip73:
+skip69:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4e60d480 // fadd v0.2d, v4.2d, v0.2d
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -2095,11 +2005,11 @@ skip73:
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x4e63d483 // fadd v3.2d, v4.2d, v3.2d
 
-done72:
-	B done70
+done68:
+	B done66
 
-skip71:
-	TBNZ $2, R6, skip75
+skip67:
+	TBNZ $2, R6, skip71
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4ee4d400 // fsub v0.2d, v0.2d, v4.2d
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -2108,9 +2018,9 @@ skip71:
 	WORD $0x4ee4d442 // fsub v2.2d, v2.2d, v4.2d
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x4ee4d463 // fsub v3.2d, v3.2d, v4.2d
-	B done74
+	B done70
 
-skip75:
+skip71:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4ee0d480 // fsub v0.2d, v4.2d, v0.2d
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -2120,14 +2030,14 @@ skip75:
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
 
-done74:
-
 done70:
-	B done68
 
-skip69:
-	TBNZ $0, R6, skip77
-	TBNZ $2, R6, skip79
+done66:
+	B done64
+
+skip65:
+	TBNZ $0, R6, skip73
+	TBNZ $2, R6, skip75
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -2136,9 +2046,9 @@ skip69:
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
-	B done78
+	B done74
 
-skip79:
+skip75:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x6e60dc80 // fmul v0.2d, v4.2d, v0.2d
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -2148,11 +2058,11 @@ skip79:
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x6e63dc83 // fmul v3.2d, v4.2d, v3.2d
 
-done78:
-	B done76
+done74:
+	B done72
 
-skip77:
-	TBNZ $2, R6, skip81
+skip73:
+	TBNZ $2, R6, skip77
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x6e64fc00 // fdiv v0.2d, v0.2d, v4.2d
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -2161,9 +2071,9 @@ skip77:
 	WORD $0x6e64fc42 // fdiv v2.2d, v2.2d, v4.2d
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x6e64fc63 // fdiv v3.2d, v3.2d, v4.2d
-	B done80
+	B done76
 
-skip81:
+skip77:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x6e60fc80 // fdiv v0.2d, v4.2d, v0.2d
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -2173,16 +2083,16 @@ skip81:
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x6e63fc83 // fdiv v3.2d, v4.2d, v3.2d
 
-done80:
-
 done76:
 
-done68:
+done72:
 
-done52:
+done64:
 
 done48:
-	TBZ $7, R6, skip82
+
+done46:
+	TBZ $7, R6, skip78
 	ADD $24, R5, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
@@ -2193,175 +2103,162 @@ done48:
 	WORD $0x3d8008c2 // str q2, [x6, #32]
 	WORD $0x3d800cc3 // str q3, [x6, #48]
 
-skip82:
+skip78:
 	ADD $32, R5
 	CMP R3, R5
-	BLT loop44
+	BLT loop42
 	ADD $64, R4
 	SUB $8, R1
 	CMP $8, R1
-	BGE loop43
+	BGE loop41
 
-skip42:
+skip40:
 	CMP $2, R1
-	BLT skip83
+	BLT skip79
 
-loop84:
+loop80:
 	MOVD R0, R5
 	WORD $0x4f00e400 // movi v0.16b, #0
 
-loop85:
+loop81:
 	MOVD (R5), R6
-	TBZ $5, R6, skip86
+	TBZ $5, R6, skip82
 	ADD $8, R5, R7
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	TBZ $6, R6, skip88
+	TBZ $6, R6, skip84
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	B done87
+	B done83
 
-skip88:
+skip84:
 	ADD R4, R7
 	WORD $0x3dc000e0 // ldr q0, [x7, #0]
 
-done87:
+done83:
+
+skip82:
+	TBZ $4, R6, skip86
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	B done85
 
 skip86:
-	TBZ $4, R6, skip90
-	TBNZ $0, R6, skip92
-	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
-	B done91
-
-skip92:
 	ADD $16, R5, R7
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	ADD R4, R7
-	ADD $2048, R7, R7
-	PRFM (R7), PLDL1KEEP
+	TBZ $3, R6, skip88
+	WORD $0x4d40cce1 // ld1r {v1.2d}, [x7]
+	TBNZ $1, R6, skip90
+	TBNZ $0, R6, skip92
+	TBNZ $2, R6, skip94
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	B done93
+
+skip94:
+	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
+
+done93:
+	B done91
+
+skip92:
+	TBNZ $2, R6, skip96
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	B done95
+
+skip96:
+	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
+
+done95:
 
 done91:
 	B done89
 
 skip90:
-	ADD $16, R5, R7
-	MOVD (R7), R7
-	ADD R7, R2, R7
-	MOVD (R7), R7
-	TBZ $3, R6, skip94
-	WORD $0x4d40cce1 // ld1r {v1.2d}, [x7]
-	TBNZ $1, R6, skip96
 	TBNZ $0, R6, skip98
 	TBNZ $2, R6, skip100
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
 	B done99
 
 skip100:
-	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
+	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
 
 done99:
 	B done97
 
 skip98:
 	TBNZ $2, R6, skip102
-	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
 	B done101
 
 skip102:
-	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
+	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
 
 done101:
 
 done97:
-	B done95
 
-skip96:
-	TBNZ $0, R6, skip104
-	TBNZ $2, R6, skip106
-	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+done89:
+	B done87
+
+skip88:
+	ADD R4, R7
+	WORD $0x3dc000e1 // ldr q1, [x7, #0]
+	TBNZ $1, R6, skip104
+	TBNZ $0, R6, skip106
+	TBNZ $2, R6, skip108
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	B done107
+
+skip108:
+	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
+
+done107:
 	B done105
 
 skip106:
-	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
+	TBNZ $2, R6, skip110
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	B done109
+
+skip110:
+	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
+
+done109:
 
 done105:
 	B done103
 
 skip104:
-	TBNZ $2, R6, skip108
-	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
-	B done107
-
-skip108:
-	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
-
-done107:
-
-done103:
-
-done95:
-	B done93
-
-skip94:
-	ADD R4, R7
-	WORD $0x3dc000e1 // ldr q1, [x7, #0]
-	TBNZ $1, R6, skip110
 	TBNZ $0, R6, skip112
 	TBNZ $2, R6, skip114
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
 	B done113
 
 skip114:
-	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
+	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
 
 done113:
 	B done111
 
 skip112:
 	TBNZ $2, R6, skip116
-	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
 	B done115
 
 skip116:
-	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
+	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
 
 done115:
 
 done111:
-	B done109
 
-skip110:
-	TBNZ $0, R6, skip118
-	TBNZ $2, R6, skip120
-	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	B done119
+done103:
 
-skip120:
-	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
+done87:
 
-done119:
-	B done117
-
-skip118:
-	TBNZ $2, R6, skip122
-	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
-	B done121
-
-skip122:
-	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
-
-done121:
-
-done117:
-
-done109:
-
-done93:
-
-done89:
-	TBZ $7, R6, skip123
+done85:
+	TBZ $7, R6, skip117
 	ADD $24, R5, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
@@ -2369,207 +2266,194 @@ done89:
 	ADD R4, R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 
-skip123:
+skip117:
 	ADD $32, R5
 	CMP R3, R5
-	BLT loop85
+	BLT loop81
 	ADD $16, R4
 	SUB $2, R1
 	CMP $2, R1
-	BGE loop84
+	BGE loop80
 
-skip83:
+skip79:
 	CMP $0, R1
-	BLE skip124
+	BLE skip118
 	WORD $0x4f00e400 // movi v0.16b, #0
 
-loop125:
+loop119:
 	MOVD (R0), R5
-	TBZ $5, R5, skip126
+	TBZ $5, R5, skip120
 	ADD $8, R0, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
 	MOVD (R6), R6
-	TBZ $6, R5, skip128
+	TBZ $6, R5, skip122
 	WORD $0x4d40ccc0 // ld1r {v0.2d}, [x6]
-	B done127
+	B done121
 
-skip128:
+skip122:
 	ADD R4, R6
 	MOVD R1, R7
 	LSL $3, R7
 	ADD R6, R7
 	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R1, skip129
+	TBZ $0, R1, skip123
 	SUB $8, R7
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	WORD $0x0d4084e1 // ld1 {v1.d}[0], [x7]
 
-skip129:
+skip123:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
-done127:
+done121:
 
-skip126:
-	TBZ $4, R5, skip131
-	TBNZ $0, R5, skip133
+skip120:
+	TBZ $4, R5, skip125
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
-	B done132
+	B done124
 
-skip133:
+skip125:
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
 	MOVD (R6), R6
-	ADD R4, R6
-	ADD $2048, R6, R6
-	PRFM (R6), PLDL1KEEP
+	TBZ $3, R5, skip127
+	WORD $0x4d40ccc1 // ld1r {v1.2d}, [x6]
+	TBNZ $1, R5, skip129
+	TBNZ $0, R5, skip131
+	TBNZ $2, R5, skip133
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	B done132
+
+skip133:
+	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
 
 done132:
 	B done130
 
 skip131:
-	ADD $16, R0, R6
-	MOVD (R6), R6
-	ADD R6, R2, R6
-	MOVD (R6), R6
-	TBZ $3, R5, skip135
-	WORD $0x4d40ccc1 // ld1r {v1.2d}, [x6]
-	TBNZ $1, R5, skip137
-	TBNZ $0, R5, skip139
-	TBNZ $2, R5, skip141
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	B done140
+	TBNZ $2, R5, skip135
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	B done134
 
-skip141:
-	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
+skip135:
+	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
 
-done140:
+done134:
+
+done130:
+	B done128
+
+skip129:
+	TBNZ $0, R5, skip137
+	TBNZ $2, R5, skip139
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
 	B done138
 
 skip139:
-	TBNZ $2, R5, skip143
-	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
-	B done142
-
-skip143:
-	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
-
-done142:
+	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
 
 done138:
 	B done136
 
 skip137:
-	TBNZ $0, R5, skip145
-	TBNZ $2, R5, skip147
-	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	B done146
-
-skip147:
-	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
-
-done146:
-	B done144
-
-skip145:
-	TBNZ $2, R5, skip149
+	TBNZ $2, R5, skip141
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
-	B done148
+	B done140
 
-skip149:
+skip141:
 	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
 
-done148:
-
-done144:
+done140:
 
 done136:
-	B done134
 
-skip135:
+done128:
+	B done126
+
+skip127:
 	ADD R4, R6
 	MOVD R1, R7
 	LSL $3, R7
 	ADD R6, R7
 	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R1, skip150
+	TBZ $0, R1, skip142
 	SUB $8, R7
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	WORD $0x0d4084e1 // ld1 {v1.d}[0], [x7]
 
-skip150:
-	TBNZ $1, R5, skip152
-	TBNZ $0, R5, skip154
-	TBNZ $2, R5, skip156
+skip142:
+	TBNZ $1, R5, skip144
+	TBNZ $0, R5, skip146
+	TBNZ $2, R5, skip148
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	B done155
+	B done147
 
-skip156:
+skip148:
 	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
 
-done155:
+done147:
+	B done145
+
+skip146:
+	TBNZ $2, R5, skip150
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	B done149
+
+skip150:
+	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
+
+done149:
+
+done145:
+	B done143
+
+skip144:
+	TBNZ $0, R5, skip152
+	TBNZ $2, R5, skip154
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
 	B done153
 
 skip154:
-	TBNZ $2, R5, skip158
-	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
-	B done157
-
-skip158:
-	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
-
-done157:
+	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
 
 done153:
 	B done151
 
 skip152:
-	TBNZ $0, R5, skip160
-	TBNZ $2, R5, skip162
-	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	B done161
-
-skip162:
-	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
-
-done161:
-	B done159
-
-skip160:
-	TBNZ $2, R5, skip164
+	TBNZ $2, R5, skip156
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
-	B done163
+	B done155
 
-skip164:
+skip156:
 	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
 
-done163:
-
-done159:
+done155:
 
 done151:
 
-done134:
+done143:
 
-done130:
-	TBZ $7, R5, skip165
+done126:
+
+done124:
+	TBZ $7, R5, skip157
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2, R5
 	MOVD (R5), R5
 	ADD R4, R5
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	TBZ $0, R1, skip166
+	TBZ $0, R1, skip158
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 
-skip166:
+skip158:
 
-skip165:
+skip157:
 	ADD $32, R0
 	CMP R3, R0
-	BLT loop125
+	BLT loop119
 	ADD $16, R4
 
-skip124:
+skip118:
 	RET

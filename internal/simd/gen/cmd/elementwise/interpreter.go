@@ -8,7 +8,7 @@ const (
 	bitMulOrDiv
 	bitReversed
 	bitScalar
-	bitSpecial
+	bitSqrt
 	bitLoad
 	bitLoadScalar
 	bitStore
@@ -16,9 +16,6 @@ const (
 
 	fieldCode, fieldFirst, fieldSecond, fieldResult, instructionSize = 0, 8, 16, 24, 32
 )
-
-// chainPrefetchDistance is in bytes. It is further than a loop's, since a chain reads each array in bursts.
-const chainPrefetchDistance = 2048
 
 func interpreters() vec.Group {
 	const signature = "(code unsafe.Pointer, count int, registers unsafe.Pointer, n int)"
@@ -68,7 +65,7 @@ func (p *interpreter) instruction() {
 			p.update(func(i int, _ vec.Vec) vec.Vec { return operand(i) })
 		})
 	})
-	p.IfElse(p.code.HasBit(bitSpecial), p.special, func() { p.withOperand(fieldSecond, bitScalar, p.binary) })
+	p.IfElse(p.code.HasBit(bitSqrt), p.sqrt, func() { p.withOperand(fieldSecond, bitScalar, p.binary) })
 	p.If(p.code.HasBit(bitStore), p.store)
 	p.Advance(vec.Imm(instructionSize), p.pc)
 }
@@ -115,15 +112,7 @@ func (p *interpreter) either(bit int, unset, set func()) func() {
 	return func() { p.IfElse(p.code.HasBit(bit).Not(), unset, set) }
 }
 
-// special is a square root or a prefetch.
-func (p *interpreter) special() {
-	p.either(bitSubOrDiv, func() { p.update(func(_ int, v vec.Vec) vec.Vec { return p.Sqrt(v) }) }, func() {
-		at := p.AddInt(p.pointer(fieldSecond), p.offset)
-		for line := 0; line < len(p.accumulators)*p.Bytes(); line += 64 {
-			p.Prefetch(at.At(chainPrefetchDistance + line))
-		}
-	})()
-}
+func (p *interpreter) sqrt() { p.update(func(_ int, v vec.Vec) vec.Vec { return p.Sqrt(v) }) }
 
 func (p *interpreter) store() {
 	at := p.AddInt(p.pointer(fieldResult), p.offset)
