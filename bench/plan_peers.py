@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable
+from functools import partial
 
 import torch
 
@@ -27,7 +28,8 @@ def adam(length: int, device: str) -> list[Call]:
     """Call the kernel of Adam(fused=True) itself, which leaves out the optimizer's time in Python."""
     p, g, m, v = ([x] for x in vectors(4, length, device))
     step = [torch.tensor(10.0, device=device)]
-    return [lambda: torch._fused_adam_(p, g, m, v, [], step, lr=1e-3, beta1=0.9, beta2=0.999, weight_decay=0, eps=1e-8, amsgrad=False, maximize=False)]
+    update = partial(torch._fused_adam_, lr=1e-3, beta1=0.9, beta2=0.999, weight_decay=0, eps=1e-8, amsgrad=False, maximize=False)
+    return [lambda: update(p, g, m, v, [], step)]
 
 
 def normal(x: torch.Tensor) -> torch.Tensor:
@@ -85,7 +87,7 @@ def finish(device: str) -> None:
 def time_tenon(options: argparse.Namespace, row: str) -> dict[str, float]:
     """Return the seconds for the eager calls and for the plan."""
     pattern = "/".join(f"^{part}$" for part in ["BenchmarkPlans", options.device, *row.split("/")])
-    command = [options.binary, "-test.run", "^$", "-test.bench", pattern, "-test.cpu", str(options.threads), "-test.benchtime", f"{options.turn}s"]
+    command = [options.binary, "-test.run=^$", f"-test.bench={pattern}", f"-test.cpu={options.threads}", f"-test.benchtime={options.turn}s"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     times = {way: float(ns) / 1e9 for way, ns in re.findall(r"/(eager|plan)\S*\s+\d+\s+([\d.]+) ns/op", done.stdout)}
     if done.returncode or len(times) < 2:
