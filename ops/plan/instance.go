@@ -202,6 +202,8 @@ func (in *instance) resolve(b *boundStep) error {
 		}
 		r := b.call.Resolution()
 		b.fault, b.inGraph = r.Fault, r.Replayable && r.RunsOn == b.device()
+	} else if b.kind == copyStep && b.operands[1].View().Broadcast() {
+		return failed("Run", b.operands[1].View().WhyUnwritable("an argument that the plan writes"))
 	}
 	b.generation = in.generation
 	return nil

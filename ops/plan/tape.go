@@ -109,7 +109,9 @@ func (t *tape) addResult(i int, h *view.Handle) error {
 		}
 	}
 	s := storageOf(h)
-	s.whole, s.external = *h.View(), len(t.args)+i
+	s.external = len(t.args) + i
+	s.whole = h.View().Like(h.View().Device) // h may have any stride on an axis of length 1
+	s.whole.Attach(h.View().Buffer)
 	t.results, t.returned = append(t.results, s), append(t.returned, returned)
 	return nil
 }

@@ -1,0 +1,30 @@
+package plan_test
+
+import (
+	"testing"
+
+	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/ops"
+	"github.com/tenon/tenon/tensor"
+)
+
+func TestAResultWithAnAddedAxisGoesToAStridedDestination(t *testing.T) {
+	x := check.Iota[int32](2, 2)
+	p := newPlan(t, func(s *tensor.Scope, args tensors) tensors {
+		return tensors{s.Track(s.Track(ops.Neg(args[0])).BroadcastTo(1, 2, 2))}
+	}, x)
+	dst := check.Must(check.Iota[int32](1, 2, 2).Permute(0, 2, 1))
+	check.Values[int32](t, check.Must(p.Run(tensors{x}, ops.Into(dst)))[0], 0, -1, -2, -3)
+}
+
+func TestAWrittenArgumentCannotRepeatElements(t *testing.T) {
+	on(t, everywhere, func(t *testing.T, d *device.Device) {
+		x, repeated := vector[float32](d, 1, 2, 3), check.Must(vector[float32](d, 1).BroadcastTo(3))
+		p := newPlan(t, func(s *tensor.Scope, args tensors) tensors {
+			s.Track(ops.CumSum(args[0], 0, ops.Into(args[1])))
+			return nil
+		}, x, x)
+		check.Fails(t, check.ErrOf(p.Run(tensors{x, repeated})), tensor.ErrArgument, "broadcast view")
+	})
+}
