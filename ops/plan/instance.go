@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/tenon/tenon/internal/core/errs"
 	"github.com/tenon/tenon/internal/core/machine"
 	"github.com/tenon/tenon/internal/core/parallel"
 	"github.com/tenon/tenon/internal/core/record"
@@ -137,11 +138,11 @@ func (in *instance) run(args []*view.Handle, argsMoved bool, o *record.Options) 
 			err = in.runGraph(i)
 		}
 	}
-	if err == nil {
+	// Bad data comes first, since it may be why a later step failed. A delivery could overwrite it.
+	if err = cmp.Or(in.readFlags(), err); err == nil {
 		err = in.deliver(args, results)
 	}
-	// Bad data comes first, since it may be why a later step failed.
-	if err = cmp.Or(in.readFlags(), err); err == nil {
+	if err == nil {
 		return results, nil
 	}
 	if !o.HasInto {
@@ -177,6 +178,9 @@ func (in *instance) runSteps(g *segment) error {
 			return err
 		}
 		if err := in.runStep(b); err != nil {
+			if i < len(in.overtaken) && errors.Is(err, errs.ErrArgument) { // a step that was recorded earlier may have bad data too
+				return cmp.Or(in.runSteps(&segment{from: len(in.overtaken), to: len(in.overtaken) + in.overtaken[i]}), err)
+			}
 			return err
 		}
 	}

@@ -53,7 +53,7 @@ func lower(t *tape, steps []*step, a aliasing) ([]*step, error) {
 			return nil, err
 		}
 	}
-	return hostWorkFirst(l.lowered, a), nil
+	return l.lowered, nil
 }
 
 func (l *lowering) emit(s *step) {
@@ -210,8 +210,8 @@ func (s *step) replayable() bool {
 }
 
 // hostWorkFirst moves the host's steps and uploads ahead of the graph steps that they do not depend on,
-// so that they do not cut the graph.
-func hostWorkFirst(steps []*step, a aliasing) []*step {
+// so that they do not cut the graph. For each step at the front, it also returns how many of the others it has overtaken.
+func hostWorkFirst(steps []*step, a aliasing) (_ []*step, overtaken []int) {
 	var early, late []*step
 	read, written := map[*storage]bool{}, map[*storage]bool{} // by the late steps
 	for _, s := range steps {
@@ -223,7 +223,7 @@ func hostWorkFirst(steps []*step, a aliasing) []*step {
 			stays = stays || read[a.class(st)]
 		}
 		if !stays {
-			early = append(early, s)
+			early, overtaken = append(early, s), append(overtaken, len(late))
 			continue
 		}
 		late = append(late, s)
@@ -234,5 +234,5 @@ func hostWorkFirst(steps []*step, a aliasing) []*step {
 			written[a.class(st)] = true
 		}
 	}
-	return append(early, late...)
+	return append(early, late...), overtaken
 }

@@ -13,6 +13,7 @@ import (
 type program struct {
 	*tape
 	steps     []*step
+	overtaken []int // see hostWorkFirst
 	workspace workspace
 	segments  []segment
 	devices   []*machine.Device // those that anything is on
@@ -37,7 +38,8 @@ func compile(t *tape, steps []*step, argsOverlap bool) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &program{tape: t, steps: steps, workspace: layOut(steps), instances: 1}
+	steps, overtaken := hostWorkFirst(steps, aliasing{argsOverlap})
+	p := &program{tape: t, steps: steps, overtaken: overtaken, workspace: layOut(steps), instances: 1}
 	p.available.L = &p.mu
 	for _, st := range slices.Concat(t.args, t.results) {
 		p.useDevice(st.whole.Device)

@@ -28,3 +28,15 @@ func TestAWrittenArgumentCannotRepeatElements(t *testing.T) {
 		check.Fails(t, check.ErrOf(p.Run(tensors{x, repeated})), tensor.ErrArgument, "broadcast view")
 	})
 }
+
+func TestTheFirstBadValueIsNamed(t *testing.T) {
+	on(t, everywhere, func(t *testing.T, d *device.Device) {
+		table, first, second := vector[int64](d, 0, 1, 2), vector[int64](d, 7, 1), tensor.Vector([]int64{9, 0})
+		p := newPlan(t, func(s *tensor.Scope, args tensors) tensors {
+			return tensors{s.Track(ops.Gather(s.Track(ops.Gather(table, args[0], 0)), args[1], 0))}
+		}, first, second)
+		check.Fails(t, check.ErrOf(p.Run(tensors{first, second})), tensor.ErrArgument, "holds 7")
+		check.Fails(t, check.ErrOf(p.Run(tensors{vector[int64](d, 0, 1), second})), tensor.ErrArgument, "holds 9")
+		check.Fails(t, check.ErrOf(p.Run(tensors{first, tensor.Vector([]int64{1, 0})}, ops.Into(first))), tensor.ErrArgument, "holds 7")
+	})
+}
