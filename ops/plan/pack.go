@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/tenon/tenon/internal/core/machine"
 	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/internal/kernels/fused"
 )
@@ -20,8 +21,12 @@ func packWeights(_ *tape, steps []*step) ([]*step, error) {
 		}
 		weights := s.inputs[1].View()
 		size := weights.Len * max(weights.Width, 4) // halves are widened
-		if size > room {
+		if size == 0 || size > room {
 			continue
+		}
+		// Preparing reads them, and waits for nothing.
+		if err := host.Stream().Before(weights.Buffer, machine.Read); err != nil {
+			return nil, err
 		}
 		packing := s.clone()
 		packing.call = withEpilogue(s, epilogueOf(s))
