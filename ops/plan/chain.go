@@ -131,7 +131,7 @@ func (b *chainBuilder) add(s *step) (name string) {
 }
 
 func (b *chainBuilder) read(h *view.Handle) *value {
-	if v := h.View(); isConstant(h) && v.Rank == 0 && v.Device == host { // each use of a small constant has its own copy
+	if v := h.View(); isConstant(h) && v.Rank == 0 && v.Device == host { // each scalar has its own copy
 		key := scalarKey{v.DType, string(v.Bytes())}
 		if b.scalars[key] == nil {
 			b.scalars[key] = b.newInput(h)

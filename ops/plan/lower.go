@@ -169,15 +169,11 @@ func (l *lowering) uploadLiveInputs(s *step) (err error) {
 // copyOf returns a dense copy of what h holds now. It makes one only if there is none yet.
 func (l *lowering) copyOf(h *view.Handle, on *machine.Device, count func()) (dense *view.Handle, err error) {
 	key := copyKey{view: *h.View(), on: on}
-	if isConstant(h) {
-		if dense = l.copies[key]; dense == nil {
-			if dense, err = l.cloneConstant(on, h.View()); err == nil {
-				l.copies[key] = dense
-			}
-		}
+	if !isConstant(h) {
+		key.writes = l.writes[l.class(storageOf(h))]
+	} else if dense, err = l.copyConstant(on, h.View()); dense != nil || err != nil {
 		return dense, err
 	}
-	key.writes = l.writes[l.class(storageOf(h))]
 	if dense = l.copied[key]; dense == nil {
 		dense = l.newTemporary(new(h.View().Like(on)))
 		s := newCopy(dense, h)

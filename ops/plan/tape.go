@@ -25,15 +25,10 @@ type tape struct {
 	// returned has, for each result that is a view of an argument, that view.
 	returned []*view.Handle
 
-	frozen    []*view.Handle           // the ordinary tensors that steps read
-	constants []*view.Handle           // the plan's own
-	copies    map[copyKey]*view.Handle // of constants, made once for every program
+	constants
 }
 
-// smallConstant is the size up to which a constant on the host is copied, in case it wraps Go memory that changes.
-const smallConstant = 64 << 10
-
-func newTape() *tape { return &tape{copies: map[copyKey]*view.Handle{}} }
+func newTape() *tape { return &tape{constants: newConstants()} }
 
 func (t *tape) stop() { t.stopped.Store(true) }
 
@@ -159,61 +154,10 @@ func (t *tape) add(s *step) (err error) {
 	return nil
 }
 
-// keepConstant keeps an ordinary tensor alive and unwritten, and returns the handle that steps read it by.
-func (t *tape) keepConstant(h *view.Handle) (*view.Handle, error) {
-	kept := h.Derive(h.View())
-	v := kept.View()
-	if v.Buffer == nil {
-		return kept, nil
-	}
-	v.Buffer.Freeze()
-	t.frozen = append(t.frozen, kept)
-	if v.Device != host {
-		return kept, nil
-	}
-	low, high := v.Span()
-	if (high-low+1)*v.Width > smallConstant && v.Size() > smallConstant {
-		return kept, nil
-	}
-	if v.Size() <= smallConstant {
-		return t.cloneConstant(host, v)
-	}
-	// A small tensor that is broadcast stays small.
-	span := view.View{Device: host, Buffer: v.Buffer, Offset: v.Offset + low, DType: v.DType, Width: v.Width, Rank: 1}
-	span.Shape[0], span.Strides[0] = high-low+1, 1
-	span.Refresh()
-	clone, err := t.cloneConstant(host, &span)
-	if err != nil {
-		return nil, err
-	}
-	*clone.View() = movedTo(v, clone.View().Buffer, -low)
-	return clone, nil
-}
-
 // movedTo returns v with another buffer and offset.
 func movedTo(v *view.View, b *machine.Buffer, offset int) view.View {
 	moved := *v
 	moved.Offset = offset
 	moved.Attach(b)
 	return moved
-}
-
-// cloneConstant returns a dense copy on a device, which the plan owns.
-func (t *tape) cloneConstant(d *machine.Device, v *view.View) (*view.Handle, error) {
-	clone, err := view.Clone(d.Stream(), d, v)
-	if err == nil {
-		t.constants = append(t.constants, clone)
-	}
-	return clone, err
-}
-
-func (t *tape) releaseConstants() {
-	for _, h := range t.frozen {
-		h.View().Buffer.Unfreeze()
-		h.Release()
-	}
-	for _, h := range t.constants {
-		h.Release()
-	}
-	t.steps, t.frozen, t.constants, t.copies = nil, nil, nil, nil // a stand-in that the program kept still refers to t
 }
