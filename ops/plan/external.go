@@ -111,13 +111,37 @@ func (e *external) canUse(tensor *view.View) bool {
 }
 
 // sameArguments reports whether the arguments lie where those of the latest run did.
-func (in *instance) sameArguments(args []*view.Handle) bool {
-	for i, h := range args {
-		if !in.externals[i].given.isOf(h.View()) {
+func (in *instance) sameArguments(args []*view.Handle) bool { return areWhereGiven(in.externals, args) }
+
+func areWhereGiven(externals []external, handles []*view.Handle) bool {
+	for i, h := range handles {
+		if !externals[i].given.isOf(h.View()) {
 			return false
 		}
 	}
 	return true
+}
+
+// checkDestinations refuses those that overlap each other, unless the latest run has had the same.
+func (in *instance) checkDestinations(args []*view.Handle, argsMoved bool, into []*view.Handle) error {
+	if !argsMoved && areWhereGiven(in.externals[len(args):], into) {
+		return nil
+	}
+	if i, j, found := view.FindOverlap(into); found {
+		return errs.Argumentf("the destinations for results %d and %d overlap", i, j)
+	}
+	if arePairsMany(len(args), len(into)) {
+		_, _, in.anyOverlap = view.FindOverlap(slices.Concat(args, into))
+	}
+	return nil
+}
+
+// mayOverlapArgument is for a destination. Among very many tensors, any overlap counts for all.
+func (in *instance) mayOverlapArgument(dst *view.View, args []*view.Handle) bool {
+	if arePairsMany(len(args), len(in.results)) {
+		return in.anyOverlap
+	}
+	return overlapsAny(dst, args)
 }
 
 // attach gives each external its memory for a run.
@@ -138,7 +162,7 @@ func (in *instance) attach(args, results []*view.Handle, argsMoved, areDestinati
 		}
 		if moved {
 			// A destination is written as if at the end, so it must not be written while an argument under it is needed.
-			e.staged = !e.canUse(v) || i >= len(args) && areDestinations && overlapsAny(v, args) && !in.isReturned(i-len(args), v)
+			e.staged = !e.canUse(v) || i >= len(args) && areDestinations && in.mayOverlapArgument(v, args) && !in.isReturned(i-len(args), v)
 			e.given = locate(v)
 		}
 		if e.memory = v; e.staged {
@@ -184,13 +208,9 @@ func (in *instance) stage(e *external, args []*view.Handle) error {
 	if e.memory = e.staging.View(); !e.isArgument() {
 		return nil
 	}
-	for i, h := range args {
-		_, isWritten := slices.BinarySearch(in.written, i)
-		_, writes := slices.BinarySearch(in.written, e.external)
-		if (isWritten || writes) && (i != e.external && view.Overlap(given, h.View()) || i == e.external && given.Broadcast()) {
-			return failed("Run", errs.Argumentf("the function reshapes argument %d, which no strides allow for this view, and a copy "+
-				"will not do because its memory is shared and written; pass a dense tensor", e.external))
-		}
+	if in.argsOverlap && in.isSharedAndWritten(args, e.external) {
+		return failed("Run", errs.Argumentf("the function reshapes argument %d, which no strides allow for this view, and a copy "+
+			"will not do because its memory is shared and written; pass a dense tensor", e.external))
 	}
 	return in.copy(e.memory, given)
 }

@@ -28,6 +28,8 @@ type instance struct {
 	deferred bool
 	hasRun   bool
 
+	anyOverlap bool // among the arguments and destinations, if they are too many to compare in pairs
+
 	// generation changes with anything that a step's resolution depends on, and options with those that every step's does.
 	generation, options int
 }
@@ -122,6 +124,8 @@ func (in *instance) run(args []*view.Handle, argsMoved bool, o *record.Options) 
 		if results, err = in.newResults(); err != nil {
 			return nil, failed("Run", err)
 		}
+	} else if err := in.checkDestinations(args, argsMoved, results); err != nil {
+		return nil, failed("Run", err)
 	}
 	defer in.detach()
 	if in.hostBytes >= wakingBytes {

@@ -12,6 +12,7 @@ import (
 // A program is a list of steps that is ready to run, and the instances that run it.
 type program struct {
 	*tape
+	aliasing
 	steps     []*step
 	overtaken []int // see hostWorkFirst
 	workspace workspace
@@ -39,7 +40,7 @@ func compile(t *tape, steps []*step, argsOverlap bool) (*program, error) {
 		return nil, err
 	}
 	steps, overtaken := hostWorkFirst(steps, aliasing{argsOverlap})
-	p := &program{tape: t, steps: steps, overtaken: overtaken, workspace: layOut(steps), instances: 1}
+	p := &program{tape: t, aliasing: aliasing{argsOverlap}, steps: steps, overtaken: overtaken, workspace: layOut(steps), instances: 1}
 	p.available.L = &p.mu
 	for _, st := range slices.Concat(t.args, t.results) {
 		p.useDevice(st.whole.Device)

@@ -22,7 +22,7 @@ func (s *state) run(args []*view.Handle, o *record.Options) ([]*view.Handle, err
 	p := s.optimized
 	in, err := p.acquire(o.On)
 	argsMoved := err == nil && !in.sameArguments(args)
-	if argsMoved && s.tape.argsOverlap(args) {
+	if argsMoved && s.tape.writesSharedMemory(args) {
 		p.release(in)
 		if p, err = s.inOrderProgram(); err == nil {
 			in, err = p.acquire(o.On)
@@ -73,9 +73,6 @@ func (p *program) checkCall(args []*view.Handle, o *record.Options) error {
 			return h.View().WhyUnwritable(fmt.Sprint("the destination for result ", i))
 		}
 	}
-	if i, j, found := view.FindOverlap(o.Into); found {
-		return errs.Argumentf("the destinations for results %d and %d overlap", i, j)
-	}
 	return nil
 }
 
@@ -97,22 +94,26 @@ func describe(v *view.View) string {
 	return fmt.Sprintf("%v%v on %s", tensor.DType(v.DType), v.Dims(), v.Device)
 }
 
-// argsOverlap reports whether an argument that the plan writes shares memory with another, or repeats an element.
-func (t *tape) argsOverlap(args []*view.Handle) bool {
-	if slices.ContainsFunc(t.written, func(i int) bool { return args[i].View().Broadcast() }) {
-		return true
-	}
-	if len(t.written)*len(args) > manyPairs {
+// writesSharedMemory reports whether an argument that the plan writes shares memory with another, or repeats an element.
+func (t *tape) writesSharedMemory(args []*view.Handle) bool {
+	if arePairsMany(len(t.written), len(args)) {
 		_, _, found := view.FindOverlap(args)
-		return found
+		return found || slices.ContainsFunc(t.written, func(i int) bool { return args[i].View().Broadcast() })
 	}
-	return slices.ContainsFunc(t.written, func(i int) bool {
-		return overlapsAny(args[i].View(), args[:i]) || overlapsAny(args[i].View(), args[i+1:])
-	})
+	return slices.ContainsFunc(t.written, func(i int) bool { return t.isSharedAndWritten(args, i) })
 }
 
-// manyPairs is the number of views to compare past which sorting them is quicker.
-const manyPairs = 1 << 18
+// isSharedAndWritten reports whether the plan could change an element of an argument by a write to another element.
+func (t *tape) isSharedAndWritten(args []*view.Handle, i int) bool {
+	v := args[i].View()
+	if _, written := slices.BinarySearch(t.written, i); written {
+		return v.Broadcast() || overlapsAny(v, args[:i]) || overlapsAny(v, args[i+1:])
+	}
+	return slices.ContainsFunc(t.written, func(j int) bool { return overlapsAny(v, args[j:j+1]) })
+}
+
+// arePairsMany reports whether sorting two lists of views is quicker than comparing each pair.
+func arePairsMany(m, n int) bool { return int64(m)*int64(n) > 1<<18 }
 
 func overlapsAny(v *view.View, others []*view.Handle) bool {
 	return slices.ContainsFunc(others, func(h *view.Handle) bool { return view.Near(v, h.View()) && view.Overlap(v, h.View()) })

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/tenon/tenon/device"
@@ -39,4 +40,25 @@ func TestTheFirstBadValueIsNamed(t *testing.T) {
 		check.Fails(t, check.ErrOf(p.Run(tensors{vector[int64](d, 0, 1), second})), tensor.ErrArgument, "holds 9")
 		check.Fails(t, check.ErrOf(p.Run(tensors{first, tensor.Vector([]int64{1, 0})}, ops.Into(first))), tensor.ErrArgument, "holds 7")
 	})
+}
+
+func TestManyDestinations(t *testing.T) {
+	var args, into tensors
+	for i := range int32(600) {
+		args, into = append(args, tensor.Vector([]int32{i})), append(into, tensor.Vector([]int32{0}))
+	}
+	p := newPlan(t, func(s *tensor.Scope, args tensors) (results tensors) {
+		for _, x := range slices.Backward(args) {
+			results = append(results, s.Track(ops.Neg(x)))
+		}
+		return results
+	}, args...)
+	for _, dst := range []tensors{into, args} {
+		for i, result := range check.Must(p.Run(args, ops.Into(dst...))) {
+			check.Values(t, result, int32(i+1-len(args)))
+		}
+	}
+	option := ops.Into(into...)
+	check.SkipUnderRace(t)
+	check.Equal(t, "the allocations", testing.AllocsPerRun(3, func() { check.Must(p.Run(args, option)) }), 0)
 }
