@@ -45,15 +45,15 @@ type boundStep struct {
 	generation int   // of the instance, when it was resolved
 }
 
-func newInstance(p *program) (_ *instance, err error) {
-	in := &instance{program: p, generation: 1, options: 1, graphs: make([]graphCache, len(p.segments))}
+func newInstance(p *program, on *machine.Stream) (_ *instance, err error) {
+	in := &instance{program: p, on: on, generation: 1, options: 1, graphs: make([]graphCache, len(p.segments))}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, in.close())
 		}
 	}()
 	for _, b := range p.workspace.blocks {
-		buffer, err := b.device.Stream().Alloc(b.size)
+		buffer, err := in.stream(b.device).Alloc(b.size)
 		if err != nil {
 			return nil, err
 		}

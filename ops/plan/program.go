@@ -58,7 +58,7 @@ func compile(t *tape, steps []*step, argsOverlap bool) (*program, error) {
 			p.segments = append(p.segments, segment{from: i, to: i + 1, device: d})
 		}
 	}
-	first, err := newInstance(p)
+	first, err := newInstance(p, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,8 @@ func (p *program) useDevice(d *machine.Device) {
 }
 
 // acquire returns an instance for one run. It prefers one that last ran on the same stream, which need not wait for
-// another. Each has a workspace, so there are no more than there are threads, or two.
+// another. Each has a workspace, so there are no more than there are threads, or two,
+// unless those may be held up by a callback.
 func (p *program) acquire(on *machine.Stream) (*instance, error) {
 	p.mu.Lock()
 	for {
@@ -97,7 +98,7 @@ func (p *program) acquire(on *machine.Stream) (*instance, error) {
 		for at >= 0 && !p.idle[at].isFreeFor(on) {
 			at--
 		}
-		full := at < 0 && p.instances >= max(runtime.GOMAXPROCS(0), 2)
+		full := at < 0 && p.instances >= max(runtime.GOMAXPROCS(0), 2) && !machine.AnyStreamHeld()
 		if full && len(p.idle) > 0 {
 			at = 0
 		}
@@ -114,7 +115,7 @@ func (p *program) acquire(on *machine.Stream) (*instance, error) {
 	}
 	p.instances++
 	p.mu.Unlock()
-	in, err := newInstance(p)
+	in, err := newInstance(p, on)
 	if err != nil {
 		p.release(nil)
 	}

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"runtime"
 	"slices"
 	"testing"
 
@@ -61,4 +62,23 @@ func TestManyDestinations(t *testing.T) {
 	option := ops.Into(into...)
 	check.SkipUnderRace(t)
 	check.Equal(t, "the allocations", testing.AllocsPerRun(3, func() { check.Must(p.Run(args, option)) }), 0)
+}
+
+func TestAHeldStreamStopsNoOtherRun(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	on(t, native, func(t *testing.T, d *device.Device) {
+		x := check.Must(check.Iota[float32](16, 16).To(d))
+		p, resume := newPlan(t, softmaxes(3), x), make(chan struct{})
+		for i := range 4 {
+			stream := check.Must(d.NewStream())
+			t.Cleanup(func() { check.OK(t, stream.Close()) })
+			if i == 0 {
+				check.OK(t, stream.Callback(func() { <-resume }))
+			}
+			if check.Must(p.Run(tensors{x}, ops.On(stream))); i > 0 {
+				check.OK(t, stream.Sync()) // the test times out if this waits for the first stream
+			}
+		}
+		close(resume)
+	})
 }

@@ -104,9 +104,12 @@ func (p *pool) ageLater() {
 	})
 }
 
-// pendingCallbacks counts the callbacks that hold up a device's stream. Freeing a block may wait for that stream,
+// pendingCallbacks counts the callbacks that hold up a stream. Freeing a block may wait for that stream,
 // and the callback for the caller, so meanwhile a request evicts only from a full device.
 var pendingCallbacks atomic.Int64
+
+// AnyStreamHeld reports whether a callback holds up some stream, which others should then not be made to wait for.
+func AnyStreamHeld() bool { return pendingCallbacks.Load() > 0 }
 
 // shrink makes room in the budget for a request. It frees a quarter more, so that it is seldom needed.
 func (p *pool) shrink(size, rounded int) error {

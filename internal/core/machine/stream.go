@@ -200,7 +200,8 @@ func (s *Stream) Callback(fn func()) error {
 	defer s.Leave()
 	task := func() error { fn(); return nil } //nolint:unparam // Queue takes tasks that can fail
 	if s.queue != nil {
-		s.Queue(task)
+		pendingCallbacks.Add(1)
+		s.Queue(func() error { defer pendingCallbacks.Add(-1); return task() })
 		return nil
 	}
 	holder, ok := s.driver.(driver.Holder)
