@@ -3,7 +3,7 @@
 //	go test ./bench -run '^$' -bench 'Workloads/cpu/slice' -cpu 1,2
 //	go test ./bench -run '^$' -bench 'Workloads/cuda' -workloads irregular
 //	go test ./bench -run '^$' -bench 'Overhead|Service' -cpu 1,2
-//	go test ./bench -run '^$' -bench 'Plans/cpu|NewPlan' -cpu 1,2
+//	go test ./bench -run '^$' -bench 'Plans/cpu|PlanNew' -cpu 1,2
 //
 // BenchmarkWorkloads times each row of a list as device/group/name. The list "standard" is workloads.jsonl;
 // "irregular" has less round shapes of the same kinds. A GPU runs the rows marked gpu, and any other device

@@ -68,23 +68,39 @@ func BenchmarkSmallKernels(b *testing.B) {
 	})
 }
 
-// BenchmarkPlanNew times a plan of 500 ops whose kernels are loaded, alone and with the first run, which builds its graph.
+// BenchmarkPlanNew times plans of 500 ops whose kernels are loaded, alone and with the first run, which builds the graph.
+// The ops of one plan stay apart, and those of the other fuse.
 func BenchmarkPlanNew(b *testing.B) {
 	eachDevice(b, func(b *testing.B, d *device.Device) {
-		chain, args := smallChain(b, d, 500)
-		for runs, name := range []string{"new", "new-and-run"} {
-			b.Run(name, func(b *testing.B) {
-				measure(b, d, func() error {
-					p, err := plan.New(chain, args...)
-					check(b, err)
-					for range runs {
-						results, err := p.Run(args)
+		timeNew := func(kind string, fn plan.Func, args []*tensor.Tensor) {
+			for runs, name := range []string{"new", "new-and-run"} {
+				b.Run(kind+"/"+name, func(b *testing.B) {
+					measure(b, d, func() error {
+						p, err := plan.New(fn, args...)
 						check(b, err)
-						results[0].Release()
-					}
-					return p.Close()
+						for range runs {
+							results, err := p.Run(args)
+							check(b, err)
+							for _, result := range results {
+								result.Release()
+							}
+						}
+						return p.Close()
+					})
 				})
-			})
+			}
 		}
+		chain, args := smallChain(b, d, 500)
+		timeNew("apart", chain, args)
+
+		var s tensor.Scope
+		defer s.Close()
+		f := formula{length: 1000, vectors: 4, scalars: 2, scratch: 2, compute: func(e *firstError, args, scratch []*tensor.Tensor) {
+			for range 39 {
+				adam(e, args, scratch)
+			}
+		}}
+		args, _ = f.operands(&s, d)
+		timeNew("fused", f.record, args)
 	})
 }

@@ -140,24 +140,3 @@ func benchmarkFormula(b *testing.B, f *formula, d *device.Device) {
 	b.Run("eager", func(b *testing.B) { measure(b, d, eager) })
 	b.Run("plan", func(b *testing.B) { measure(b, d, run) })
 }
-
-// BenchmarkNewPlan records 500 ops.
-func BenchmarkNewPlan(b *testing.B) {
-	eachDevice(b, func(b *testing.B, d *device.Device) {
-		var s tensor.Scope
-		defer s.Close()
-		f := formula{length: 1000, vectors: 4, scalars: 2, scratch: 2, compute: func(e *firstError, args, scratch []*tensor.Tensor) {
-			for range 39 {
-				adam(e, args, scratch)
-			}
-		}}
-		args, _ := f.operands(&s, d)
-		measure(b, d, func() error {
-			p, err := plan.New(f.record, args...)
-			if err != nil {
-				return err
-			}
-			return p.Close()
-		})
-	})
-}

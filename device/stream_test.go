@@ -29,18 +29,10 @@ func withStreams(t *testing.T, test func(t *testing.T, a, b *device.Stream)) {
 	}
 }
 
-// hold stops a stream until the result is called.
-func hold(t *testing.T, s *device.Stream) (resume func()) {
-	t.Helper()
-	gate := make(chan struct{})
-	check.OK(t, s.Callback(func() { <-gate }))
-	return func() { close(gate) }
-}
-
 // delay gives work that wrongly fails to wait for s the time to overtake it.
 func delay(t *testing.T, s *device.Stream) {
 	t.Helper()
-	time.AfterFunc(20*time.Millisecond, hold(t, s))
+	time.AfterFunc(20*time.Millisecond, check.Hold(t, s))
 }
 
 func fill(s *device.Stream, value int32, opts ...ops.Option) *tensor.Tensor {
@@ -93,7 +85,7 @@ func TestAHeldStreamStopsNoOther(t *testing.T) {
 	withStreams(t, func(t *testing.T, a, b *device.Stream) {
 		weights := fill(a, 5)
 		check.OK(t, a.Sync())
-		defer hold(t, a)()
+		defer check.Hold(t, a)()
 		check.Must(ops.Copy(weights, ops.On(a))).Release()
 		check.Values[int32](t, check.Must(ops.Copy(weights, ops.On(b))), 5, 5, 5)
 	})
@@ -101,7 +93,7 @@ func TestAHeldStreamStopsNoOther(t *testing.T) {
 
 func TestAnUploadHasFinishedWithHostMemory(t *testing.T) {
 	d, _ := fake.New(t, fake.Full)
-	resume := hold(t, d.Stream())
+	resume := check.Hold(t, d.Stream())
 	var uploads []*tensor.Tensor
 	data := []int32{0}
 	for ; data[0] < 100; data[0]++ { // more than there are staging slots
@@ -130,7 +122,7 @@ func TestEventsCallbacksAndWaits(t *testing.T) {
 		var order []string
 		start := check.Must(a.Record())
 		check.OK(t, start.Sync())
-		resume := hold(t, a)
+		resume := check.Hold(t, a)
 		check.OK(t, a.Callback(func() { time.Sleep(time.Millisecond); order = append(order, "a") }))
 		end := check.Must(a.Record())
 		check.OK(t, b.Wait(end))

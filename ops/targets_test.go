@@ -64,14 +64,7 @@ func eachHostTarget(t *testing.T, test func(*testing.T, target)) {
 // eachDevice is eachTarget without the host.
 func eachDevice(t *testing.T, test func(*testing.T, target)) {
 	t.Helper()
-	for _, platform := range []string{fake.Full, fake.Bare, "opencl", "cuda"} {
-		t.Run(platform, func(t *testing.T) {
-			g := target{name: platform}
-			if g.isGPU() {
-				gputest.Need(t, platform)
-			}
-			g.device = check.Must(device.Open(platform))
-			test(t, g)
-		})
-	}
+	gputest.On(t, []string{fake.Full, fake.Bare, "opencl", "cuda"}, func(t *testing.T, d *device.Device) {
+		test(t, target{name: d.Info().Platform, device: d})
+	})
 }

@@ -36,14 +36,7 @@ func TestMain(m *testing.M) {
 }
 
 func eachDevice(t *testing.T, test func(*testing.T, *device.Device)) {
-	for _, platform := range []string{fake.Full, "opencl", "cuda"} {
-		t.Run(platform, func(t *testing.T) {
-			if platform != fake.Full {
-				gputest.Need(t, platform)
-			}
-			test(t, check.Must(device.Open(platform)))
-		})
-	}
+	gputest.On(t, []string{fake.Full, "opencl", "cuda"}, test)
 }
 
 // record profiles work, and checks that the trace is sound and agrees with the summary.
@@ -75,13 +68,6 @@ func rowOf(t *testing.T, s *profile.Summary, op string, kind profile.Kind, calls
 
 func slice(x *tensor.Tensor, opts ...ops.Option) *tensor.Tensor {
 	return check.Must(ops.Slice(x, []int{1, 1}, []int{2, 2}, opts...))
-}
-
-// hold stalls a stream until release is called.
-func hold(t *testing.T, s *device.Stream) (release func()) {
-	released := make(chan struct{})
-	check.OK(t, s.Callback(func() { <-released }))
-	return func() { close(released) }
 }
 
 func TestOnlyCallsBetweenStartAndStopCount(t *testing.T) {
@@ -192,7 +178,7 @@ func TestTimeIsTheDevicesAndNoCallWaits(t *testing.T) {
 		var released time.Duration
 		begun := time.Now()
 		summary, events := record(t, func() {
-			release := hold(t, stream) // a call that waited would never return
+			release := check.Hold(t, stream) // a call that waited would never return
 			for range 3 {
 				check.Must(ops.Copy(x, ops.On(stream), ops.Into(y), dispatch.Using(registry)))
 			}
@@ -256,7 +242,7 @@ func TestAStalledStreamHoldsBoundedEvents(t *testing.T) {
 	x := check.Must(check.Iota[float32](4, 4).To(d))
 	y := slice(x)
 	p := profile.Start(nil)
-	release := hold(t, d.Stream())
+	release := check.Hold(t, d.Stream())
 	for range timeline.MaxPending + 5 {
 		slice(x, ops.Into(y))
 	}

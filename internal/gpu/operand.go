@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -22,13 +23,7 @@ type Operand struct {
 func (o *Operand) Len() int { return o.LenFrom(0) }
 
 // LenFrom returns the number of elements in the axes from the given one on.
-func (o *Operand) LenFrom(axis int) int {
-	length := 1
-	for _, dim := range o.Shape[axis:] {
-		length *= dim
-	}
-	return length
-}
+func (o *Operand) LenFrom(axis int) int { return numeric.Product(o.Shape[axis:]) }
 
 // Narrow returns the view of count indices of an axis, from first on.
 func (o *Operand) Narrow(axis, first, count int) Operand {

@@ -64,15 +64,7 @@ func halveAligned(dim int) int {
 // axisToCut returns the axis that does most to take box past the limit, or -1 if box fits.
 func axisToCut(n *loop.Nest, box *[loop.MaxRank]int, limit int) int {
 	for k := range n.Operands {
-		span, widest, widestReach := 1, 0, 0
-		for axis, dim := range box[:n.Rank] {
-			reach := (dim - 1) * numeric.Abs(n.Strides[k][axis])
-			span += reach
-			if reach > widestReach {
-				widest, widestReach = axis, reach
-			}
-		}
-		if span > limit {
+		if span, widest := loop.Span(box[:n.Rank], n.Strides[k][:]); span > limit {
 			return widest
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -19,16 +20,8 @@ type array struct {
 	indices bool // callers often have it on the host
 }
 
-func count(shape []int) int {
-	n := 1
-	for _, dim := range shape {
-		n *= dim
-	}
-	return n
-}
-
 func newArray(dt tensor.DType, shape []int) *array {
-	return &array{dtype: dt, shape: slices.Clone(shape), data: alignedBytes(count(shape) * dt.Size())}
+	return &array{dtype: dt, shape: slices.Clone(shape), data: alignedBytes(numeric.Product(shape) * dt.Size())}
 }
 
 func alignedBytes(size int) []byte {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
@@ -111,7 +112,7 @@ func conv2D(g *generator) call {
 	dilations := pick(g, []int{1, 1}, g.steps())
 	kernel, pads, image := g.slidingWindow(dilations)
 	pads[g.IntN(4)] += pick(g, 0, 0, 0, 4)
-	groups, in, out := 1, pick(g, 3, g.length(64/count(kernel)+4)), g.length(32)
+	groups, in, out := 1, pick(g, 3, g.length(64/numeric.Product(kernel)+4)), g.length(32)
 	switch g.number % kindsOfShape {
 	case 1, 5:
 		groups, in, out = g.length(16), 1, pick(g, 1, 1, 2)
@@ -162,9 +163,9 @@ func dotSlack(t *trial) []float64 {
 	var terms int
 	switch shape := t.inputs[0].shape; t.op {
 	case "AvgPool2D":
-		terms = count(t.attrs["kernel"].([]int))
+		terms = numeric.Product(t.attrs["kernel"].([]int))
 	case "Conv2D":
-		terms = count(t.inputs[1].shape[1:])
+		terms = numeric.Product(t.inputs[1].shape[1:])
 	default:
 		terms = shape[len(shape)-1]
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -132,7 +133,7 @@ func split(g *generator) call {
 
 // fits keeps an op that enlarges its input from making a small case costly.
 func (g *generator) fits(shape []int) bool {
-	return count(shape) <= 1<<13 || g.large && count(shape) <= 1<<18
+	return numeric.Product(shape) <= 1<<13 || g.large && numeric.Product(shape) <= 1<<18
 }
 
 func pad(g *generator) call {

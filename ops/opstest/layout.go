@@ -2,6 +2,8 @@ package opstest
 
 import (
 	"slices"
+
+	"github.com/tenon/tenon/internal/core/numeric"
 )
 
 // A layout places an array in storage. The element at index i is number offset + i[0]*strides[0] + ….
@@ -29,7 +31,7 @@ func (g *generator) viewKind() viewKind {
 
 // layout returns a layout whose lowest element is number 0.
 func (g *generator) layout(shape []int, kind viewKind) layout {
-	l := layout{shape: shape, strides: make([]int, len(shape)), span: min(count(shape), 1)}
+	l := layout{shape: shape, strides: make([]int, len(shape)), span: min(numeric.Product(shape), 1)}
 	order := g.Perm(len(shape))
 	if kind&permuted == 0 {
 		slices.Sort(order)
@@ -61,7 +63,7 @@ func (l layout) repeats() bool { return slices.Contains(l.strides, 0) }
 
 // runs calls visit with each run of elements that are adjacent both in row-major order and in storage.
 func (l layout) runs(visit func(position, place, length int)) {
-	rank, length, total := len(l.shape), 1, count(l.shape)
+	rank, length, total := len(l.shape), 1, numeric.Product(l.shape)
 	for ; rank > 0 && l.strides[rank-1] == length; rank-- {
 		length *= l.shape[rank-1]
 	}

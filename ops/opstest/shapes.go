@@ -1,6 +1,7 @@
 package opstest
 
 import (
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -67,5 +68,5 @@ func (g *generator) largeShape() []int {
 	size := g.between(70_000, 160_000)
 	inner := pick(g, nil, []int{g.shortAxis()}, []int{g.between(100, 1100)}, []int{1 << g.between(6, 12)},
 		[]int{size / g.between(2, 9)}, []int{g.between(20, 70), g.between(20, 70)})
-	return append([]int{size / count(inner)}, inner...)
+	return append([]int{size / numeric.Product(inner)}, inner...)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/internal/testkit/guard"
 	"github.com/tenon/tenon/tensor"
@@ -48,7 +49,7 @@ var (
 
 // grow adds guard bytes until the image has some size.
 func (s *storage) grow(size int, pattern []byte) {
-	size = max((size+widest-1)/widest, 1) * widest
+	size = numeric.RoundUp(max(size, 1), widest)
 	if old := len(s.image); old < size {
 		s.image = append(s.image, make([]byte, size-old)...)
 		for added, n := s.image[old:], copy(s.image[old:], pattern); n < len(added); n *= 2 {

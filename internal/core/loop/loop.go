@@ -2,6 +2,8 @@
 // The CPU and GPU engines all start from it.
 package loop
 
+import "github.com/tenon/tenon/internal/core/numeric"
+
 // The most axes and operands that a Nest holds.
 const (
 	MaxRank     = 8
@@ -41,13 +43,7 @@ func (n *Nest) Add(shape, strides []int, offset int) {
 }
 
 // Len returns the number of indices.
-func (n *Nest) Len() int {
-	count := 1
-	for _, dim := range n.Shape[:n.Rank] {
-		count *= dim
-	}
-	return count
-}
+func (n *Nest) Len() int { return numeric.Product(n.Shape[:n.Rank]) }
 
 // Simplify reorders and reverses axes so that operand 0 is walked in address order, then merges them.
 func (n *Nest) Simplify() {

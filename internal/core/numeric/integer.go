@@ -8,3 +8,12 @@ func RoundUp(n, unit int) int { return CeilDiv(n, unit) * unit }
 
 // Abs returns the magnitude of n.
 func Abs(n int) int { return max(n, -n) }
+
+// Product returns the product of dims, which for a shape is its number of elements.
+func Product(dims []int) int {
+	n := 1
+	for _, dim := range dims {
+		n *= dim
+	}
+	return n
+}

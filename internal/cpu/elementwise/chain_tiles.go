@@ -24,13 +24,7 @@ type tiling struct {
 	byRows     bool // a tile has two axes, and the ops take it a row at a time
 }
 
-func (t *tiling) len() int {
-	n := 1
-	for _, dim := range t.shape[:t.rank] {
-		n *= dim
-	}
-	return n
-}
+func (t *tiling) len() int { return numeric.Product(t.shape[:t.rank]) }
 
 // simplify walks most operands in address order, and the leading one upwards. It merges the axes that all walk as one.
 func (t *tiling) simplify(arrays []Array, leader int) {
@@ -172,12 +166,7 @@ func (t *tiling) offset(k int, index *axes) int {
 func (t *tiling) transposedAxis(width int) int {
 	last, found := t.rank-1, -1
 	for k := 0; k < len(t.strides) && found < 0 && t.shape[last]*width >= transposedRun; k++ {
-		nearest := numeric.Abs(t.strides[k][last])
-		for axis, stride := range t.strides[k][:last] {
-			if stride != 0 && numeric.Abs(stride) < nearest {
-				found, nearest = axis, numeric.Abs(stride)
-			}
-		}
+		found = loop.DensestAxis(t.strides[k][:t.rank])
 	}
 	return found
 }

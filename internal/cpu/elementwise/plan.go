@@ -6,7 +6,6 @@ import (
 
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/core/loop"
-	"github.com/tenon/tenon/internal/core/numeric"
 	simd "github.com/tenon/tenon/internal/simd/elementwise"
 )
 
@@ -74,12 +73,7 @@ func (p *plan) transposedAxis(width int) int {
 		return -1
 	}
 	for k := 1; k < p.nest.Operands && found < 0; k++ {
-		nearest := numeric.Abs(p.nest.Strides[k][last])
-		for axis, stride := range p.nest.Strides[k][:last] {
-			if stride != 0 && numeric.Abs(stride) < nearest {
-				found, nearest = axis, numeric.Abs(stride)
-			}
-		}
+		found = loop.DensestAxis(p.nest.Strides[k][:p.nest.Rank])
 	}
 	return found
 }

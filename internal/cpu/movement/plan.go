@@ -148,18 +148,6 @@ func (p *plan) sourceTraffic() int {
 	return cells * max(p.cell, nearest)
 }
 
-// densestAxis returns the axis along which the source is densest, or -1 if it is the last.
-func (p *plan) densestAxis() int {
-	strides := p.grid.Strides[source][:p.grid.Rank]
-	found, nearest := -1, numeric.Abs(strides[len(strides)-1])
-	for i, stride := range strides {
-		if stride != 0 && numeric.Abs(stride) < nearest {
-			found, nearest = i, numeric.Abs(stride)
-		}
-	}
-	return found
-}
-
 // tileCells chooses the rows, and the size of a tile, for columns of size bytes along the last axis.
 func (p *plan) tileCells(size int) {
 	last := p.grid.Rank - 1
@@ -178,7 +166,7 @@ func (p *plan) tileCells(size int) {
 		p.tile(rows, max(2*shortAxis, cachedTile/max(size, numeric.Abs(p.axis(rows).src), 1)), columns.n)
 		return
 	}
-	if rows := p.densestAxis(); rows >= 0 {
+	if rows := loop.DensestAxis(p.grid.Strides[source][:p.grid.Rank]); rows >= 0 {
 		// Tiles of long cells have fewer rows and columns, or threads would have too few tiles.
 		const mostRows, usualColumns = 64, 32
 		cells := max(1, 2*singleTile/size)

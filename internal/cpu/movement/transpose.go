@@ -5,6 +5,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/core/loop"
 	"github.com/tenon/tenon/internal/core/numeric"
 	simd "github.com/tenon/tenon/internal/simd/movement"
 )
@@ -29,7 +30,7 @@ var stages = sync.Pool{New: func() any { return new(stage) }}
 // If inVectors, it takes only what simd.Transpose can do; otherwise the source need only be nearly dense.
 func (p *plan) chooseTranspose(shortest int, inVectors bool) bool {
 	g := &p.grid
-	columns, rows := p.axis(g.Rank-1), p.densestAxis()
+	columns, rows := p.axis(g.Rank-1), loop.DensestAxis(g.Strides[source][:g.Rank])
 	if columns.dst != p.cell || columns.n < shortest || rows < 0 || p.cell*tileUnit > longRun {
 		return false
 	}

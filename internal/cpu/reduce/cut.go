@@ -1,6 +1,9 @@
 package reduce
 
-import "github.com/tenon/tenon/internal/core/loop"
+import (
+	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/core/numeric"
+)
 
 // A cut divides some axes, the kept or the reduced, into boxes. A box has one index on each axis before the cut one,
 // a piece of that, and all of those after it.
@@ -63,10 +66,7 @@ func (c *cut) divide(limit int) {
 		}
 		c.pieces = (dim-1)/c.piece + 1
 	}
-	c.boxes = c.pieces
-	for _, dim := range c.Shape[:c.axis] {
-		c.boxes *= dim
-	}
+	c.boxes = c.pieces * numeric.Product(c.Shape[:c.axis])
 }
 
 // locate sets b to the i'th box.

@@ -1,12 +1,12 @@
 package attention
 
 import (
-	"encoding/binary"
-	"math"
 	"testing"
+	"unsafe"
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -96,31 +96,17 @@ func (a *array) element(index [4]int) []byte {
 }
 
 func (a *array) set(index [4]int, x float64) {
-	switch e := a.element(index); a.DType {
-	case tensor.F16:
-		binary.LittleEndian.PutUint16(e, uint16(tensor.NewFloat16(x)))
-	case tensor.BF16:
-		binary.LittleEndian.PutUint16(e, uint16(tensor.NewBFloat16(x)))
-	case tensor.F32:
-		binary.LittleEndian.PutUint32(e, math.Float32bits(float32(x)))
-	case tensor.F64:
-		binary.LittleEndian.PutUint64(e, math.Float64bits(x))
-	default:
+	if e := a.element(index); a.DType == tensor.Bool {
 		e[0] = byte(x)
+	} else {
+		check.SetFloat(a.DType, unsafe.Pointer(&e[0]), x)
 	}
 }
 
 func (a *array) at(index ...int) float64 {
-	switch e := a.element([4]int(index)); a.DType {
-	case tensor.F16:
-		return float64(tensor.Float16(binary.LittleEndian.Uint16(e)).Float32())
-	case tensor.BF16:
-		return float64(tensor.BFloat16(binary.LittleEndian.Uint16(e)).Float32())
-	case tensor.F32:
-		return float64(math.Float32frombits(binary.LittleEndian.Uint32(e)))
-	case tensor.F64:
-		return math.Float64frombits(binary.LittleEndian.Uint64(e))
-	default:
+	e := a.element([4]int(index))
+	if a.DType == tensor.Bool {
 		return float64(e[0])
 	}
+	return check.Float(a.DType, unsafe.Pointer(&e[0]))
 }

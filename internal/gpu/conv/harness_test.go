@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
@@ -49,11 +50,7 @@ type array struct {
 }
 
 func newArray(shape ...int) array {
-	count := 1
-	for _, dim := range shape {
-		count *= dim
-	}
-	return array{shape, make([]float64, count)}
+	return array{shape, make([]float64, numeric.Product(shape))}
 }
 
 // integers returns values so small that sums of their products are exact in any order.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tenon/tenon/internal/core/loop"
 	"github.com/tenon/tenon/internal/core/numeric"
 )
 
@@ -63,14 +64,7 @@ func (b box) split(limit int) []box {
 
 func (b box) axisToCut(limit int) int {
 	for _, strides := range b.strides {
-		span, widest, widestReach := 1, 0, 0
-		for axis, stride := range strides {
-			reach := (b.shape[axis] - 1) * numeric.Abs(stride)
-			if span += reach; reach > widestReach {
-				widest, widestReach = axis, reach
-			}
-		}
-		if span > limit {
+		if span, widest := loop.Span(b.shape, strides); span > limit {
 			return widest
 		}
 	}

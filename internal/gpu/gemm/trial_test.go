@@ -3,9 +3,9 @@ package gemm_test
 import (
 	"bytes"
 	"encoding/binary"
-	"math"
 	"math/rand/v2"
 	"testing"
+	"unsafe"
 
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/gemm"
@@ -38,18 +38,12 @@ const periodA, periodB = 37, 41
 // poison is a NaN in every float dtype. It surrounds all operands.
 const poison = 0xff
 
-func encode(dt tensor.DType, x int) uint64 {
-	switch dt {
-	case tensor.F16:
-		return uint64(tensor.NewFloat16(float64(x)))
-	case tensor.BF16:
-		return uint64(tensor.NewBFloat16(float64(x)))
-	case tensor.F32:
-		return uint64(math.Float32bits(float32(x)))
-	case tensor.F64:
-		return math.Float64bits(float64(x))
+func encode(dt tensor.DType, x int) (bits uint64) {
+	if !tensor.FloatTypes.Has(dt) {
+		return uint64(x)
 	}
-	return uint64(x)
+	check.SetFloat(dt, unsafe.Pointer(&bits), float64(x))
+	return bits
 }
 
 // An image is the memory of an operand.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/testkit/check"
 )
 
 // formatOne holds source, compiled for target. Users have such blobs stored, so it must always open.
@@ -34,7 +35,7 @@ func withNoDisk(t *testing.T, compiler Compiler, target Target) *Cache {
 func TestExportWritesFormatOne(t *testing.T) {
 	loaded, imported := withNoDisk(t, capitalizer{}, target), withNoDisk(t, capitalizer{}, target)
 	wantCompiles(t, loaded, source, 1)
-	check(t, imported.Import(formatOne))
+	check.OK(t, imported.Import(formatOne))
 	for _, c := range []*Cache{loaded, imported} {
 		if got, err := c.Export(); err != nil || !bytes.Equal(got, formatOne) {
 			t.Errorf("got %x, %v", got, err)
@@ -45,13 +46,13 @@ func TestExportWritesFormatOne(t *testing.T) {
 func TestImport(t *testing.T) {
 	c := withNoDisk(t, capitalizer{}, Target{Device: "device", Driver: "newer"})
 	data := bytes.Clone(formatOne)
-	check(t, c.Import(data))
+	check.OK(t, c.Import(data))
 	clear(data)
 	wantCompiles(t, c, source, 0)
 	wantCompiles(t, c, driver.Source{OpenCL: "changed since"}, 1)
 
 	refusing := withNoDisk(t, capitalizer{refuse: true}, target)
-	check(t, refusing.Import(formatOne))
+	check.OK(t, refusing.Import(formatOne))
 	wantCompiles(t, refusing, source, 1)
 
 	err := withNoDisk(t, capitalizer{}, Target{Device: "another"}).Import(formatOne)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/testkit/check"
 )
 
 // A capitalizer compiles text to capitals.
@@ -51,13 +52,6 @@ func wantCompiles(t *testing.T, c *Cache, src driver.Source, want int) {
 	}
 	if got := c.Compiles() - before; got != want {
 		t.Errorf("%+v took %d compiles, want %d", src, got, want)
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 
@@ -119,9 +113,9 @@ func TestDamagedEntryIsRebuilt(t *testing.T) {
 	wantCompiles(t, New(capitalizer{}, target), source, 1)
 	names, _ := filepath.Glob(filepath.Join(path, "*"))
 	good, err := os.ReadFile(names[0])
-	check(t, err)
+	check.OK(t, err)
 	for _, damaged := range damages(good) {
-		check(t, os.WriteFile(names[0], damaged, 0o600))
+		check.OK(t, os.WriteFile(names[0], damaged, 0o600))
 		wantCompiles(t, New(capitalizer{}, target), source, 1)
 	}
 	wantCompiles(t, New(capitalizer{}, target), source, 0)
@@ -130,7 +124,7 @@ func TestDamagedEntryIsRebuilt(t *testing.T) {
 
 func TestRunsWithNoUsableFolder(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "file")
-	check(t, os.WriteFile(file, nil, 0o600))
+	check.OK(t, os.WriteFile(file, nil, 0o600))
 	settings := []string{"off", "", filepath.Join(file, "below")}
 	if readOnly := t.TempDir(); os.Chmod(readOnly, 0o500) == nil && os.Mkdir(filepath.Join(readOnly, "probe"), 0o700) != nil {
 		settings = append(settings, readOnly) // root writes there all the same
@@ -149,10 +143,10 @@ func TestRunsWithNoUsableFolder(t *testing.T) {
 func TestFolderDropsItsOldestFiles(t *testing.T) {
 	f := folder{t.TempDir(), 2500}
 	unrelated := filepath.Join(f.path, "unrelated")
-	check(t, os.WriteFile(unrelated, make([]byte, 5000), 0o600))
+	check.OK(t, os.WriteFile(unrelated, make([]byte, 5000), 0o600))
 	for i := range byte(4) {
 		f.write(digest{i}, func() ([]byte, error) { return make([]byte, 1000), nil })
-		check(t, os.Chtimes(f.file(digest{i}), time.Time{}, time.Unix(int64(i)*10+10, 0)))
+		check.OK(t, os.Chtimes(f.file(digest{i}), time.Time{}, time.Unix(int64(i)*10+10, 0)))
 	}
 	for i := range byte(4) {
 		if kept := f.read(digest{i}) != nil; kept != (i >= 2) {
@@ -160,5 +154,5 @@ func TestFolderDropsItsOldestFiles(t *testing.T) {
 		}
 	}
 	_, err := os.Stat(unrelated)
-	check(t, err)
+	check.OK(t, err)
 }

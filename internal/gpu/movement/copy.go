@@ -2,6 +2,7 @@ package movement
 
 import (
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/loop"
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 )
@@ -76,13 +77,10 @@ func (m *move) origins() origins {
 // densestSourceAxis returns the axis with the smallest stride in the source, other than 0.
 // That is the innermost axis unless the copy transposes.
 func (m *move) densestSourceAxis() int {
-	strides, densest := &m.Strides[srcOperand], m.Rank-1
-	for axis, stride := range strides[:m.Rank] {
-		if stride != 0 && numeric.Abs(stride) < numeric.Abs(strides[densest]) {
-			densest = axis
-		}
+	if axis := loop.DensestAxis(m.Strides[srcOperand][:m.Rank]); axis >= 0 {
+		return axis
 	}
-	return densest
+	return m.Rank - 1
 }
 
 type elementsParams struct {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/tensor"
 )
@@ -60,9 +61,11 @@ func (v view) take(axis, start, count, step int) view {
 }
 
 func (v view) narrow(axis, start, count int) view { return v.take(axis, start, count, 1) }
-func (v view) step(axis, step int) view           { return v.take(axis, 0, (v.shape[axis]+step-1)/step, step) }
-func (v view) flip(axis int) view                 { return v.take(axis, v.shape[axis]-1, v.shape[axis], -1) }
-func (v view) broadcast(axis, count int) view     { return v.take(axis, 0, count, 0) }
+func (v view) step(axis, step int) view {
+	return v.take(axis, 0, numeric.CeilDiv(v.shape[axis], step), step)
+}
+func (v view) flip(axis int) view             { return v.take(axis, v.shape[axis]-1, v.shape[axis], -1) }
+func (v view) broadcast(axis, count int) view { return v.take(axis, 0, count, 0) }
 
 func (v view) permute(axes ...int) view {
 	out := view{offset: v.offset, size: v.size}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/movement"
 	"github.com/tenon/tenon/internal/testkit/check"
@@ -21,7 +22,7 @@ var huge = flag.Bool("huge", false, "test arrays of more than 2³² elements, wh
 func filled(t *testing.T, d *gputest.Device, dt tensor.DType, bits uint64, shape ...int) gpu.Operand {
 	a := gpu.Operand{Shape: shape, DType: dt}
 	a.Region, _ = dense.place(shape)
-	a.Memory = d.Alloc(t, count(shape)*dt.Size())
+	a.Memory = d.Alloc(t, numeric.Product(shape)*dt.Size())
 	check.OK(t, movement.Fill(d.Queue, binary.LittleEndian.AppendUint64(nil, bits)[:dt.Size()], shape, a.Region))
 	return a
 }
@@ -88,7 +89,7 @@ func TestHugeArrays(t *testing.T) {
 			src.Memory, dst.Memory = x.Memory, y.Memory
 			check.OK(t, call{op: op, axes: []int{axis}}.launch(engine(t, d), []gpu.Operand{dst, place}, []gpu.Operand{src}))
 			var result [2]byte
-			check.OK(t, d.Stream.Download(result[:], y.Memory, 2*(count(to)-1)))
+			check.OK(t, d.Stream.Download(result[:], y.Memory, 2*(numeric.Product(to)-1)))
 			return binary.LittleEndian.Uint16(result[:])
 		}
 		bf16 := func(v float64) uint16 { return uint16(tensor.NewBFloat16(v)) }

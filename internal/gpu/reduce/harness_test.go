@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/reduce"
 	"github.com/tenon/tenon/internal/testkit/check"
@@ -168,17 +169,9 @@ func floats(x *tensor.Tensor) []float64 {
 	return check.Must(tensor.Values[float64](cast(x, tensor.F64)))
 }
 
-func count(shape []int) int {
-	n := 1
-	for _, dim := range shape {
-		n *= dim
-	}
-	return n
-}
-
 // generate returns a tensor whose i'th element, in row-major order, is value(i).
 func generate(dt tensor.DType, shape []int, value func(i int) float64) *tensor.Tensor {
-	values := make([]float64, count(shape))
+	values := make([]float64, numeric.Product(shape))
 	for i := range values {
 		values[i] = value(i)
 	}
@@ -187,10 +180,10 @@ func generate(dt tensor.DType, shape []int, value func(i int) float64) *tensor.T
 
 // inputs returns random inputs that suit the call.
 func (c call) inputs(dt tensor.DType, shape []int) []*tensor.Tensor {
-	r := rand.New(rand.NewPCG(uint64(count(shape)), uint64(dt)))
+	r := rand.New(rand.NewPCG(uint64(numeric.Product(shape)), uint64(dt)))
 	if !tensor.FloatTypes.Has(dt) {
 		var data []byte
-		for range count(shape) {
+		for range numeric.Product(shape) {
 			bits := r.Uint64()
 			if dt == tensor.Bool {
 				bits &= 1
@@ -208,11 +201,11 @@ func (c call) inputs(dt tensor.DType, shape []int) []*tensor.Tensor {
 		value = func(int) float64 { return float64(r.IntN(33)-16) / 4 }
 	case "Prod":
 		value = func(int) float64 {
-			return []float64{1, -1}[r.IntN(2)] * []float64{2, 1}[min(r.IntN(count(shape)/4+1), 1)]
+			return []float64{1, -1}[r.IntN(2)] * []float64{2, 1}[min(r.IntN(numeric.Product(shape)/4+1), 1)]
 		}
 	}
 	inputs := []*tensor.Tensor{generate(dt, shape, value)}
-	for range map[string]int{"RMSNorm": 1, "LayerNorm": 1 + count(shape)%2}[c.op] {
+	for range map[string]int{"RMSNorm": 1, "LayerNorm": 1 + numeric.Product(shape)%2}[c.op] {
 		inputs = append(inputs, generate(dt, shape[c.axes[0]:], func(int) float64 { return r.NormFloat64() }))
 	}
 	return inputs

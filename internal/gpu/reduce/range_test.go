@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/gputest"
@@ -19,7 +20,9 @@ var (
 )
 
 // lines returns the length of the problem's lines, and the distance between neighbours in one. It must have one axis.
-func (p problem) lines() (length, step int) { return p.shape[p.axes[0]], count(p.shape[p.axes[0]+1:]) }
+func (p problem) lines() (length, step int) {
+	return p.shape[p.axes[0]], numeric.Product(p.shape[p.axes[0]+1:])
+}
 
 // results runs the call, whose output has the given shape.
 func (c call) results(t *testing.T, d *gputest.Device, shape []int, inputs ...*tensor.Tensor) []float64 {

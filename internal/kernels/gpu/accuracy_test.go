@@ -12,6 +12,7 @@ import (
 	"github.com/tenon/tenon/internal/kernels/reference"
 	"github.com/tenon/tenon/internal/kernels/table"
 	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -71,7 +72,7 @@ func TestWorstError(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it takes many builds")
 	}
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		const batch = 1 << 23
 		total := (1<<32-1) / *stride + 1
 		xs, ys := make([]float32, min(batch, total)), make([]float32, min(batch, total))
@@ -123,7 +124,7 @@ func TestWorstError(t *testing.T) {
 }
 
 func TestLimitsAreReachedExactly(t *testing.T) {
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		inf := math.Inf(1)
 		for _, dt := range (mapDTypes() & tensor.FloatTypes).List() {
 			x := cast(tensor.Vector([]float64{-inf, -800, 0, 800, inf}), dt)
@@ -144,7 +145,7 @@ func TestFloat64GELUKeepsItsTail(t *testing.T) {
 	for v := -41.0; v < 10; v += 0.0137 {
 		x = append(x, v)
 	}
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		for _, c := range []mapCall{mapCallOf("GELU"), mapCallOf("GELUTanh")} {
 			c.verify(t, d, tensor.Vector(x))
 		}

@@ -7,12 +7,13 @@ import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
 
 func TestLongAttentionStoresNoScores(t *testing.T) {
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		tokens := 16384
 		if d.Info().Kind == driver.CPU {
 			tokens = 2048 // the work grows as the square
@@ -39,7 +40,7 @@ func TestLongAttentionStoresNoScores(t *testing.T) {
 }
 
 func TestAttentionReadsAndWritesViewsInPlace(t *testing.T) {
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		operand := func(shape ...int) *tensor.Tensor {
 			return check.Must(check.Must(ops.Sin(check.Iota[float32](shape...))).To(d))
 		}
@@ -68,7 +69,7 @@ func TestAttentionReadsAndWritesViewsInPlace(t *testing.T) {
 
 func TestSmallAttentionAllocatesNothing(t *testing.T) {
 	check.SkipUnderRace(t)
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		q, y := check.Must(tensor.ZerosOn(d, tensor.F32, 1, 2, 20, 8)), check.Must(tensor.ZerosOn(d, tensor.F32, 1, 2, 20, 8))
 		if n := testing.AllocsPerRun(50, func() { check.Must(ops.Attention(q, q, q, nil, ops.Into(y))) }); n != 0 {
 			t.Errorf("%v allocations, want 0", n)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/ops/plan"
 	"github.com/tenon/tenon/tensor"
@@ -25,7 +26,7 @@ func sumOfAll(t *testing.T, args []*tensor.Tensor) *plan.Plan {
 }
 
 func TestChainsAroundTheLimitOfArguments(t *testing.T) {
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		most := 49
 		if strings.HasSuffix(t.Name(), "cuda") {
 			most = 203
@@ -45,7 +46,7 @@ func TestChainsAroundTheLimitOfArguments(t *testing.T) {
 }
 
 func TestChainOfALargeTransposedInput(t *testing.T) {
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		const n = 1100
 		x := check.Must(check.Iota[int32](n, n).To(d))
 		args := []*tensor.Tensor{x, check.Must(x.Permute(1, 0)), tensor.Scalar[int32](7)}

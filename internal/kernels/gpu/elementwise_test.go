@@ -32,15 +32,6 @@ func mapDTypes() tensor.TypeSet {
 	return tensor.SetOf(tensor.I32, tensor.U32, tensor.F32)
 }
 
-func eachGPU(t *testing.T, test func(t *testing.T, d *device.Device)) {
-	for _, platform := range []string{"cuda", "opencl"} {
-		t.Run(platform, func(t *testing.T) {
-			gputest.Need(t, platform)
-			test(t, check.Must(device.Open(platform)))
-		})
-	}
-}
-
 // A mapCall runs a row of the table of elementwise ops.
 type mapCall struct{ *table.Row }
 
@@ -156,7 +147,7 @@ func TestElementwiseOpsMatchReference(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it takes many builds")
 	}
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		for _, dt := range mapDTypes().List() {
 			t.Run(dt.String(), func(t *testing.T) {
 				many, row := edgeValues(dt, 5000), edgeValues(dt, 20)
@@ -182,7 +173,7 @@ func TestElementwiseOpsMatchReference(t *testing.T) {
 }
 
 func TestOneNaNAtEachPosition(t *testing.T) {
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		for n := 1; n <= 70; n++ {
 			x := check.Iota[float32](n, n)
 			for i, data := 0, check.Must(tensor.Data[float32](x)); i < len(data); i++ {
@@ -212,7 +203,7 @@ func TestOneNaNAtEachPosition(t *testing.T) {
 }
 
 func TestZeroDivisor(t *testing.T) {
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		for _, dt := range (mapDTypes() & tensor.IntTypes).List() {
 			for _, op := range []func(a, b *tensor.Tensor, opts ...ops.Option) (*tensor.Tensor, error){ops.Div, ops.Mod} {
 				values := slices.Repeat([]int32{1}, 40)
@@ -233,7 +224,7 @@ func TestZeroDivisor(t *testing.T) {
 }
 
 func TestHostScalarsInAnyPosition(t *testing.T) {
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		x, two := check.Must(check.Iota[float32](5).To(d)), tensor.Scalar[float32](2)
 		check.Values[float32](t, check.Must(ops.Sub(x, two, ops.Strict())), -2, -1, 0, 1, 2)
 		check.Values[float32](t, check.Must(ops.Sub(two, x, ops.Strict())), 2, 1, 0, -1, -2)
@@ -243,7 +234,7 @@ func TestHostScalarsInAnyPosition(t *testing.T) {
 }
 
 func TestLargeTransposedSum(t *testing.T) {
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		const n = 1100
 		x := check.Must(check.Iota[int32](n, n).To(d))
 		for i, v := range check.Must(tensor.Values[int32](check.Must(ops.Add(x, check.Must(x.Permute(1, 0)), ops.Strict())))) {
@@ -255,7 +246,7 @@ func TestLargeTransposedSum(t *testing.T) {
 }
 
 func TestComplexArithmeticFallsBack(t *testing.T) {
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		z := check.Must(tensor.Vector([]complex64{1 + 2i}).To(d))
 		check.Fails(t, check.ErrOf(ops.Add(z, z, ops.Strict())), dispatch.ErrStrict)
 		check.Values[complex64](t, check.Must(ops.Add(z, z)), 2+4i)
@@ -277,7 +268,7 @@ func TestFloat64FallsBackWithoutFP64(t *testing.T) {
 
 func TestSmallCallAllocatesNothing(t *testing.T) {
 	check.SkipUnderRace(t)
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		x, two := check.Must(check.Iota[float32](16).To(d)), tensor.Scalar[float32](2)
 		for _, b := range []*tensor.Tensor{x, two} {
 			check.Equal(t, "the number of allocations", testing.AllocsPerRun(200, func() { check.Must(ops.Add(x, b, ops.Into(x))) }), 0)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/platform/cublaslt"
 	"github.com/tenon/tenon/internal/testkit/check"
@@ -21,10 +22,7 @@ import (
 
 // smallIntegers returns a tensor on d whose products are exact in any order. It starts lead elements into its buffer.
 func smallIntegers(d *device.Device, dt tensor.DType, lead int, shape ...int) *tensor.Tensor {
-	length := 1
-	for _, dim := range shape {
-		length *= dim
-	}
+	length := numeric.Product(shape)
 	values, r := make([]float64, lead+length), rand.New(rand.NewPCG(uint64(length), uint64(shape[0])))
 	for i := range values {
 		values[i] = float64(r.IntN(5) - 2)
@@ -34,7 +32,7 @@ func smallIntegers(d *device.Device, dt tensor.DType, lead int, shape ...int) *t
 }
 
 func TestFloat32ProductsKeepEveryBit(t *testing.T) {
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		const value = 2049.25 // TF32 would round this to 2050
 		side := 32
 		if d.Info().Kind == driver.GPU {
@@ -51,7 +49,7 @@ func TestFloat32ProductsKeepEveryBit(t *testing.T) {
 
 func TestSmallProductsAllocateNothing(t *testing.T) {
 	check.SkipUnderRace(t)
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		x, y := smallIntegers(d, tensor.F32, 0, 32, 32), smallIntegers(d, tensor.F32, 0, 32, 32)
 		check.Equal(t, "the number of allocations", testing.AllocsPerRun(50, func() {
 			check.Must(ops.MatMul(x, x, ops.Into(y)))

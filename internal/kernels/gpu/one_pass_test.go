@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
@@ -14,10 +15,7 @@ import (
 
 // offsetArray returns a dense tensor of random bits that may start anywhere in its buffer.
 func offsetArray(r *rand.Rand, d *device.Device, dt tensor.DType, shape []int) *tensor.Tensor {
-	length, lead := 1, r.IntN(2)*r.IntN(5)
-	for _, dim := range shape {
-		length *= dim
-	}
+	length, lead := numeric.Product(shape), r.IntN(2)*r.IntN(5)
 	data := make([]byte, (lead+length)*dt.Size())
 	for i := range data {
 		data[i] = byte(r.Uint32())
@@ -36,20 +34,17 @@ func randomLengths(r *rand.Rand, rank int, choices ...int) []int {
 
 // checkOnePass compares the one-pass kernel with the reference on random calls.
 func checkOnePass(t *testing.T, draw func(*rand.Rand, *device.Device, tensor.DType) func(...ops.Option) (*tensor.Tensor, error)) {
-	for _, platform := range []string{"cuda", "opencl"} {
-		t.Run(platform, func(t *testing.T) {
-			gputest.Need(t, platform)
-			d, r := check.Must(device.Open(platform)), rand.New(rand.NewPCG(1, 2))
-			for round := range 300 {
-				call := draw(r, d, []tensor.DType{tensor.U8, tensor.I32}[round%2])
-				want := check.Must(call(ops.On(device.Host().Stream()), ops.Kernel("reference")))
-				got := check.Must(call(ops.Kernel(platform+"/one-pass"), ops.Into(offsetArray(r, d, want.DType(), want.Shape()))))
-				if !bytes.Equal(check.Must(got.Bytes()), check.Must(want.Bytes())) {
-					t.Fatalf("round %d: got %v, want %v", round, got, want)
-				}
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
+		r := rand.New(rand.NewPCG(1, 2))
+		for round := range 300 {
+			call := draw(r, d, []tensor.DType{tensor.U8, tensor.I32}[round%2])
+			want := check.Must(call(ops.On(device.Host().Stream()), ops.Kernel("reference")))
+			got := check.Must(call(ops.Kernel(d.Info().Platform+"/one-pass"), ops.Into(offsetArray(r, d, want.DType(), want.Shape()))))
+			if !bytes.Equal(check.Must(got.Bytes()), check.Must(want.Bytes())) {
+				t.Fatalf("round %d: got %v, want %v", round, got, want)
 			}
-		})
-	}
+		}
+	})
 }
 
 func TestPadInOnePass(t *testing.T) {

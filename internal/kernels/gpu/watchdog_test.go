@@ -9,6 +9,7 @@ import (
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/fake"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
@@ -28,7 +29,7 @@ func (c longCall) inputs(input func(shape []int) *tensor.Tensor) (inputs []*tens
 }
 
 func TestAWatchdogChangesNoBit(t *testing.T) {
-	eachGPU(t, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gputest.Platforms, func(t *testing.T, d *device.Device) {
 		types, n := tensor.SetOf(tensor.F32), 3
 		if d.Info().Kind == driver.GPU { // it takes more groups than there are compute units
 			types, n = tensor.FloatTypes, 3*d.Info().ComputeUnits/2

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/core/parallel"
 )
 
@@ -46,11 +47,7 @@ func (b *block) shape(all []int) (part dims) {
 
 // rowSize returns the bytes in the axes of o from one on.
 func rowSize(o *dispatch.Operand, axis int) int {
-	size := o.DType().Size()
-	for _, dim := range o.Shape()[axis:] {
-		size *= dim
-	}
-	return size
+	return o.DType().Size() * numeric.Product(o.Shape()[axis:])
 }
 
 // needsBlocks reports whether o is large, and its rows from an axis on come in short parts.
@@ -73,10 +70,7 @@ func blockAxis(o *dispatch.Operand) (axis, count int) {
 // eachBlock covers the leading axes of a shape, on several threads. visit must not fail, as no copy on the host does.
 func eachBlock(shape []int, axis, count int, visit func(*block) error) {
 	across := (shape[axis]-1)/count + 1
-	total := across
-	for _, dim := range shape[:axis] {
-		total *= dim
-	}
+	total := across * numeric.Product(shape[:axis])
 	const perBlock = 2 * time.Microsecond
 	grain := 1
 	if !parallel.Repays(time.Duration(total) * perBlock) {

@@ -7,16 +7,14 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
 
 func random(dt tensor.DType, shape ...int) *tensor.Tensor {
-	size := dt.Size()
-	for _, dim := range shape {
-		size *= dim
-	}
+	size := dt.Size() * numeric.Product(shape)
 	data := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{byte(size)}).Read(data)
 	return check.Must(tensor.FromBytes(dt, data, shape...))

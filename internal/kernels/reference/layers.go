@@ -76,7 +76,7 @@ func pixel(images, index []int, channel, tapY, tapX int, strides, pads []int) (p
 
 func conv2D(c *dispatch.Call, p *opdef.Conv2DParams) {
 	x, weight, filters := arrayOf[float64](c.Input(0)), arrayOf[float64](c.Input(1)), c.Input(1).Shape()
-	patch, finish := hostmem.Scratch[float64](count(filters[1:])), epilogue(c, p.Activation)
+	patch, finish := hostmem.Scratch[float64](numeric.Product(filters[1:])), epilogue(c, p.Activation)
 	compute(c, func(index []int) float64 {
 		first := index[1] / (filters[0] / p.Groups) * filters[1]
 		clear(patch)

@@ -93,7 +93,7 @@ func reduce[V wideReal](fold func([]V) V) func(*dispatch.Call, *opdef.ReducePara
 				folded[axis] = 1
 			}
 		}
-		values := hostmem.Scratch[V](count(folded))
+		values := hostmem.Scratch[V](numeric.Product(folded))
 		for position, start := range indices(kept) {
 			for i, index := range indices(folded) {
 				values[i] = x.get(positionOf(shifted(index, start), shape))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/hostmem"
+	"github.com/tenon/tenon/internal/core/numeric"
 )
 
 func register[P any](op *dispatch.Op[P], run func(*dispatch.Call, *P)) {
@@ -30,7 +31,7 @@ func kernel[P any](run func(*dispatch.Call, *P)) dispatch.Kernel[P] {
 func indices(shape []int) iter.Seq2[int, []int] {
 	return func(yield func(int, []int) bool) {
 		index := make([]int, len(shape))
-		for position := range count(shape) {
+		for position := range numeric.Product(shape) {
 			rest := position
 			for axis := len(shape) - 1; axis >= 0; axis-- {
 				index[axis], rest = rest%shape[axis], rest/shape[axis]
@@ -40,14 +41,6 @@ func indices(shape []int) iter.Seq2[int, []int] {
 			}
 		}
 	}
-}
-
-func count(shape []int) int {
-	n := 1
-	for _, dim := range shape {
-		n *= dim
-	}
-	return n
 }
 
 // positionOf returns where an index is in an array of a shape. The shape may be one that broadcasts to the index's.
@@ -67,7 +60,7 @@ func (l line) at(i int) int { return l.start + i*l.step }
 // lines yields, numbered in row-major order, each line of a shape along an axis.
 func lines(shape []int, axis int) iter.Seq2[int, line] {
 	return func(yield func(int, line) bool) {
-		for n := range count(shape[:axis]) * count(shape[axis+1:]) {
+		for n := range numeric.Product(shape[:axis]) * numeric.Product(shape[axis+1:]) {
 			if !yield(n, lineOf(shape, axis, n)) {
 				return
 			}
@@ -76,6 +69,6 @@ func lines(shape []int, axis int) iter.Seq2[int, line] {
 }
 
 func lineOf(shape []int, axis, n int) line {
-	inner := count(shape[axis+1:])
+	inner := numeric.Product(shape[axis+1:])
 	return line{n/inner*shape[axis]*inner + n%inner, inner, shape[axis]}
 }

@@ -38,10 +38,10 @@ skip5:
 	MOVQ   stride+48(FP), DI
 	MOVQ   DX, R8
 	MOVQ   DI, R9
-	ADDQ   DI, R9
+	SHLQ   $+1, R9
 	MOVQ   R8, R10
-	ADDQ   R9, R10
 	ADDQ   DI, R10
+	ADDQ   R9, R10
 	MOVQ   DI, R11
 	IMULQ  $+6, R11
 	ADDQ   R11, DX
@@ -225,10 +225,10 @@ loop12:
 	MOVQ   stride+48(FP), SI
 	MOVQ   DX, DI
 	MOVQ   SI, R8
-	ADDQ   SI, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   SI, R9
+	ADDQ   R8, R9
 	MOVQ   SI, R10
 	IMULQ  $+4, R10
 	ADDQ   R10, DX
@@ -557,10 +557,10 @@ skip36:
 	MOVQ   stride+48(FP), SI
 	MOVQ   CX, DI
 	MOVQ   SI, R8
-	ADDQ   SI, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   SI, R9
+	ADDQ   R8, R9
 	MOVQ   SI, R10
 	IMULQ  $+6, R10
 	ADDQ   R10, CX
@@ -699,10 +699,10 @@ loop43:
 	MOVQ   stride+48(FP), BX
 	MOVQ   CX, SI
 	MOVQ   BX, DI
-	ADDQ   BX, DI
+	SHLQ   $+1, DI
 	MOVQ   SI, R8
-	ADDQ   DI, R8
 	ADDQ   BX, R8
+	ADDQ   DI, R8
 	MOVQ   BX, R9
 	IMULQ  $+4, R9
 	ADDQ   R9, CX
@@ -983,10 +983,10 @@ skip5:
 	MOVQ   stride+48(FP), DI
 	MOVQ   DX, R8
 	MOVQ   DI, R9
-	ADDQ   DI, R9
+	SHLQ   $+1, R9
 	MOVQ   R8, R10
-	ADDQ   R9, R10
 	ADDQ   DI, R10
+	ADDQ   R9, R10
 	MOVQ   DI, R11
 	IMULQ  $+6, R11
 	ADDQ   R11, DX
@@ -1170,10 +1170,10 @@ loop12:
 	MOVQ   stride+48(FP), SI
 	MOVQ   DX, DI
 	MOVQ   SI, R8
-	ADDQ   SI, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   SI, R9
+	ADDQ   R8, R9
 	MOVQ   SI, R10
 	IMULQ  $+4, R10
 	ADDQ   R10, DX
@@ -1502,10 +1502,10 @@ skip36:
 	MOVQ   stride+48(FP), SI
 	MOVQ   CX, DI
 	MOVQ   SI, R8
-	ADDQ   SI, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   SI, R9
+	ADDQ   R8, R9
 	MOVQ   SI, R10
 	IMULQ  $+6, R10
 	ADDQ   R10, CX
@@ -1644,10 +1644,10 @@ loop43:
 	MOVQ   stride+48(FP), BX
 	MOVQ   CX, SI
 	MOVQ   BX, DI
-	ADDQ   BX, DI
+	SHLQ   $+1, DI
 	MOVQ   SI, R8
-	ADDQ   DI, R8
 	ADDQ   BX, R8
+	ADDQ   DI, R8
 	MOVQ   BX, R9
 	IMULQ  $+4, R9
 	ADDQ   R9, CX
@@ -4482,10 +4482,10 @@ loop4:
 	IMULQ  $+4, R8
 	MOVQ   AX, R8
 	MOVQ   SI, R9
-	ADDQ   SI, R9
+	SHLQ   $+1, R9
 	MOVQ   R8, R10
-	ADDQ   R9, R10
 	ADDQ   SI, R10
+	ADDQ   R9, R10
 	MOVQ   depth+40(FP), R11
 	CMPQ   R11, $+32
 	JLT    skip5
@@ -4723,10 +4723,10 @@ skip9:
 	VPSHUFD    $+78, Y2, Y3
 	MOVQ       CX, DI
 	MOVQ       BX, R8
-	ADDQ       BX, R8
+	SHLQ       $+1, R8
 	MOVQ       DI, R9
-	ADDQ       R8, R9
 	ADDQ       BX, R9
+	ADDQ       R8, R9
 	VPSHUFD    $+177, Y2, Y4
 	VPSHUFD    $+177, Y3, Y5
 	VMOVSS     X2, (DI)
@@ -6116,10 +6116,10 @@ loop130:
 	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   SI, R10
-	ADDQ   SI, R10
+	SHLQ   $+1, R10
 	MOVQ   R9, R11
-	ADDQ   R10, R11
 	ADDQ   SI, R11
+	ADDQ   R10, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+32
 	JLT    skip131
@@ -6677,10 +6677,10 @@ loop172:
 	IMULQ  $+4, DI
 	MOVQ   CX, DI
 	MOVQ   BX, R8
-	ADDQ   BX, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   BX, R9
+	ADDQ   R8, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+32
 	JLT    skip173
@@ -7123,10 +7123,10 @@ loop4:
 	IMULQ  $+4, R8
 	MOVQ   AX, R8
 	MOVQ   SI, R9
-	ADDQ   SI, R9
+	SHLQ   $+1, R9
 	MOVQ   R8, R10
-	ADDQ   R9, R10
 	ADDQ   SI, R10
+	ADDQ   R9, R10
 	MOVQ   depth+40(FP), R11
 	CMPQ   R11, $+32
 	JLT    skip5
@@ -7388,10 +7388,10 @@ skip9:
 	VPSHUFD    $+78, Y2, Y3
 	MOVQ       CX, DI
 	MOVQ       BX, R8
-	ADDQ       BX, R8
+	SHLQ       $+1, R8
 	MOVQ       DI, R9
-	ADDQ       R8, R9
 	ADDQ       BX, R9
+	ADDQ       R8, R9
 	VPSHUFD    $+177, Y2, Y4
 	VPSHUFD    $+177, Y3, Y5
 	VMOVSS     X2, (DI)
@@ -8823,10 +8823,10 @@ loop130:
 	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   SI, R10
-	ADDQ   SI, R10
+	SHLQ   $+1, R10
 	MOVQ   R9, R11
-	ADDQ   R10, R11
 	ADDQ   SI, R11
+	ADDQ   R10, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+32
 	JLT    skip131
@@ -9414,10 +9414,10 @@ loop172:
 	IMULQ  $+4, DI
 	MOVQ   CX, DI
 	MOVQ   BX, R8
-	ADDQ   BX, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   BX, R9
+	ADDQ   R8, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+32
 	JLT    skip173
@@ -9890,10 +9890,10 @@ loop4:
 	IMULQ  $+4, R8
 	MOVQ   AX, R8
 	MOVQ   SI, R9
-	ADDQ   SI, R9
+	SHLQ   $+1, R9
 	MOVQ   R8, R10
-	ADDQ   R9, R10
 	ADDQ   SI, R10
+	ADDQ   R9, R10
 	MOVQ   depth+40(FP), R11
 	CMPQ   R11, $+16
 	JLT    skip5
@@ -10107,10 +10107,10 @@ skip9:
 	VPSHUFD    $+78, Y2, Y3
 	MOVQ       CX, DI
 	MOVQ       BX, R8
-	ADDQ       BX, R8
+	SHLQ       $+1, R8
 	MOVQ       DI, R9
-	ADDQ       R8, R9
 	ADDQ       BX, R9
+	ADDQ       R8, R9
 	VPSHUFD    $+177, Y2, Y4
 	VPSHUFD    $+177, Y3, Y5
 	VMOVSS     X2, (DI)
@@ -11375,10 +11375,10 @@ loop130:
 	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   SI, R10
-	ADDQ   SI, R10
+	SHLQ   $+1, R10
 	MOVQ   R9, R11
-	ADDQ   R10, R11
 	ADDQ   SI, R11
+	ADDQ   R10, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+16
 	JLT    skip131
@@ -11885,10 +11885,10 @@ loop172:
 	IMULQ  $+4, DI
 	MOVQ   CX, DI
 	MOVQ   BX, R8
-	ADDQ   BX, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   BX, R9
+	ADDQ   R8, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+16
 	JLT    skip173
@@ -12298,10 +12298,10 @@ loop4:
 	IMULQ  $+8, R8
 	MOVQ   AX, R8
 	MOVQ   SI, R9
-	ADDQ   SI, R9
+	SHLQ   $+1, R9
 	MOVQ   R8, R10
-	ADDQ   R9, R10
 	ADDQ   SI, R10
+	ADDQ   R9, R10
 	MOVQ   depth+40(FP), R11
 	CMPQ   R11, $+8
 	JLT    skip5
@@ -12478,10 +12478,10 @@ skip9:
 	VPERM2F128 $+1, Y2, Y2, Y3
 	MOVQ       CX, DI
 	MOVQ       BX, R8
-	ADDQ       BX, R8
+	SHLQ       $+1, R8
 	MOVQ       DI, R9
-	ADDQ       R8, R9
 	ADDQ       BX, R9
+	ADDQ       R8, R9
 	VPSHUFD    $+78, Y2, Y4
 	VPSHUFD    $+78, Y3, Y5
 	VMOVSD     X2, (DI)
@@ -13562,10 +13562,10 @@ loop103:
 	IMULQ  $+8, R8
 	MOVQ   DX, R9
 	MOVQ   SI, R10
-	ADDQ   SI, R10
+	SHLQ   $+1, R10
 	MOVQ   R9, R11
-	ADDQ   R10, R11
 	ADDQ   SI, R11
+	ADDQ   R10, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+8
 	JLT    skip104
@@ -14001,10 +14001,10 @@ loop136:
 	IMULQ  $+8, DI
 	MOVQ   CX, DI
 	MOVQ   BX, R8
-	ADDQ   BX, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   BX, R9
+	ADDQ   R8, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+8
 	JLT    skip137
@@ -15095,10 +15095,10 @@ loop55:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -15185,10 +15185,10 @@ loop59:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -15256,10 +15256,10 @@ skip58:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
 	MOVQ   keys+32(FP), R12
@@ -15530,7 +15530,7 @@ loop94:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -15604,7 +15604,7 @@ loop98:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -15663,7 +15663,7 @@ skip97:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   stride+48(FP), R9
 	MOVQ   ahead+72(FP), R10
 	MOVQ   keys+32(FP), R11
@@ -17424,10 +17424,10 @@ loop55:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -17516,10 +17516,10 @@ loop59:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -17588,10 +17588,10 @@ skip58:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
 	MOVQ   keys+32(FP), R12
@@ -17863,7 +17863,7 @@ loop94:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -17939,7 +17939,7 @@ loop98:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -17999,7 +17999,7 @@ skip97:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   stride+48(FP), R9
 	MOVQ   ahead+72(FP), R10
 	MOVQ   keys+32(FP), R11
@@ -19700,10 +19700,10 @@ loop55:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -19790,10 +19790,10 @@ loop59:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -19861,10 +19861,10 @@ skip58:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
 	MOVQ   keys+32(FP), R12
@@ -20134,7 +20134,7 @@ loop94:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -20208,7 +20208,7 @@ loop98:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -20267,7 +20267,7 @@ skip97:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   stride+48(FP), R9
 	MOVQ   ahead+72(FP), R10
 	MOVQ   keys+32(FP), R11
@@ -21895,10 +21895,10 @@ loop48:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -21985,10 +21985,10 @@ loop52:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -22056,10 +22056,10 @@ skip51:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
 	MOVQ   keys+32(FP), R12
@@ -22266,7 +22266,7 @@ loop78:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -22340,7 +22340,7 @@ loop82:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -22399,7 +22399,7 @@ skip81:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   stride+48(FP), R9
 	MOVQ   ahead+72(FP), R10
 	MOVQ   keys+32(FP), R11

@@ -50,13 +50,13 @@ skip5:
 	MOVQ   stride+48(FP), DI
 	MOVQ   DX, R8
 	MOVQ   DI, R9
-	ADDQ   DI, R9
+	SHLQ   $+1, R9
 	MOVQ   R8, R10
-	ADDQ   R9, R10
 	ADDQ   DI, R10
+	ADDQ   R9, R10
 	MOVQ   R10, R11
-	ADDQ   R9, R11
 	ADDQ   DI, R11
+	ADDQ   R9, R11
 	MOVQ   DI, R12
 	IMULQ  $+8, R12
 	ADDQ   R12, DX
@@ -337,10 +337,10 @@ loop12:
 	MOVQ   stride+48(FP), SI
 	MOVQ   DX, DI
 	MOVQ   SI, R8
-	ADDQ   SI, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   SI, R9
+	ADDQ   R8, R9
 	MOVQ   SI, R10
 	IMULQ  $+4, R10
 	ADDQ   R10, DX
@@ -739,13 +739,13 @@ skip36:
 	MOVQ   stride+48(FP), DI
 	MOVQ   DX, R8
 	MOVQ   DI, R9
-	ADDQ   DI, R9
+	SHLQ   $+1, R9
 	MOVQ   R8, R10
-	ADDQ   R9, R10
 	ADDQ   DI, R10
+	ADDQ   R9, R10
 	MOVQ   R10, R11
-	ADDQ   R9, R11
 	ADDQ   DI, R11
+	ADDQ   R9, R11
 	MOVQ   DI, R12
 	IMULQ  $+8, R12
 	ADDQ   R12, DX
@@ -969,10 +969,10 @@ loop43:
 	MOVQ   stride+48(FP), SI
 	MOVQ   DX, DI
 	MOVQ   SI, R8
-	ADDQ   SI, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   SI, R9
+	ADDQ   R8, R9
 	MOVQ   SI, R10
 	IMULQ  $+4, R10
 	ADDQ   R10, DX
@@ -1303,13 +1303,13 @@ skip67:
 	MOVQ   stride+48(FP), SI
 	MOVQ   CX, DI
 	MOVQ   SI, R8
-	ADDQ   SI, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   SI, R9
+	ADDQ   R8, R9
 	MOVQ   R9, R10
-	ADDQ   R8, R10
 	ADDQ   SI, R10
+	ADDQ   R8, R10
 	MOVQ   SI, R11
 	IMULQ  $+8, R11
 	ADDQ   R11, CX
@@ -1476,10 +1476,10 @@ loop74:
 	MOVQ   stride+48(FP), BX
 	MOVQ   CX, SI
 	MOVQ   BX, DI
-	ADDQ   BX, DI
+	SHLQ   $+1, DI
 	MOVQ   SI, R8
-	ADDQ   DI, R8
 	ADDQ   BX, R8
+	ADDQ   DI, R8
 	MOVQ   BX, R9
 	IMULQ  $+4, R9
 	ADDQ   R9, CX
@@ -1772,13 +1772,13 @@ skip5:
 	MOVQ   stride+48(FP), DI
 	MOVQ   DX, R8
 	MOVQ   DI, R9
-	ADDQ   DI, R9
+	SHLQ   $+1, R9
 	MOVQ   R8, R10
-	ADDQ   R9, R10
 	ADDQ   DI, R10
+	ADDQ   R9, R10
 	MOVQ   R10, R11
-	ADDQ   R9, R11
 	ADDQ   DI, R11
+	ADDQ   R9, R11
 	MOVQ   DI, R12
 	IMULQ  $+8, R12
 	ADDQ   R12, DX
@@ -2059,10 +2059,10 @@ loop12:
 	MOVQ   stride+48(FP), SI
 	MOVQ   DX, DI
 	MOVQ   SI, R8
-	ADDQ   SI, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   SI, R9
+	ADDQ   R8, R9
 	MOVQ   SI, R10
 	IMULQ  $+4, R10
 	ADDQ   R10, DX
@@ -2461,13 +2461,13 @@ skip36:
 	MOVQ   stride+48(FP), DI
 	MOVQ   DX, R8
 	MOVQ   DI, R9
-	ADDQ   DI, R9
+	SHLQ   $+1, R9
 	MOVQ   R8, R10
-	ADDQ   R9, R10
 	ADDQ   DI, R10
+	ADDQ   R9, R10
 	MOVQ   R10, R11
-	ADDQ   R9, R11
 	ADDQ   DI, R11
+	ADDQ   R9, R11
 	MOVQ   DI, R12
 	IMULQ  $+8, R12
 	ADDQ   R12, DX
@@ -2691,10 +2691,10 @@ loop43:
 	MOVQ   stride+48(FP), SI
 	MOVQ   DX, DI
 	MOVQ   SI, R8
-	ADDQ   SI, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   SI, R9
+	ADDQ   R8, R9
 	MOVQ   SI, R10
 	IMULQ  $+4, R10
 	ADDQ   R10, DX
@@ -3025,13 +3025,13 @@ skip67:
 	MOVQ   stride+48(FP), SI
 	MOVQ   CX, DI
 	MOVQ   SI, R8
-	ADDQ   SI, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   SI, R9
+	ADDQ   R8, R9
 	MOVQ   R9, R10
-	ADDQ   R8, R10
 	ADDQ   SI, R10
+	ADDQ   R8, R10
 	MOVQ   SI, R11
 	IMULQ  $+8, R11
 	ADDQ   R11, CX
@@ -3198,10 +3198,10 @@ loop74:
 	MOVQ   stride+48(FP), BX
 	MOVQ   CX, SI
 	MOVQ   BX, DI
-	ADDQ   BX, DI
+	SHLQ   $+1, DI
 	MOVQ   SI, R8
-	ADDQ   DI, R8
 	ADDQ   BX, R8
+	ADDQ   DI, R8
 	MOVQ   BX, R9
 	IMULQ  $+4, R9
 	ADDQ   R9, CX
@@ -7783,10 +7783,10 @@ loop3:
 	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   SI, R10
-	ADDQ   SI, R10
+	SHLQ   $+1, R10
 	MOVQ   R9, R11
-	ADDQ   R10, R11
 	ADDQ   SI, R11
+	ADDQ   R10, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+32
 	JLT    skip4
@@ -8244,10 +8244,10 @@ loop18:
 	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   SI, R10
-	ADDQ   SI, R10
+	SHLQ   $+1, R10
 	MOVQ   R9, R11
-	ADDQ   R10, R11
 	ADDQ   SI, R11
+	ADDQ   R10, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+32
 	JLT    skip19
@@ -8630,10 +8630,10 @@ loop33:
 	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   SI, R10
-	ADDQ   SI, R10
+	SHLQ   $+1, R10
 	MOVQ   R9, R11
-	ADDQ   R10, R11
 	ADDQ   SI, R11
+	ADDQ   R10, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+32
 	JLT    skip34
@@ -8941,10 +8941,10 @@ loop48:
 	IMULQ  $+4, DI
 	MOVQ   CX, DI
 	MOVQ   BX, R8
-	ADDQ   BX, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   BX, R9
+	ADDQ   R8, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+32
 	JLT    skip49
@@ -9201,10 +9201,10 @@ loop3:
 	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   SI, R10
-	ADDQ   SI, R10
+	SHLQ   $+1, R10
 	MOVQ   R9, R11
-	ADDQ   R10, R11
 	ADDQ   SI, R11
+	ADDQ   R10, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+32
 	JLT    skip4
@@ -9682,10 +9682,10 @@ loop18:
 	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   SI, R10
-	ADDQ   SI, R10
+	SHLQ   $+1, R10
 	MOVQ   R9, R11
-	ADDQ   R10, R11
 	ADDQ   SI, R11
+	ADDQ   R10, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+32
 	JLT    skip19
@@ -10088,10 +10088,10 @@ loop33:
 	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   SI, R10
-	ADDQ   SI, R10
+	SHLQ   $+1, R10
 	MOVQ   R9, R11
-	ADDQ   R10, R11
 	ADDQ   SI, R11
+	ADDQ   R10, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+32
 	JLT    skip34
@@ -10419,10 +10419,10 @@ loop48:
 	IMULQ  $+4, DI
 	MOVQ   CX, DI
 	MOVQ   BX, R8
-	ADDQ   BX, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   BX, R9
+	ADDQ   R8, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+32
 	JLT    skip49
@@ -10699,10 +10699,10 @@ loop3:
 	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   SI, R10
-	ADDQ   SI, R10
+	SHLQ   $+1, R10
 	MOVQ   R9, R11
-	ADDQ   R10, R11
 	ADDQ   SI, R11
+	ADDQ   R10, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+16
 	JLT    skip4
@@ -11038,10 +11038,10 @@ loop14:
 	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   SI, R10
-	ADDQ   SI, R10
+	SHLQ   $+1, R10
 	MOVQ   R9, R11
-	ADDQ   R10, R11
 	ADDQ   SI, R11
+	ADDQ   R10, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+16
 	JLT    skip15
@@ -11320,10 +11320,10 @@ loop25:
 	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   SI, R10
-	ADDQ   SI, R10
+	SHLQ   $+1, R10
 	MOVQ   R9, R11
-	ADDQ   R10, R11
 	ADDQ   SI, R11
+	ADDQ   R10, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+16
 	JLT    skip26
@@ -11545,10 +11545,10 @@ loop36:
 	IMULQ  $+4, DI
 	MOVQ   CX, DI
 	MOVQ   BX, R8
-	ADDQ   BX, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   BX, R9
+	ADDQ   R8, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+16
 	JLT    skip37
@@ -11737,10 +11737,10 @@ loop3:
 	IMULQ  $+8, R8
 	MOVQ   DX, R9
 	MOVQ   SI, R10
-	ADDQ   SI, R10
+	SHLQ   $+1, R10
 	MOVQ   R9, R11
-	ADDQ   R10, R11
 	ADDQ   SI, R11
+	ADDQ   R10, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+8
 	JLT    skip4
@@ -12060,10 +12060,10 @@ loop14:
 	IMULQ  $+8, R8
 	MOVQ   DX, R9
 	MOVQ   SI, R10
-	ADDQ   SI, R10
+	SHLQ   $+1, R10
 	MOVQ   R9, R11
-	ADDQ   R10, R11
 	ADDQ   SI, R11
+	ADDQ   R10, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+8
 	JLT    skip15
@@ -12330,10 +12330,10 @@ loop25:
 	IMULQ  $+8, R8
 	MOVQ   DX, R9
 	MOVQ   SI, R10
-	ADDQ   SI, R10
+	SHLQ   $+1, R10
 	MOVQ   R9, R11
-	ADDQ   R10, R11
 	ADDQ   SI, R11
+	ADDQ   R10, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+8
 	JLT    skip26
@@ -12547,10 +12547,10 @@ loop36:
 	IMULQ  $+8, DI
 	MOVQ   CX, DI
 	MOVQ   BX, R8
-	ADDQ   BX, R8
+	SHLQ   $+1, R8
 	MOVQ   DI, R9
-	ADDQ   R8, R9
 	ADDQ   BX, R9
+	ADDQ   R8, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+8
 	JLT    skip37
@@ -12731,10 +12731,10 @@ loop3:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -12860,10 +12860,10 @@ loop7:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -12950,10 +12950,10 @@ loop11:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -13024,10 +13024,10 @@ skip10:
 	MOVQ   pitch+64(FP), SI
 	IMULQ  $+4, SI
 	MOVQ   SI, DI
-	ADDQ   SI, DI
+	SHLQ   $+1, DI
 	MOVQ   BX, R8
-	ADDQ   DI, R8
 	ADDQ   SI, R8
+	ADDQ   DI, R8
 	MOVQ   stride+48(FP), R9
 	MOVQ   ahead+72(FP), R10
 	MOVQ   keys+32(FP), R11
@@ -13108,7 +13108,7 @@ loop19:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -13212,7 +13212,7 @@ loop23:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -13286,7 +13286,7 @@ loop27:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -13348,7 +13348,7 @@ skip26:
 	MOVQ   pitch+64(FP), SI
 	IMULQ  $+4, SI
 	MOVQ   SI, DI
-	ADDQ   SI, DI
+	SHLQ   $+1, DI
 	MOVQ   stride+48(FP), R8
 	MOVQ   ahead+72(FP), R9
 	MOVQ   keys+32(FP), R10
@@ -14104,10 +14104,10 @@ loop3:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -14237,10 +14237,10 @@ loop7:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -14329,10 +14329,10 @@ loop11:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -14404,10 +14404,10 @@ skip10:
 	MOVQ   pitch+64(FP), SI
 	IMULQ  $+4, SI
 	MOVQ   SI, DI
-	ADDQ   SI, DI
+	SHLQ   $+1, DI
 	MOVQ   BX, R8
-	ADDQ   DI, R8
 	ADDQ   SI, R8
+	ADDQ   DI, R8
 	MOVQ   stride+48(FP), R9
 	MOVQ   ahead+72(FP), R10
 	MOVQ   keys+32(FP), R11
@@ -14489,7 +14489,7 @@ loop19:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -14597,7 +14597,7 @@ loop23:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -14673,7 +14673,7 @@ loop27:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -14736,7 +14736,7 @@ skip26:
 	MOVQ   pitch+64(FP), SI
 	IMULQ  $+4, SI
 	MOVQ   SI, DI
-	ADDQ   SI, DI
+	SHLQ   $+1, DI
 	MOVQ   stride+48(FP), R8
 	MOVQ   ahead+72(FP), R9
 	MOVQ   keys+32(FP), R10
@@ -15525,10 +15525,10 @@ loop3:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -15656,10 +15656,10 @@ loop7:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -15747,10 +15747,10 @@ loop11:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -15821,10 +15821,10 @@ skip10:
 	MOVQ   pitch+64(FP), SI
 	IMULQ  $+4, SI
 	MOVQ   SI, DI
-	ADDQ   SI, DI
+	SHLQ   $+1, DI
 	MOVQ   BX, R8
-	ADDQ   DI, R8
 	ADDQ   SI, R8
+	ADDQ   DI, R8
 	MOVQ   stride+48(FP), R9
 	MOVQ   ahead+72(FP), R10
 	MOVQ   keys+32(FP), R11
@@ -15904,7 +15904,7 @@ loop19:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -16010,7 +16010,7 @@ loop23:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -16085,7 +16085,7 @@ loop27:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -16147,7 +16147,7 @@ skip26:
 	MOVQ   pitch+64(FP), SI
 	IMULQ  $+4, SI
 	MOVQ   SI, DI
-	ADDQ   SI, DI
+	SHLQ   $+1, DI
 	MOVQ   stride+48(FP), R8
 	MOVQ   ahead+72(FP), R9
 	MOVQ   keys+32(FP), R10
@@ -16914,10 +16914,10 @@ loop3:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -17045,10 +17045,10 @@ loop7:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -17136,10 +17136,10 @@ loop11:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   SI, R9
-	ADDQ   R8, R9
 	ADDQ   DI, R9
+	ADDQ   R8, R9
 	MOVQ   DX, R10
 	MOVQ   stride+48(FP), R11
 	MOVQ   ahead+72(FP), R12
@@ -17210,10 +17210,10 @@ skip10:
 	MOVQ   pitch+64(FP), SI
 	IMULQ  $+8, SI
 	MOVQ   SI, DI
-	ADDQ   SI, DI
+	SHLQ   $+1, DI
 	MOVQ   BX, R8
-	ADDQ   DI, R8
 	ADDQ   SI, R8
+	ADDQ   DI, R8
 	MOVQ   stride+48(FP), R9
 	MOVQ   ahead+72(FP), R10
 	MOVQ   keys+32(FP), R11
@@ -17293,7 +17293,7 @@ loop19:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -17399,7 +17399,7 @@ loop23:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -17474,7 +17474,7 @@ loop27:
 	MOVQ   pitch+64(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   DI, R8
-	ADDQ   DI, R8
+	SHLQ   $+1, R8
 	MOVQ   DX, R9
 	MOVQ   stride+48(FP), R10
 	MOVQ   ahead+72(FP), R11
@@ -17536,7 +17536,7 @@ skip26:
 	MOVQ   pitch+64(FP), SI
 	IMULQ  $+8, SI
 	MOVQ   SI, DI
-	ADDQ   SI, DI
+	SHLQ   $+1, DI
 	MOVQ   stride+48(FP), R8
 	MOVQ   ahead+72(FP), R9
 	MOVQ   keys+32(FP), R10

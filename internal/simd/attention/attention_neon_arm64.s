@@ -50,10 +50,10 @@ skip5:
 	MOVD stride+48(FP), R5
 	MOVD R2, R6
 	MOVD R5, R7
-	ADD R5, R7
+	LSL $1, R7
 	MOVD R6, R8
-	ADD R7, R8
 	ADD R5, R8
+	ADD R7, R8
 	MOVD R5, R9
 	MOVD $6, R10
 	MUL R10, R9
@@ -366,10 +366,10 @@ loop12:
 	MOVD stride+48(FP), R4
 	MOVD R2, R5
 	MOVD R4, R6
-	ADD R4, R6
+	LSL $1, R6
 	MOVD R5, R7
-	ADD R6, R7
 	ADD R4, R7
+	ADD R6, R7
 	MOVD R4, R8
 	MOVD $4, R9
 	MUL R9, R8
@@ -868,10 +868,10 @@ skip36:
 	MOVD stride+48(FP), R5
 	MOVD R2, R6
 	MOVD R5, R7
-	ADD R5, R7
+	LSL $1, R7
 	MOVD R6, R8
-	ADD R7, R8
 	ADD R5, R8
+	ADD R7, R8
 	MOVD R5, R9
 	MOVD $6, R10
 	MUL R10, R9
@@ -1139,10 +1139,10 @@ loop43:
 	MOVD stride+48(FP), R4
 	MOVD R2, R5
 	MOVD R4, R6
-	ADD R4, R6
+	LSL $1, R6
 	MOVD R5, R7
-	ADD R6, R7
 	ADD R4, R7
+	ADD R6, R7
 	MOVD R4, R8
 	MOVD $4, R9
 	MUL R9, R8
@@ -1575,10 +1575,10 @@ skip67:
 	MOVD stride+48(FP), R5
 	MOVD R2, R6
 	MOVD R5, R7
-	ADD R5, R7
+	LSL $1, R7
 	MOVD R6, R8
-	ADD R7, R8
 	ADD R5, R8
+	ADD R7, R8
 	MOVD R5, R9
 	MOVD $6, R10
 	MUL R10, R9
@@ -1801,10 +1801,10 @@ loop74:
 	MOVD stride+48(FP), R4
 	MOVD R2, R5
 	MOVD R4, R6
-	ADD R4, R6
+	LSL $1, R6
 	MOVD R5, R7
-	ADD R6, R7
 	ADD R4, R7
+	ADD R6, R7
 	MOVD R4, R8
 	MOVD $4, R9
 	MUL R9, R8
@@ -2171,10 +2171,10 @@ skip98:
 	MOVD stride+48(FP), R4
 	MOVD R1, R5
 	MOVD R4, R6
-	ADD R4, R6
+	LSL $1, R6
 	MOVD R5, R7
-	ADD R6, R7
 	ADD R4, R7
+	ADD R6, R7
 	MOVD R4, R8
 	MOVD $6, R9
 	MUL R9, R8
@@ -2352,10 +2352,10 @@ loop105:
 	MOVD stride+48(FP), R3
 	MOVD R1, R4
 	MOVD R3, R5
-	ADD R3, R5
+	LSL $1, R5
 	MOVD R4, R6
-	ADD R5, R6
 	ADD R3, R6
+	ADD R5, R6
 	MOVD R3, R7
 	MOVD $4, R8
 	MUL R8, R7
@@ -2685,10 +2685,10 @@ skip5:
 	MOVD stride+48(FP), R5
 	MOVD R2, R6
 	MOVD R5, R7
-	ADD R5, R7
+	LSL $1, R7
 	MOVD R6, R8
-	ADD R7, R8
 	ADD R5, R8
+	ADD R7, R8
 	MOVD R5, R9
 	MOVD $6, R10
 	MUL R10, R9
@@ -3001,10 +3001,10 @@ loop12:
 	MOVD stride+48(FP), R4
 	MOVD R2, R5
 	MOVD R4, R6
-	ADD R4, R6
+	LSL $1, R6
 	MOVD R5, R7
-	ADD R6, R7
 	ADD R4, R7
+	ADD R6, R7
 	MOVD R4, R8
 	MOVD $4, R9
 	MUL R9, R8
@@ -3503,10 +3503,10 @@ skip36:
 	MOVD stride+48(FP), R5
 	MOVD R2, R6
 	MOVD R5, R7
-	ADD R5, R7
+	LSL $1, R7
 	MOVD R6, R8
-	ADD R7, R8
 	ADD R5, R8
+	ADD R7, R8
 	MOVD R5, R9
 	MOVD $6, R10
 	MUL R10, R9
@@ -3774,10 +3774,10 @@ loop43:
 	MOVD stride+48(FP), R4
 	MOVD R2, R5
 	MOVD R4, R6
-	ADD R4, R6
+	LSL $1, R6
 	MOVD R5, R7
-	ADD R6, R7
 	ADD R4, R7
+	ADD R6, R7
 	MOVD R4, R8
 	MOVD $4, R9
 	MUL R9, R8
@@ -4210,10 +4210,10 @@ skip67:
 	MOVD stride+48(FP), R5
 	MOVD R2, R6
 	MOVD R5, R7
-	ADD R5, R7
+	LSL $1, R7
 	MOVD R6, R8
-	ADD R7, R8
 	ADD R5, R8
+	ADD R7, R8
 	MOVD R5, R9
 	MOVD $6, R10
 	MUL R10, R9
@@ -4436,10 +4436,10 @@ loop74:
 	MOVD stride+48(FP), R4
 	MOVD R2, R5
 	MOVD R4, R6
-	ADD R4, R6
+	LSL $1, R6
 	MOVD R5, R7
-	ADD R6, R7
 	ADD R4, R7
+	ADD R6, R7
 	MOVD R4, R8
 	MOVD $4, R9
 	MUL R9, R8
@@ -4806,10 +4806,10 @@ skip98:
 	MOVD stride+48(FP), R4
 	MOVD R1, R5
 	MOVD R4, R6
-	ADD R4, R6
+	LSL $1, R6
 	MOVD R5, R7
-	ADD R6, R7
 	ADD R4, R7
+	ADD R6, R7
 	MOVD R4, R8
 	MOVD $6, R9
 	MUL R9, R8
@@ -4987,10 +4987,10 @@ loop105:
 	MOVD stride+48(FP), R3
 	MOVD R1, R4
 	MOVD R3, R5
-	ADD R3, R5
+	LSL $1, R5
 	MOVD R4, R6
-	ADD R5, R6
 	ADD R3, R6
+	ADD R5, R6
 	MOVD R3, R7
 	MOVD $4, R8
 	MUL R8, R7
@@ -11535,10 +11535,10 @@ loop3:
 	MUL R7, R6
 	MOVD R2, R7
 	MOVD R4, R8
-	ADD R4, R8
+	LSL $1, R8
 	MOVD R7, R9
-	ADD R8, R9
 	ADD R4, R9
+	ADD R8, R9
 	MOVD depth+40(FP), R10
 	CMP $32, R10
 	BLT skip4
@@ -12479,10 +12479,10 @@ loop44:
 	MUL R7, R6
 	MOVD R2, R7
 	MOVD R4, R8
-	ADD R4, R8
+	LSL $1, R8
 	MOVD R7, R9
-	ADD R8, R9
 	ADD R4, R9
+	ADD R8, R9
 	MOVD depth+40(FP), R10
 	CMP $32, R10
 	BLT skip45
@@ -13272,10 +13272,10 @@ loop81:
 	MUL R7, R6
 	MOVD R2, R7
 	MOVD R4, R8
-	ADD R4, R8
+	LSL $1, R8
 	MOVD R7, R9
-	ADD R8, R9
 	ADD R4, R9
+	ADD R8, R9
 	MOVD depth+40(FP), R10
 	CMP $32, R10
 	BLT skip82
@@ -13914,10 +13914,10 @@ loop114:
 	MUL R6, R5
 	MOVD R1, R5
 	MOVD R3, R6
-	ADD R3, R6
+	LSL $1, R6
 	MOVD R5, R7
-	ADD R6, R7
 	ADD R3, R7
+	ADD R6, R7
 	MOVD depth+40(FP), R8
 	CMP $32, R8
 	BLT skip115
@@ -14430,10 +14430,10 @@ loop3:
 	MUL R7, R6
 	MOVD R2, R7
 	MOVD R4, R8
-	ADD R4, R8
+	LSL $1, R8
 	MOVD R7, R9
-	ADD R8, R9
 	ADD R4, R9
+	ADD R8, R9
 	MOVD depth+40(FP), R10
 	CMP $32, R10
 	BLT skip4
@@ -15424,10 +15424,10 @@ loop44:
 	MUL R7, R6
 	MOVD R2, R7
 	MOVD R4, R8
-	ADD R4, R8
+	LSL $1, R8
 	MOVD R7, R9
-	ADD R8, R9
 	ADD R4, R9
+	ADD R8, R9
 	MOVD depth+40(FP), R10
 	CMP $32, R10
 	BLT skip45
@@ -16267,10 +16267,10 @@ loop81:
 	MUL R7, R6
 	MOVD R2, R7
 	MOVD R4, R8
-	ADD R4, R8
+	LSL $1, R8
 	MOVD R7, R9
-	ADD R8, R9
 	ADD R4, R9
+	ADD R8, R9
 	MOVD depth+40(FP), R10
 	CMP $32, R10
 	BLT skip82
@@ -16959,10 +16959,10 @@ loop114:
 	MUL R6, R5
 	MOVD R1, R5
 	MOVD R3, R6
-	ADD R3, R6
+	LSL $1, R6
 	MOVD R5, R7
-	ADD R6, R7
 	ADD R3, R7
+	ADD R6, R7
 	MOVD depth+40(FP), R8
 	CMP $32, R8
 	BLT skip115
@@ -17525,10 +17525,10 @@ loop3:
 	MUL R7, R6
 	MOVD R2, R7
 	MOVD R4, R8
-	ADD R4, R8
+	LSL $1, R8
 	MOVD R7, R9
-	ADD R8, R9
 	ADD R4, R9
+	ADD R8, R9
 	MOVD depth+40(FP), R10
 	CMP $16, R10
 	BLT skip4
@@ -18239,10 +18239,10 @@ loop44:
 	MUL R7, R6
 	MOVD R2, R7
 	MOVD R4, R8
-	ADD R4, R8
+	LSL $1, R8
 	MOVD R7, R9
-	ADD R8, R9
 	ADD R4, R9
+	ADD R8, R9
 	MOVD depth+40(FP), R10
 	CMP $16, R10
 	BLT skip45
@@ -18838,10 +18838,10 @@ loop81:
 	MUL R7, R6
 	MOVD R2, R7
 	MOVD R4, R8
-	ADD R4, R8
+	LSL $1, R8
 	MOVD R7, R9
-	ADD R8, R9
 	ADD R4, R9
+	ADD R8, R9
 	MOVD depth+40(FP), R10
 	CMP $16, R10
 	BLT skip82
@@ -19322,10 +19322,10 @@ loop114:
 	MUL R6, R5
 	MOVD R1, R5
 	MOVD R3, R6
-	ADD R3, R6
+	LSL $1, R6
 	MOVD R5, R7
-	ADD R6, R7
 	ADD R3, R7
+	ADD R6, R7
 	MOVD depth+40(FP), R8
 	CMP $16, R8
 	BLT skip115
@@ -21171,10 +21171,10 @@ loop3:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R4, R7
-	ADD R6, R7
 	ADD R5, R7
+	ADD R6, R7
 	MOVD R2, R8
 	MOVD stride+48(FP), R9
 	MOVD ahead+72(FP), R10
@@ -21311,10 +21311,10 @@ loop7:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R4, R7
-	ADD R6, R7
 	ADD R5, R7
+	ADD R6, R7
 	MOVD R2, R8
 	MOVD stride+48(FP), R9
 	MOVD ahead+72(FP), R10
@@ -21411,10 +21411,10 @@ loop11:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R4, R7
-	ADD R6, R7
 	ADD R5, R7
+	ADD R6, R7
 	MOVD R2, R8
 	MOVD stride+48(FP), R9
 	MOVD ahead+72(FP), R10
@@ -21491,10 +21491,10 @@ skip10:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R4, R7
-	ADD R6, R7
 	ADD R5, R7
+	ADD R6, R7
 	MOVD stride+48(FP), R8
 	MOVD ahead+72(FP), R9
 	MOVD keys+32(FP), R10
@@ -21697,7 +21697,7 @@ loop37:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R2, R7
 	MOVD stride+48(FP), R8
 	MOVD ahead+72(FP), R9
@@ -21811,7 +21811,7 @@ loop41:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R2, R7
 	MOVD stride+48(FP), R8
 	MOVD ahead+72(FP), R9
@@ -21894,7 +21894,7 @@ loop45:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R2, R7
 	MOVD stride+48(FP), R8
 	MOVD ahead+72(FP), R9
@@ -21961,7 +21961,7 @@ skip44:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD stride+48(FP), R7
 	MOVD ahead+72(FP), R8
 	MOVD keys+32(FP), R9
@@ -22971,10 +22971,10 @@ loop3:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R4, R7
-	ADD R6, R7
 	ADD R5, R7
+	ADD R6, R7
 	MOVD R2, R8
 	MOVD stride+48(FP), R9
 	MOVD ahead+72(FP), R10
@@ -23115,10 +23115,10 @@ loop7:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R4, R7
-	ADD R6, R7
 	ADD R5, R7
+	ADD R6, R7
 	MOVD R2, R8
 	MOVD stride+48(FP), R9
 	MOVD ahead+72(FP), R10
@@ -23217,10 +23217,10 @@ loop11:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R4, R7
-	ADD R6, R7
 	ADD R5, R7
+	ADD R6, R7
 	MOVD R2, R8
 	MOVD stride+48(FP), R9
 	MOVD ahead+72(FP), R10
@@ -23298,10 +23298,10 @@ skip10:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R4, R7
-	ADD R6, R7
 	ADD R5, R7
+	ADD R6, R7
 	MOVD stride+48(FP), R8
 	MOVD ahead+72(FP), R9
 	MOVD keys+32(FP), R10
@@ -23505,7 +23505,7 @@ loop37:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R2, R7
 	MOVD stride+48(FP), R8
 	MOVD ahead+72(FP), R9
@@ -23623,7 +23623,7 @@ loop41:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R2, R7
 	MOVD stride+48(FP), R8
 	MOVD ahead+72(FP), R9
@@ -23708,7 +23708,7 @@ loop45:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R2, R7
 	MOVD stride+48(FP), R8
 	MOVD ahead+72(FP), R9
@@ -23776,7 +23776,7 @@ skip44:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD stride+48(FP), R7
 	MOVD ahead+72(FP), R8
 	MOVD keys+32(FP), R9
@@ -24819,10 +24819,10 @@ loop3:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R4, R7
-	ADD R6, R7
 	ADD R5, R7
+	ADD R6, R7
 	MOVD R2, R8
 	MOVD stride+48(FP), R9
 	MOVD ahead+72(FP), R10
@@ -24955,10 +24955,10 @@ loop7:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R4, R7
-	ADD R6, R7
 	ADD R5, R7
+	ADD R6, R7
 	MOVD R2, R8
 	MOVD stride+48(FP), R9
 	MOVD ahead+72(FP), R10
@@ -25053,10 +25053,10 @@ loop11:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R4, R7
-	ADD R6, R7
 	ADD R5, R7
+	ADD R6, R7
 	MOVD R2, R8
 	MOVD stride+48(FP), R9
 	MOVD ahead+72(FP), R10
@@ -25132,10 +25132,10 @@ skip10:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R4, R7
-	ADD R6, R7
 	ADD R5, R7
+	ADD R6, R7
 	MOVD stride+48(FP), R8
 	MOVD ahead+72(FP), R9
 	MOVD keys+32(FP), R10
@@ -25337,7 +25337,7 @@ loop37:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R2, R7
 	MOVD stride+48(FP), R8
 	MOVD ahead+72(FP), R9
@@ -25447,7 +25447,7 @@ loop41:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R2, R7
 	MOVD stride+48(FP), R8
 	MOVD ahead+72(FP), R9
@@ -25528,7 +25528,7 @@ loop45:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R2, R7
 	MOVD stride+48(FP), R8
 	MOVD ahead+72(FP), R9
@@ -25594,7 +25594,7 @@ skip44:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD stride+48(FP), R7
 	MOVD ahead+72(FP), R8
 	MOVD keys+32(FP), R9
@@ -26577,10 +26577,10 @@ loop3:
 	MOVD $8, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R4, R7
-	ADD R6, R7
 	ADD R5, R7
+	ADD R6, R7
 	MOVD R2, R8
 	MOVD stride+48(FP), R9
 	MOVD ahead+72(FP), R10
@@ -26713,10 +26713,10 @@ loop7:
 	MOVD $8, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R4, R7
-	ADD R6, R7
 	ADD R5, R7
+	ADD R6, R7
 	MOVD R2, R8
 	MOVD stride+48(FP), R9
 	MOVD ahead+72(FP), R10
@@ -26811,10 +26811,10 @@ loop11:
 	MOVD $8, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R4, R7
-	ADD R6, R7
 	ADD R5, R7
+	ADD R6, R7
 	MOVD R2, R8
 	MOVD stride+48(FP), R9
 	MOVD ahead+72(FP), R10
@@ -26890,10 +26890,10 @@ skip10:
 	MOVD $8, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R4, R7
-	ADD R6, R7
 	ADD R5, R7
+	ADD R6, R7
 	MOVD stride+48(FP), R8
 	MOVD ahead+72(FP), R9
 	MOVD keys+32(FP), R10
@@ -27041,7 +27041,7 @@ loop28:
 	MOVD $8, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R2, R7
 	MOVD stride+48(FP), R8
 	MOVD ahead+72(FP), R9
@@ -27151,7 +27151,7 @@ loop32:
 	MOVD $8, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R2, R7
 	MOVD stride+48(FP), R8
 	MOVD ahead+72(FP), R9
@@ -27232,7 +27232,7 @@ loop36:
 	MOVD $8, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD R2, R7
 	MOVD stride+48(FP), R8
 	MOVD ahead+72(FP), R9
@@ -27298,7 +27298,7 @@ skip35:
 	MOVD $8, R6
 	MUL R6, R5
 	MOVD R5, R6
-	ADD R5, R6
+	LSL $1, R6
 	MOVD stride+48(FP), R7
 	MOVD ahead+72(FP), R8
 	MOVD keys+32(FP), R9

@@ -7,8 +7,10 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -97,6 +99,16 @@ func Shape(t testing.TB, x *tensor.Tensor, want ...int) {
 	if !slices.Equal(x.Shape(), want) {
 		t.Errorf("the shape is %v, want %v", x.Shape(), want)
 	}
+}
+
+// Hold stops s until the result is called, or the test ends.
+func Hold(t testing.TB, s *device.Stream) (release func()) {
+	t.Helper()
+	released := make(chan struct{})
+	OK(t, s.Callback(func() { <-released }))
+	release = sync.OnceFunc(func() { close(released) })
+	t.Cleanup(release)
+	return release
 }
 
 // Iota returns a host tensor that counts from 0.

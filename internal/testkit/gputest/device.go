@@ -2,9 +2,11 @@ package gputest
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 
+	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/platform/cuda"
@@ -21,6 +23,9 @@ type Device struct {
 	Stream   driver.Stream
 }
 
+// Platforms are those that run the GPU kernels.
+var Platforms = []string{"cuda", "opencl"}
+
 var opened struct {
 	sync.Mutex
 	devices map[variant]*Device
@@ -36,7 +41,7 @@ func Each[T interface {
 	testing.TB
 	Run(string, func(T)) bool
 }](t T, test func(t T, d *Device)) {
-	for _, platform := range []string{"cuda", "opencl"} {
+	for _, platform := range Platforms {
 		t.Run(platform, func(t T) {
 			// Oclgrind's check for uninitialised values works only on the thread that opened the device.
 			runtime.LockOSThread()
@@ -48,6 +53,19 @@ func Each[T interface {
 
 // Need skips the test if a platform has no device, unless TENON_REQUIRE names it.
 func Need(t testing.TB, platform string) { open(t, variant{platform: platform}) }
+
+// On runs a subtest on the first device of each platform, as users open it. It skips a missing GPU as [Need] does.
+func On(t *testing.T, platforms []string, test func(*testing.T, *device.Device)) {
+	t.Helper()
+	for _, platform := range platforms {
+		t.Run(platform, func(t *testing.T) {
+			if slices.Contains(Platforms, platform) {
+				Need(t, platform)
+			}
+			test(t, check.Must(device.Open(platform)))
+		})
+	}
+}
 
 // WithGroupSize returns d as a device whose groups hold at most size work-items.
 // Memory of one does not serve the other. It skips the test on CUDA, where sizes are fixed.

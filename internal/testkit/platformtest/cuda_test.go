@@ -117,7 +117,7 @@ func TestCUDAFatalErrorReachesEveryCall(t *testing.T) {
 				lastErrors <- err
 			}()
 		}
-		release := hold(t, held)
+		release := check.Hold(t, held)
 		check.OK(t, scramble(held, x, 1))
 		event := check.Must(held.Record())
 		check.OK(t, held.Callback(func() { t.Error("a callback ran after failed work") }))

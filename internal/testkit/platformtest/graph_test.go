@@ -96,7 +96,7 @@ func TestGraphIsFreedWhileQueued(t *testing.T) {
 		defer x.Release()
 		running, held := recordGraph(d, scrambleStep(x, 100_000)), recordGraph(d, scrambleStep(x, 2))
 		check.OK(t, errors.Join(running.Launch(s.Driver()), running.Free(), s.Sync()))
-		release := hold(t, s)
+		release := check.Hold(t, s)
 		check.OK(t, errors.Join(held.Launch(s.Driver()), held.Launch(s.Driver()), held.Free()))
 		wantWords(t, x, scrambled(sequence(64, 1), 100_000))
 		release()
@@ -291,7 +291,7 @@ func TestFakeCUDARunsAPlanWithNoAllocation(t *testing.T) {
 func TestHeldStreamHasManySmallUploads(t *testing.T) {
 	eachPlatform(t, func(t *testing.T, d *device.Device) {
 		s := newStream(t, d)
-		release := hold(t, s)
+		release := check.Hold(t, s)
 		var held []*tensor.Tensor
 		for i := range uint32(200) {
 			held = append(held, upload(s, sequence(1+int(i), i)))

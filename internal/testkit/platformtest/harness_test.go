@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/tenon/tenon/device"
@@ -100,15 +99,6 @@ func newStream(tb testing.TB, d *device.Device) *device.Stream {
 	s := check.Must(d.NewStream())
 	tb.Cleanup(func() { check.OK(tb, s.Close()) })
 	return s
-}
-
-// hold stops s until the result is called, or the test ends.
-func hold(t *testing.T, s *device.Stream) (release func()) {
-	released := make(chan struct{})
-	check.OK(t, s.Callback(func() { <-released }))
-	release = sync.OnceFunc(func() { close(released) })
-	t.Cleanup(release)
-	return release
 }
 
 var (

@@ -29,7 +29,7 @@ func TestAdoptedStreamFollowsAHeldOne(t *testing.T) {
 	eachPlatform(t, func(t *testing.T, d *device.Device) {
 		p, owner, held := platformOf(d), newStream(t, d), newStream(t, d)
 		adopted := check.Must(p.adoptStream(d, check.Must(p.streamHandle(owner))))
-		release := hold(t, held)
+		release := check.Hold(t, held)
 		x := upload(held, sequence(64, 1))
 		go release()
 		check.OK(t, scramble(adopted, x, 2))

@@ -60,7 +60,7 @@ func TestHeldStreamKeepsWhatItReads(t *testing.T) {
 		delayed := newStream(t, d)
 		source := upload(d.Stream(), sequence(n, 4))
 		view := check.Must(source.Flip(0))
-		release := hold(t, delayed)
+		release := check.Hold(t, delayed)
 		result := check.Must(ops.Copy(view, ops.On(delayed)))
 		view.Release()
 		source.Release()
@@ -77,7 +77,7 @@ func TestHeldStreamKeepsWhatItReads(t *testing.T) {
 func TestHeldStreamHasFinishedWithHostMemory(t *testing.T) {
 	eachPlatform(t, func(t *testing.T, d *device.Device) {
 		s := newStream(t, d)
-		release := hold(t, s)
+		release := check.Hold(t, s)
 		var results []*tensor.Tensor
 		for i := range 100 { // more than there is staging memory for
 			words := sequence(16, uint32(i))
@@ -99,7 +99,7 @@ func TestHeldStreamStopsNoOther(t *testing.T) {
 	eachPlatform(t, func(t *testing.T, d *device.Device) {
 		check.OK(t, d.Trim())
 		held := newStream(t, d)
-		release := hold(t, held)
+		release := check.Hold(t, held)
 		waiting := upload(held, sequence(64, 6))
 		check.OK(t, scramble(held, waiting, 1))
 
@@ -147,7 +147,7 @@ func TestCallbacksRunInOrder(t *testing.T) {
 func TestWaitFollowsAHeldStream(t *testing.T) {
 	eachPlatform(t, func(t *testing.T, d *device.Device) {
 		first, second := newStream(t, d), newStream(t, d)
-		release := hold(t, first)
+		release := check.Hold(t, first)
 		signal := check.Must(first.Record())
 		check.OK(t, second.Wait(signal))
 		following := check.Must(second.Record())

@@ -29,45 +29,6 @@ func (e emitter) cases(value vec.Int, unit, most int, body func(n int)) {
 	}
 }
 
-// accumulators returns a grid of variables that start at zero.
-func (e emitter) accumulators(rows, columns int) [][]vec.Vec {
-	sums := make([][]vec.Vec, rows)
-	for i := range sums {
-		for range columns {
-			sums[i] = append(sums[i], e.Var(e.Zero(e.lane)))
-		}
-	}
-	return sums
-}
-
-// rowPointers address evenly spaced lines, with a register for every three.
-type rowPointers struct {
-	bases       []vec.Int
-	once, twice vec.Int
-}
-
-func (e emitter) rowPointers(first, stride vec.Int, lines int) rowPointers {
-	c := rowPointers{bases: []vec.Int{e.IntVar(first)}, once: stride}
-	if lines > 2 {
-		c.twice = e.AddInt(stride, stride)
-	}
-	for i := 3; i < lines; i += 3 {
-		c.bases = append(c.bases, e.AddInt(e.AddInt(c.bases[i/3-1], c.twice), stride))
-	}
-	return c
-}
-
-func (c rowPointers) at(line, offset int) vec.Addr {
-	a := c.bases[line/3].At(offset)
-	switch line % 3 {
-	case 1:
-		return a.Plus(c.once)
-	case 2:
-		return a.Plus(c.twice)
-	}
-	return a
-}
-
 // prefetch asks for what lies ahead of some evenly spaced lines.
 func (e emitter) prefetch(first, stride vec.Int, lines int) {
 	next := e.AddInt(e.Arg("ahead"), first)

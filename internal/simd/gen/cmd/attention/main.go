@@ -17,8 +17,6 @@ const (
 	maskSignature    = "(scores, mask unsafe.Pointer, n int)"
 )
 
-const cacheLine = 64
-
 var (
 	lanesOnly = []vec.Type{vec.F32, vec.F64}
 	floats    = []vec.Type{vec.F16, vec.BF16, vec.F32, vec.F64}

@@ -38,12 +38,12 @@ func (e emitter) scoreNarrow() {
 
 // dots returns, for each query and each of some keys, a vector whose lanes add up to their dot product.
 func (e emitter) dots(rows, count int, cache, apart vec.Int, prefetches bool) [][]vec.Vec {
-	sums := e.accumulators(rows, count)
+	sums := e.Accumulators(e.lane, rows, count)
 	query, pitch := e.Arg("panel"), e.bytes("depth")
-	keys := e.rowPointers(cache, apart, count)
-	e.Sweep(e.Arg("depth"), e.lanes(), cacheLine/e.storedBytes(), func(at int, s vec.Span) {
+	keys := e.RowPointers(e.IntVar(cache), apart, count)
+	e.Sweep(e.Arg("depth"), e.lanes(), vec.CacheLine/e.storedBytes(), func(at int, s vec.Span) {
 		if prefetches && at == 0 && !s.Partial() {
-			e.prefetch(keys.bases[0], keys.once, count)
+			e.prefetch(keys.Bases[0], apart, count)
 		}
 		row := e.IntVar(query)
 		e.AddOuter(sums, func(i int) vec.Vec {
@@ -51,9 +51,9 @@ func (e emitter) dots(rows, count int, cache, apart vec.Int, prefetches bool) []
 				e.Advance(pitch, row)
 			}
 			return e.Load(e.lane, row.At(at*e.Bytes()), s)
-		}, func(j int) vec.Vec { return e.LoadAs(e.lane, e.stored, keys.at(j, at*e.storedBytes()), s) })
+		}, func(j int) vec.Vec { return e.LoadAs(e.lane, e.stored, keys.At(j, at*e.storedBytes()), s) })
 	}, func(elements int) {
-		e.Advance(vec.Imm(elements*e.stored.Size()), keys.bases...)
+		e.Advance(vec.Imm(elements*e.stored.Size()), keys.Bases...)
 		e.Advance(vec.Imm(elements*e.lane.Size()), query)
 	})
 	return sums
@@ -88,7 +88,7 @@ func (e emitter) pvNarrow() {
 func (e emitter) pvRows(rows int, sumValues func(sums [][]vec.Vec, cache vec.Int, s vec.Span)) {
 	dst, cache, left := e.Arg("dst"), e.Arg("cache"), e.Arg("depth")
 	columns := func(vectors int, s vec.Span) {
-		sums := e.accumulators(rows, vectors)
+		sums := e.Accumulators(e.lane, rows, vectors)
 		sumValues(sums, cache, s)
 		e.addTo(dst, sums, s)
 	}
@@ -104,17 +104,17 @@ func (e emitter) pvRows(rows int, sumValues func(sums [][]vec.Vec, cache vec.Int
 
 // sumValues emits the weighted sum of some columns of the values.
 func (e emitter) sumValues(sums [][]vec.Vec, cache vec.Int, s vec.Span) {
-	weights := e.rowPointers(e.Arg("panel"), e.bytes("pitch"), len(sums))
+	weights := e.RowPointers(e.IntVar(e.Arg("panel")), e.bytes("pitch"), len(sums))
 	value, stride, ahead := e.IntVar(cache), e.Arg("stride"), e.Arg("ahead")
 	e.Repeat(e.Arg("keys"), func() {
-		for at := 0; at < len(sums[0])*e.storedBytes(); at += cacheLine {
+		for at := 0; at < len(sums[0])*e.storedBytes(); at += vec.CacheLine {
 			e.Prefetch(value.At(at).Plus(ahead))
 		}
 		e.AddOuter(sums,
-			func(i int) vec.Vec { return e.Broadcast(e.lane, weights.at(i, 0)) },
+			func(i int) vec.Vec { return e.Broadcast(e.lane, weights.At(i, 0)) },
 			func(j int) vec.Vec { return e.LoadAs(e.lane, e.stored, value.At(j*e.storedBytes()), s) })
 		e.Advance(stride, value)
-		e.Advance(vec.Imm(e.lane.Size()), weights.bases...)
+		e.Advance(vec.Imm(e.lane.Size()), weights.Bases...)
 	})
 }
 

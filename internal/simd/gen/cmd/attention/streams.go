@@ -43,9 +43,9 @@ func (e emitter) eachStream(cache, lanes vec.Int, together func(row, lane, rowsA
 func (e emitter) scoreStreams() {
 	e.eachStream(e.Arg("cache"), e.Arg("dst"), func(key, score, keysApart, scoresApart vec.Int) {
 		totals := e.totals(e.dots(1, streams, key, keysApart, false)[0])
-		upper, scores := e.Swap(totals, 2), e.rowPointers(score, scoresApart, streams)
+		upper, scores := e.Swap(totals, 2), e.RowPointers(e.IntVar(score), scoresApart, streams)
 		for i, total := range []vec.Vec{totals, e.Swap(totals, 1), upper, e.Swap(upper, 1)} {
-			e.Store(scores.at(i, 0), vec.Whole(1), total)
+			e.Store(scores.At(i, 0), vec.Whole(1), total)
 		}
 	}, func(key, score vec.Int) {
 		e.Store(score.At(0), vec.Whole(1), e.totals(e.dots(1, 1, key, key, false)[0]))

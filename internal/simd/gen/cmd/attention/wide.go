@@ -19,7 +19,7 @@ func (e emitter) wideBlocks(lines string, fill func(sums [][]vec.Vec, dst, cache
 	e.cases(e.Arg("pitch"), e.lanes(), tile.vectors, func(vectors int) {
 		dst, cache, left := e.Arg("dst"), e.Arg("cache"), e.Arg(lines)
 		block := func(height int) {
-			sums := e.accumulators(height, vectors)
+			sums := e.Accumulators(e.lane, height, vectors)
 			fill(sums, dst, cache)
 			for i := range sums {
 				for j, sum := range sums[i] {
@@ -70,12 +70,12 @@ func (e emitter) scoreWide() {
 	size := e.lane.Size()
 	e.wideBlocks("keys", func(sums [][]vec.Vec, _, cache vec.Int) {
 		stride := e.Arg("stride")
-		keys := e.rowPointers(cache, stride, len(sums))
+		keys := e.RowPointers(e.IntVar(cache), stride, len(sums))
 		e.Advance(e.times(stride, len(sums)), cache)
 		e.wideSteps(sums, "depth", cacheCursor{
-			element:  func(i, step int) vec.Addr { return keys.at(i, step*size) },
-			advance:  func(steps int) { e.Advance(vec.Imm(steps*size), keys.bases...) },
-			prefetch: func() { e.prefetch(keys.bases[0], stride, len(sums)) },
+			element:  func(i, step int) vec.Addr { return keys.At(i, step*size) },
+			advance:  func(steps int) { e.Advance(vec.Imm(steps*size), keys.Bases...) },
+			prefetch: func() { e.prefetch(keys.Bases[0], stride, len(sums)) },
 		})
 	})
 }

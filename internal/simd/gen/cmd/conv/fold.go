@@ -14,7 +14,6 @@ var microkernelFields = []string{
 }
 
 const (
-	cacheLine     = 64
 	unroll        = 8  // taps
 	unrolledBytes = 48 // of weights, when taps come in threes
 )
@@ -110,7 +109,7 @@ func (e *foldEmitter) tile(vectors int) {
 	whole := vec.Whole(e.Lanes(e.lane))
 	totals := e.begin(vectors)
 	prefetch := func(_ int, p vec.Int) {
-		for at := 0; at < vectors*e.Bytes(); at += cacheLine {
+		for at := 0; at < vectors*e.Bytes(); at += vec.CacheLine {
 			e.Prefetch(p.At(at))
 		}
 	}

@@ -105,9 +105,9 @@ func (d kLoop) takePrefetching(line, end vec.Int) {
 	d.Advance(line, end)
 	prefetch := func(lines int) {
 		for i := range lines {
-			d.Prefetch(line.At(i * cacheLine))
+			d.Prefetch(line.At(i * vec.CacheLine))
 		}
-		d.Advance(vec.Imm(lines*cacheLine), line)
+		d.Advance(vec.Imm(lines*vec.CacheLine), line)
 	}
 	d.loop(unroll, func() { d.If(line.Less(end), func() { prefetch(2) }) })
 	d.While(line.Less(end), func() { prefetch(1) })

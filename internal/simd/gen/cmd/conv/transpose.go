@@ -49,7 +49,7 @@ func (t transfer) packRoutine() vec.Routine {
 		Body: func(f *vec.Func) {
 			packing, lanes := record{f, f.Arg("packing"), packingFields}, f.Lanes(t.to)
 			total, places, srcRow := f.Var(f.Zero(t.to)), packing.get("Places"), packing.get("SrcRow")
-			squares := cacheLine / f.Bytes() // together, they fill lines
+			squares := vec.CacheLine / f.Bytes() // together, they fill lines
 			packing.overlapping("Rows", squares*lanes, func(row vec.Int) {
 				dst := f.AddInt(f.MulInt(row, vec.Imm(t.to.Size())), packing.get("Dst"))
 				src := f.AddInt(f.MulInt(row, srcRow), packing.get("Src"))

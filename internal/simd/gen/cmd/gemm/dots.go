@@ -25,7 +25,7 @@ func (e emitter) dots() {
 	e.byRows(dotRows(e.Tier(), e.lane), func(rows int) {
 		column, ahead := e.IntVar(vec.Imm(0)), e.field(fieldAhead)
 		e.Loop(func() vec.Cond {
-			sums := e.accumulators(rows, streams)
+			sums := e.Accumulators(e.lane, rows, streams)
 			e.accumulateDots(sums, column, ahead)
 			e.storeDots(sums, column)
 			e.Advance(vec.Imm(1), column)
@@ -40,20 +40,20 @@ func (e emitter) accumulateDots(sums [][]vec.Vec, column, ahead vec.Int) {
 	step := func(v int, s vec.Span, first, end int) {
 		factors := make([]vec.Vec, end-first)
 		for i := range factors {
-			factors[i] = e.Load(e.lane, a.at(first+i, v*e.Bytes()), s)
+			factors[i] = e.Load(e.lane, a.At(first+i, v*e.Bytes()), s)
 		}
 		for j := range streams {
-			other := e.LoadAs(e.lane, e.stored, b.at(j, v*e.lanes()*e.stored.Size()), s)
+			other := e.LoadAs(e.lane, e.stored, b.At(j, v*e.lanes()*e.stored.Size()), s)
 			for i, row := range sums[first:end] {
 				e.Set(row[j], e.MulAdd(factors[i], other, row[j]))
 			}
 		}
 	}
 	advance := func(elements int) {
-		e.Advance(vec.Imm(elements*e.lane.Size()), a.bases...)
-		e.Advance(vec.Imm(elements*e.stored.Size()), b.bases...)
+		e.Advance(vec.Imm(elements*e.lane.Size()), a.Bases...)
+		e.Advance(vec.Imm(elements*e.stored.Size()), b.Bases...)
 	}
-	left, perLine, whole := e.field(fieldDepth), cacheLine/e.stored.Size(), vec.Whole(e.lanes())
+	left, perLine, whole := e.field(fieldDepth), vec.CacheLine/e.stored.Size(), vec.Whole(e.lanes())
 	e.Chunks(left, perLine, func() {
 		e.prefetchLines(b, streams, ahead)
 		e.Advance(e.field(fieldLookPace), ahead)

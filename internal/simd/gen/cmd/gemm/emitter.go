@@ -35,8 +35,6 @@ const (
 	fieldBeta
 )
 
-const cacheLine = 64
-
 // An emitter writes one routine.
 type emitter struct {
 	*vec.Func
@@ -70,49 +68,20 @@ func (e emitter) byRows(most int, body func(rows int)) {
 	body(1)
 }
 
-// accumulators returns a grid of variables that start as zero.
-func (e emitter) accumulators(rows, cols int) [][]vec.Vec {
-	sums := make([][]vec.Vec, rows)
-	for i := range sums {
-		for range cols {
-			sums[i] = append(sums[i], e.Var(e.Zero(e.lane)))
-		}
-	}
-	return sums
-}
-
-// rowPointers address evenly spaced rows with few registers: a base for every three, and two multiples of the step.
-type rowPointers struct {
-	bases []vec.Int
-	steps []vec.Int
-}
-
-const rowsPerBase = 3
-
-// rowPointers takes over the variable first.
-func (e emitter) rowPointers(first vec.Int, stepField, count int) rowPointers {
-	l := rowPointers{[]vec.Int{first}, []vec.Int{vec.Imm(0)}}
+// rowPointers is [vec.Func.RowPointers] with the stride in a field, which a single row does not load.
+func (e emitter) rowPointers(first vec.Int, stepField, count int) vec.RowPointers {
+	stride := vec.Imm(0)
 	if count > 1 {
-		l.steps = append(l.steps, e.field(stepField))
+		stride = e.field(stepField)
 	}
-	if count > 2 {
-		l.steps = append(l.steps, e.ShlInt(l.steps[1], 1))
-	}
-	for i := rowsPerBase; i < count; i += rowsPerBase {
-		l.bases = append(l.bases, e.AddInt(e.AddInt(l.bases[len(l.bases)-1], l.steps[1]), l.steps[2]))
-	}
-	return l
-}
-
-func (l rowPointers) at(line, offset int) vec.Addr {
-	return l.bases[line/rowsPerBase].At(offset).Plus(l.steps[line%rowsPerBase])
+	return e.RowPointers(first, stride, count)
 }
 
 // prefetchLines asks for the memory some bytes past each line's position.
-func (e emitter) prefetchLines(l rowPointers, count int, ahead vec.Int) {
-	for i, base := range l.bases {
+func (e emitter) prefetchLines(l vec.RowPointers, count int, ahead vec.Int) {
+	for i, base := range l.Bases {
 		later := e.AddInt(base, ahead)
-		for _, step := range l.steps[:min(rowsPerBase, count-i*rowsPerBase)] {
+		for _, step := range l.Steps[:min(vec.RowsPerBase, count-i*vec.RowsPerBase)] {
 			e.Prefetch(later.At(0).Plus(step))
 		}
 	}

@@ -13,7 +13,7 @@ const aheadOfB = 512
 type kLoop struct {
 	emitter
 	sums             [][]vec.Vec
-	a, b             rowPointers
+	a, b             vec.RowPointers
 	left, bStep      vec.Int // a constant bStep is that of packed panels
 	hardwarePrefetch bool    // the CPU prefetches B well enough by itself
 }
@@ -34,7 +34,7 @@ func (e emitter) accumulate(sums [][]vec.Vec, column, panel vec.Int) {
 	aStep := e.field(fieldAStep)
 	e.Chunks(d.left, 1, func() {
 		d.step(0)
-		e.Advance(aStep, d.a.bases...)
+		e.Advance(aStep, d.a.Bases...)
 	})
 }
 
@@ -50,7 +50,7 @@ func (d kLoop) byLines(column vec.Int) {
 
 func (d kLoop) packedStep() vec.Int { return vec.Imm(d.vectors * d.Bytes()) }
 
-func (d kLoop) perLine() int { return cacheLine / d.lane.Size() }
+func (d kLoop) perLine() int { return vec.CacheLine / d.lane.Size() }
 
 // lookahead returns where a panel starts to prefetch.
 func (d kLoop) lookahead(column vec.Int) vec.Int {
@@ -64,7 +64,7 @@ func (d kLoop) lookahead(column vec.Int) vec.Int {
 func (d kLoop) sparseLines(column vec.Int) {
 	d.bStep = d.packedStep()
 	at := d.lookahead(column)
-	d.If(column.AtLeast(vec.Imm(d.rows*d.width())), func() { d.SetInt(at, d.a.bases[0]) })
+	d.If(column.AtLeast(vec.Imm(d.rows*d.width())), func() { d.SetInt(at, d.a.Bases[0]) })
 	d.If(column.Equal(vec.Imm(0)), func() { // touch every row at once, so that their page-table walks overlap
 		for range d.rows {
 			d.Prefetch(at.At(0))
@@ -75,7 +75,7 @@ func (d kLoop) sparseLines(column vec.Int) {
 	pace := d.field(fieldLookPace)
 	d.loop(d.perLine(), func(k int) {
 		for i := k; i < d.rows; i += d.perLine() {
-			d.Prefetch(d.a.at(i, cacheLine))
+			d.Prefetch(d.a.At(i, vec.CacheLine))
 		}
 		if k == d.perLine()-1 {
 			d.Prefetch(at.At(0))
@@ -115,13 +115,13 @@ func (d kLoop) loop(steps int, before func(k int)) {
 			if k%d.lanes() == 0 { // NEON multiplies by a lane, so a row of A takes one load
 				rows = nil
 				for i := range d.sums {
-					rows = append(rows, d.Load(d.lane, d.a.at(i, k*d.lane.Size()), vec.Whole(d.lanes())))
+					rows = append(rows, d.Load(d.lane, d.a.At(i, k*d.lane.Size()), vec.Whole(d.lanes())))
 				}
 			}
 			d.stepByLane(k, rows)
 		}
-		if d.Advance(vec.Imm(steps*d.lane.Size()), d.a.bases...); d.isPacked() {
-			d.Advance(vec.Imm(steps*d.vectors*d.Bytes()), d.b.bases...)
+		if d.Advance(vec.Imm(steps*d.lane.Size()), d.a.Bases...); d.isPacked() {
+			d.Advance(vec.Imm(steps*d.vectors*d.Bytes()), d.b.Bases...)
 		}
 	})
 }
@@ -130,7 +130,7 @@ func (d kLoop) isPacked() bool { return d.bStep == d.packedStep() }
 
 func (d kLoop) step(k int) {
 	d.AddOuter(d.sums,
-		func(i int) vec.Vec { return d.Broadcast(d.lane, d.a.at(i, k*d.lane.Size())) },
+		func(i int) vec.Vec { return d.Broadcast(d.lane, d.a.At(i, k*d.lane.Size())) },
 		func(j int) vec.Vec { return d.loadB(k, j) })
 	d.endStep()
 }
@@ -147,7 +147,7 @@ func (d kLoop) stepByLane(k int, rows []vec.Vec) {
 
 func (d kLoop) endStep() {
 	if !d.isPacked() {
-		d.Advance(d.bStep, d.b.bases...)
+		d.Advance(d.bStep, d.b.Bases...)
 	}
 }
 
@@ -157,8 +157,8 @@ func (d kLoop) loadB(k, j int) vec.Vec {
 	if d.isPacked() {
 		at += k * d.vectors * d.Bytes()
 	}
-	if at%cacheLine == 0 && !d.hardwarePrefetch {
-		d.Prefetch(d.b.at(panel, at+aheadOfB))
+	if at%vec.CacheLine == 0 && !d.hardwarePrefetch {
+		d.Prefetch(d.b.At(panel, at+aheadOfB))
 	}
-	return d.Load(d.lane, d.b.at(panel, at), vec.Whole(d.lanes()))
+	return d.Load(d.lane, d.b.At(panel, at), vec.Whole(d.lanes()))
 }

@@ -35,11 +35,11 @@ func (e emitter) columnsFrom(column vec.Int) vec.Int { return e.SubInt(e.field(f
 // block emits the product with some vectors of B, of the last of which any part may be wanted, and advances column.
 func (e emitter) block(s shape, column, panel vec.Int) {
 	e.eachRow(fieldC, column, s.rows, func(_ int, row vec.Int) {
-		for at := 0; at < s.vectors*e.Bytes(); at += cacheLine {
-			e.Prefetch(row.At(at + cacheLine - 1))
+		for at := 0; at < s.vectors*e.Bytes(); at += vec.CacheLine {
+			e.Prefetch(row.At(at + vec.CacheLine - 1))
 		}
 	})
-	sums := e.accumulators(s.rows, s.vectors)
+	sums := e.Accumulators(e.lane, s.rows, s.vectors)
 	e.accumulate(sums, column, panel)
 	e.scale(sums)
 	whole := vec.Whole(e.lanes())
@@ -58,7 +58,7 @@ func (e emitter) block(s shape, column, panel vec.Int) {
 
 // spin emits Depth steps of a whole block's multiply-adds, with no loads.
 func (e emitter) spin() {
-	sums, factor := e.accumulators(e.rows, e.vectors), e.scalar(fieldAlpha)
+	sums, factor := e.Accumulators(e.lane, e.rows, e.vectors), e.scalar(fieldAlpha)
 	e.Repeat(e.field(fieldDepth), func() {
 		for _, row := range sums {
 			for _, sum := range row {

@@ -19,7 +19,7 @@ func (e emitter) packRows(rows int, src, dst vec.Int) {
 	b, left := e.rowPointers(src, fieldBStep, rows), e.field(fieldCols)
 	width, whole := e.width(), vec.Whole(e.lanes())
 	move := func(i, j int, s vec.Span) {
-		v := e.LoadAs(e.lane, e.stored, b.at(i, j*e.lanes()*e.stored.Size()), s)
+		v := e.LoadAs(e.lane, e.stored, b.At(i, j*e.lanes()*e.stored.Size()), s)
 		e.Store(dst.At((i*e.vectors+j)*e.Bytes()), whole, v)
 	}
 	ahead := e.AddInt(e.field(fieldAhead), src)
@@ -27,16 +27,16 @@ func (e emitter) packRows(rows int, src, dst vec.Int) {
 		line := e.IntVar(ahead)
 		for i := range rows {
 			for j := range e.vectors {
-				if at := j * e.lanes() * e.stored.Size(); at%cacheLine == 0 {
+				if at := j * e.lanes() * e.stored.Size(); at%vec.CacheLine == 0 {
 					e.Prefetch(line.At(at))
 				}
 				move(i, j, whole)
 			}
 			if i < rows-1 {
-				e.Advance(b.steps[1], line)
+				e.Advance(b.Steps[1], line)
 			}
 		}
-		e.Advance(vec.Imm(width*e.stored.Size()), append(b.bases, ahead)...)
+		e.Advance(vec.Imm(width*e.stored.Size()), append(b.Bases, ahead)...)
 		e.Advance(e.field(fieldCNext), dst)
 	})
 	column := func(s vec.Span) {
@@ -46,7 +46,7 @@ func (e emitter) packRows(rows int, src, dst vec.Int) {
 	}
 	e.Chunks(left, e.lanes(), func() {
 		column(whole)
-		e.Advance(vec.Imm(e.lanes()*e.stored.Size()), b.bases...)
+		e.Advance(vec.Imm(e.lanes()*e.stored.Size()), b.Bases...)
 		e.Advance(vec.Imm(e.Bytes()), dst)
 	})
 	e.If(left.Greater(vec.Imm(0)), func() { column(e.First(left, e.lanes())) })

@@ -73,7 +73,7 @@ func (e *emitter) sumPacked(c *cursor, left vec.Int, total vec.Vec) {
 	e.Chunks(left, vectors*e.Lanes(t), func() {
 		var sums vec.Vec
 		for i := range vectors {
-			if i*e.Bytes()%cacheLine == 0 {
+			if i*e.Bytes()%vec.CacheLine == 0 {
 				e.Prefetch(c.x.At(i * e.Bytes()).Plus(c.ahead))
 			}
 			v := e.Load(t, c.x.At(i*e.Bytes()), vec.Whole(e.Lanes(t)))

@@ -36,8 +36,6 @@ const (
 // nth returns an element of the array of pointers that starts at f.
 func (f field) nth(i int) field { return f + field(8*i) }
 
-const cacheLine = 64
-
 // An emitter writes one pass for one type and tier.
 type emitter struct {
 	*vec.Func
@@ -135,7 +133,7 @@ func (e *emitter) passPositions(c *cursor, n int) {
 }
 
 func (e *emitter) prefetch(c *cursor, vectors int) {
-	for at := 0; vectors > 1 && at < vectors*e.Lanes(e.lane)*e.src.Size(); at += cacheLine {
+	for at := 0; vectors > 1 && at < vectors*e.Lanes(e.lane)*e.src.Size(); at += vec.CacheLine {
 		e.Prefetch(c.x.At(at).Plus(c.ahead))
 	}
 }
