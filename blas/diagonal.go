@@ -86,7 +86,7 @@ func (s *diagonalBlock[T]) solve(alpha float64) {
 	}
 }
 
-// divide divides a row of B by its diagonal element: with a product, unless the reciprocal would lose range or digits.
+// divide divides a row of B by its diagonal element. It uses the reciprocal, unless that would lose range or digits.
 func (s *diagonalBlock[T]) divide(i int) {
 	divisor, limit := s.diagonal(i), 0x1p126
 	if unsafe.Sizeof(T(0)) == 8 {
@@ -102,7 +102,7 @@ func (s *diagonalBlock[T]) divide(i int) {
 	}
 }
 
-// multiply starts from the last row, which no other needs.
+// multiply works in place from the last row up, since each result depends only on its own row and those above it.
 func (s *diagonalBlock[T]) multiply(alpha float64) {
 	for end := s.order; end > 0; end -= s.kernels.MR {
 		first := max(end-s.kernels.MR, 0)

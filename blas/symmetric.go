@@ -25,7 +25,8 @@ type rankKUpdate[T float] struct {
 	alpha, beta T
 }
 
-// update does the diagonal block of some order that starts at a row, as two smaller ones and a rectangle.
+// update computes the diagonal block of C that starts at a row. It recurses on two smaller diagonal blocks, and computes the
+// rectangle between them as a general product.
 func (g *rankKUpdate[T]) update(start, order int) {
 	if order <= blockOrder {
 		g.updateBlock(start, order)
@@ -47,7 +48,7 @@ func (g *rankKUpdate[T]) multiply(c gemm.Matrix, i, rows, j, cols int, beta T) {
 	})
 }
 
-// updateBlock computes the whole square aside, since C's other triangle must be neither read nor written.
+// updateBlock computes the whole square in scratch memory, since C's other triangle must be neither read nor written.
 func (g *rankKUpdate[T]) updateBlock(start, order int) {
 	s := scratches.Get().(*scratch)
 	square := s.matrix(g.c.DType)

@@ -70,7 +70,7 @@ func (s *Stream) Wait(e *Event) error {
 }
 
 // Callback queues fn, which runs on the host after the work queued so far and before any queued later.
-// The stream stands still meanwhile, so fn must not wait for it: it must not run ops or read tensors,
+// The stream is blocked meanwhile, so fn must not wait for it: it must not run ops or read tensors,
 // but can signal a goroutine that does. A panic or runtime.Goexit in fn becomes an error of the next Sync.
 // On the host's default stream, Callback simply calls fn.
 func (s *Stream) Callback(fn func()) error {

@@ -57,7 +57,7 @@ func eachHostTarget(t *testing.T, test func(*testing.T, target)) {
 		name := tier.String()
 		t.Run(name, func(t *testing.T) { test(t, target{name, device.Host(), ops.Kernel("cpu/" + name)}) })
 	}
-	// Naming a kernel takes a call off the dispatcher's direct path, so the host runs once more as users run it.
+	// Naming a kernel takes a call off the dispatcher's fast path, so the host runs once more as users run it.
 	t.Run("host", func(t *testing.T) { test(t, target{name: "host", device: device.Host()}) })
 }
 

@@ -73,7 +73,7 @@ func slice(x *tensor.Tensor, opts ...ops.Option) *tensor.Tensor {
 func TestOnlyCallsBetweenStartAndStopCount(t *testing.T) {
 	x := check.Iota[float32](4, 4)
 	add := func() { check.Must(ops.Add(x, x, ops.Into(x))) }
-	for range 3 { // each time, the direct path has remembered its kernel
+	for range 3 { // each time, the fast path has remembered its kernel
 		add()
 		summary, events := record(t, func() {
 			add()

@@ -8,10 +8,11 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// A hidden key has a weight of zero, which does not stop a value that is not finite. Since such values are rare,
-// a sweep ignores them, and is repeated with checks if its result is not finite.
+// A masked key has a weight of zero, but zero times an infinite or NaN value is NaN. Such values are rare, so a sweep
+// ignores them, and is repeated with checks if its result is not finite.
 
-// hiddenValueLeaked reports whether a hidden value may have reached a panel. It would leave no row finite.
+// hiddenValueLeaked reports whether a non-finite value of a masked key may have reached a panel's sums. Such a value would
+// make every row non-finite.
 func (w *worker[T]) hiddenValueLeaked(p *panel[T]) bool {
 	if !p.masked {
 		return false

@@ -51,7 +51,7 @@ func (p *plan) maskEffect(r *region, first, count int) (_ effect, needed int) {
 	return changesSome, count
 }
 
-// distinct returns how many of an axis's n elements have their own memory.
+// distinct returns how many of an axis's n elements are stored: 1 if its stride is 0.
 func distinct(n, stride int) int {
 	if stride == 0 {
 		return 1

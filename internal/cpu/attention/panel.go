@@ -34,7 +34,7 @@ func (w *worker[T]) stateIn(memory []T, i int) state[T] {
 
 // begin loads a panel's queries and resets its state.
 func (w *worker[T]) begin(p *panel[T]) {
-	// A finite maximum makes a masked score's weight exp(-Inf), where -Inf would make it NaN.
+	// The maximum starts finite, so that a masked score's weight is exp(-Inf) = 0. With a maximum of -Inf it would be NaN.
 	factors := w.factors.take(w.Rows)
 	for i := range factors {
 		p.maxima[i], p.sums[i], factors[i] = T(-w.largest()), 0, T(w.queryScale)

@@ -34,7 +34,7 @@ type plan struct {
 	Problem
 	simd.Kernels
 	wide bool
-	// interleaved makes narrow panels of different key heads take turns at each block, since they share its pages.
+	// interleaved makes narrow panels of different key heads alternate at each block, since those heads lie in the same pages.
 	interleaved bool
 	size        int // of an element of DType
 
@@ -83,8 +83,8 @@ func (p *plan) prepare(problem *Problem) {
 
 func interleavesHeads(a *Array) bool { return 0 < a.Strides[1] && a.Strides[1] < a.Strides[2] }
 
-// mostNarrowRows returns how many queries of a key head narrow panels are faster for. Their dot products each end
-// with a sum across lanes, which only a long cache makes up for.
+// mostNarrowRows returns the most queries of a key head for which narrow panels are faster than wide ones. Each of their dot
+// products ends with a sum across lanes, which is worth its cost only with many keys.
 func (p *plan) mostNarrowRows() int {
 	if p.Keys < narrowBlock {
 		return p.Rows
@@ -92,8 +92,9 @@ func (p *plan) mostNarrowRows() int {
 	return 2 * p.Rows
 }
 
-// together returns how many panels should stay on one thread: narrow ones wait on memory, so they share one reading.
-func (p *plan) together() int {
+// panelsPerThread returns how many panels of a key head should stay on one thread. Narrow panels are bound by memory, so one
+// thread takes all of them and reads the cache once.
+func (p *plan) panelsPerThread() int {
 	if p.wide {
 		return 1
 	}
@@ -101,7 +102,7 @@ func (p *plan) together() int {
 }
 
 func (p *plan) cutKeys() {
-	wanted := max(1, min(enoughTasks/(p.Batch*p.KeyHeads*p.panels/p.together()), p.Keys/leastPart))
+	wanted := max(1, min(enoughTasks/(p.Batch*p.KeyHeads*p.panels/p.panelsPerThread()), p.Keys/leastPart))
 	p.partKeys = numeric.RoundUp(numeric.CeilDiv(max(p.Keys, 1), wanted), p.block)
 	p.parts = numeric.CeilDiv(max(p.Keys, 1), p.partKeys)
 }
@@ -125,7 +126,7 @@ func (p *plan) units() int { return p.Batch * p.KeyHeads * p.parts * p.panels }
 // grain returns how many units a thread should take at least, which is all of them if threads would not repay.
 func (p *plan) grain() int {
 	const termsPerNanosecond, unitOverhead, leastWork, plenty = 32, 200, 4 * time.Microsecond, time.Second
-	// With few rows, reading the cache takes as long as several would.
+	// Fewer than 4 rows count as 4, because reading the cache then takes longer than the arithmetic.
 	terms := float64(max(p.panelHeads*p.panelQueries, 4)) * float64(min(p.partKeys, p.Keys)) * float64(p.Depth+p.ValueDepth+16)
 	unit := min(terms/termsPerNanosecond+unitOverhead, float64(plenty))
 	if !parallel.Repays(time.Duration(min(unit*float64(p.units()), float64(plenty)))) {
@@ -136,7 +137,7 @@ func (p *plan) grain() int {
 	if p.interleaved {
 		grainsEach = 1
 	}
-	return numeric.RoundUp(max(1, int(float64(leastWork)/unit), min(p.bundle, p.units()/(grainsEach*parallel.Threads()))), p.together())
+	return numeric.RoundUp(max(1, int(float64(leastWork)/unit), min(p.bundle, p.units()/(grainsEach*parallel.Threads()))), p.panelsPerThread())
 }
 
 // A region is the queries of a panel: some heads of one group, at some positions. Its rows are numbered by head first.

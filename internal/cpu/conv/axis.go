@@ -22,7 +22,7 @@ func cutInto(total, size int) cut { return cut{total, min(size, total), numeric.
 
 func (c cut) part(i int) span { return span{i * c.size, min(c.size, c.total-i*c.size)} }
 
-// next returns the part that the lowest digit of an index names, and takes that digit off.
+// next treats *index as a mixed-radix number. It returns the part that the lowest digit selects, and removes that digit.
 func (c cut) next(index *int) span {
 	part := c.part(*index % c.parts)
 	*index /= c.parts

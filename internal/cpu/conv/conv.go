@@ -84,7 +84,7 @@ func (s *Problem) Convolve(f *Filters) {
 		s.multiply(f, gemm.Matrix{Data: s.Src.Data, DType: s.DType, Row: s.Src.Strides[0], Col: 1})
 	case s.hasFewOutputs(f):
 		s.multiplyPatches(f)
-	case s.mixesChannels(f):
+	case s.suitsMatMul(f):
 		s.multiplyEachImage(f)
 	case !s.convolveByPanels(f):
 		s.convolveDirect(f)

@@ -118,7 +118,7 @@ func TestAWeightThatIsNotFiniteSpoilsThePadding(t *testing.T) {
 				}
 				return total
 			})
-			trial.prefetchTask("Convolve", p, src, dense, want, func(s *conv.Problem) { s.Convolve(&filters) })
+			trial.expect("Convolve", p, src, dense, want, func(s *conv.Problem) { s.Convolve(&filters) })
 		}
 	}
 }

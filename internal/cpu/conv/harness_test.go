@@ -141,8 +141,8 @@ func newTrial(t *testing.T) trial { return trial{T: t, Rand: rand.New(rand.NewPC
 
 func (t trial) layout() layout { return layouts[t.IntN(len(layouts))] }
 
-// prefetchTask wants exactly the values, once rounded, and the memory around them untouched.
-func (t trial) prefetchTask(what string, p problem, src *array, l layout, values []float64, run func(*conv.Problem)) {
+// expect wants exactly the values, once rounded, and the memory around them untouched.
+func (t trial) expect(what string, p problem, src *array, l layout, values []float64, run func(*conv.Problem)) {
 	t.Helper()
 	want := newArray(src.dtype, p.outputs(), l, values)
 	for _, tier := range isa.Usable() {
@@ -202,7 +202,7 @@ func (t trial) convolve(p problem, dt tensor.DType, layout func() layout) {
 		}
 		return activate(total)
 	})
-	t.prefetchTask("Convolve", p, src, layout(), want, func(s *conv.Problem) { s.Convolve(&filters) })
+	t.expect("Convolve", p, src, layout(), want, func(s *conv.Problem) { s.Convolve(&filters) })
 }
 
 func (t trial) pool(p problem, dt tensor.DType, layout func() layout) {
@@ -212,12 +212,12 @@ func (t trial) pool(p problem, dt tensor.DType, layout func() layout) {
 		pixels[i] -= 5 // so that padding with zeros would show
 	}
 	src := newArray(dt, p.images, layout(), pixels)
-	t.prefetchTask("MaxPool", p, src, layout(), p.windows(pixels, func(channel int, visit func(int, func(int, float64))) float64 {
+	t.expect("MaxPool", p, src, layout(), p.windows(pixels, func(channel int, visit func(int, func(int, float64))) float64 {
 		greatest := math.Inf(-1)
 		visit(channel, func(_ int, pixel float64) { greatest = max(greatest, pixel) })
 		return greatest
 	}), (*conv.Problem).MaxPool)
-	t.prefetchTask("AvgPool", p, src, layout(), p.windows(pixels, func(channel int, visit func(int, func(int, float64))) float64 {
+	t.expect("AvgPool", p, src, layout(), p.windows(pixels, func(channel int, visit func(int, func(int, float64))) float64 {
 		var total, covered float64
 		visit(channel, func(_ int, pixel float64) { total, covered = total+pixel, covered+1 })
 		return total / covered

@@ -36,7 +36,7 @@ var (
 // Pack returns f's weights, which are dense, for Filters.Packed. It returns nil if Convolve would not use them.
 // It reads no other array.
 func (s *Problem) Pack(f *Filters) *Packed {
-	if s.coversImage(f) || s.hasFewOutputs(f) || s.mixesChannels(f) {
+	if s.coversImage(f) || s.hasFewOutputs(f) || s.suitsMatMul(f) {
 		return nil
 	}
 	p := s.planPanels(f)

@@ -144,8 +144,9 @@ func (p *panelPlan) bands() int       { return p.images.parts * p.rows.bands.par
 func (p *panelPlan) bandOutputs() int { return p.images.size * p.rows.bands.size * p.columns.outputs }
 func (p *panelPlan) tasks() int       { return p.bands() * p.Groups * p.filters.parts }
 
-// slowness returns how much more than on AVX2 moving an element costs, beside the arithmetic.
-func (p *panelPlan) slowness() float64 { return float64(p.lanes*p.laneSize) / 32 }
+// moveCostFactor returns the cost of moving an element, relative to AVX2. Wider vectors speed up the arithmetic, which is
+// the unit of cost, but not the moves.
+func (p *panelPlan) moveCostFactor() float64 { return float64(p.lanes*p.laneSize) / 32 }
 
 // cost estimates the cost of one group. It must not depend on the threads, since the algorithms give different bits.
 func (p *panelPlan) cost() float64 {
@@ -158,17 +159,17 @@ func (p *panelPlan) cost() float64 {
 		staging *= float64(scatteringCost) / transposeCost
 	}
 	filters := float64(p.filters.parts * p.width)
-	return filters*products + p.slowness()*(filters*(packing+finishing)+staging+planningCost/float64(p.Groups))
+	return filters*products + p.moveCostFactor()*(filters*(packing+finishing)+staging+planningCost/float64(p.Groups))
 }
 
 // costOfDirect is cost for the direct algorithm.
 func (p *panelPlan) costOfDirect() float64 {
 	outputs := float64(numeric.RoundUp(p.Dst.Shape[0]*p.rows.outputs*p.columns.outputs, p.lanes))
-	staging := p.slowness() * float64(stagingCost*p.rows.phases*p.columns.phases*min(p.columns.stride, 2))
+	staging := p.moveCostFactor() * float64(stagingCost*p.rows.phases*p.columns.phases*min(p.columns.stride, 2))
 	return outputs * float64(p.channels.total) * (directOverheads[p.Tier]*float64(p.filters.total*p.taps) + staging)
 }
 
-// shrinkBands makes the bands smaller, though each packs the weights anew, if threads then end sooner.
+// shrinkBands makes the bands smaller if the threads then finish sooner, although each band packs the weights again.
 func (p *panelPlan) shrinkBands(threads int) {
 	best, images, rows := 0, p.images, p.rows.bands
 	for {
@@ -188,7 +189,7 @@ func (p *panelPlan) shrinkBands(threads int) {
 	p.images, p.rows.bands = images, rows
 }
 
-// run does the tasks, and reports whether the results stand.
+// run does the tasks. It reports false if the results must be computed again, because some weight is not finite.
 func (p *panelPlan) run() bool {
 	p.residual = p.takeResidual()
 	if p.fusesReLU = p.Activation == &elementwise.ReLU; p.fusesReLU {

@@ -18,7 +18,7 @@ type panelWorker struct {
 	staged, totals, weights, starts buffer
 	ahead                           []simd.Prefetch
 
-	// The arguments of assembly are here because they escape.
+	// These are passed to assembly. As local variables they would escape to the heap at each call.
 	panel   simd.Panel
 	packing simd.Packing
 	box     simd.Box

@@ -25,9 +25,9 @@ var maxTerms = 256
 
 const (
 	cacheLine = 64
-	// manyFilters is the size of group from which arithmetic takes longer than moving pixels does.
+	// manyFilters is the number of filters in a group from which the arithmetic takes longer than moving the pixels.
 	manyFilters = 8
-	// cachedTaps is how many of a piece keep the pixels under a few vectors of totals in the L1 cache.
+	// cachedTaps is the most taps in a piece for which the pixels under a few vectors of totals stay in the L1 cache.
 	cachedTaps = 144
 	// stagingCost is how many filters can be applied to a pixel while one is staged.
 	stagingCost = 8

@@ -63,16 +63,16 @@ func (s *Problem) multiplyPatches(f *Filters) {
 	w.release()
 }
 
-// pointwise reports whether the window is a single pixel that visits them all, and images are dense.
+// pointwise reports whether the filter is 1×1 with stride 1 and no padding, and the images are dense.
 func (s *Problem) pointwise() bool {
 	return s.Kernel == [2]int{1, 1} && s.Strides == [2]int{1, 1} && s.Pads == [2]int{} &&
 		[2]int(s.Src.Shape[2:]) == [2]int(s.Dst.Shape[2:]) && s.Src.denseFrom(2) && s.Dst.denseFrom(2)
 }
 
-// mixesChannels reports whether a convolution is best done as a matrix product for each image.
+// suitsMatMul reports whether a convolution is best done as a matrix product for each image.
 // Small images are not, since a tile holds several side by side. Nor are thin layers on huge ones: their time goes
 // to memory, which tiles prefetch.
-func (s *Problem) mixesChannels(f *Filters) bool {
+func (s *Problem) suitsMatMul(f *Filters) bool {
 	const largeImage, hugeImage, thinLayer = 128, 2048, 96
 	pixels, filters := s.Dst.Shape[2]*s.Dst.Shape[3], s.Dst.Shape[1]
 	thin := max(s.Src.Shape[1], filters) <= thinLayer && filters >= manyFilters

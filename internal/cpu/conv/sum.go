@@ -66,7 +66,8 @@ func (w *worker) apply(groups, filters span) {
 	w.finish(w.totals.data, span{groups.first*w.filters.total + filters.first, filters.count})
 }
 
-// leastToDestination is the fewest vectors that are worth a call of their own for the last.
+// leastToDestination is the fewest vectors of totals to write straight to the destination, where the last takes a call of
+// its own.
 const leastToDestination = 12
 
 // applyToDestination is apply with the destination for totals. A last vector that is not whole overlaps the one before.
@@ -113,7 +114,7 @@ func (w *worker) sumPairwise(totals buffer, groups, filters span, lo, hi, level 
 	combine[w.lane].Routine(w.Tier)(totals.data, totals.data, later.data, nil, bytes/w.laneSize, false)
 }
 
-// take takes a piece of some filters into their totals. If it finishes them, it does so while they are in the cache.
+// take accumulates a piece of some filters into their totals. If finishes is set, it finishes them while they are cached.
 func (w *worker) take(totals unsafe.Pointer, groups, filters span, index int, finishes bool) {
 	w.load(groups, index)
 	nextPixels := w.nextPixels(groups)

@@ -25,7 +25,7 @@ type worker struct {
 	staged, totals, weights, starts, divisors buffer
 	laterTotals                               []buffer // of the second half of a pairwise sum, at each level
 
-	// The arguments of assembly are here because they escape.
+	// These are passed to assembly. As local variables they would escape to the heap at each call.
 	microkernel simd.Microkernel
 	box         simd.Box
 	stencil     simd.Stencil
@@ -109,7 +109,7 @@ func (p *plan) stagedBytes() int {
 	return p.groups.size*max(p.channels.size, 1)*p.channelBytes + cacheLine
 }
 
-// moveTo makes t the current tile. Staging leaves the padding alone, so that lasts until the tile's shape changes.
+// moveTo makes t the current tile. Staging never overwrites the padding, so it is filled only for a new shape of tile.
 func (w *worker) moveTo(t tile) {
 	same := t.down == w.down && t.across == w.across && t.batch.count == w.batch.count
 	if w.tile = t; same {

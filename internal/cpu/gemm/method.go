@@ -75,7 +75,7 @@ func (p *plan) cheapest(w *Worker) (method, float64) {
 	return best, cost + staging
 }
 
-// readsInPlace reports whether packing B would not repay: it is read too few times, or stays in the nearest cache.
+// readsInPlace reports whether packing B costs more than it saves: B is read too few times, or stays in the L1 cache.
 func (p *plan) readsInPlace(w *Worker) bool {
 	return w.isNative(p.B) && (p.M <= inPlaceRows[w.tier] || p.K*numeric.Abs(p.B.Row)*w.size <= level1)
 }

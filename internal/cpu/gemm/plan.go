@@ -61,7 +61,7 @@ func (p *plan) findEndOfB() {
 	p.endOfB = uintptr(p.B.Data) + uintptr(end*p.B.DType.Size())
 }
 
-// setBatch copies a batch, and turns an axis over which B stays the same into more rows.
+// setBatch copies a batch. If B's stride is 0 on one of its axes, that axis becomes more rows of A and C.
 func (p *plan) setBatch(batch *loop.Nest) {
 	if batch == nil {
 		p.batch.Rank, p.batch.Operands, p.batch.Offsets = 0, 3, [loop.MaxOperands]int{}
@@ -82,7 +82,7 @@ func (p *plan) setBatch(batch *loop.Nest) {
 	}
 }
 
-// normalize calls axes of one element dense, since their strides mean nothing.
+// normalize treats an axis of one element as dense, since its stride is never used.
 func (p *plan) normalize() {
 	if p.M == 1 {
 		p.A.Row, p.C.Row = 1, 1

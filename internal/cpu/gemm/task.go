@@ -56,7 +56,7 @@ func (p *plan) isPlain() bool {
 		p.Beta == 0 && p.Bias.Data == nil && p.Activation == nil && p.Other == nil
 }
 
-// runPlain is a short cut for batches of tiny products. It does up to n of them and returns how many,
+// runPlain is a fast path for batches of tiny products. It does up to n of them and returns how many,
 // stopping early at one whose vector loads would pass the end of B.
 func (w *Worker) runPlain(p *plan, at *loop.Cursor, n int) int {
 	u, a, b := update{c: p.C, alpha: simd.ScalarOf(p.Alpha)}, p.A, panels{nil, p.B.Row, w.kernels.NR}

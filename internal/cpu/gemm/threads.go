@@ -10,7 +10,7 @@ import (
 	"github.com/tenon/tenon/internal/core/parallel"
 )
 
-// Multiply computes p on this thread alone.
+// Multiply computes p, with threads if it is large enough. The result does not depend on their number.
 func (w *Worker) Multiply(p *Product) { w.multiply(p, nil) }
 
 func (w *Worker) multiply(p *Product, batch *loop.Nest) {

@@ -9,9 +9,9 @@ import (
 	simd "github.com/tenon/tenon/internal/simd/movement"
 )
 
-// A panel is a few source rows, read side by side for a page each and streamed out in pieces that stay in L1.
-// A Xeon's L2 prefetcher follows that many rows, and a square tile there loses a third of its time to its stage in L2.
-// On AMD's cores it is the other way round, by a factor of two.
+// A panel is a few source rows, read side by side for a page each and streamed out in pieces that stay in L1. A Xeon's L2
+// prefetcher follows that many rows, whereas a square tile there spends a third of its time on its buffer in L2. On AMD's
+// cores, square tiles are twice as fast as panels.
 const (
 	panelRun   = simd.MinStream // bytes of each destination row
 	panelSpan  = 4096           // bytes of each source row

@@ -54,7 +54,7 @@ func normalizeExps(w *worker, pass *simd.Pass) {
 	w.produce(pass)
 }
 
-// discard applies a pass that writes lanes for its totals alone.
+// discard applies a pass only for its totals, and throws away the elements that it writes.
 func discard(w *worker, pass *simd.Pass) {
 	w.tile.Dst = w.denseBlock(unsafe.Pointer(&w.buffers.raw), w.size)
 	read(w, pass)

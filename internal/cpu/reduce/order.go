@@ -72,7 +72,7 @@ func firstLargest(keys []uint64) (winner int) {
 	return winner
 }
 
-// sortFew sets sorted to entries in stable order, best first. Each one's place is the number that beat it.
+// sortFew sets sorted to entries in stable order, best first. An entry's position is the number of better entries.
 func sortFew(sorted, entries []entry) {
 	for i, e := range entries {
 		place := 0
@@ -98,7 +98,7 @@ func sortMany(entries, spare []entry) {
 	}
 }
 
-// bucketSort sorts entries until each is among a few that belong in one another's places.
+// bucketSort sorts entries roughly: only small runs of neighbours are left out of order among themselves.
 func bucketSort(entries, spare []entry) {
 	low, high := entries[0].key, entries[0].key
 	for _, e := range entries {

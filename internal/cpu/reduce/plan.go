@@ -178,7 +178,7 @@ func (p *plan) sortAxes(x *Input, arrays []*Array) {
 	p.lines, p.length = p.kept.Len(), p.reduced.Len()
 }
 
-// distance returns how far apart neighbours on an axis are in the source. Repeats count as farthest.
+// distance returns how far apart neighbours on an axis are in the source. A stride of 0 counts as the largest.
 func (c *cut) distance(axis int) int {
 	if axis < 0 || c.Shape[axis] == 1 || c.Strides[source][axis] == 0 {
 		return math.MaxInt

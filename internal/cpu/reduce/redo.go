@@ -9,9 +9,9 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// Totals can overflow or underflow although the result is in range. They show it, and then the line gets its result from
-// a redo: a plan of its own that computes in float64, on scaled values if that is the input's dtype too.
-// Other lines keep the bits of the usual path.
+// Totals can overflow or underflow although the result is in range. A line whose totals show this is computed again by a
+// redo: a second plan that works in float64, on scaled values if the input is float64 too. Other lines keep the bits of the
+// usual path.
 
 func (p *plan) isRedo() bool { return p.divisor != 0 }
 

@@ -36,7 +36,7 @@ func (p *plan) chooseRowsPerVector() int {
 	return rows
 }
 
-// hasShortSlabs reports whether a panel should take many slabs, since one costs less to read than to visit.
+// hasShortSlabs reports whether a panel should take many slabs, because one is too small to be worth a tile's overhead.
 func (p *plan) hasShortSlabs() bool {
 	const short = 4 << 10
 	return p.kept.Rank > 1 && p.reduced.Rank == 1 && p.length <= short/p.size/p.kept.last()

@@ -25,7 +25,7 @@ func readAsStreams(w *worker, pass *simd.Pass) {
 	w.fetch()
 	t, wide := &w.overTotals, unsafe.Pointer(&w.buffers.raw)
 	const terms = 128 // for each total, or simd.MaxTerms on the generic tier
-	// The sixteenth more keeps the runs in different sets of the cache.
+	// The factor 17/16 keeps the runs from being a power of two apart, which would put them in the same cache sets.
 	lines := min(streamedBytes/terms/w.width*17/16, simd.MaxLength(w.tier, w.size), w.tile.Length)
 	run := w.tile.Length / streams / lines * lines
 	t.Totals[0], t.Ahead, t.Resume = wide, 0, 0

@@ -55,8 +55,8 @@ func (w *worker) helpWithParts(first, end int) {
 	helper.release()
 }
 
-// joinParts climbs a balanced tree from a part that is done. Of two halves, the thread that ends the second joins them:
-// one thread would take longer for all the joins than for a part, since the totals are in other cores' caches.
+// joinParts merges a finished part's totals up a balanced tree. Each merge is done by the thread that finishes the second of
+// its two halves. Leaving all merges to one thread would be slow, since the totals are in other cores' caches.
 func (w *worker) joinParts(helper *worker, part int) {
 	for reach := 1; reach < w.parts; reach *= 2 {
 		first := part &^ (2*reach - 1)

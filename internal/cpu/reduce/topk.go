@@ -82,7 +82,7 @@ func (s *selection) make(arrays []*Array, x *Input, axis, k int) {
 	}
 	s.kept.Simplify()
 
-	// There are about as many chunks as elements in the best k of them.
+	// A chunk has about √(length/k) elements, which balances finding the k best chunks against searching them.
 	const shortestChunk, fewestChunksPerWinner = 4, 2
 	s.chunk, s.chunks = max(1<<(bits.Len(uint(s.length/k))/2), shortestChunk), 0
 	s.byPasses = s.length <= longestScanned && s.length*k <= mostScanned && x.DType != tensor.I64 && x.DType != tensor.U64

@@ -21,26 +21,26 @@ type topKBuffer struct {
 	keys  []uint64
 }
 
-// reset empties p, for the best k of a number of entries.
-func (p *topKBuffer) reset(k, length int) {
+// reset empties b, for the best k of a number of entries.
+func (b *topKBuffer) reset(k, length int) {
 	const leastRoom, roomPerWinner = 64, 4
-	p.k, p.threshold, p.closed = k, 0, false
-	p.room = min(max(costOf(k, roomPerWinner), leastRoom), length)
-	p.entries = hostmem.Resize(p.entries, p.room)[:0]
+	b.k, b.threshold, b.closed = k, 0, false
+	b.room = min(max(costOf(k, roomPerWinner), leastRoom), length)
+	b.entries = hostmem.Resize(b.entries, b.room)[:0]
 }
 
-// pushRange shows p the elements of x from first to end.
-func pushRange[W word](p *topKBuffer, o ordering[W], x stridedRow[W], first, end int) {
+// pushRange adds to b the elements of x from first to end that pass its threshold.
+func pushRange[W word](b *topKBuffer, o ordering[W], x stridedRow[W], first, end int) {
 	for first < end {
-		if len(p.entries) == p.room {
-			p.trim()
+		if len(b.entries) == b.room {
+			b.trim()
 		}
-		if p.closed {
+		if b.closed {
 			return
 		}
-		space := p.entries[len(p.entries):p.room]
+		space := b.entries[len(b.entries):b.room]
 		space = space[:min(len(space), end-first)]
-		p.entries = p.entries[:len(p.entries)+filterByThreshold(space, o, x, first, p.threshold)]
+		b.entries = b.entries[:len(b.entries)+filterByThreshold(space, o, x, first, b.threshold)]
 		first += len(space)
 	}
 }
@@ -56,33 +56,33 @@ func filterByThreshold[W word](space []entry, o ordering[W], x stridedRow[W], fi
 }
 
 // trim keeps the k best entries, in their order, and returns the least of their keys.
-func (p *topKBuffer) trim() uint64 {
-	entries := p.entries
-	keys := hostmem.Resize(p.keys, len(entries))
+func (b *topKBuffer) trim() uint64 {
+	entries := b.entries
+	keys := hostmem.Resize(b.keys, len(entries))
 	for i, e := range entries {
 		keys[i] = e.key
 	}
-	least, ties := kthLargest(keys, p.k)
+	least, ties := kthLargest(keys, b.k)
 	kept := 0
 	for _, e := range entries {
 		tied := oneIf(e.key == least) & oneIf(ties > 0)
 		entries[kept] = e
 		kept, ties = kept+oneIf(e.key > least)+tied, ties-tied
 	}
-	p.entries, p.keys, p.threshold, p.closed = entries[:kept], keys, least+1, least+1 == 0
+	b.entries, b.keys, b.threshold, b.closed = entries[:kept], keys, least+1, least+1 == 0
 	return least
 }
 
 // ranked returns the k best, best first.
-func (p *topKBuffer) ranked() []entry {
-	if len(p.entries) > max(p.k+p.k/2, fewEntries) {
-		p.trim()
+func (b *topKBuffer) ranked() []entry {
+	if len(b.entries) > max(b.k+b.k/2, fewEntries) {
+		b.trim()
 	}
-	p.spare = hostmem.Resize(p.spare, len(p.entries))
-	if len(p.entries) <= fewEntries {
-		sortFew(p.spare, p.entries)
-		return p.spare[:p.k]
+	b.spare = hostmem.Resize(b.spare, len(b.entries))
+	if len(b.entries) <= fewEntries {
+		sortFew(b.spare, b.entries)
+		return b.spare[:b.k]
 	}
-	sortMany(p.entries, p.spare)
-	return p.entries[:p.k]
+	sortMany(b.entries, b.spare)
+	return b.entries[:b.k]
 }

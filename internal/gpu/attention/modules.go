@@ -21,7 +21,7 @@ func declare(m gpu.Module, entry string, types tensor.TypeSet) *gpu.KernelSet {
 
 var merges = declare(gpu.Module{Name: "merge", Source: "merge.cl"}, "merge", tensor.FloatTypes)
 
-// A stream is kernels/stream.cl for so many rows.
+// A stream is the variant of kernels/stream.cl for a number of rows.
 type stream struct {
 	rows    int
 	kernels *gpu.KernelSet
@@ -35,7 +35,7 @@ func declareStream(rows int) stream {
 	}, "attend", tensor.FloatTypes)}
 }
 
-// A tiled is kernels/tiled.cl for so many columns of the output to a work-item.
+// A tiled is the variant of kernels/tiled.cl in which a work-item has a given number of the output's columns.
 type tiled struct {
 	columnsEach int
 	kernels     *gpu.KernelSet
@@ -43,7 +43,8 @@ type tiled struct {
 
 const tiledSubgroup, tiledRowsEach = 8, 4
 
-// generalTiled serves every float, and tileds float32 in the width that suits. deepTiled is for scores that are long sums.
+// generalTiled serves every float dtype. tileds has float32 variants of several widths, and deepTiled is for scores that are
+// long sums.
 var (
 	generalTiled = declareTiled("tiled", 8, tensor.FloatTypes, "DEEP=0")
 	tileds       = [...]tiled{singleTiled(4), generalTiled, singleTiled(12), singleTiled(16)}

@@ -29,7 +29,8 @@ func (p *plan) partials(c *Call) int {
 	return c.units() * c.rows() * p.splits * (peakAndTotal + c.width())
 }
 
-// maxStreamRows is where rereading the keys for each block of rows starts to cost more than a tile's idle rows.
+// maxStreamRows is the most rows for the streaming kernel, which reads the keys again for each block of rows. With more, a
+// tiled kernel is faster even if some of its rows are idle.
 const maxStreamRows = 16
 
 func (e Engine) plan(c *Call) (plan, error) {
@@ -45,7 +46,8 @@ func (e Engine) plan(c *Call) (plan, error) {
 	return e.planTiled(c, e.tiledFor(c))
 }
 
-// specialises is false for a CPU, which takes seconds to build each further kernel.
+// specialises reports whether to use kernels that are tuned for a shape. A CPU does not, since each takes it seconds to
+// build.
 func (e Engine) specialises() bool { return e.Queue.DeviceInfo().Kind != driver.CPU }
 
 func (e Engine) streamFor(c *Call) *stream {
@@ -55,7 +57,7 @@ func (e Engine) streamFor(c *Call) *stream {
 	return &streams[1]
 }
 
-// planStream's result is of use only if its subgroup fits in a group.
+// planStream returns the plan of the streaming kernel. The caller must check that its subgroup fits in a group.
 func (e Engine) planStream(c *Call, s *stream) (plan, error) {
 	f, err := e.Queue.Function(s.kernels[c.Q.DType])
 	if err != nil {

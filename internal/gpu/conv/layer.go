@@ -28,7 +28,7 @@ func imagesOf(a *gpu.Operand) images {
 	return images{offset: int64(a.Offset), image: int32(a.Strides[0]), channel: int32(a.Strides[1]), row: int32(a.Strides[2])}
 }
 
-// newLayer leaves out what only a convolution has.
+// newLayer fills in the fields that pooling and convolution have in common.
 func newLayer(dst, src *gpu.Operand, w *Window) layer {
 	along := func(axis int) windowAxis {
 		return windowAxis{

@@ -21,7 +21,7 @@ type axisPlan struct {
 
 func (a *axisPlan) cells() int { return a.phases * a.extent }
 
-// planAxis holds every pixel that a tile spans, unless a run of pixels for each tap is less.
+// planAxis stages every pixel that a tile spans, or a separate run of pixels for each tap if that takes less memory.
 func (c *convolution) planAxis(axis, tile int) axisPlan {
 	taps, stride, dilation := c.Taps[axis], c.Strides[axis], c.Dilations[axis]
 	tiles, extent := numeric.CeilDiv(c.dst.Shape[2+axis], tile), tile+(taps-1)*dilation/stride

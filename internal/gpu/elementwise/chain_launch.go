@@ -124,7 +124,7 @@ func (c *Chain) newLaunch(q *gpu.Queue, b box) (l chainLaunch, err error) {
 	return l, nil
 }
 
-// structureOf returns the structure that has no body.
+// structureOf returns the structure of c's kernel over w, with the body still to be chosen.
 func (c *Chain) structureOf(w walk) *structure {
 	s := &structure{outputs: slices.Clone(c.Outputs), carries: len(w.periods)}
 	for _, step := range c.Steps {
@@ -146,7 +146,7 @@ func (c *Chain) structureOf(w walk) *structure {
 	return s
 }
 
-// A work-item of the body evaluates and holds at most so much, to bound the time to compile and the registers.
+// These limit what a work-item of the body evaluates and holds, which bounds the time to compile and the registers.
 const (
 	maxEvaluations = 512
 	maxHeldWords   = 96

@@ -107,7 +107,8 @@ const (
 	maxSplits = 128
 )
 
-// splitsToFill returns how many splits of k turn have units of work into about want. None is shorter than leastDepth.
+// splitsToFill returns how many splits of k it takes to raise the units of work from have to about want. No split is shorter
+// than leastDepth.
 func splitsToFill(have, want, k, leastDepth int) int {
 	return max(min(want/have, k/leastDepth, maxSplits), 1)
 }

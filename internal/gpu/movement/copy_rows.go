@@ -16,7 +16,7 @@ type rowsCopier struct {
 	kernels *kernelsByWidth
 }
 
-// A step of 1 is the same for every width. Elements of 8 bytes or more do well enough one at a time.
+// For a step of 1, one kernel serves every width. Elements of 8 bytes or more are fast enough one at a time.
 var rowsKernels = [...]rowsCopier{
 	declareRows("copy_rows", 1, 2),
 	declareRows("copy_rows-reverse", -1, 2, 2, 2),

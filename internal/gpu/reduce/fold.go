@@ -105,7 +105,7 @@ func (op Op) partialSize(dt tensor.DType) int {
 	return 8
 }
 
-// A folding is a fold under way. Each pass shortens one axis, into scratch memory until none is left.
+// A folding is the state of one call of Fold. Each pass shortens one axis, and all but the last write scratch memory.
 type folding struct {
 	Engine
 	op    Op

@@ -100,8 +100,8 @@ func (l *lines) aligned(k int) bool {
 	return all*width%gpu.VectorBytes == 0 && gpu.Misalignment(l.memory[k], l.Offsets[k]*width) == 0
 }
 
-// worthAModule reports whether l is large enough for the width of its accesses to matter.
-func (l *lines) worthAModule() bool { return l.Len()*l.length >= 4096 }
+// worthVectorizing reports whether l is large enough for the width of its accesses to matter.
+func (l *lines) worthVectorizing() bool { return l.Len()*l.length >= 4096 }
 
 // vectorize groups neighbouring lines, if each step along them is then an aligned vector in every operand.
 func (l *lines) vectorize() bool {
@@ -122,7 +122,7 @@ func (l *lines) vectorize() bool {
 	return true
 }
 
-// count returns the number of lines, which the nest's length is not if they are vectorized.
+// count returns the number of lines. If they are vectorized, that is more than the nest's length.
 func (l *lines) count() int {
 	if l.vectorized {
 		return l.Len() * vectorLanes(l.dtype)
@@ -162,7 +162,7 @@ type subgroups struct {
 
 func (l *lines) chunks(t subgroups) int { return numeric.CeilDiv(l.length, t.span) }
 
-// evenSpan returns the span, a multiple of grain, that cuts the lines into as few chunks as limit does, but alike.
+// evenSpan returns the span, a multiple of grain, that cuts the lines evenly into as few chunks as limit does.
 func (l *lines) evenSpan(limit, grain int) int {
 	return min(limit, numeric.CeilDiv(l.length, numeric.CeilDiv(l.length, limit)*grain)*grain)
 }

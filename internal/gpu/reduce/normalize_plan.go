@@ -29,7 +29,7 @@ func (n *normalizing) plan() (normalizePlan, error) {
 		}
 	}
 	switch {
-	case !l.worthAModule():
+	case !l.worthVectorizing():
 	case l.oneRun() && l.length < leastOddVectors*vectorLanes(l.dtype):
 		if plan, err := n.planShort(); err != nil || plan.lanes <= plan.function.GroupSize {
 			return plan, err
@@ -84,7 +84,7 @@ func (n *normalizing) rowSubgroups(k rowKernels, function *gpu.Function, minLane
 	return subgroups{lanes: lanes, span: l.evenSpan(lanes*capacity, piece)}
 }
 
-// planShort's result is of use only if its subgroup fits in a group.
+// planShort returns the plan for short lines. The caller must check that its subgroup fits in a group.
 func (n *normalizing) planShort() (normalizePlan, error) {
 	l := &n.lines
 	function, err := n.function(n.short, l.dtype)

@@ -68,7 +68,7 @@ func (e Engine) planScan(l *lines, from tensor.DType) (scanPlan, error) {
 		k, piece, depth = scanContiguous, lanes, scanDepth
 	}
 	alone := l.neighbours() >= warp/4
-	if alone && l.worthAModule() && l.vectorize() {
+	if alone && l.worthVectorizing() && l.vectorize() {
 		k, piece, depth = scanColumns, 1, stridedScanDepth
 	}
 	function, err := e.function(k, from)

@@ -90,7 +90,7 @@ func (r *ranking) byRounds() error {
 
 // planFilter returns the subgroups for top_by_filter, and chooses its buckets.
 func (r *ranking) planFilter(groupSize int) subgroups {
-	// An unlucky order of elements costs a round for each pool's worth, so a chunk is not many of those.
+	// At worst a chunk takes one round for each pool of elements in it, so its length is a small number of pools.
 	const fewPools, manyPools = 8, 32
 	l := &r.lines
 	pool := poolBytes / (2 * max(l.dtype.Size(), 4))

@@ -27,7 +27,7 @@ func registerConvolution[P any](platform string, op *dispatch.Op[P], params func
 	}
 	registerWindow(platform, op, run(false), convolvesInPlace, overwrites...)
 	if platform == "cuda" {
-		registerWithDenseTwin(op, dispatch.Kernel[P]{
+		registerStridedAndDense(op, dispatch.Kernel[P]{
 			Name: "cuda/window-mma", Platform: platform, Priority: priority + 10, Features: []string{"sm_80"},
 			Types: dispatch.Types{"T": tensor.SetOf(tensor.F16, tensor.BF16)}, Accepts: convolvesInPlace[P], Run: run(true), InPlace: overwrites,
 		})
@@ -39,14 +39,14 @@ func registerWindow[P any](platform string, op *dispatch.Op[P], run, inPlace fun
 		Name: platform + "/window", Platform: platform, Priority: priority,
 		Types: dispatch.Types{"T": tensor.SetOf(tensor.F16, tensor.BF16, tensor.F32)}, Accepts: inPlace, Run: run, InPlace: overwrites,
 	}
-	registerWithDenseTwin(op, k)
+	registerStridedAndDense(op, k)
 	k.Name, k.Types, k.Features = k.Name+"-fp64", dispatch.Types{"T": tensor.SetOf(tensor.F64)}, []string{"fp64"}
-	registerWithDenseTwin(op, k)
+	registerStridedAndDense(op, k)
 }
 
-// registerWithDenseTwin leaves the views that k declines to a kernel for dense operands,
-// so that the dispatcher makes the copies: it counts them, and Strict can refuse them.
-func registerWithDenseTwin[P any](op *dispatch.Op[P], k dispatch.Kernel[P]) {
+// registerStridedAndDense registers k, and a second kernel for dense operands that takes the views which k declines. The
+// dispatcher then makes the copies, so it counts them, and Strict can refuse them.
+func registerStridedAndDense[P any](op *dispatch.Op[P], k dispatch.Kernel[P]) {
 	k.Strided = true
 	registerKernel(op, k)
 	k.Name, k.Priority, k.Strided = k.Name+"-dense", k.Priority-1, false

@@ -28,7 +28,7 @@ func registerMaps[P any](platform string) {
 	}
 }
 
-// registerCast is apart because the result's dtype, too, can need double precision.
+// registerCast is separate from the other ops, because its result's dtype can need double precision too.
 func registerCast(platform string) {
 	for op, def := range table.OpsWith[opdef.CastParams]() {
 		k := mapKernel[opdef.CastParams](platform, op, formulasOf(op))

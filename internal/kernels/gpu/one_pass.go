@@ -43,7 +43,7 @@ var (
 	errNoInput  = errors.New("the input is empty")
 )
 
-// suitsOnePass says why not, given how many elements of one part lie together in the output.
+// suitsOnePass returns the reason to decline a call, or nil, given how many elements of one part lie together in the output.
 func suitsOnePass(c *dispatch.Call, run int) error {
 	output := c.Output(0)
 	width := output.DType().Size()

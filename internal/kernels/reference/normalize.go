@@ -25,7 +25,7 @@ func mapped[V any](values []V, f func(V) float64) []float64 {
 	return results
 }
 
-// softmax gives result each value less the maximum, and the sum of the exponentials of those.
+// softmax calls result with each value minus the maximum, and with the sum of the exponentials of those differences.
 func softmax(result func(shifted, total float64) float64) func(*dispatch.Call, *opdef.SoftmaxParams) {
 	return func(c *dispatch.Call, p *opdef.SoftmaxParams) {
 		x, y := arrayOf[float64](c.Input(0)), arrayOf[float64](c.Output(0))

@@ -30,7 +30,7 @@ func NewRunner(d *device.Device, options ...ops.Option) *Runner {
 	for _, op := range dispatch.Ops() {
 		r.ops[op.Name] = true
 	}
-	if d != device.Host() { // which never falls back, and should take the direct path
+	if d != device.Host() { // which never falls back, and should take the fast path
 		r.options = append(r.options, dispatch.Using(r.registry))
 	}
 	return r

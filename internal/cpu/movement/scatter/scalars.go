@@ -231,9 +231,9 @@ func addScalar[T realNumber, Sum float64 | uint64](t *scatter, p unsafe.Pointer,
 // sumScalars adds a line's updates of one index, in float64.
 func sumScalars[T uint16 | float32 | float64](t *scatter, dst, updates unsafe.Pointer, segment []entry) {
 	total := math.Copysign(0, -1)
-	for ; len(segment) > 0; segment = segment[min(chainLength, len(segment)):] {
+	for ; len(segment) > 0; segment = segment[min(accumLength, len(segment)):] {
 		sum := math.Copysign(0, -1)
-		for _, e := range segment[:min(chainLength, len(segment))] {
+		for _, e := range segment[:min(accumLength, len(segment))] {
 			sum += readScalar[T, float64](t, unsafe.Add(updates, e.position*t.UpdateStep))
 		}
 		total += sum

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// chainLength is the most terms that a float32 sum takes one after another.
-	chainLength = 256
+	// accumLength is the most terms that go to one float32 accumulator. Longer sums are pairwise.
+	accumLength = 256
 
 	leastRow       = 32   // bytes that repay the call of a vector loop
 	leastSortedRow = 256  // bytes that repay sorting their index, so that threads can share the rows
@@ -60,7 +60,7 @@ func Run(tier isa.Tier, dt tensor.DType, s *loop.Scatter, dst, updates, indices 
 	t.threaded = usesThreads(lines * lineCost)
 
 	switch {
-	case t.row == 1 && t.Combine == loop.Add && t.Count > chainLength && t.Dim <= t.Count && (floatSum || t.Count > t.chunkLength()):
+	case t.row == 1 && t.Combine == loop.Add && t.Count > accumLength && t.Dim <= t.Count && (floatSum || t.Count > t.chunkLength()):
 		return t.eachLine((*scatter).histogram, lineCost)
 	case floatSum && (t.half && t.Count > 1 || t.repeatsOften()), t.threaded && rowBytes >= leastSortedRow:
 		return t.sorted()
@@ -169,9 +169,9 @@ func resolveIndex(p unsafe.Pointer, wide bool, dim int) (int, bool) {
 	return int(index), uint64(index) < uint64(dim)
 }
 
-// repeatsOften reports whether some index may occur more than chainLength times. It counts their hashes.
+// repeatsOften reports whether some index may occur more than accumLength times. It counts their hashes.
 func (t *scatter) repeatsOften() bool {
-	if t.Count <= chainLength {
+	if t.Count <= accumLength {
 		return false
 	}
 	w := workspaces.Get().(*workspace)
@@ -183,7 +183,7 @@ func (t *scatter) repeatsOften() bool {
 	for i := range t.Count {
 		index, _ := t.index(i)
 		count := &counts[uint64(index)*0x9e3779b97f4a7c15>>(64-hashBits)]
-		if *count++; *count > chainLength {
+		if *count++; *count > accumLength {
 			return true
 		}
 	}

@@ -122,7 +122,7 @@ func (t *scatter) foldSegment(dst, updates unsafe.Pointer, segment []entry, n in
 		sumScalars[float32](t, dst, updates, segment)
 	case t.row == 1:
 		sumScalars[float64](t, dst, updates, segment)
-	case t.Combine == loop.Add && (t.half && len(segment) > 1 || len(segment) > chainLength):
+	case t.Combine == loop.Add && (t.half && len(segment) > 1 || len(segment) > accumLength):
 		t.sumRows(dst, updates, segment, n, w)
 	default:
 		for _, e := range segment {
@@ -143,7 +143,7 @@ var casts = [...]*elementwise.Op{
 }
 
 func (t *scatter) sumRows(dst, updates unsafe.Pointer, segment []entry, n int, w *workspace) {
-	w.words = hostmem.Resize(w.words, n*(2+bits.Len(uint(len(segment)/chainLength))))
+	w.words = hostmem.Resize(w.words, n*(2+bits.Len(uint(len(segment)/accumLength))))
 	r, total := rowSum{add: t.combine, updates: updates, step: t.UpdateStep, n: n}, unsafe.Pointer(&w.words[0])
 	if !t.half {
 		r.sum(w.words, segment)
@@ -159,7 +159,7 @@ func (t *scatter) sumRows(dst, updates unsafe.Pointer, segment []entry, n int, w
 // sum adds at least two updates into the first n words of space. It needs n more for each level of its tree.
 func (r *rowSum) sum(space []uint64, segment []entry) {
 	total, rest := unsafe.Pointer(&space[0]), space[r.n:]
-	if half := len(segment) / 2; len(segment) > chainLength {
+	if half := len(segment) / 2; len(segment) > accumLength {
 		r.sum(space, segment[:half])
 		r.sum(rest, segment[half:])
 		r.add(total, total, unsafe.Pointer(&rest[0]), nil, r.n, false)

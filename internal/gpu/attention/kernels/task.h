@@ -38,7 +38,7 @@ typedef struct {
 
 INLINE Wide scale_of(const Params* p) { return real_from_bits(p->scale); }
 
-// Rows past the end of a unit stand for its last, so that they need no care until they are stored.
+// Rows past the end of a unit repeat its last row, so only the stores need to check the bounds.
 INLINE u32 existing_row(const Params* p, i32 row) { return min(row, p->rows - 1); }
 
 // keys_seen is the end of the keys that a row sees. It may be negative.

@@ -1,4 +1,4 @@
-// What the formulas of arithmetic and conversions call. V is the type of their operands, and U its unsigned twin.
+// What the formulas of arithmetic and conversions call. V is the type of their operands, and U the unsigned type of that size.
 
 // These give NaN if either side is NaN.
 #define MAXIMUM(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))

@@ -11,7 +11,7 @@
 INLINE Wide add(Wide x, Wide y) { return x + y; }
 DEFINE_FOLD(fold_sum, Wide, add)
 
-// A Walk is one work-item's way along k: it takes every lanes'th piece, from its own.
+// A Walk is the pieces of k that one work-item takes: every lanes'th, starting at its own lane.
 typedef struct {
   GLOBAL const Element* a;
   GLOBAL const Element* b;

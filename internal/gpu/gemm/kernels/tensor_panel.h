@@ -14,7 +14,7 @@ struct Panel {
   __device__ Panel(const u16* first, const Matrix& x, i32 lines, u32 warp_line) : pitch(ACROSS ? x.step : x.line), lines(lines) {
     next = first + row() * pitch + chunk() * 8;
     write_offset = swizzled(row(), chunk(), CHUNKS);
-    // mma wants the quarters of a by lines first, and those of b by steps first.
+    // mma takes the four 8×8 matrices of a fragment of a in order of lines first, and those of b in order of k first.
     u32 lane = local_id() % 32, low = lane / 8 % 2 * 8, high = lane / 16 * 8;
     u32 line = warp_line + (IS_B ? high : low), step = IS_B ? low : high;
     read_offset = ACROSS ? swizzled(step + lane % 8, line / 8, CHUNKS) : swizzled(line + lane % 8, step / 8, CHUNKS);

@@ -30,7 +30,7 @@ func (e *emitter) store(c *cursor, i int, s vec.Span, v vec.Vec) {
 }
 
 // canPair reports whether a group along can take its bfloat16s as a vector of the even ones and a vector of the odd,
-// which needs no shuffles. That suits the passes to which the order within a line is nothing.
+// which needs no shuffles. That suits the passes that do not depend on the order within a line.
 func (e *emitter) canPair(vectors int) bool {
 	return e.src == vec.BF16 && e.dst == vec.BF16 && vectors%2 == 0 && !e.numbered && !e.scans
 }

@@ -118,7 +118,7 @@ func (e *emitter) group(c *cursor, vectors int, s vec.Span, line, totals values)
 	e.accumulate(totals, terms)
 }
 
-// eagerly returns a stand-in for visit. If the pass is long, it has made all the visits already, interleaved.
+// eagerly returns a function that gives the terms of visit. For a long pass it emits all the vectors first, interleaved.
 func (e *emitter) eagerly(vectors int, visit func(i int) values) func(i int) values {
 	if !e.isLong() || vectors == 1 {
 		return visit

@@ -124,7 +124,7 @@ func (e *emitter) newCursor(src, dst vec.Int) *cursor {
 	return c
 }
 
-// passPositions moves c's weights and position on, but not its pointers into the tile.
+// passPositions advances c's weights and position, but not its pointers into the tile.
 func (e *emitter) passPositions(c *cursor, n int) {
 	e.Advance(vec.Imm(n*e.src.Size()), c.weights...)
 	if e.numbered {
