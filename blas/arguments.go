@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 
 	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/cpu/gemm"
 	"github.com/tenon/tenon/tensor"
 )
@@ -43,7 +44,7 @@ func (args *arguments[T]) matrix(t blas.Transpose, rows, cols int, a []T, lda in
 
 // column returns a vector as an n×1 matrix. With a negative increment, it starts at the far end.
 func (args *arguments[T]) column(n int, x []T, inc int) gemm.Matrix {
-	m := args.matrix(blas.NoTrans, n, 1, x, max(inc, -inc))
+	m := args.matrix(blas.NoTrans, n, 1, x, numeric.Abs(inc))
 	if inc < 0 && !args.declined {
 		m = m.From(n-1, 0)
 		m.Row = inc

@@ -4,6 +4,8 @@ import (
 	"math/cmplx"
 
 	"gonum.org/v1/gonum/blas"
+
+	"github.com/tenon/tenon/internal/core/numeric"
 )
 
 // This file corrects the calls that go to gonum. Many of its loops skip a factor that is zero, which loses the NaN
@@ -131,7 +133,7 @@ func gonumGbmv[T scalar](
 	if tA != blas.NoTrans {
 		m = n
 	}
-	scal(m, beta, y, max(incY, -incY))
+	scal(m, beta, y, numeric.Abs(incY))
 }
 
 type gerFunc[T float] func(m, n int, alpha T, x []T, incX int, y []T, incY int, a []T, lda int)

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/blas"
+
+	"github.com/tenon/tenon/internal/core/numeric"
 )
 
 // signatures gives the parameters of every routine that multiplies, by its name without the precision.
@@ -126,7 +128,7 @@ func (c *trial) store(name, form string, rows, cols int) *stored {
 		}
 		return max(0, (1-rows)*o.stride) + i*o.stride + j
 	}
-	o.data = slices.Repeat([]complex128{cmplx.NaN()}, rows*max(o.stride, -o.stride)+3)
+	o.data = slices.Repeat([]complex128{cmplx.NaN()}, rows*numeric.Abs(o.stride)+3)
 	for at := range rows * cols {
 		i, j := at/cols, at%cols
 		if v := c.value(); o.index(i, j) >= 0 {

@@ -3,6 +3,8 @@ package view
 import (
 	"cmp"
 	"slices"
+
+	"github.com/tenon/tenon/internal/core/numeric"
 )
 
 // FindOverlap returns the indices of two of the handles that share a byte, the lower first.
@@ -70,7 +72,7 @@ func overlapInPairs(handles []*Handle, ranges []byteRange) (i, j int, found bool
 }
 
 func (v *View) byteStride(axis int) uint64 {
-	return uint64(max(v.Strides[axis], -v.Strides[axis]) * v.Width)
+	return uint64(numeric.Abs(v.Strides[axis]) * v.Width)
 }
 
 func largestStride(handles []*Handle, ranges []byteRange, below uint64) (largest uint64) {

@@ -3,6 +3,8 @@ package view
 import (
 	"cmp"
 	"slices"
+
+	"github.com/tenon/tenon/internal/core/numeric"
 )
 
 // Same reports whether a and b put every index in the same place.
@@ -62,7 +64,7 @@ func interleavedOverlap(a, b *View, distance int64) bool {
 	terms := append(space[:0], term{1, int64(a.Width + b.Width - 2)})
 	for _, v := range [...]*View{a, b} {
 		for axis, dim := range v.Dims() {
-			step := int64(max(v.Strides[axis], -v.Strides[axis]) * v.Width)
+			step := int64(numeric.Abs(v.Strides[axis]) * v.Width)
 			if dim == 1 || step == 0 {
 				continue
 			}

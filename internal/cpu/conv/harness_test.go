@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/cpu/conv"
 	"github.com/tenon/tenon/internal/simd/elementwise"
 	"github.com/tenon/tenon/internal/testkit/check"
@@ -47,7 +48,7 @@ func newArray(dt tensor.DType, shape [4]int, l layout, values []float64) *array 
 	first, length := margin, 1
 	for _, axis := range slices.Backward(l.order[:]) {
 		a.Strides[axis] = length * l.steps[axis]
-		length *= max(shape[axis], 1) * max(l.steps[axis], -l.steps[axis])
+		length *= max(shape[axis], 1) * numeric.Abs(l.steps[axis])
 		first -= min(a.Strides[axis], 0) * max(shape[axis]-1, 0)
 	}
 	a.memory = slices.Repeat([]byte{0xff}, (length+2*margin)*dt.Size())

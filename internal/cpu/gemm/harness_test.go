@@ -46,7 +46,7 @@ type stored struct {
 // store returns a matrix of small integers, whose products are exact in any order.
 func store(t testing.TB, r *rand.Rand, dt tensor.DType, l layout, rows, cols int) stored {
 	strides := [layouts][2]int{{cols, 1}, {1, rows}, {cols + 3, 1}, {-cols, 1}, {2, 2*rows + 1}}[l]
-	last := max(rows-1, 0) * max(strides[0], -strides[0])
+	last := max(rows-1, 0) * numeric.Abs(strides[0])
 	s := stored{rows: rows, cols: cols, length: last + max(cols-1, 0)*strides[1] + 1}
 	memory := guard.Pages(t, numeric.RoundUp(s.length*dt.Size(), 64<<10))
 	s.all = Matrix{unsafe.Pointer(&memory[len(memory)-s.length*dt.Size()]), dt, 0, 1}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/core/numeric"
 	simd "github.com/tenon/tenon/internal/simd/reduce"
 	"github.com/tenon/tenon/tensor"
 )
@@ -183,7 +184,7 @@ func (c *cut) distance(axis int) int {
 	if axis < 0 || c.Shape[axis] == 1 || c.Strides[source][axis] == 0 {
 		return math.MaxInt
 	}
-	return max(c.Strides[source][axis], -c.Strides[source][axis])
+	return numeric.Abs(c.Strides[source][axis])
 }
 
 // runsAcross picks the direction that follows the source's memory, unless that would leave vectors mostly empty.

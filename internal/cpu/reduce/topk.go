@@ -9,6 +9,7 @@ import (
 	"github.com/tenon/tenon/internal/core/hostmem"
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/core/parallel"
 	"github.com/tenon/tenon/tensor"
 )
@@ -90,7 +91,7 @@ func (s *selection) make(arrays []*Array, x *Input, axis, k int) {
 		s.chunks = s.length / s.chunk
 	}
 	lines := 2 * partBytes / s.lineCost()
-	if s.kept.distance(s.kept.Rank-1) < max(s.steps[source], -s.steps[source]) {
+	if s.kept.distance(s.kept.Rank-1) < numeric.Abs(s.steps[source]) {
 		const linesSideBySide = 32 // so that whole cache lines are used
 		lines = max(lines, linesSideBySide)
 	}

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/ops/opdef"
 )
 
@@ -119,7 +120,7 @@ func pad(c *dispatch.Call, p *opdef.PadParams) {
 		for axis, dim := range src.Shape() {
 			i := index[axis] - p.Before[axis]
 			if period := 2 * (dim - 1); p.Mode == "reflect" && period > 0 {
-				i = max(i, -i) % period
+				i = numeric.Abs(i) % period
 				i = min(i, period-i)
 			}
 			index[axis] = min(max(i, 0), dim-1)
