@@ -2,6 +2,7 @@ package machine
 
 import (
 	"math/bits"
+	"runtime"
 	"sync"
 	"unsafe"
 
@@ -77,5 +78,8 @@ func makeHostMemory(size int) (unsafe.Pointer, error) {
 }
 
 func init() {
-	hostmem.DropCaches = func() { _ = host.pool.trim() } // the host's memory needs no freeing, which alone can fail
+	hostmem.DropCaches = func() {
+		_ = host.pool.trim() // the host's memory needs no freeing, which alone can fail
+		runtime.GC()         // a sync.Pool keeps the small buffers through one collection
+	}
 }

@@ -99,6 +99,21 @@ func TestTheCacheAndTheUsersOwnMemoryCount(t *testing.T) {
 	runtime.KeepAlive(own)
 }
 
+func TestReleasedSmallTensorsMakeRoom(t *testing.T) {
+	for name, take := range map[string]func() error{
+		"Zeros": func() error { return check.ErrOf(tensor.Zeros(tensor.U8, 8*mib)) },
+		"Bytes": func() error { return check.ErrOf(repeated(tensor.U8, 8*mib).Bytes()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			leaveRoom(t, 36*mib)
+			var s tensor.Scope
+			hoard(t, 128, func() (any, error) { return s.Track(tensor.Zeros(tensor.U8, mib/2)), s.Err() })
+			s.Close()
+			check.OK(t, take())
+		})
+	}
+}
+
 // Each call's operands fit, as broadcast views. What its kernel would work in does not.
 func TestScratchIsRefused(t *testing.T) {
 	const n = 4 * mib
