@@ -79,8 +79,13 @@ func admit(size int64, allocate func()) error {
 			return nil
 		}
 	}
+	h := readHeap()
+	if h.withinCapacity(size) {
+		return errs.Newf(errs.ErrOutOfMemory, "out of memory: the system will not map %d bytes more, as under ulimit -v: "+
+			"the process holds %d, and keeps the addresses of %d that it has freed", size, h.resident, h.released)
+	}
 	return errs.Newf(errs.ErrOutOfMemory, "out of memory: the host cannot give %d bytes more: the process holds %d, of at most %d",
-		size, readHeap().resident, Capacity())
+		size, h.resident, Capacity())
 }
 
 func allocateIfFits(size int64, allocate func(), lock sync.Locker) bool {
@@ -94,9 +99,13 @@ func allocateIfFits(size int64, allocate func(), lock sync.Locker) bool {
 	return fits
 }
 
+// withinCapacity leaves a sixteenth for the kernel, the program's code and the requests that go unchecked.
+func (h heap) withinCapacity(size int64) bool {
+	return Capacity() == 0 || h.resident+size <= Capacity()/16*15
+}
+
 func (h heap) fits(size int64) bool {
-	// A sixteenth is for the kernel, the program's code and the requests that go unchecked.
-	if Capacity() > 0 && h.resident+size > Capacity()/16*15 {
+	if !h.withinCapacity(size) {
 		return false
 	}
 	// Addresses can run out first, as under ulimit -v. The heap's free ones may be in fragments, so there must be new

@@ -113,7 +113,7 @@ func TestAnAddressSpaceThatRunsOut(t *testing.T) {
 	inOwnProcess(t, "2000000", func() {
 		for range 2 {
 			all, err := grow(1, 32*mib, 1<<31-1, (*tensor.Tensor).Release)
-			check.Fails(t, err, device.ErrOutOfMemory)
+			check.Fails(t, err, device.ErrOutOfMemory, "ulimit -v")
 			reached := all[0].Len()
 			all[0].Release()
 			// The heap has taken most of the addresses, and the program can still go on.
