@@ -16,15 +16,15 @@ import (
 func TestAConstantHasWhatWasQueuedForIt(t *testing.T) {
 	stream := check.Must(device.Host().NewStream())
 	defer func() { check.OK(t, stream.Close()) }()
-	x := check.Must(ops.Fill(tensor.Scalar[float32](1), []int{1, 96, 3, 3}))
-	for _, filters := range []int{1, 160} { // copied, and packed
-		weight := check.Must(tensor.Zeros(tensor.F32, filters, 96, 3, 3))
+	x := check.Must(ops.Fill(tensor.Scalar[float32](1), []int{1, 256, 7, 7}))
+	for _, filters := range []int{2, 256} { // copied, and packed
+		weight := check.Must(tensor.Zeros(tensor.F32, filters, 128, 3, 3))
 		check.OK(t, stream.Callback(func() { time.Sleep(50 * time.Millisecond) }))
 		check.Must(ops.Fill(tensor.Scalar[float32](1), weight.Shape(), ops.Into(weight), ops.On(stream)))
 		p := newPlan(t, func(s *tensor.Scope, args tensors) tensors {
-			return tensors{s.Track(ops.Min(s.Track(ops.Conv2D(args[0], weight, nil, ops.Pads(1, 1, 1, 1)))))}
+			return tensors{s.Track(ops.Min(s.Track(ops.Conv2D(args[0], weight, nil, ops.Pads(1, 1, 1, 1), ops.Groups(2)))))}
 		}, x)
-		check.Values[float32](t, check.Must(p.Run(tensors{x}))[0], 96*4)
+		check.Values[float32](t, check.Must(p.Run(tensors{x}))[0], 128*4)
 	}
 }
 

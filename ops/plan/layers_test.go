@@ -146,7 +146,7 @@ func TestEveryConvolutionKernelTakesAResidual(t *testing.T) {
 
 func TestPackedWeightsGiveTheEagerBitsAndFollowAChange(t *testing.T) {
 	for _, dt := range tensor.FloatTypes.List() {
-		x, weight := noise(device.Host(), dt, 0, []int{2, 96, 7, 7}), noise(device.Host(), dt, 1, []int{160, 48, 3, 3})
+		x, weight := noise(device.Host(), dt, 0, []int{1, 256, 7, 7}), noise(device.Host(), dt, 1, []int{256, 128, 3, 3})
 		body := func(s *tensor.Scope, a tensors) tensors {
 			return tensors{s.Track(ops.Conv2D(a[0], weight, nil, ops.Pads(1, 1, 1, 1), ops.Groups(2)))}
 		}
