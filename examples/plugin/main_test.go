@@ -31,17 +31,22 @@ func Example() {
 	// <nil>
 }
 
-// conform skips the test if there is no such device, unless TENON_REQUIRE names it.
-func conform(t *testing.T, platform string, config opstest.Config) {
+// open skips the test if there is no such device, unless TENON_REQUIRE names it.
+func open(t *testing.T, platform string) *device.Device {
 	t.Helper()
 	d, err := device.Open(platform)
 	if err != nil && !slices.Contains(strings.Split(os.Getenv("TENON_REQUIRE"), ","), platform) {
 		t.Skip(err)
 	}
-	if err == nil {
-		err = opstest.TestDevice(d, config)
-	}
 	if err != nil {
+		t.Fatal(err)
+	}
+	return d
+}
+
+func conform(t *testing.T, platform string, config opstest.Config) {
+	t.Helper()
+	if err := opstest.TestDevice(open(t, platform), config); err != nil {
 		t.Fatal(err)
 	}
 }
