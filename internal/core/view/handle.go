@@ -78,7 +78,7 @@ func (h *Handle) Problem(role string) error {
 	case h.IsStandIn():
 		return h.standInProblem(role)
 	case h.IsSpec():
-		return errs.Argumentf("%s is from tensor.Spec and has no storage; it serves only Explain", role)
+		return errs.Argumentf("%s is from tensor.Spec and has no storage; it serves only Explain and plan.New", role)
 	case h.state.Load()&released != 0:
 		return errs.Newf(errs.ErrReleased, "%s was released", role)
 	}
