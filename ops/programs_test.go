@@ -66,7 +66,7 @@ func TestRandomProgramsMatchTheReference(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 1))
 			var got, want [3]*tensor.Tensor
 			for i := range got {
-				got[i], want[i] = g.put(check.Iota[int32](side, side)), check.Iota[int32](side, side)
+				got[i], want[i] = g.put(check.Iota[int64](side, side)), check.Iota[int64](side, side)
 			}
 			for range 30 {
 				var s tensor.Scope

@@ -37,6 +37,9 @@ func (g target) products(dt tensor.DType) ops.Option {
 	if isTier && (tensor.ComplexTypes.Has(dt) || g.name == "generic" && tensor.FloatTypes.Has(dt)) {
 		return ops.Kernel("cpu/gonum")
 	}
+	if g.name == "neon" && dt == tensor.I64 { // it has no multiplication of 64-bit lanes
+		return ops.Kernel("cpu/generic")
+	}
 	return g.force
 }
 

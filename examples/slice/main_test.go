@@ -15,7 +15,7 @@ import (
 func TestSlicesTheSample(t *testing.T) {
 	var out strings.Builder
 	check.OK(t, run(&out, settings{}))
-	check.Contains(t, out.String(), "device: "+device.Best().Name(), "float32[1792 1792]", "4194303.]]", ": kernel ", "GB/s")
+	check.Contains(t, out.String(), "device: "+device.Best().Name(), "float32[1792 1792]", "4.194303e+06]]", ": kernel ", "GB/s")
 }
 
 func TestSlicesAFile(t *testing.T) {
