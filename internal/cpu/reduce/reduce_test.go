@@ -34,8 +34,9 @@ func randomCall(random *rand.Rand, op string, limit int) call {
 // checkInViews runs c into random views, and wants nothing outside them written.
 func (c call) checkInViews(t *testing.T, random *rand.Rand) {
 	t.Helper()
-	want := c.reference()
+	want, seed := c.reference(), random.Uint64()
 	for _, tier := range isa.Usable() {
+		random := rand.New(rand.NewPCG(seed, uint64(tier))) // so that later calls do not depend on the machine's tiers
 		var into, wholes []*tensor.Tensor
 		for _, w := range want {
 			view, whole := randomView(random, w.DType(), w.Shape())
@@ -58,7 +59,9 @@ func (c call) checkInPlace(t *testing.T, random *rand.Rand) {
 	if len(want) > 1 || want[0].DType() != x.DType() || !slices.Equal(want[0].Shape(), x.Shape()) {
 		return
 	}
+	seed := random.Uint64()
 	for _, tier := range isa.Usable() {
+		random := rand.New(rand.NewPCG(seed, uint64(tier)))
 		c.inputs[0] = pick(random, scattered(random, x, false), check.Must(ops.Copy(x)))
 		c.compare(t, tier, c.run(tier, c.inputs[0]), want)
 	}
