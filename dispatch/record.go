@@ -203,7 +203,8 @@ func (b *boundCall) takeScratch(v *view.View) (*view.Handle, error) {
 	if err != nil {
 		return nil, err
 	}
-	for v.Attach(buffer); n >= len(b.scratch); {
+	v.Attach(buffer)
+	for n >= len(b.scratch) { // an empty request has no handle here
 		b.scratch = append(b.scratch, view.NewHandle(v))
 	}
 	*b.scratch[n].View() = *v

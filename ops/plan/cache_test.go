@@ -6,6 +6,7 @@ import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
@@ -25,7 +26,7 @@ var cacheWriters = map[string]struct {
 }
 
 func TestAPlanAdvancesACache(t *testing.T) {
-	on(t, everywhere, func(t *testing.T, d *device.Device) {
+	gputest.On(t, everywhere, func(t *testing.T, d *device.Device) {
 		for name, writer := range cacheWriters {
 			for _, home := range []*device.Device{device.Host(), d} {
 				t.Run(name+"/position on "+home.String(), func(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/kernels/table"
 	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/ops/plan"
 	"github.com/tenon/tenon/tensor"
@@ -65,7 +66,7 @@ func bitsOf(x *tensor.Tensor) []byte {
 }
 
 func TestFusionRoundsEachStep(t *testing.T) {
-	on(t, native, func(t *testing.T, d *device.Device) {
+	gputest.On(t, native, func(t *testing.T, d *device.Device) {
 		many := func(dt tensor.DType, v float64) *tensor.Tensor { // enough for whole vectors and a partial one
 			return check.Must(check.Must(ops.Fill(tensor.ScalarOf(dt, v), []int{203})).To(d))
 		}
@@ -149,7 +150,7 @@ func randomChain(seed uint64, dtypes tensor.TypeSet) func(*tensor.Scope, tensors
 }
 
 func TestRandomChainsGiveTheEagerBits(t *testing.T) {
-	on(t, native, func(t *testing.T, d *device.Device) {
+	gputest.On(t, native, func(t *testing.T, d *device.Device) {
 		dtypes, count := tensor.AllTypes, 4**programs
 		if d != device.Host() {
 			count = *programs / 10
@@ -224,7 +225,7 @@ func TestWhatFuses(t *testing.T) {
 		}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			on(t, native, func(t *testing.T, d *device.Device) {
+			gputest.On(t, native, func(t *testing.T, d *device.Device) {
 				x := check.Must(check.Iota[float32](6, 6).To(d))
 				hasSteps(t, matchesEager(t, c.body, x, check.Must(ops.Mul(x, three)), check.Must(three.To(d))), c.steps)
 			})

@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
@@ -32,7 +33,7 @@ func layers(s *tensor.Scope, args tensors) tensors {
 }
 
 func TestAGraphOfLayersFollowsItsData(t *testing.T) {
-	on(t, gpus, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gpus, func(t *testing.T, d *device.Device) {
 		sides, runs := []int{64, 256, 1024}, 30
 		if d.Info().Kind == "cpu" {
 			sides, runs = sides[:1], 3

@@ -8,7 +8,6 @@ import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/fake"
-	"github.com/tenon/tenon/internal/testkit/gputest"
 	_ "github.com/tenon/tenon/ops/cuda"
 	_ "github.com/tenon/tenon/ops/opencl"
 	"github.com/tenon/tenon/ops/plan"
@@ -21,19 +20,6 @@ func TestMain(m *testing.M) {
 }
 
 type tensors = []*tensor.Tensor
-
-// on runs a subtest on each of some platforms.
-func on(t *testing.T, platforms []string, test func(*testing.T, *device.Device)) {
-	t.Helper()
-	for _, platform := range platforms {
-		t.Run(platform, func(t *testing.T) {
-			if platform == "opencl" || platform == "cuda" {
-				gputest.Need(t, platform)
-			}
-			test(t, check.Must(device.Open(platform)))
-		})
-	}
-}
 
 var (
 	gpus       = []string{"opencl", "cuda"}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
@@ -117,7 +118,7 @@ func productCases(m, n, k int) []layerCase {
 }
 
 func TestEveryProductKernelTakesAnEpilogue(t *testing.T) {
-	on(t, native, func(t *testing.T, d *device.Device) {
+	gputest.On(t, native, func(t *testing.T, d *device.Device) {
 		for _, dt := range layerTypes(d) {
 			for _, size := range [][3]int{{1, 37, 50}, {16, 72, 256}, {67, 130, 33}, {40, 24, 4200}, {64, 128, 64}} {
 				for _, c := range productCases(size[0], size[1], size[2]) {
@@ -129,7 +130,7 @@ func TestEveryProductKernelTakesAnEpilogue(t *testing.T) {
 }
 
 func TestEveryConvolutionKernelTakesAResidual(t *testing.T) {
-	on(t, native, func(t *testing.T, d *device.Device) {
+	gputest.On(t, native, func(t *testing.T, d *device.Device) {
 		for _, dt := range layerTypes(d) {
 			for _, c := range []struct{ images, inputs, outputs, side, taps, groups int }{
 				{2, 32, 80, 9, 3, 1}, {1, 5, 20, 45, 3, 1}, {2, 6, 6, 19, 3, 6}, {2, 16, 24, 12, 1, 1}, {1, 64, 40, 2, 3, 1}, {3, 8, 12, 1, 1, 1},
@@ -174,7 +175,7 @@ func TestPlansShareTheirPackedWeights(t *testing.T) {
 }
 
 func TestANormTakesTheAddBeforeIt(t *testing.T) {
-	on(t, native, func(t *testing.T, d *device.Device) {
+	gputest.On(t, native, func(t *testing.T, d *device.Device) {
 		for _, dt := range layerTypes(d) {
 			for _, rows := range [][]int{{3, 1}, {5, 7}, {2, 30, 384}, {9, 4001}} {
 				shapes := [][]int{rows, rows[len(rows)-1:], rows}
@@ -251,7 +252,7 @@ func TestLayersFuseOnlyWhereThatKeepsTheResult(t *testing.T) {
 			return tensors{s.Track(ops.RMSNorm(s.Track(ops.Add(linear(s, a[0], a[1]), row(s, a[3]))), row(s, a[2]), 0))}
 		}, nil},
 	}
-	on(t, native, func(t *testing.T, d *device.Device) {
+	gputest.On(t, native, func(t *testing.T, d *device.Device) {
 		for _, c := range cases {
 			c.verify(t, d, tensor.F32)
 		}

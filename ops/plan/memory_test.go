@@ -12,6 +12,7 @@ import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/fake"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/ops/plan"
 	"github.com/tenon/tenon/tensor"
@@ -38,7 +39,7 @@ func release(lists ...tensors) {
 
 func TestARunWithIntoAllocatesNothing(t *testing.T) {
 	check.SkipUnderRace(t)
-	on(t, native, func(t *testing.T, d *device.Device) {
+	gputest.On(t, native, func(t *testing.T, d *device.Device) {
 		args, dst := lookUpArguments(d, 3), vector[float32](d, 0)
 		p := newPlan(t, lookUp, args...)
 		var results tensors
@@ -48,7 +49,7 @@ func TestARunWithIntoAllocatesNothing(t *testing.T) {
 }
 
 func TestMemoryIsFlatOverManyPlans(t *testing.T) {
-	on(t, native, func(t *testing.T, d *device.Device) {
+	gputest.On(t, native, func(t *testing.T, d *device.Device) {
 		args, plans := lookUpArguments(d, 3), 10_000
 		if testing.Short() || strings.HasPrefix(d.Name(), "opencl") {
 			plans = 1000
@@ -82,7 +83,7 @@ func TestADroppedPlanIsClosed(t *testing.T) {
 }
 
 func TestAGraphKeepsItsMemory(t *testing.T) {
-	on(t, gpus, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gpus, func(t *testing.T, d *device.Device) {
 		args := lookUpArguments(d, 5)
 		closed, kept := newPlan(t, lookUp, args...), newPlan(t, lookUp, args...)
 		for _, p := range []*plan.Plan{closed, kept, closed, kept} {
@@ -138,7 +139,7 @@ func TestEachDeviceRequestCanFail(t *testing.T) {
 }
 
 func TestGoroutinesShareAPlan(t *testing.T) {
-	on(t, everywhere, func(t *testing.T, d *device.Device) {
+	gputest.On(t, everywhere, func(t *testing.T, d *device.Device) {
 		p := newPlan(t, lookUp, lookUpArguments(d, 0)...)
 		var all sync.WaitGroup
 		for i := range 64 {
@@ -160,7 +161,7 @@ func TestGoroutinesShareAPlan(t *testing.T) {
 }
 
 func TestRecordingAmongOtherGoroutines(t *testing.T) {
-	on(t, native, func(t *testing.T, d *device.Device) {
+	gputest.On(t, native, func(t *testing.T, d *device.Device) {
 		var done atomic.Bool
 		var others sync.WaitGroup
 		others.Go(func() {
@@ -186,7 +187,7 @@ func TestRecordingAmongOtherGoroutines(t *testing.T) {
 
 func TestUploadsOfHostArgumentsAllocateNothing(t *testing.T) {
 	check.SkipUnderRace(t)
-	on(t, gpus, func(t *testing.T, d *device.Device) {
+	gputest.On(t, gpus, func(t *testing.T, d *device.Device) {
 		for _, length := range []int{1, 1000, 100_000} {
 			args, dst := tensors{vector(d, make([]float32, length)...), check.Iota[float32](length)}, vector(d, make([]float32, length)...)
 			p := newPlan(t, func(s *tensor.Scope, args tensors) tensors { return tensors{s.Track(ops.Add(args[0], args[1]))} }, args...)

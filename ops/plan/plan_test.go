@@ -10,6 +10,7 @@ import (
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/fake"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/ops/plan"
 	"github.com/tenon/tenon/profile"
@@ -103,7 +104,7 @@ func TestBadCalls(t *testing.T) {
 }
 
 func TestOnlyArgumentsAreLive(t *testing.T) {
-	on(t, everywhere, func(t *testing.T, d *device.Device) {
+	gputest.On(t, everywhere, func(t *testing.T, d *device.Device) {
 		table, offset := check.Must(check.Iota[float32](4, 2).To(d)), []float32{100}
 		arguments := func(scale float32, row int64) tensors {
 			return tensors{tensor.Scalar(scale), tensor.Vector([]int64{row, 0}), vector(d, row)}
@@ -128,7 +129,7 @@ func TestOnlyArgumentsAreLive(t *testing.T) {
 }
 
 func TestResultsAreNewAndZerosAreZeroAtEachRun(t *testing.T) {
-	on(t, everywhere, func(t *testing.T, d *device.Device) {
+	gputest.On(t, everywhere, func(t *testing.T, d *device.Device) {
 		x, constant := vector[int32](d, 1, 2), vector[int32](d, 7, 8)
 		p := newPlan(t, func(s *tensor.Scope, args tensors) tensors {
 			sum := s.Track(plan.Zeros(args[0], tensor.I32, 2))
@@ -147,7 +148,7 @@ func TestResultsAreNewAndZerosAreZeroAtEachRun(t *testing.T) {
 }
 
 func TestArgumentsThatCannotBeReshapedAreCopied(t *testing.T) {
-	on(t, everywhere, func(t *testing.T, d *device.Device) {
+	gputest.On(t, everywhere, func(t *testing.T, d *device.Device) {
 		whole := check.Must(check.Iota[int32](2, 3).To(d))
 		x := check.Must(whole.Permute(1, 0))
 		p := newPlan(t, func(s *tensor.Scope, args tensors) tensors {
@@ -164,7 +165,7 @@ func TestArgumentsThatCannotBeReshapedAreCopied(t *testing.T) {
 }
 
 func TestBadDataGivesTheEagerError(t *testing.T) {
-	on(t, everywhere, func(t *testing.T, d *device.Device) {
+	gputest.On(t, everywhere, func(t *testing.T, d *device.Device) {
 		table := vector[float32](d, 5, 6, 7)
 		body := func(s *tensor.Scope, args tensors) tensors {
 			s.Track(ops.Gather(table, s.Track(ops.Mul(args[0], tensor.Scalar[int64](100))), 0)) // dropped
@@ -224,7 +225,7 @@ func TestAnotherModulesKernelIsPreparedOnce(t *testing.T) {
 			}, nil
 		},
 	})
-	on(t, everywhere, func(t *testing.T, d *device.Device) {
+	gputest.On(t, everywhere, func(t *testing.T, d *device.Device) {
 		prepared = 0
 		fallbacks := registry.Counts().Fallbacks
 		p := newPlan(t, func(s *tensor.Scope, args tensors) tensors {
@@ -256,7 +257,7 @@ func softmaxes(n int) func(*tensor.Scope, tensors) tensors {
 }
 
 func TestStringAndProfileShowEachStep(t *testing.T) {
-	on(t, native, func(t *testing.T, d *device.Device) {
+	gputest.On(t, native, func(t *testing.T, d *device.Device) {
 		x := check.Must(check.Iota[float32](16, 16).To(d))
 		p := newPlan(t, softmaxes(10), x)
 		check.Equal(t, "the steps", strings.Count(p.String(), "= Softmax("), 10)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/ops/plan"
 	"github.com/tenon/tenon/tensor"
@@ -109,7 +110,7 @@ func randomArguments(seed uint64, s *tensor.Scope, d *device.Device) (args, whol
 }
 
 func TestRandomProgramsGiveTheEagerResults(t *testing.T) {
-	on(t, everywhere, func(t *testing.T, d *device.Device) {
+	gputest.On(t, everywhere, func(t *testing.T, d *device.Device) {
 		stream, count := check.Must(d.NewStream()), *programs
 		defer func() { check.OK(t, stream.Close()) }()
 		if d != device.Host() {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
@@ -21,7 +22,7 @@ func TestAResultWithAnAddedAxisGoesToAStridedDestination(t *testing.T) {
 }
 
 func TestAWrittenArgumentCannotRepeatElements(t *testing.T) {
-	on(t, everywhere, func(t *testing.T, d *device.Device) {
+	gputest.On(t, everywhere, func(t *testing.T, d *device.Device) {
 		x, repeated := vector[float32](d, 1, 2, 3), check.Must(vector[float32](d, 1).BroadcastTo(3))
 		p := newPlan(t, func(s *tensor.Scope, args tensors) tensors {
 			s.Track(ops.CumSum(args[0], 0, ops.Into(args[1])))
@@ -32,7 +33,7 @@ func TestAWrittenArgumentCannotRepeatElements(t *testing.T) {
 }
 
 func TestTheFirstBadValueIsNamed(t *testing.T) {
-	on(t, everywhere, func(t *testing.T, d *device.Device) {
+	gputest.On(t, everywhere, func(t *testing.T, d *device.Device) {
 		table, first, second := vector[int64](d, 0, 1, 2), vector[int64](d, 7, 1), tensor.Vector([]int64{9, 0})
 		p := newPlan(t, func(s *tensor.Scope, args tensors) tensors {
 			return tensors{s.Track(ops.Gather(s.Track(ops.Gather(table, args[0], 0)), args[1], 0))}
@@ -66,7 +67,7 @@ func TestManyDestinations(t *testing.T) {
 
 func TestAHeldStreamStopsNoOtherRun(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
-	on(t, native, func(t *testing.T, d *device.Device) {
+	gputest.On(t, native, func(t *testing.T, d *device.Device) {
 		x := check.Must(check.Iota[float32](16, 16).To(d))
 		p, resume := newPlan(t, softmaxes(3), x), make(chan struct{})
 		for i := range 4 {

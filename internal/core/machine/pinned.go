@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/numeric"
 )
 
 // Pinned is Go memory that is page-locked until Close. Only the collector frees it, so no slice of it can dangle.
@@ -30,7 +31,7 @@ func (d *Device) AllocPinned(size int) (*Pinned, error) {
 	}
 	// A driver locks whole pages, which must not be shared with another allocation.
 	page := os.Getpagesize()
-	locked := (size + page - 1) / page * page
+	locked := numeric.RoundUp(size, page)
 	memory, err := makeHostMemory(locked + page)
 	if err != nil {
 		return nil, d.wrap("allocate pinned memory", err)

@@ -122,7 +122,7 @@ func (s *Stream) download(dst []byte, src driver.Memory, offset int) error {
 	// The device fills one slot while the host empties the other.
 	size := st.large.size
 	piece := func(i int) []byte { return dst[i*size : min((i+1)*size, len(dst))] }
-	pieces := (len(dst) + size - 1) / size
+	pieces := numeric.CeilDiv(len(dst), size)
 	for i := range pieces + 1 {
 		if filling := pair[i%2]; i < pieces {
 			started := copier.StartDownload(filling.pinned.Bytes()[:len(piece(i))], src, offset+i*size)
