@@ -28,6 +28,7 @@ type Function struct {
 
 	native    driver.Function
 	optimised func() (driver.Function, error) // nil if native is optimised
+	clusters  clusterCache
 }
 
 // NewLibrary returns a library for the device that loader and info belong to.

@@ -28,10 +28,10 @@ type Module struct {
 	Defines []string // each "NAME" or "NAME=value"
 
 	// GroupSize is the number of work-items in a group where the device allows it:
-	// a power of two, or 0 for 256.
+	// a power of two, or 0 for 256. A module for CUDA alone may have any.
 	GroupSize int
 
-	// Capability is the CUDA compute capability to build for, or 0 for 75.
+	// Capability is the CUDA compute capability to build for, or 0 for 75. See also [Hopper].
 	Capability int
 
 	// Heavy says that a work-item does so much that even a small launch on a CPU needs optimised code.

@@ -69,6 +69,16 @@ var (
 	cuStreamWaitEvent         = dynlib.Proc{Name: "cuStreamWaitEvent"}
 )
 
+// Only kernels for Hopper use these, which every CUDA 12 driver has.
+var (
+	cuGraphKernelNodeSetAttribute = dynlib.Proc{Name: "cuGraphKernelNodeSetAttribute"}
+	cuLaunchKernelEx              = dynlib.Proc{Name: "cuLaunchKernelEx"}
+	cuOccupancyMaxActiveClusters  = dynlib.Proc{Name: "cuOccupancyMaxActiveClusters"}
+	cuTensorMapEncodeIm2col       = dynlib.Proc{Name: "cuTensorMapEncodeIm2col"}
+	cuTensorMapEncodeTiled        = dynlib.Proc{Name: "cuTensorMapEncodeTiled"}
+	hasHopperAPI                  bool
+)
+
 // Edges that are not full dependencies came with CUDA 12.3.
 var (
 	cuGraphAddDependencies = dynlib.Proc{Name: "cuGraphAddDependencies_v2"}
@@ -103,6 +113,13 @@ const (
 	jitErrorLogSize = 6
 	jitInputPTX     = 1
 
+	launchClusterDimension = 4
+	launchDependent        = 6
+
+	mapNoInterleave = 0
+	mapPromoteTo256 = 3
+	mapFillZeros    = 0
+
 	captureRelaxed         = 2
 	portProgrammatic       = 1
 	dependencyProgrammatic = 1
@@ -132,6 +149,8 @@ func bindQueries(library *dynlib.Library) error {
 
 func bindRest(library *dynlib.Library, v version) error {
 	hasEdgeData = v >= 12030 && library.Bind(&cuGraphAddDependencies) == nil
+	hasHopperAPI = library.Bind(&cuGraphKernelNodeSetAttribute, &cuLaunchKernelEx, &cuOccupancyMaxActiveClusters,
+		&cuTensorMapEncodeIm2col, &cuTensorMapEncodeTiled) == nil
 	return library.Bind(
 		&cuCtxGetCurrent, &cuCtxPopCurrent, &cuCtxPushCurrent, &cuCtxSetCurrent, &cuDevicePrimaryCtxRelease,
 		&cuDevicePrimaryCtxRetain, &cuEventCreate, &cuEventDestroy, &cuEventElapsedTime, &cuEventQuery,

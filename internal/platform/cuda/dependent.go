@@ -18,6 +18,10 @@ import (
 // before it have. The next kernel starts only when all groups of this one have, and so cannot take their places.
 const prologue = "\ngriddepcontrol.wait;\ngriddepcontrol.launch_dependents;\n"
 
+// ownWait marks a module whose kernels call await_earlier_kernels of include/hopper.h, and so need no variant.
+// They are dependent launches on a stream too.
+const ownWait = "griddepcontrol.wait; // tenon"
+
 // maxDependentWaves limits the variant to launches that fill the GPU at most so many times.
 // A longer one gains little, and keeps the read-only loads that the variant gives up.
 const maxDependentWaves = 4
@@ -36,11 +40,14 @@ func (d *Device) dependentFunction(n *gpustream.Node) *function {
 	if !ok || !n.Own || d.capability < 90 || !hasEdgeData || d.needsFullEdges.Load() || dependentLaunchOff.Load() {
 		return nil
 	}
+	if f.waits {
+		return f
+	}
 	if n.Grid.Groups[0]*n.Grid.GroupSize[0] > maxDependentWaves*d.info.ComputeUnits*d.info.UnitItems {
 		return nil
 	}
 	if variant := f.dependent(); variant != nil && variant.maxGroupSize >= f.maxGroupSize {
-		return variant
+		return &function{entry: variant.entry, cluster: f.cluster}
 	}
 	return nil
 }

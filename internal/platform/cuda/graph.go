@@ -123,6 +123,10 @@ func (b *graphBuilder) addLaunch(n *gpustream.Node) error {
 	var node uintptr
 	err = call(&cuGraphAddKernelNode, uintptr(unsafe.Pointer(&node)), b.graph,
 		uintptr(unsafe.Pointer(after)), count, uintptr(unsafe.Pointer(params)))
+	if err == nil && f.cluster > 1 {
+		a := clusterAttribute(f.cluster)
+		err = call(&cuGraphKernelNodeSetAttribute, node, uintptr(a.id), uintptr(unsafe.Pointer(&a.value)))
+	}
 	if err == nil && waits {
 		edge := &edgeData{fromPort: portProgrammatic, kind: dependencyProgrammatic}
 		err = call(&cuGraphAddDependencies, b.graph,

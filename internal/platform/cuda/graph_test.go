@@ -15,6 +15,8 @@ import (
 func TestGraphStructsHaveTheDriversLayout(t *testing.T) {
 	var p kernelNodeParams
 	var e edgeData
+	var c launchConfig
+	expect.Equal(t, "the layout of a launch", [...]uintptr{unsafe.Offsetof(c.stream), unsafe.Offsetof(c.count), unsafe.Sizeof(c.attributes[0])}, [...]uintptr{32, 48, 72})
 	expect.Equal(t, "the layout of a kernel node", [...]uintptr{unsafe.Offsetof(p.grid), unsafe.Offsetof(p.args), unsafe.Sizeof(p)}, [...]uintptr{8, 40, 72})
 	expect.Equal(t, "the layout of an edge", [...]uintptr{unsafe.Offsetof(e.toPort), unsafe.Offsetof(e.kind), unsafe.Sizeof(e)}, [...]uintptr{1, 2, 8})
 }
@@ -46,7 +48,11 @@ func TestEveryModuleHasAVariant(t *testing.T) {
 	names := expect.Must(fs.Glob(files, "*"+ptx.Suffix))
 	expect.Equal(t, "whether there are modules", len(names) > 0, true)
 	for _, name := range names {
-		variant, ok := dependentPTX(expect.Must(ptx.Read(files, name)))
+		text := expect.Must(ptx.Read(files, name))
+		if strings.Contains(text, ownWait) && (strings.Contains(text, ".nc.") || strings.Count(text, ownWait) < strings.Count(text, ".entry")) {
+			t.Errorf("%s has a load that may pass its wait, or a kernel with none", name)
+		}
+		variant, ok := dependentPTX(text)
 		if !ok || strings.Count(variant, prologue) != strings.Count(variant, ".entry") || strings.Contains(variant, "ldu.") {
 			t.Errorf("%s has no variant that waits before every load", name)
 		}

@@ -12,8 +12,14 @@ import (
 	"github.com/tenon/tenon/internal/core/errs"
 )
 
-// A function is a CUfunction.
+// A function is a kernel, and how its groups are launched.
 type function struct {
+	*entry
+	cluster int // the groups in a cluster, or 0
+}
+
+// An entry is a CUfunction.
+type entry struct {
 	device       *Device
 	handle       uintptr
 	name         string
@@ -21,6 +27,7 @@ type function struct {
 	parameters   []int // their sizes
 	checked      bool  // whether parameters is known
 
+	waits     bool             // it is written for dependent launch, and is its own variant
 	dependent func() *function // its variant for dependent launch, or nil
 
 	raising     sync.Mutex
@@ -34,6 +41,7 @@ type frame struct {
 	contextGuard
 	args     [11]uintptr
 	pointers []unsafe.Pointer // to each of a kernel's arguments
+	config   launchConfig
 }
 
 var frames = sync.Pool{New: func() any { return new(frame) }}
@@ -46,7 +54,7 @@ func (s *stream) Launch(fn driver.Function, grid driver.Grid, args []driver.Arg)
 		return err
 	}
 	fr.args[8] = s.handle
-	if err := s.submit(fr); err != nil {
+	if err := s.submit(fr, f); err != nil {
 		return fmt.Errorf("launching %s on %v: %w", f.name, grid, err)
 	}
 	return nil
@@ -76,10 +84,13 @@ func (fr *frame) setLaunch(d *Device, fn driver.Function, grid *driver.Grid, arg
 
 // submit calls cuLaunchKernel. Recent drivers take the context from the stream, which saves asking
 // for the thread's. The others refuse the launch, and are given the context from then on.
-func (s *stream) submit(fr *frame) error {
-	d := s.device
+func (s *stream) submit(fr *frame, f *function) error {
+	d, launch, args := s.device, &cuLaunchKernel, fr.args[:]
+	if f.cluster > 1 || f.waits {
+		launch, args = &cuLaunchKernelEx, fr.extend(f)
+	}
 	if s.handle > streamPerThread && !d.launchNeedsContext.Load() && d.fatal.Load() == nil {
-		switch result(cuLaunchKernel.Call(fr.args[:]...)) {
+		switch result(launch.Call(args...)) {
 		case 0:
 			return nil
 		case invalidContext, invalidHandle, contextIsDestroyed:
@@ -89,7 +100,7 @@ func (s *stream) submit(fr *frame) error {
 	if err := fr.enter(d); err != nil {
 		return err
 	}
-	return fr.leave(d, call(&cuLaunchKernel, fr.args[:]...))
+	return fr.leave(d, call(launch, args...))
 }
 
 // setGrid writes a grid in the order of cuLaunchKernel's arguments, and reports whether it is valid.

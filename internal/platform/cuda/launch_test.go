@@ -17,9 +17,9 @@ func TestArgumentsAreWhereTheDriverReads(t *testing.T) {
 		t.Skip("CUDA needs 64-bit pointers")
 	}
 	d := &Device{context: 1}
-	f := &function{device: d, name: "f", checked: true, parameters: []int{8, 3, 8}}
+	f := &function{entry: &entry{device: d, name: "f", checked: true, parameters: []int{8, 3, 8}}}
 	var fr frame
-	want.OK(t, fr.setArgs(&function{device: d}, make([]driver.Arg, 5))) // a frame is reused
+	want.OK(t, fr.setArgs(&function{entry: &entry{device: d}}, make([]driver.Arg, 5))) // a frame is reused
 	args := []driver.Arg{{Memory: &Memory{pointer: 0x1234, device: d}}, {Value: []byte("odd value")[1:4]}, {}}
 	want.OK(t, fr.setArgs(f, args))
 	for i, content := range [][]byte{binary.NativeEndian.AppendUint64(nil, 0x1234), []byte("dd "), make([]byte, 8)} {

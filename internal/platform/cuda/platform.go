@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/platform/dynlib"
 )
 
@@ -37,6 +38,9 @@ func (c capability) features() []string {
 		if generation <= c {
 			names = append(names, fmt.Sprintf("sm_%d", int(generation)))
 		}
+	}
+	if c == gpu.Hopper && hasHopperAPI {
+		names = append(names, gpu.HopperFeature)
 	}
 	return names
 }

@@ -3,6 +3,7 @@ package cuda
 import (
 	"bytes"
 	"fmt"
+	"strings"
 	"sync"
 	"unsafe"
 
@@ -62,7 +63,7 @@ func (m *module) Binary() ([]byte, error) {
 }
 
 func (m *module) Function(name string) (driver.Function, error) {
-	f := &function{device: m.device, name: name}
+	f := &function{entry: &entry{device: m.device, name: name, waits: hasHopperAPI && strings.Contains(m.source.PTX, ownWait)}}
 	f.dependent = sync.OnceValue(func() *function { return m.loadDependent(name) })
 	f.parameters, f.checked = m.entries[name]
 	err := m.device.call(&cuModuleGetFunction,

@@ -19,8 +19,12 @@ type recipe struct {
 
 func recipeFor(m *gpu.Module) (recipe, error) {
 	source, err := m.CUDA()
+	target := fmt.Sprintf("--gpu-architecture=compute_%d", cmp.Or(m.Capability, oldestCapability))
+	if m.Capability == gpu.Hopper {
+		target += "a" // with the instructions that only this generation has
+	}
 	options := []string{
-		fmt.Sprintf("--gpu-architecture=compute_%d", cmp.Or(m.Capability, oldestCapability)),
+		target,
 		"--std=c++17", "--ftz=false", "--prec-div=true", "--prec-sqrt=true",
 	}
 	if m.NoContraction {
