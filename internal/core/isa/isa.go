@@ -1,8 +1,7 @@
-// Package isa names the CPU tiers and says which of them this process may use.
+// Package isa names the CPU's tiers and matrix units, and says which of them this process may use.
 package isa
 
 import (
-	"fmt"
 	"os"
 	"runtime"
 	"slices"
@@ -37,9 +36,9 @@ var tiers = [Count]struct {
 }
 
 var (
-	cpu                 = withBaseline(cpuid.CPU, runtime.GOARCH)
-	ceiling, errCeiling = parseCeiling(os.Getenv("TENON_MAX_ISA"))
-	best                = slices.Max(Usable())
+	cpu             = withBaseline(cpuid.CPU, runtime.GOARCH)
+	limit, errLimit = parseCeiling(os.Getenv("TENON_MAX_ISA"))
+	best            = slices.Max(Usable())
 )
 
 // withBaseline adds the features that Go itself requires. On arm64, cpuid finds none under Windows and most BSDs.
@@ -53,16 +52,18 @@ func withBaseline(detected cpuid.CPUInfo, arch string) cpuid.CPUInfo {
 func (t Tier) String() string { return tiers[t].name }
 
 // Features returns the names of the CPU features that t needs.
-func (t Tier) Features() []string {
-	names := make([]string, len(tiers[t].needs))
-	for i, id := range tiers[t].needs {
+func (t Tier) Features() []string { return featureNames(tiers[t].needs) }
+
+func featureNames(ids []cpuid.FeatureID) []string {
+	names := make([]string, len(ids))
+	for i, id := range ids {
 		names[i] = strings.ToLower(id.String())
 	}
 	return names
 }
 
 // Err reports a misspelt TENON_MAX_ISA.
-func Err() error { return errCeiling }
+func Err() error { return errLimit }
 
 // Best returns the fastest usable tier.
 func Best() Tier { return best }
@@ -80,49 +81,25 @@ func Built() []Tier {
 
 // Usable returns the built tiers that the CPU has and TENON_MAX_ISA allows, slowest first.
 func Usable() []Tier {
-	return slices.DeleteFunc(Built(), func(t Tier) bool {
-		return slices.ContainsFunc(tiers[t].needs, func(id cpuid.FeatureID) bool { return !Has(id) })
-	})
+	return slices.DeleteFunc(Built(), func(t Tier) bool { return !hasAll(tiers[t].needs) })
+}
+
+func hasAll(ids []cpuid.FeatureID) bool {
+	return !slices.ContainsFunc(ids, func(id cpuid.FeatureID) bool { return !Has(id) })
 }
 
 // Has reports whether the CPU has a feature and TENON_MAX_ISA allows it.
 func Has(id cpuid.FeatureID) bool {
-	return cpu.Has(id) && allows(ceiling, runtime.GOARCH, id.String())
+	return cpu.Has(id) && limit.allows(runtime.GOARCH, id.String())
 }
 
 // Features returns the lower-case names of all the features for which Has is true.
 func Features() []string {
 	var names []string
 	for _, name := range cpu.FeatureSet() {
-		if allows(ceiling, runtime.GOARCH, name) {
+		if limit.allows(runtime.GOARCH, name) {
 			names = append(names, strings.ToLower(name))
 		}
 	}
 	return names
-}
-
-const noCeiling Tier = Count
-
-func parseCeiling(name string) (Tier, error) {
-	if name == "" {
-		return noCeiling, nil
-	}
-	for t := range tiers {
-		if strings.EqualFold(name, tiers[t].name) {
-			return Tier(t), nil
-		}
-	}
-	return Generic, fmt.Errorf("TENON_MAX_ISA is %q, want generic, avx2, avx512 or neon", name)
-}
-
-// allows reports whether a ceiling leaves a feature, named as cpuid names it, in place.
-func allows(ceiling Tier, arch, feature string) bool {
-	if ceiling == noCeiling {
-		return true
-	}
-	if tiers[ceiling].arch != arch {
-		return false
-	}
-	above := [Count][]string{NEON: {"SVE", "SME"}, AVX2: {"AVX512", "AVX10", "AMX"}, AVX512: {"AMX"}}
-	return !slices.ContainsFunc(above[ceiling], func(prefix string) bool { return strings.HasPrefix(feature, prefix) })
 }

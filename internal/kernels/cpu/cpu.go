@@ -27,3 +27,19 @@ func withScratch[P any](tier isa.Tier, run func(*dispatch.Call, *P) error) dispa
 		return run(c, p)
 	})
 }
+
+// unitKernel is withScratch for a matrix unit. It outranks its tier's kernel, and declines every call if the system refuses the unit.
+// accepts may be nil. It is asked first, so that a program asks the system only for a unit that it has work for.
+func unitKernel[P any](unit isa.Unit, accepts, run func(*dispatch.Call, *P) error) dispatch.Kernel[P] {
+	k := withScratch(unit.Tier(), run)
+	k.Name, k.Priority, k.Features = "cpu/"+unit.String(), k.Priority+10*int(unit), unit.Features()
+	k.Accepts = func(c *dispatch.Call, p *P) error {
+		if accepts != nil {
+			if err := accepts(c, p); err != nil {
+				return err
+			}
+		}
+		return unit.Enable()
+	}
+	return k
+}

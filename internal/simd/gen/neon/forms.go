@@ -28,6 +28,7 @@ func init() {
 	defineFloats(2)
 	defineFloats(3)
 	defineBytes()
+	defineMatrices()
 	for size := range uint32(5) {
 		defineTransfers(size)
 	}
@@ -124,6 +125,19 @@ func defineBytes() {
 		defineVectors(opcodes{"tbl": 0x0e000000, "tbx": 0x0e001000}, 0, uint32(count-1)<<13,
 			"v%.T, "+tables+", v%.T", slices.Concat([]field{rd}, fields, []field{rm})...)
 	}
+}
+
+// defineMatrices defines the instructions of the extensions dotprod, i8mm and bf16.
+func defineMatrices() {
+	word := scattered(21, 11)
+	define(opcodes{
+		"sdot": 0x4e809400, "udot": 0x6e809400, "usdot": 0x4e809c00, "smmla": 0x4e80a400, "ummla": 0x6e80a400, "usmmla": 0x4e80ac00,
+	}, 0, "v%.4s, v%.16b, v%.16b", rd, rn, rm)
+	define(opcodes{"sdot": 0x4f80e000, "udot": 0x6f80e000, "usdot": 0x4f80f000, "sudot": 0x4f00f000}, 0, "v%.4s, v%.16b, v%.4b[%]", rd, rn, rm, word)
+	define(opcodes{"bfdot": 0x6e40fc00, "bfmmla": 0x6e40ec00, "bfmlalb": 0x2ec0fc00, "bfmlalt": 0x6ec0fc00}, 0, "v%.4s, v%.8h, v%.8h", rd, rn, rm)
+	define(opcodes{"bfdot": 0x4f40f000}, 0, "v%.4s, v%.8h, v%.2h[%]", rd, rn, rm, word)
+	define(opcodes{"bfcvtn": 0x0ea16800}, 0, "v%.4h, v%.4s", rd, rn)
+	define(opcodes{"bfcvtn2": 0x4ea16800}, 0, "v%.8h, v%.4s", rd, rn)
 }
 
 func defineLaneMoves(size uint32) {

@@ -27,7 +27,7 @@ func assemble(t *testing.T, insts []string) []string {
 	if err := os.WriteFile(source, []byte(strings.Join(insts, "\n")+"\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if out, err := exec.Command(as, "-o", object, source).CombinedOutput(); err != nil {
+	if out, err := exec.Command(as, "-march=armv8.6-a", "-o", object, source).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%.2000s", err, out)
 	}
 	listing, err := exec.Command(objdump, "-d", object).Output()

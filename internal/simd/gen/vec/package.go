@@ -27,6 +27,12 @@ type Routine struct {
 	Body func(f *Func)
 	// X86Only leaves the NEON entry nil, for work that arm64's scalar instructions do better.
 	X86Only bool
+	// Only, unless it is empty, is the one tier that has the routine: that of the matrix unit whose instructions it uses.
+	Only Tier
+}
+
+func (r Routine) hasTier(tier Tier) bool {
+	return (r.Only == "" || r.Only == tier) && (!r.X86Only || tier != NEON)
 }
 
 func (r Routine) symbol(tier Tier) string {
@@ -53,10 +59,14 @@ func (p Package) Write(groups ...Group) error {
 	for _, g := range groups {
 		all = append(all, g.Routines...)
 		for _, tier := range []Tier{AVX2, AVX512} {
-			text, err := assembleX86(p.Generator, tier, g.Routines)
-			errs = append(errs, err, p.write(fmt.Sprintf("%s_%s_amd64.s", g.Name, strings.ToLower(string(tier))), text))
+			if routines := forTier(tier, g.Routines); len(routines) > 0 {
+				text, err := assembleX86(p.Generator, tier, routines)
+				errs = append(errs, err, p.write(fmt.Sprintf("%s_%s_amd64.s", g.Name, strings.ToLower(string(tier))), text))
+			}
 		}
-		errs = append(errs, p.write(g.Name+"_neon_arm64.s", assembleARM(p.Generator, forARM(g.Routines))))
+		if routines := forTier(NEON, g.Routines); len(routines) > 0 {
+			errs = append(errs, p.write(g.Name+"_neon_arm64.s", assembleARM(p.Generator, routines)))
+		}
 	}
 	return errors.Join(append(errs,
 		p.WriteGo("tables_amd64.go", "!purego", tables(all, AVX2, AVX512)),
@@ -65,8 +75,8 @@ func (p Package) Write(groups ...Group) error {
 	)...)
 }
 
-func forARM(routines []Routine) []Routine {
-	return slices.DeleteFunc(slices.Clone(routines), func(r Routine) bool { return r.X86Only })
+func forTier(tier Tier, routines []Routine) []Routine {
+	return slices.DeleteFunc(slices.Clone(routines), func(r Routine) bool { return !r.hasTier(tier) })
 }
 
 // WriteGo formats and writes a Go file, given its build constraint, if any, and what follows its package clause.
@@ -89,10 +99,7 @@ func (p Package) write(name string, text []byte) error {
 func tables(routines []Routine, tiers ...Tier) string {
 	var text bytes.Buffer
 	for _, r := range routines {
-		tiers := tiers
-		if r.X86Only && slices.Contains(tiers, NEON) {
-			tiers = nil
-		}
+		tiers := slices.DeleteFunc(slices.Clone(tiers), func(tier Tier) bool { return !r.hasTier(tier) })
 		text.WriteByte('\n')
 		for line := range strings.Lines(r.Doc) {
 			fmt.Fprintf(&text, "// %s\n", strings.TrimSuffix(line, "\n"))
