@@ -16,8 +16,9 @@ type Kernel[P any] struct {
 	Platform string // such as "cpu" or "cuda"
 	Priority int    // the higher wins; Tenon's own kernels have 0 to 999
 
-	// Types narrows the dtypes of the op's type variables. One that is left out keeps them all,
-	// except that a kernel must name the result of a [Promotion] to get the calls whose dtype that changes.
+	// Types narrows the dtypes of the op's type variables. One that is left out keeps them all, except for
+	// tensor.PackedTypes, which a kernel gets only by listing them. It must also name the result of a [Promotion]
+	// to get the calls whose dtype that changes.
 	Types Types
 
 	// HostMemory names the inputs and outputs that the kernel wants on the host. All others are on the device.
@@ -169,10 +170,10 @@ func (k *kernel) resolve(o *op, types Types, hostMemory, inPlace []string) error
 	}
 	narrowed := 0
 	for i, v := range o.variables {
-		k.types[i] = v.allowed
+		k.types[i] = v.allowed &^ tensor.PackedTypes
 		if set, ok := types[v.name]; ok {
 			narrowed++
-			if k.types[i] &= set; k.types[i] == 0 {
+			if k.types[i] = v.allowed & set; k.types[i] == 0 {
 				return fmt.Errorf("it takes none of the dtypes that the op allows for %s: %v", v.name, v.allowed)
 			}
 		}

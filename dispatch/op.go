@@ -222,7 +222,7 @@ func firstOf(set tensor.TypeSet) tensor.DType {
 func (o *op) declareArguments(given []Argument, types Types) ([]argument, error) {
 	declared := make([]argument, 0, len(given))
 	for i, a := range given {
-		allowed := types[a.Type] & tensor.AllTypes
+		allowed := types[a.Type] & (tensor.AllTypes | tensor.PackedTypes)
 		switch {
 		case a.Name == "" || indexOf(declared, a.Name) >= 0 || indexOf(o.inputs, a.Name) >= 0:
 			return nil, fmt.Errorf("argument name %q is empty or repeated", a.Name)

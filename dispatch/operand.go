@@ -15,6 +15,7 @@ import (
 //	Offset() + i[0]*Strides()[0] + i[1]*Strides()[1] + …
 //
 // of Buffer(), counted in elements. Even a dense operand can have an offset.
+// For a block dtype, the offset, the strides and the last index count blocks, and the last stride is 1.
 // The slices that its methods return are not copies, and must not be changed.
 type Operand struct{ handle view.Handle }
 
@@ -31,8 +32,8 @@ func (o *Operand) Rank() int { return o.view().Rank }
 // Shape returns the dimensions.
 func (o *Operand) Shape() []int { return o.view().Dims() }
 
-// Strides returns the steps between neighbours on each axis, in elements. They can be negative, and in an input 0.
-// On an axis of length 1 the stride means nothing.
+// Strides returns the steps between neighbours on each axis, in elements or blocks.
+// They can be negative, and in an input 0. On an axis of length 1 the stride means nothing.
 func (o *Operand) Strides() []int { return o.view().Steps() }
 
 // Len returns the number of elements.
@@ -47,7 +48,7 @@ func (o *Operand) OnHost() bool { return o.view().Device == host }
 // Buffer returns the memory that holds the elements. It can be nil if there are none.
 func (o *Operand) Buffer() *device.Buffer { return (*device.Buffer)(o.view().Buffer) }
 
-// Offset returns the place in Buffer() of the element at index 0, in elements.
+// Offset returns the place in Buffer() of the element at index 0, in elements or blocks.
 func (o *Operand) Offset() int { return o.view().Offset }
 
 // Pointer returns the address of a host operand's element at index 0. [Data] and [Span] are safer.
@@ -67,7 +68,8 @@ func (o *Operand) Int(i int) int {
 	return int(min(max(*(*int64)(at), math.MinInt), math.MaxInt))
 }
 
-// Data returns the elements of a dense host operand, as any T of their size. It panics for any other operand.
+// Data returns the elements or blocks of a dense host operand, as any T of their size.
+// It panics for any other operand.
 func Data[T any](o *Operand) []T {
 	if !o.Dense() {
 		panic("dispatch: Data of a strided operand; use Span, or leave Kernel.Strided false")

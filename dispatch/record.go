@@ -214,10 +214,13 @@ func (b *boundCall) takeScratch(v *view.View) (*view.Handle, error) {
 func (o *Op[P]) erased() *op { return &o.op }
 
 func init() {
-	record.NewFused = func(fused, params any, dtype uint8, d *machine.Device) record.Call {
+	record.NewFused = func(fused, params any, dtype uint8, d *machine.Device, later ...uint8) record.Call {
 		call := &recordedCall{op: fused.(interface{ erased() *op }).erased(), params: reflect.ValueOf(params).UnsafePointer(), device: d}
 		for i := range call.op.variables {
 			call.types[i] = tensor.DType(dtype)
+		}
+		for i, dt := range later {
+			call.types[i+1] = tensor.DType(dt)
 		}
 		return call
 	}

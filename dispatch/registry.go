@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tenon/tenon/internal/core/machine"
-	"github.com/tenon/tenon/tensor"
+	"github.com/tenon/tenon/internal/core/quant"
 )
 
 // A Registry holds kernels. Calls use the global one, unless they have the option [Using].
@@ -61,8 +61,8 @@ func (r *Registry) kernelsOf(o *op) []*kernel {
 
 // A table holds the kernels of one op that one device has the features for.
 type table struct {
-	byType         [tensor.C128 + 1][]*kernel // by the op's first type variable, best first
-	fallbackLogged [tensor.C128 + 1]atomic.Bool
+	byType         [quant.End][]*kernel // by the op's first type variable, best first
+	fallbackLogged [quant.End]atomic.Bool
 }
 
 func (r *Registry) table(o *op, d *machine.Device) *table {

@@ -5,8 +5,9 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// MatMul is NumPy's matrix product, for floats, complex numbers, int32 and int64. The axes before the last two
-// are a batch, and broadcast. A vector is one row as a, or one column as b, and that axis is left out of the result.
+// MatMul is NumPy's matrix product, for floats, complex numbers, int32, int64, and int8, which gives int32.
+// The axes before the last two are a batch, and broadcast.
+// A vector is one row as a, or one column as b, and that axis is left out of the result.
 func MatMul(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 	r := opdef.MatMul.NewRequest()
 	r.Input(a, b)
@@ -14,7 +15,9 @@ func MatMul(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 }
 
 // Linear returns x·weightᵀ + bias, for floats, with x [..., in], weight [out, in] and bias [out] or nil.
-// It takes an [Activation], before which a 16-bit float may be rounded.
+// The weight may have any float or packed dtype, and is read in place. The bias and the result have x's dtype,
+// to which a 16-bit x may round each weight. It takes a [Precision], and an [Activation], before which
+// a 16-bit float may be rounded.
 func Linear(x, weight, bias *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 	r := opdef.Linear.NewRequest()
 	r.Input(x, weight, bias)

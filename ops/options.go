@@ -58,6 +58,10 @@ func KeepDims() Option { return dispatch.Attribute("keepdims", true) }
 // Activation gives [Linear] or [Conv2D] a function to apply: "none", "relu", "gelu", "gelu_tanh" or "silu".
 func Activation(name string) Option { return dispatch.Attribute("activation", name) }
 
+// Precision tells [Linear] what accuracy is needed: "exact", or "int8", which lets it round x, and a weight
+// of a block dtype, to 8 bits in blocks. That is faster for such weights.
+func Precision(name string) Option { return dispatch.Attribute("precision", name) }
+
 // Strides gives [Conv2D] or a pool the steps of its window, down and across. Both default to 1.
 func Strides(steps ...int) Option { return dispatch.ListAttribute("strides", steps...) }
 

@@ -17,7 +17,7 @@ func describe(function string, d *device.Device, dt DType, shape []int) (view.Vi
 	case d.Stream() == nil:
 		return v, badArgument(function, "the device is nil")
 	case v.Width == 0:
-		return v, badArgument(function, "the dtype is %v, want one of %v", dt, AllTypes)
+		return v, badArgument(function, "the dtype is %v, want one of %v", dt, validTypes)
 	}
 	if err := v.SetDense(shape); err != nil {
 		return v, failed(function, err)
@@ -45,7 +45,8 @@ func FromSlice[T Element](data []T, shape ...int) (*Tensor, error) {
 	return wrap(&v, unsafe.Pointer(unsafe.SliceData(data))), nil
 }
 
-// FromBytes is [FromSlice] for elements in the machine's byte order. A bool is the byte 0 or 1.
+// FromBytes is [FromSlice] for elements in the machine's byte order. A bool is the byte 0 or 1,
+// and a block dtype has its blocks as in a GGUF file.
 // It shares data, unless data is not aligned for dt: then it copies.
 func FromBytes(dt DType, data []byte, shape ...int) (*Tensor, error) {
 	v, err := describe("FromBytes", device.Host(), dt, shape)
@@ -84,7 +85,7 @@ func Scalar[T Element](v T) *Tensor {
 }
 
 // ScalarOf is [Scalar] for a dtype chosen at run time. It converts v as ops.Cast does.
-// If dt is not valid it returns nil, which every op refuses.
+// If dt is packed or not valid it returns nil, which every op refuses.
 func ScalarOf(dt DType, v float64) *Tensor {
 	switch dt {
 	case Bool:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon/tenon/internal/core/errs"
 	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/core/quant"
 )
 
 // A DType is the type of a tensor's elements. The zero DType is not valid.
@@ -30,7 +31,26 @@ const (
 	C128
 )
 
-var dtypes = [...]struct {
+// The packed dtypes, which are for storage: few ops take them. The float8 ones are PyTorch's float8_e4m3fn and
+// float8_e5m2. The others are GGUF's blocks, of 32 elements or for the _K ones 256, which run along the last axis.
+const (
+	F8E4M3 DType = quant.F8E4M3
+	F8E5M2 DType = quant.F8E5M2
+	Q4_0   DType = quant.Q4_0
+	Q4_1   DType = quant.Q4_1
+	Q5_0   DType = quant.Q5_0
+	Q5_1   DType = quant.Q5_1
+	Q8_0   DType = quant.Q8_0
+	IQ4_NL DType = quant.IQ4_NL
+	MXFP4  DType = quant.MXFP4
+	Q2_K   DType = quant.Q2_K
+	Q3_K   DType = quant.Q3_K
+	Q4_K   DType = quant.Q4_K
+	Q5_K   DType = quant.Q5_K
+	Q6_K   DType = quant.Q6_K
+)
+
+var dtypes = [quant.First]struct {
 	name string
 	size int
 }{
@@ -41,30 +61,45 @@ var dtypes = [...]struct {
 	C64: {"complex64", 8}, C128: {"complex128", 16},
 }
 
-// ParseDType returns the dtype with one of NumPy's names, such as "float32", or "bfloat16".
+// ParseDType returns the dtype with one of NumPy's names, such as "float32", or with "bfloat16",
+// "float8_e4m3fn", "float8_e5m2", or the name of a block format in lower case, such as "q4_k".
 func ParseDType(name string) (DType, error) {
-	for _, dt := range AllTypes.List() {
-		if dtypes[dt].name == name {
+	for _, dt := range validTypes.List() {
+		if dt.String() == name {
 			return dt, nil
 		}
 	}
-	return 0, errs.Argumentf("tensor: unknown dtype %q, want one of %v", name, AllTypes)
+	return 0, errs.Argumentf("tensor: unknown dtype %q, want one of %v", name, validTypes)
 }
 
 // String returns the name that [ParseDType] takes.
 func (dt DType) String() string {
+	if format := quant.Of(dt); format != nil {
+		return format.Name
+	}
 	if !AllTypes.Has(dt) {
 		return fmt.Sprintf("DType(%d)", uint8(dt))
 	}
 	return dtypes[dt].name
 }
 
-// Size returns the bytes in one element, or 0 if dt is not valid.
+// Size returns the bytes in one block, which for most dtypes is one element. It is 0 if dt is not valid.
 func (dt DType) Size() int {
-	if int(dt) >= len(dtypes) {
-		return 0
+	if int(dt) < len(dtypes) {
+		return dtypes[dt].size
 	}
-	return dtypes[dt].size
+	if format := quant.Of(dt); format != nil {
+		return format.Size
+	}
+	return 0
+}
+
+// BlockLen returns the elements in one block: 32 or 256 for the [BlockTypes], and otherwise 1.
+func (dt DType) BlockLen() int {
+	if format := quant.Of(dt); format != nil {
+		return format.BlockLen
+	}
+	return 1
 }
 
 // alignment is what Go requires of an element's address, at the most.
@@ -72,13 +107,16 @@ func (dt DType) alignment() int {
 	if ComplexTypes.Has(dt) {
 		return dt.Size() / 2
 	}
+	if BlockTypes.Has(dt) {
+		return 2 - dt.Size()%2 // for its float16 scales
+	}
 	return dt.Size()
 }
 
 // A TypeSet is a set of dtypes. Combine sets with | and &^.
 type TypeSet uint64
 
-// The usual sets of dtypes.
+// The usual sets of dtypes. AllTypes has those that Go has a type for, and so none of the PackedTypes.
 const (
 	IntTypes     TypeSet = 1<<I8 | 1<<I16 | 1<<I32 | 1<<I64 | 1<<U8 | 1<<U16 | 1<<U32 | 1<<U64
 	IndexTypes   TypeSet = 1<<I32 | 1<<I64
@@ -87,6 +125,12 @@ const (
 	RealTypes            = IntTypes | FloatTypes
 	NumberTypes          = RealTypes | ComplexTypes
 	AllTypes             = NumberTypes | 1<<Bool
+
+	Float8Types TypeSet = 1<<F8E4M3 | 1<<F8E5M2
+	BlockTypes  TypeSet = 1<<quant.End - 1<<quant.FirstBlock
+	PackedTypes         = Float8Types | BlockTypes
+
+	validTypes = AllTypes | PackedTypes
 )
 
 // SetOf returns the set of the given dtypes.
@@ -104,7 +148,7 @@ func (s TypeSet) Has(dt DType) bool { return s>>dt&1 != 0 }
 // List returns the members of s, in the order of their constants.
 func (s TypeSet) List() []DType {
 	var members []DType
-	for dt := Bool; int(dt) < len(dtypes); dt++ {
+	for dt := Bool; dt < quant.End; dt++ {
 		if s.Has(dt) {
 			members = append(members, dt)
 		}
@@ -139,7 +183,7 @@ func NewBFloat16(v float64) BFloat16 { return BFloat16(numeric.BF16From64(v)) }
 // Float32 returns h's value, exactly.
 func (h BFloat16) Float32() float32 { return numeric.BF16To32(uint16(h)) }
 
-// Element is the Go type of any dtype.
+// Element is the Go type of any dtype that is not packed.
 type Element interface {
 	bool | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 |
 		Float16 | BFloat16 | float32 | float64 | complex64 | complex128

@@ -68,6 +68,8 @@ func (t *Tensor) holds(function string, dt DType) error {
 	switch {
 	case t.DType() == dt:
 		return nil
+	case PackedTypes.Has(t.DType()):
+		return badArgument(function, "the tensor holds %v, not %v; ops.Cast gives its values as floats, and Bytes its storage", t.DType(), dt)
 	case ComplexTypes.Has(t.DType()) || ComplexTypes.Has(dt):
 		return badArgument(function, "the tensor holds %v, not %v", t.DType(), dt)
 	}

@@ -20,7 +20,7 @@ func FromBuffer(b *device.Buffer, dt DType, shape ...int) (*Tensor, error) {
 		return nil, err
 	}
 	buffer := (*machine.Buffer)(b)
-	alignment := dt.Size()
+	alignment := dt.Size() & -dt.Size() // for a block, the greatest power of two that divides its size
 	if v.Device.IsHost() {
 		alignment = dt.alignment()
 	}
@@ -44,6 +44,7 @@ func FromBuffer(b *device.Buffer, dt DType, shape ...int) (*Tensor, error) {
 //	Offset + i[0]*Strides[0] + i[1]*Strides[1] + …
 //
 // of Buffer, counted in elements. Buffer is nil for an empty tensor.
+// For a block dtype, Offset, Strides and the last index count blocks, and the last stride is 1.
 type Storage struct {
 	Buffer  *device.Buffer
 	Offset  int

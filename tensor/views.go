@@ -1,6 +1,7 @@
 package tensor
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tenon/tenon/internal/core/errs"
@@ -22,10 +23,20 @@ func (t *Tensor) derive(function string, change func(v view.View) (view.View, er
 	return (*Tensor)(t.handle().Derive(&v)), nil
 }
 
+// errSplit refuses a view that would take apart the blocks on v's last axis.
+func errSplit(v *view.View, what string) error {
+	return errs.Argumentf("%s would split the blocks of %v, which hold %d elements of the last axis", what, DType(v.DType), v.BlockLen())
+}
+
+func holdsBlocks(v *view.View, axis int) bool { return v.Blocked() && axis == v.Rank-1 }
+
 // Permute returns a view whose axis i is t's axis axes[i].
 func (t *Tensor) Permute(axes ...int) (*Tensor, error) {
 	return t.derive("Permute", func(v view.View) (view.View, error) {
 		order, err := view.Permutation("axes", axes, v.Rank)
+		if err == nil && v.Blocked() && order[v.Rank-1] != v.Rank-1 {
+			return v, errSplit(&v, "moving the last axis")
+		}
 		shape, strides := v.Shape, v.Strides
 		for to, from := range order[:v.Rank] {
 			v.Shape[to], v.Strides[to] = shape[from], strides[from]
@@ -44,6 +55,12 @@ func (t *Tensor) Narrow(axis, start, length int) (*Tensor, error) {
 		if dim := v.Shape[axis]; start < 0 || length < 0 || length > dim-start {
 			return v, errs.Argumentf("start %d and length %d do not fit axis %d, which has length %d", start, length, axis, dim)
 		}
+		if holdsBlocks(&v, axis) {
+			if start%v.BlockLen() != 0 || length%v.BlockLen() != 0 {
+				return v, errSplit(&v, fmt.Sprintf("start %d and length %d", start, length))
+			}
+			start /= v.BlockLen()
+		}
 		v.Offset += start * v.Strides[axis]
 		v.Shape[axis] = length
 		return v, nil
@@ -60,6 +77,9 @@ func (t *Tensor) Select(axis, index int) (*Tensor, error) {
 		dim := v.Shape[axis]
 		if index < -dim || index >= dim {
 			return v, errs.Argumentf("index is %d, want one in [%d, %d) for axis %d", index, -dim, dim, axis)
+		}
+		if holdsBlocks(&v, axis) {
+			return v, errSplit(&v, "selecting one element")
 		}
 		if index < 0 {
 			index += dim
@@ -82,6 +102,9 @@ func (t *Tensor) Step(axis, step int) (*Tensor, error) {
 		if step < 1 {
 			return v, errs.Argumentf("step is %d, want 1 or more; Flip reverses an axis", step)
 		}
+		if step > 1 && holdsBlocks(&v, axis) {
+			return v, errSplit(&v, fmt.Sprintf("step %d", step))
+		}
 		if dim := v.Shape[axis]; dim > 0 {
 			v.Shape[axis] = (dim-1)/step + 1
 		}
@@ -96,6 +119,9 @@ func (t *Tensor) Step(axis, step int) (*Tensor, error) {
 func (t *Tensor) Flip(axes ...int) (*Tensor, error) {
 	return t.derive("Flip", func(v view.View) (view.View, error) {
 		flipped, err := view.AxisSet("axes", axes, v.Rank)
+		if err == nil && v.Blocked() && flipped[v.Rank-1] {
+			return v, errSplit(&v, "reversing the last axis")
+		}
 		for axis, dim := range v.Dims() {
 			if flipped[axis] {
 				v.Offset += (dim - 1) * v.Strides[axis]
@@ -110,7 +136,8 @@ func (t *Tensor) Flip(axes ...int) (*Tensor, error) {
 // If it does repeat anything, it cannot be an op's destination.
 func (t *Tensor) BroadcastTo(shape ...int) (*Tensor, error) {
 	return t.derive("BroadcastTo", func(v view.View) (view.View, error) {
-		if _, err := view.Count(shape, v.Width); err != nil {
+		dense := v
+		if err := dense.SetDense(shape); err != nil {
 			return v, err
 		}
 		var strides [MaxRank]int
@@ -142,10 +169,12 @@ func (t *Tensor) Reshape(shape ...int) (*Tensor, error) {
 		if slices.Contains(dims, -1) {
 			return v, errs.Argumentf("shape %v has more than one -1", view.Printable(shape))
 		}
-		err := v.SetDense(dims)
-		if err == nil && unknown >= 0 && v.Len > 0 {
-			dims[unknown] = old.Len / v.Len
-			unknown, err = -1, v.SetDense(dims)
+		count, err := view.Count(dims, 1)
+		if err == nil && unknown >= 0 && count > 0 {
+			dims[unknown], unknown = old.Len/count, -1
+		}
+		if err == nil && unknown < 0 {
+			err = v.SetDense(dims)
 		}
 		switch {
 		case err != nil:
@@ -168,19 +197,19 @@ func restride(v, old *view.View) bool {
 	next := old.Rank - 1
 	run, stride := 1, 1
 	for axis := v.Rank - 1; axis >= 0; axis-- {
-		for ; run%v.Shape[axis] != 0; next-- {
-			switch {
-			case old.Shape[next] == 1:
+		for ; run%v.Extent(axis) != 0; next-- {
+			switch dim := old.Extent(next); {
+			case dim == 1:
 			case run == 1:
-				run, stride = old.Shape[next], old.Strides[next]
+				run, stride = dim, old.Strides[next]
 			case old.Strides[next] == stride*run:
-				run *= old.Shape[next]
+				run *= dim
 			default:
 				return false
 			}
 		}
 		v.Strides[axis] = stride
-		run, stride = run/v.Shape[axis], stride*v.Shape[axis]
+		run, stride = run/v.Extent(axis), stride*v.Extent(axis)
 	}
-	return true
+	return !v.Blocked() || v.Strides[v.Rank-1] == 1 // the blocks of a row stay together
 }

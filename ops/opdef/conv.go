@@ -24,7 +24,7 @@ var (
 
 // Conv2D takes input (NCHW), weight (OIHW) and an optional bias. The input can be empty while the output is not.
 var Conv2D = dispatch.Define(dispatch.Definition[Conv2DParams]{
-	Name: "Conv2D", Inputs: weightedInputs, Outputs: oneOutput, Types: floats,
+	Name: "Conv2D", Inputs: weightedInputs("T"), Outputs: oneOutput, Types: floats,
 	Defaults: Conv2DParams{Strides: unitPair, Pads: noPads, Dilations: unitPair, Groups: 1, Activation: "none"},
 	Check:    checkConv2D,
 })

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/core/quant"
 	"github.com/tenon/tenon/internal/cpu/elementwise"
 	"github.com/tenon/tenon/internal/kernels/table"
 	"github.com/tenon/tenon/tensor"
@@ -91,7 +92,7 @@ type CastParams struct {
 	To tensor.DType `attr:"to"`
 }
 
-// Cast takes input.
+// Cast takes input. A kernel for packed dtypes lists them in its Types, under T or under to.
 var Cast = cast(tensor.RealTypes | boolType)
 
 var twoInputs = of("T", "a", "b")
@@ -154,13 +155,32 @@ func gelu(erfForm, tanhForm row) *dispatch.Op[GELUParams] {
 // cast has a row for each dtype of the result.
 func cast(types tensor.TypeSet) *dispatch.Op[CastParams] {
 	def := definition[CastParams](row{Name: "Cast", Types: types}, oneInput)
-	def.Outputs, def.Types["to"] = of("to", "output"), types
+	def.Outputs, def.Check = of("to", "output"), checkCast
+	def.Types = dispatch.Types{"T": types | tensor.PackedTypes, "to": types | quantizable()}
 	results := types.List()
-	rows, rowOf := make([]row, len(results)), make([]int, slices.Max(results)+1)
+	rows, rowOf := make([]row, len(results)), slices.Repeat([]int{table.NoRow}, quant.End)
 	for i, to := range results {
 		rows[i], rowOf[to] = row{Name: "Cast", Types: types, Result: to, Attrs: map[string]any{"to": to}}, i
 	}
 	return table.Add(def, func(p *CastParams) int { return rowOf[p.To] }, rows...)
+}
+
+// quantizable returns the packed dtypes that Cast can give.
+func quantizable() (set tensor.TypeSet) {
+	for _, dt := range tensor.PackedTypes.List() {
+		if quant.Of(dt).CanQuantize() {
+			set |= tensor.SetOf(dt)
+		}
+	}
+	return set
+}
+
+func checkCast(c *dispatch.Check, p *CastParams) error {
+	from := c.Input(0).DType()
+	if pair := tensor.SetOf(from, p.To); pair&tensor.PackedTypes != 0 && pair&tensor.FloatTypes == 0 {
+		return fmt.Errorf("input is %v and to is %v, but a packed dtype converts only to or from %v", from, p.To, tensor.FloatTypes)
+	}
+	return sameShape(c, p)
 }
 
 // broadcast is NumPy's rule: shapes line up at their ends, and a dimension of 1 stretches.

@@ -14,12 +14,20 @@ type MatMulParams struct {
 	M, N, K int
 }
 
-// MatMul takes a and b.
+// MatMul takes a and b. The output's type variable is Out, which is int32 for int8, and otherwise T.
 var MatMul = dispatch.Define(dispatch.Definition[MatMulParams]{
-	Name: "MatMul", Inputs: twoInputs, Outputs: oneOutput,
-	Types: dispatch.Types{"T": tensor.FloatTypes | tensor.ComplexTypes | tensor.IndexTypes},
+	Name: "MatMul", Inputs: twoInputs, Outputs: of("Out", "output"),
+	Types: dispatch.Types{"T": productTypes | tensor.SetOf(tensor.I8), "Out": productTypes},
+	Promotion: dispatch.Promotion{From: "T", To: "Out", DType: func(dt tensor.DType) tensor.DType {
+		if dt == tensor.I8 {
+			return tensor.I32
+		}
+		return dt
+	}},
 	Check: checkMatMul,
 })
+
+const productTypes = tensor.FloatTypes | tensor.ComplexTypes | tensor.IndexTypes
 
 func checkMatMul(c *dispatch.Check, p *MatMulParams) error {
 	a, b := c.Input(0).Shape(), c.Input(1).Shape()
@@ -61,18 +69,30 @@ func fromEnd(shape []int, n int) int {
 	return shape[len(shape)-n]
 }
 
-// LinearParams name what is applied to the result.
+// LinearParams name what is applied to the result, and what accuracy it needs.
 type LinearParams struct {
 	Activation string `attr:"activation,optional"` // "none", "relu", "gelu", "gelu_tanh" or "silu"
+	Precision  string `attr:"precision,optional"`  // "exact", or "int8", which a kernel is free to compute exactly too
+
+	Mixed bool // the weight's dtype is not the input's
 }
 
-var weightedInputs = append(of("T", "input", "weight"), dispatch.Argument{Name: "bias", Type: "T", Optional: true})
+// MixedWeight is the extension of [Linear] for a weight whose dtype is not the input's.
+// A kernel for packed weights also lists their dtypes in its Types, under Weight.
+const MixedWeight = "mixed weight"
 
-// Linear takes input, weight and an optional bias.
+// weightedInputs declares the inputs of a layer whose weight has the given type variable.
+func weightedInputs(weight string) []dispatch.Argument {
+	return []dispatch.Argument{{Name: "input", Type: "T"}, {Name: "weight", Type: weight}, {Name: "bias", Type: "T", Optional: true}}
+}
+
+// Linear takes input, weight and an optional bias. The weight's type variable is Weight.
 var Linear = dispatch.Define(dispatch.Definition[LinearParams]{
-	Name: "Linear", Inputs: weightedInputs, Outputs: oneOutput, Types: floats,
-	Defaults: LinearParams{Activation: "none"},
-	Check:    checkLinear,
+	Name: "Linear", Inputs: weightedInputs("Weight"), Outputs: oneOutput,
+	Types:      dispatch.Types{"T": tensor.FloatTypes, "Weight": tensor.FloatTypes | tensor.PackedTypes},
+	Defaults:   LinearParams{Activation: "none", Precision: "exact"},
+	Extensions: map[string]func(*LinearParams) bool{MixedWeight: func(p *LinearParams) bool { return p.Mixed }},
+	Check:      checkLinear,
 })
 
 func checkLinear(c *dispatch.Check, p *LinearParams) error {
@@ -81,6 +101,10 @@ func checkLinear(c *dispatch.Check, p *LinearParams) error {
 	if len(shape) == 0 || len(weight) != 2 || weight[1] != shape[len(shape)-1] {
 		return fmt.Errorf("input has shape %v and weight %v, want [..., in] and [out, in]", c.Input(0).Shape(), weight)
 	}
+	if p.Precision != "exact" && p.Precision != "int8" {
+		return fmt.Errorf("precision is %q, want one of [exact int8]", p.Precision)
+	}
+	p.Mixed = c.Input(1).DType() != c.Input(0).DType()
 	shape[len(shape)-1] = weight[0]
 	c.AddOutput(shape...)
 	return checkEpilogue(c, weight[0], p.Activation)

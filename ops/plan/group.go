@@ -80,7 +80,7 @@ func isElementwise(s *step) bool {
 
 // rowOf returns nil for a copy or a Fill.
 func rowOf(s *step) *table.Row {
-	if s.kind != callStep {
+	if s.kind != callStep || s.call.Op() == "Cast" && tensor.PackedTypes.Has(tensor.DType(s.inputs[0].View().DType)) {
 		return nil
 	}
 	return table.Find(s.call.Op(), s.call.Params())

@@ -16,7 +16,7 @@ import (
 func (s *step) baseOp() string { return strings.TrimPrefix(s.call.Op(), record.FusedPrefix) }
 
 func isProduct(s *step) bool {
-	return slices.Contains([]string{"Linear", "MatMul", "Conv2D"}, s.baseOp()) && tensor.FloatTypes.Has(tensor.DType(s.outputs[0].View().DType))
+	return slices.Contains([]string{"Linear", "MixedLinear", "MatMul", "Conv2D"}, s.baseOp()) && tensor.FloatTypes.Has(tensor.DType(s.outputs[0].View().DType))
 }
 
 // epilogueOf returns what already follows a product.
@@ -28,6 +28,8 @@ func epilogueOf(s *step) fused.Epilogue {
 		return fused.Epilogue{Activation: p.Activation}
 	case *fused.Epilogue:
 		return *p
+	case *fused.MixedLinearParams:
+		return p.Epilogue
 	case *fused.MatMulParams:
 		return p.Epilogue
 	case *fused.Conv2DParams:
@@ -43,6 +45,12 @@ func epilogueOf(s *step) fused.Epilogue {
 func withEpilogue(s *step, e fused.Epilogue) record.Call {
 	var op, params any = fused.Linear, &e
 	switch p := s.call.Params().(type) {
+	case *opdef.LinearParams:
+		if p.Mixed {
+			return mixedLinear(s, e, p.Precision)
+		}
+	case *fused.MixedLinearParams:
+		return mixedLinear(s, e, p.Precision)
 	case *opdef.MatMulParams:
 		op, params = fused.MatMul, &fused.MatMulParams{MatMulParams: *p, Epilogue: e}
 	case *fused.MatMulParams:
@@ -58,6 +66,11 @@ func withEpilogue(s *step, e fused.Epilogue) record.Call {
 		}
 	}
 	return record.NewFused(op, params, s.outputs[0].View().DType, s.call.Device())
+}
+
+func mixedLinear(s *step, e fused.Epilogue, precision string) record.Call {
+	params := &fused.MixedLinearParams{Epilogue: e, Precision: precision}
+	return record.NewFused(fused.MixedLinear, params, s.outputs[0].View().DType, s.call.Device(), s.inputs[1].View().DType)
 }
 
 // joinEpilogue makes an activation, a residual Add or a gate's Mul the end of the product before it.

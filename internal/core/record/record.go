@@ -31,8 +31,9 @@ type Call interface {
 }
 
 // NewFused returns a call of a fused op, a *dispatch.Op[P], with a *P. Package dispatch sets it.
-// The call is not checked, so its operands may have any dtypes; dtype binds all its type variables, to choose the kernel.
-var NewFused func(op, params any, dtype uint8, d *machine.Device) Call
+// The call is not checked, so its operands may have any dtypes; dtype binds all its type variables, to choose the kernel,
+// unless later gives those after the first.
+var NewFused func(op, params any, dtype uint8, d *machine.Device, later ...uint8) Call
 
 // Scratch returns memory for the n'th request of a kernel, which no other request of that kernel gets.
 type Scratch func(s *machine.Stream, n, size int) (*machine.Buffer, error)

@@ -20,6 +20,10 @@ func Copy(s *machine.Stream, dst, src *View) error {
 	if dst.Len == 0 {
 		return nil
 	}
+	if dst.Blocked() {
+		to, from := dst.Words(), src.Words()
+		return Copy(s, &to, &from)
+	}
 	if err := s.Enter(); err != nil {
 		return err
 	}
@@ -232,6 +236,9 @@ func Zero(s *machine.Stream, v *View) error {
 	switch {
 	case v.Len == 0 || v.Buffer.Zeroed():
 		return nil
+	case v.Blocked():
+		words := v.Words()
+		return Zero(s, &words)
 	case v.Device.IsHost():
 		movement.Fill(isa.Best(), []byte{0}, []int{v.Size()}, v.Data, []int{1})
 		return nil

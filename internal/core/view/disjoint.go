@@ -78,8 +78,8 @@ func (v *View) byteStride(axis int) uint64 {
 func largestStride(handles []*Handle, ranges []byteRange, below uint64) (largest uint64) {
 	for _, r := range ranges {
 		v := &handles[r.index].view
-		for axis, dim := range v.Dims() {
-			if stride := v.byteStride(axis); dim > 1 && stride < below {
+		for axis := range v.Rank {
+			if stride := v.byteStride(axis); v.Extent(axis) > 1 && stride < below {
 				largest = max(largest, stride)
 			}
 		}
@@ -92,8 +92,8 @@ func remainders(handles []*Handle, ranges []byteRange, period uint64) (covers []
 	for _, r := range ranges {
 		v := &handles[r.index].view
 		low, length := v.Low%period, uint64(v.Width)
-		for axis, dim := range v.Dims() {
-			length += uint64(dim-1) * (v.byteStride(axis) % period)
+		for axis := range v.Rank {
+			length += uint64(v.Extent(axis)-1) * (v.byteStride(axis) % period)
 		}
 		if length >= period {
 			low, length = 0, period

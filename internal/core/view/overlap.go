@@ -63,8 +63,8 @@ func interleavedOverlap(a, b *View, distance int64) bool {
 	var space [2*MaxRank + 1]term
 	terms := append(space[:0], term{1, int64(a.Width + b.Width - 2)})
 	for _, v := range [...]*View{a, b} {
-		for axis, dim := range v.Dims() {
-			step := int64(numeric.Abs(v.Strides[axis]) * v.Width)
+		for axis, stride := range v.Steps() {
+			dim, step := v.Extent(axis), int64(numeric.Abs(stride)*v.Width)
 			if dim == 1 || step == 0 {
 				continue
 			}

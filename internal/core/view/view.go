@@ -25,7 +25,7 @@ type View struct {
 	Offset int
 	Len    int
 	Rank   int
-	Width  int   // bytes in an element
+	Width  int   // bytes in an element, or in a block: see blocks.go
 	DType  uint8 // a tensor.DType
 	Dense  bool  // row-major, with no gaps
 
@@ -47,18 +47,25 @@ func Count(shape []int, width int) (int, error) {
 		}
 		var carry uint
 		if carry, bytes = bits.Mul(bytes, uint(max(dim, 1))); carry != 0 || bytes > math.MaxInt {
-			return 0, errs.Argumentf("shape %v is too large: its size in bytes overflows an int", Printable(shape))
+			return 0, errTooLarge(shape)
 		}
 		count *= dim
 	}
 	return count, nil
 }
 
+func errTooLarge(shape []int) error {
+	return errs.Argumentf("shape %v is too large: its size in bytes overflows an int", Printable(shape))
+}
+
 // Printable copies a list for an error message, so that the original need not move to the heap.
 func Printable(list []int) []int { return append([]int{}, list...) }
 
-// SetDense gives v a shape and a row-major layout. Its Width must be set.
+// SetDense gives v a shape and a row-major layout. Its DType and Width must be set.
 func (v *View) SetDense(shape []int) error {
+	if v.Blocked() {
+		return v.setDenseBlocks(shape)
+	}
 	count, err := Count(shape, v.Width)
 	if err != nil {
 		return err
@@ -83,11 +90,13 @@ func (v *View) Like(d *machine.Device) View {
 func (v *View) Refresh() {
 	v.Len, v.Dense = 1, true
 	for axis := v.Rank - 1; axis >= 0; axis-- {
-		if v.Shape[axis] != 1 && v.Strides[axis] != v.Len {
+		extent := v.Extent(axis)
+		if extent != 1 && v.Strides[axis] != v.Len {
 			v.Dense = false
 		}
-		v.Len *= v.Shape[axis]
+		v.Len *= extent
 	}
+	v.Len *= v.BlockLen()
 	if v.Len == 0 {
 		v.Buffer, v.Offset, v.Dense = nil, 0, true
 	}
@@ -148,18 +157,18 @@ func (v *View) Is(dtype uint8, shape []int) bool {
 func (v *View) Steps() []int { return v.Strides[:v.Rank:v.Rank] }
 
 // Size returns the bytes in a dense copy.
-func (v *View) Size() int { return v.Len * v.Width }
+func (v *View) Size() int { return v.Blocks() * v.Width }
 
 // Bytes returns the memory of a dense host view.
 func (v *View) Bytes() []byte { return unsafe.Slice((*byte)(v.Data), v.Size()) }
 
-// Span returns the lowest and the highest element of a view that is not empty, counted from its element at index 0.
+// Span returns the lowest and the highest element or block of a view that is not empty, counted from its element at index 0.
 func (v *View) Span() (low, high int) {
 	if v.Dense {
-		return 0, v.Len - 1
+		return 0, v.Blocks() - 1
 	}
-	for axis, dim := range v.Dims() {
-		reach := (dim - 1) * v.Strides[axis]
+	for axis, stride := range v.Steps() {
+		reach := (v.Extent(axis) - 1) * stride
 		low, high = low+min(reach, 0), high+max(reach, 0)
 	}
 	return low, high

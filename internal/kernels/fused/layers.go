@@ -3,7 +3,9 @@ package fused
 import (
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/core/record"
 	"github.com/tenon/tenon/ops/opdef"
+	"github.com/tenon/tenon/tensor"
 )
 
 // An Epilogue is what follows a product.
@@ -34,6 +36,20 @@ var (
 	MatMul = define[MatMulParams]("MatMul", productInputs, oneOutput)
 	Conv2D = define[Conv2DParams]("Conv2D", productInputs, oneOutput)
 )
+
+// MixedLinearParams are those of [MixedLinear].
+type MixedLinearParams struct {
+	Epilogue
+	Precision string // as in opdef.LinearParams
+}
+
+// MixedLinear is [Linear] for a weight whose dtype, the type variable Weight, is not the input's.
+var MixedLinear = dispatch.Define(dispatch.Definition[MixedLinearParams]{
+	Name:   record.FusedPrefix + "MixedLinear",
+	Inputs: []dispatch.Argument{productInputs[0], {Name: "weight", Type: "Weight"}, bias, productInputs[Other]}, Outputs: oneOutput,
+	Types: dispatch.Types{"T": tensor.FloatTypes, "Weight": tensor.FloatTypes | tensor.PackedTypes},
+	Check: func(*dispatch.Check, *MixedLinearParams) error { return nil },
+})
 
 // These are the norm of input + addend. A second output, if there is one, gets that sum, rounded as Add rounds it.
 // All of those have one shape, and either input may be the very same view as either output.

@@ -3,9 +3,19 @@ package reference
 import (
 	"math"
 
+	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
 )
+
+func cast(c *dispatch.Call, p *opdef.CastParams) {
+	if tensor.PackedTypes.Has(p.To) {
+		quantize(c)
+		return
+	}
+	castTo(p.To).run(c, nil)
+}
 
 func castTo(to tensor.DType) byKind[mapParams] {
 	return byKind[mapParams]{

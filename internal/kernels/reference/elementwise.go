@@ -73,7 +73,7 @@ var formulas = map[string]byKind[mapParams]{
 func init() {
 	registerElementwise[opdef.ElementwiseParams]()
 	registerElementwise[opdef.GELUParams]()
-	registerElementwise[opdef.CastParams]()
+	registerOptingIn(opdef.Cast, cast, dispatch.Types{"T": everyType, "to": everyType})
 }
 
 func registerElementwise[P any]() {
@@ -83,9 +83,6 @@ func registerElementwise[P any]() {
 }
 
 func formulaOf(row *table.Row) byKind[mapParams] {
-	if row.Name == "Cast" {
-		return castTo(row.Result)
-	}
 	if formula, ok := formulas[row.Name]; ok {
 		return formula
 	}

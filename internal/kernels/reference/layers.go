@@ -13,8 +13,9 @@ import (
 )
 
 func init() {
-	register(opdef.MatMul, byKind[opdef.MatMulParams]{signed: matMul[int64], floats: matMul[float64], complexes: matMul[complex128]}.run)
-	register(opdef.Linear, linear)
+	products := byKind[opdef.MatMulParams]{signed: matMul[int64], floats: matMul[float64], complexes: matMul[complex128]}
+	registerOptingIn(opdef.MatMul, products.run, dispatch.Types{"Out": everyType})
+	registerOptingIn(opdef.Linear, linear, dispatch.Types{"Weight": everyType}, opdef.MixedWeight)
 	register(opdef.Conv2D, conv2D)
 	register(opdef.MaxPool2D, pool(slices.Max[[]float64]))
 	register(opdef.AvgPool2D, pool(mean))
@@ -62,9 +63,11 @@ func epilogue(c *dispatch.Call, activation string) func(total float64, channel i
 func linear(c *dispatch.Call, p *opdef.LinearParams) {
 	x, weight, y := arrayOf[float64](c.Input(0)), arrayOf[float64](c.Input(1)), arrayOf[float64](c.Output(0))
 	outputs, inputs, finish := c.Input(1).Shape()[0], c.Input(1).Shape()[1], epilogue(c, p.Activation)
-	for position := range c.Output(0).Len() {
-		channel := position % outputs
-		y.set(position, finish(dot(x.row(position/outputs, inputs), weight.row(channel, inputs)), channel))
+	for channel := range outputs {
+		weights := weight.row(channel, inputs)
+		for row := range c.Output(0).Len() / outputs {
+			y.set(row*outputs+channel, finish(dot(x.row(row, inputs), weights), channel))
+		}
 	}
 }
 

@@ -8,10 +8,20 @@ import (
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/hostmem"
 	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/tensor"
 )
 
 func register[P any](op *dispatch.Op[P], run func(*dispatch.Call, *P)) {
 	dispatch.Register(op, kernel(run))
+}
+
+const everyType = tensor.AllTypes | tensor.PackedTypes
+
+// registerOptingIn adds a kernel that also takes what kernels must ask for: packed dtypes, a promotion or extensions.
+func registerOptingIn[P any](op *dispatch.Op[P], run func(*dispatch.Call, *P), types dispatch.Types, extensions ...string) {
+	k := kernel(run)
+	k.Types, k.Extensions = types, extensions
+	dispatch.Register(op, k)
 }
 
 func kernel[P any](run func(*dispatch.Call, *P)) dispatch.Kernel[P] {

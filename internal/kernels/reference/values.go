@@ -18,7 +18,8 @@ type array[V any] struct {
 	set func(position int, value V)
 }
 
-// arrayOf takes the V of the operand's kind: bool, int64, uint64, float64 or complex128. Bools can be read as int64 too.
+// arrayOf takes the V of the operand's kind: bool, int64, uint64, float64 or complex128. Bools can be read as int64 too,
+// and a packed dtype is read as float64.
 func arrayOf[V any](o *dispatch.Operand) array[V] {
 	var a any
 	switch o.DType() {
@@ -55,6 +56,8 @@ func arrayOf[V any](o *dispatch.Operand) array[V] {
 		a = converted(o, func(z complex64) complex128 { return complex128(z) }, func(z complex128) complex64 { return complex64(z) })
 	case tensor.C128:
 		a = converted(o, same[complex128], same[complex128])
+	default:
+		a = dequantized(o)
 	}
 	return a.(array[V])
 }
@@ -87,7 +90,7 @@ func (k byKind[P]) run(c *dispatch.Call, p *P) {
 		k.signed(c, p)
 	case tensor.IntTypes.Has(dt):
 		k.unsigned(c, p)
-	case tensor.FloatTypes.Has(dt):
+	case (tensor.FloatTypes | tensor.PackedTypes).Has(dt):
 		k.floats(c, p)
 	case tensor.ComplexTypes.Has(dt):
 		k.complexes(c, p)

@@ -65,7 +65,10 @@ func Add[P any](def dispatch.Definition[P], choose func(*P) int, rows ...Row) *d
 	return defined
 }
 
-// Choose returns the index in Rows for a call, given a pointer to its checked parameters.
+// NoRow is the choice for a Cast to a packed dtype, which has kernels of its own.
+const NoRow = -1
+
+// Choose returns the index in Rows for a call, or [NoRow], given a pointer to its checked parameters.
 func (op *Op) Choose(params any) int {
 	if op.choose == nil {
 		return 0
@@ -77,10 +80,10 @@ func (op *Op) Choose(params any) int {
 func Chooser[P any](op *Op) func(*P) int { return op.chooser.(func(*P) int) }
 
 // Find returns the row for a call, given its op's name and a pointer to its checked parameters.
-// It returns nil if the op is not elementwise.
+// It returns nil if the call has none.
 func Find(name string, params any) *Row {
 	for _, op := range Ops {
-		if op.Name == name {
+		if op.Name == name && op.Choose(params) != NoRow {
 			return &op.Rows[op.Choose(params)]
 		}
 	}
