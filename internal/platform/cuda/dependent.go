@@ -69,11 +69,13 @@ func (m *module) loadDependent(name string) *function {
 	return f.(*function)
 }
 
-var ptxPatterns = sync.OnceValue(func() (p struct{ oldVersion, oldTarget, preamble *regexp.Regexp }) {
+var ptxPatterns = sync.OnceValue(func() (p struct{ oldVersion, oldTarget, header, early *regexp.Regexp }) {
 	p.oldVersion = regexp.MustCompile(`\.version\s+[1-7]\.\d+`)
 	p.oldTarget = regexp.MustCompile(`\.target\s+sm_[1-8]\d\b`)
-	// A kernel's header, and the declarations, arithmetic and prefetches to the coherent cache that follow it. Those need not wait.
-	p.preamble = regexp.MustCompile(`^[^{;]*\{(\s*(\.(reg|shared|local)\b|prefetch\.global\.L2\b|(ld\.param|mov|cvta?|add|sub|mul|mad|shl|shr|and|or|setp)\.)[^;]*;)*`)
+	p.header = regexp.MustCompile(`^[^{;]*\{`)
+	// A label, a branch, or a statement that need not wait: a declaration, arithmetic, or a prefetch to the coherent cache.
+	p.early = regexp.MustCompile(`^\s*(?:([\w$]+):|(?:@\S+\s+)?(?:bra(?:\.uni)?\s+([\w$]+)\s*|(?:\.(?:reg|shared|local|pragma)\b|prefetch\.global\.L2\b|` +
+		`(?:ld\.param|mov|cvta?|add|sub|mul|mad|div|rem|neg|abs|min|max|sh[lrf]|and|x?or|not|clz|popc|bf[ei]|prmt|se[tl]p)\.)[^;]*);)`)
 	return p
 })
 
@@ -85,11 +87,34 @@ func dependentPTX(ptx string) (string, bool) {
 	parts := strings.Split(strings.ReplaceAll(withoutComments(ptx), ".nc.", "."), ".entry")
 	parts[0] = p.oldTarget.ReplaceAllString(p.oldVersion.ReplaceAllString(parts[0], ".version 8.0"), ".target sm_90")
 	for i, kernel := range parts[1:] {
-		end := len(p.preamble.FindString(kernel))
+		end := len(p.header.FindString(kernel))
 		if end == 0 {
 			return "", false
 		}
+		end += placeOfWait(kernel[end:])
 		parts[1+i] = kernel[:end] + prologue + kernel[end:]
 	}
 	return strings.Join(parts, ".entry"), true
+}
+
+// placeOfWait returns the last place in a kernel's body that every thread passes before it touches memory or ends.
+// The index arithmetic before it, and its misses in the caches of code and parameters, overlap the earlier kernel.
+func placeOfWait(body string) (place int) {
+	passed, ahead := map[string]bool{}, map[string]bool{} // the labels so far, and those further on that branches go to
+	for at := 0; ; {
+		match := ptxPatterns().early.FindStringSubmatch(body[at:])
+		if match == nil {
+			return place
+		}
+		at += len(match[0])
+		if label, target := match[1], match[2]; label != "" {
+			passed[label] = true
+			delete(ahead, label)
+		} else if target != "" && !passed[target] {
+			ahead[target] = true
+		}
+		if len(ahead) == 0 {
+			place = at
+		}
+	}
 }

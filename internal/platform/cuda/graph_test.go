@@ -21,16 +21,18 @@ func TestGraphStructsHaveTheDriversLayout(t *testing.T) {
 	expect.Equal(t, "the layout of an edge", [...]uintptr{unsafe.Offsetof(e.toPort), unsafe.Offsetof(e.kind), unsafe.Sizeof(e)}, [...]uintptr{1, 2, 8})
 }
 
-func TestDependentPTXWaitsBeforeMemoryAndBranches(t *testing.T) {
+func TestDependentPTXWaitsOnEveryPathToMemoryOrTheEnd(t *testing.T) {
 	const module = `.version 7.0 .target sm_75 // .entry a() {
 .func helper() { ret; }
 .entry a(.param .u64 p) .maxntid 32 { .reg .b64 %r; ld.param.u64 %r, [p]; ld.global.nc.u64 %r, [%r]; }
-.entry b() { /* } */ L: mov.b64 %r, 0; bra L; }
+.entry b() { /* } */ L: mov.b64 %r, 0; @%p bra L; @%p bra M; add.s32 %r, 1; M: ld.global.u64 %r, [%r]; }
+.entry e() { mov.b64 %r, 0; @!%p bra $M; ld.global.u64 %r, [%r]; $M: ret; }
 .entry d() { prefetch.global.L2 [%r]; prefetch.global.L1 [%r]; }
 .entry c() { mov.b64 %r, 0; @%p ret; }`
 	want := strings.ReplaceAll(`.version 8.0 .target sm_90 .func helper() { ret; }
 .entry a(.param .u64 p) .maxntid 32 { .reg .b64 %r; ld.param.u64 %r, [p]; WAIT ld.global.u64 %r, [%r]; }
-.entry b() { WAIT L: mov.b64 %r, 0; bra L; }
+.entry b() { L: mov.b64 %r, 0; @%p bra L; @%p bra M; add.s32 %r, 1; M: WAIT ld.global.u64 %r, [%r]; }
+.entry e() { mov.b64 %r, 0; WAIT @!%p bra $M; ld.global.u64 %r, [%r]; $M: ret; }
 .entry d() { prefetch.global.L2 [%r]; WAIT prefetch.global.L1 [%r]; }
 .entry c() { mov.b64 %r, 0; WAIT @%p ret; }`, "WAIT", prologue)
 	got, _ := dependentPTX(module)
