@@ -62,7 +62,8 @@ func TestManyDestinations(t *testing.T) {
 	}
 	option := ops.Into(into...)
 	check.SkipUnderRace(t)
-	check.Equal(t, "the allocations", testing.AllocsPerRun(3, func() { check.Must(p.Run(args, option)) }), 0)
+	// The count is the whole process's, so it takes many runs to outweigh the clean-ups after earlier tests.
+	check.Equal(t, "the allocations", testing.AllocsPerRun(2000, func() { check.Must(p.Run(args, option)) }), 0)
 }
 
 func TestAHeldStreamStopsNoOtherRun(t *testing.T) {
