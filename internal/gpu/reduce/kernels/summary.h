@@ -133,9 +133,10 @@ INLINE bool any_nearby(bool condition, Subgroup subgroup) {
 INLINE i32 choose_exponent(const Wide* held, Tile tile, const Formula* f, LOCAL Scratch* scratch) {
   if (IS_HALF && FORMAT == IEEE) return 0;  // every float16 has a square in float32
   const i32 lowest = -30, highest = 40;
-  Wide epsilon = real_from_bits(f->epsilon), greatest = 0;
+  Wide epsilon = real_from_bits(f->epsilon), squares = 0, greatest = 0;
+  EACH_HELD(tile, squares += held[i] * held[i]);  // which NVIDIA's GPUs do twice as fast as fmax
+  if (!any_nearby(squares >= two_to_the(2 * highest) || epsilon < two_to_the(2 * lowest), tile.subgroup)) return 0;
   EACH_HELD(tile, greatest = fmax(greatest, fabs(held[i])));
-  if (!any_nearby(greatest >= two_to_the(highest) || epsilon < two_to_the(2 * lowest), tile.subgroup)) return 0;
   i32 exponent = exponent_of(subgroup_max(greatest, tile.subgroup, scratch->wide));
   if (exponent < highest && epsilon >= two_to_the(2 * lowest)) return 0;
   return epsilon > 0 ? max(exponent, exponent_of(epsilon) / 2) : exponent;  // or epsilon would overflow instead
