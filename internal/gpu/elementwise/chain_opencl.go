@@ -62,7 +62,11 @@ func (w *openCLWriter) evaluate(formula int, result []string, args [][]string) {
 	for k, words := range args {
 		w.setPack(fmt.Sprintf("in[%d]", k), words)
 	}
-	w.getPack(result, fmt.Sprintf("formula_%d(in)", formula))
+	call := fmt.Sprintf("formula_%d(in)", formula)
+	if output := allFormulas[formula].output; output.name == "float32" || output.name == "float64" {
+		call = fmt.Sprintf("rounded(%s, %d)", call, output.width)
+	}
+	w.getPack(result, call)
 }
 
 func address(f form, offset string) string {

@@ -36,6 +36,18 @@ INLINE u32 round_to_bf16(float x) {
     EACH_WORD(WRITE, get_##output(&result, 0), 0)                               \
   }
 #else
+// rounded returns a float32 or float64 as it is. NVIDIA's assembler contracts the last multiply of a library function with
+// the add of the next formula, whatever the pragma says, but never with an add that names its rounding.
+INLINE Pack rounded(Pack p, int width) {
+#if HAS_PTX
+  if (width == 4) asm("add.rn.f32 %0, %0, 0f80000000;" : "+r"(p.word[0]));
+  if (width == 8) {
+    asm("{ .reg .f64 x; mov.b64 x, {%0, %1}; add.rn.f64 x, x, 0d8000000000000000; mov.b64 {%0, %1}, x; }" : "+r"(p.word[0]), "+r"(p.word[1]));
+  }
+#endif
+  return p;
+}
+
 #define FORMULA(number, output, first, A, others, Value, Unsigned, expression) \
   INLINE Pack formula_##number(const Pack* in) {                               \
     Pack result = empty_pack();                                                \
