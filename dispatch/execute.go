@@ -20,7 +20,7 @@ func (c *Call) run() (err error) {
 		err = c.execute()
 	default: // the record has no placement, and the caller's handles keep everything alive
 		if c.guard == guardBefore {
-			err = c.runGuard(c.inputs[c.op.guarded])
+			err = c.runGuard()
 		}
 		if err == nil && !c.hasInto {
 			err = c.allocateResults(host.Stream())
@@ -175,7 +175,7 @@ func (c *Call) runKernel() error {
 
 func (c *Call) kernelFailed(err error) error {
 	if c.guard == guardOnFailure {
-		if fault := c.runGuard(c.inputs[c.op.guarded]); fault != nil {
+		if fault := c.runGuard(); fault != nil {
 			return fault
 		}
 	}
@@ -238,7 +238,7 @@ func (c *Call) queueOnHost() {
 	stream.Queue(func() error {
 		defer task.releaseOwned()
 		if task.guard&guardInQueue != 0 {
-			if err := task.runGuard(task.inputs[task.op.guarded]); err != nil {
+			if err := task.runGuard(); err != nil {
 				stream.Defer(err)
 				return nil
 			}

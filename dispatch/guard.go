@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/tenon/tenon/internal/core/machine"
 	"github.com/tenon/tenon/internal/core/view"
@@ -21,7 +22,16 @@ const (
 
 // hasUncheckedData reports whether the call has data for the op's guard.
 func (c *Call) hasUncheckedData() bool {
-	return c.op.guarded >= 0 && !c.unguarded && c.inputs[c.op.guarded] != nil && c.inputs[c.op.guarded].View().Len > 0
+	return !c.unguarded && slices.ContainsFunc(c.op.guarded, c.hasValues)
+}
+
+func (c *Call) hasValues(input int) bool {
+	return c.inputs[input] != nil && c.inputs[input].View().Len > 0
+}
+
+// guardFetches reports whether running the guard on the host takes a download of an input.
+func (c *Call) guardFetches(input int) bool {
+	return c.op.guards(input) && c.hasValues(input) && !c.readableOnHost(input)
 }
 
 // guardOrderFor decides when the data is checked, if k runs on s. With no kernel, it is still checked.
@@ -39,23 +49,41 @@ func (c *Call) guardOrderFor(k *kernel, s *machine.Stream) guardOrder {
 		return guardBefore
 	case s.Inline():
 		return guardOnFailure
-	case k.hostInputs.has(c.op.inputs, c.op.guarded) || c.readableOnHost(c.op.guarded):
-		return guardBefore
 	}
-	return guardByFlag
+	for _, i := range c.op.guarded {
+		if c.guardFetches(i) && !k.hostInputs.has(c.op.inputs, i) {
+			return guardByFlag
+		}
+	}
+	return guardBefore
 }
 
-// guardOnHost runs the op's guard, and has its input fetched first if need be.
-func (c *Call) guardOnHost() error {
-	values, err := c.fetch(c.op.guarded)
-	if err != nil {
-		return err
+// guardOnHost runs the op's guard, and has its inputs fetched first if need be.
+func (c *Call) guardOnHost() error { return c.guardCopies(c.fetch) }
+
+// guardCopies runs the op's guard with a copy on the host in place of each of its inputs.
+func (c *Call) guardCopies(onHost func(input int) (*view.Handle, error)) (err error) {
+	var others [maxGuarded]*view.Handle
+	for n, i := range c.op.guarded {
+		if others[n] = c.inputs[i]; c.hasValues(i) {
+			if others[n], err = onHost(i); err != nil {
+				return err
+			}
+		}
 	}
-	return c.runGuard(values)
+	swap := func() {
+		for n, i := range c.op.guarded {
+			c.inputs[i], others[n] = others[n], c.inputs[i]
+		}
+	}
+	swap()
+	defer swap()
+	return c.runGuard()
 }
 
-func (c *Call) runGuard(values *view.Handle) error {
-	if err := c.op.guard(c, asOperand(values), c.params); err != nil {
+// runGuard runs the op's guard on inputs that are on the host.
+func (c *Call) runGuard() error {
+	if err := c.op.guard(c, c.Input(c.op.guarded[0]), c.params); err != nil {
 		return c.badArgument("%w", err)
 	}
 	return nil
@@ -85,10 +113,12 @@ func (c *Call) runWithFlag() (err error) {
 
 // findFault has the host look for the bad value that raised a flag, so that the error is the same on every device.
 func (c *Call) findFault() error {
-	values, err := view.CloneFor(c.op.name, c.stream, host, c.inputs[c.op.guarded].View())
-	if err != nil {
-		return errors.Join(c.op.fault, err)
-	}
-	defer values.Release()
-	return c.runGuard(values)
+	return c.guardCopies(func(input int) (*view.Handle, error) {
+		values, err := view.CloneFor(c.op.name, c.stream, host, c.inputs[input].View())
+		if err != nil {
+			return nil, errors.Join(c.op.fault, err)
+		}
+		c.owned = append(c.owned, values)
+		return values, nil
+	})
 }

@@ -68,7 +68,11 @@ type Promotion struct {
 type Guard[P any] struct {
 	Input string
 
-	// Check is given that input on the host, in any layout. It may use only the shapes of the others.
+	// Also names up to three more inputs that are checked together with that one.
+	Also []string
+
+	// Check is given Input on the host, in any layout. [Call.Input] gives those of Also in the same way.
+	// It may use only the shapes of the others.
 	Check func(c *Call, values *Operand, p *P) error
 
 	// Fault describes any failure, for a [Deferred] call whose data has moved on by the time it is reported.
@@ -84,7 +88,10 @@ type Op[P any] struct {
 	extensions map[string]func(*P) bool
 }
 
-const maxTypeVariables = 4
+const (
+	maxTypeVariables = 4
+	maxGuarded       = 4
+)
 
 // op is what the dispatcher knows of an Op, whose parameters it passes on as a pointer.
 type op struct {
@@ -101,7 +108,7 @@ type op struct {
 	hasDTypeAttribute   bool // one that binds a type variable
 	firstOutputVariable uint8
 
-	guarded int // an input, or -1
+	guarded []int // inputs
 	guard   func(*Call, *Operand, unsafe.Pointer) error
 	fault   error
 }
@@ -128,7 +135,7 @@ var defined struct {
 func Define[P any](def Definition[P]) *Op[P] {
 	typed := &Op[P]{defaults: def.Defaults, extensions: maps.Clone(def.Extensions)}
 	o := &typed.op
-	o.name, o.guarded, o.check = def.Name, -1, eraseParams(def.Check)
+	o.name, o.check = def.Name, eraseParams(def.Check)
 	o.promotion, o.paramsType = def.Promotion, reflect.TypeFor[P]()
 	typed.requests.New = typed.makeRequest
 	o.guard = func(c *Call, values *Operand, p unsafe.Pointer) error { return def.Guard.Check(c, values, (*P)(p)) }
@@ -139,9 +146,13 @@ func Define[P any](def Definition[P]) *Op[P] {
 		err = o.declare(def.Inputs, def.Outputs, def.Types)
 	}
 	if def.Guard.Input != "" || def.Guard.Check != nil {
-		o.guarded, o.fault = indexOf(o.inputs, def.Guard.Input), errs.Argumentf("%s: %s", o.name, def.Guard.Fault)
-		if o.guarded < 0 || o.inputs[o.guarded].Variadic || def.Guard.Check == nil || def.Guard.Fault == "" {
-			err = errors.New("its guard needs a single input, a Check and a Fault")
+		o.fault = errs.Argumentf("%s: %s", o.name, def.Guard.Fault)
+		for _, name := range append([]string{def.Guard.Input}, def.Guard.Also...) {
+			o.guarded = append(o.guarded, indexOf(o.inputs, name))
+		}
+		unfit := func(i int) bool { return i < 0 || o.inputs[i].Variadic }
+		if slices.ContainsFunc(o.guarded, unfit) || len(o.guarded) > maxGuarded || def.Guard.Check == nil || def.Guard.Fault == "" {
+			err = fmt.Errorf("its guard needs 1 to %d inputs that are not variadic, a Check and a Fault", maxGuarded)
 		}
 	}
 	if def.Name == "" || def.Check == nil {
@@ -242,6 +253,8 @@ func (o *op) declareArguments(given []Argument, types Types) ([]argument, error)
 	}
 	return declared, nil
 }
+
+func (o *op) guards(input int) bool { return slices.Contains(o.guarded, input) }
 
 func (o *op) variable(name string) int {
 	return slices.IndexFunc(o.variables, func(v typeVariable) bool { return v.name == name })

@@ -63,9 +63,11 @@ func (c *Call) placeArguments() {
 	for _, f := range c.fetched {
 		c.copies = append(c.copies, c.inputCopy(fetch, f.index, host))
 	}
-	fetchesGuarded := c.guard&guardBefore != 0 && !c.readableOnHost(c.op.guarded)
-	if fetchesGuarded {
-		c.copies = append(c.copies, c.inputCopy(fetch, c.op.guarded, host))
+	guardsFirst := c.guard&guardBefore != 0
+	for _, i := range c.op.guarded {
+		if guardsFirst && c.guardFetches(i) {
+			c.copies = append(c.copies, c.inputCopy(fetch, i, host))
+		}
 	}
 	k, runs := c.kernel, c.runsOn.Device()
 	if k == nil {
@@ -84,7 +86,7 @@ func (c *Call) placeArguments() {
 			if mayOverlap && c.isClobbered(i) {
 				clobbered = append(clobbered, i)
 			}
-		case want == host && (c.readableOnHost(i) || fetchesGuarded && i == c.op.guarded):
+		case want == host && (c.readableOnHost(i) || guardsFirst && c.guardFetches(i)):
 		case !isHostScalar(v):
 			c.copies = append(c.copies, c.inputCopy(transfer, i, want))
 		case !k.byValue:
@@ -117,7 +119,7 @@ func (c *Call) isClobbered(input int) bool {
 func (c *Call) clobbers(dst *view.Handle, input int) bool {
 	v := c.inputs[input].View()
 	// An input that the kernel checks must survive it, so that a fault can be described.
-	checked := input == c.op.guarded && c.guard&(guardOnFailure|guardByFlag) != 0
+	checked := c.op.guards(input) && c.guard&(guardOnFailure|guardByFlag) != 0
 	if !checked && c.kernel.inPlace.has(c.op.inputs, input) && view.Same(v, dst.View()) {
 		return false
 	}

@@ -98,7 +98,7 @@ func (b *boundCall) Resolve(s *machine.Stream, deferred bool) error {
 
 func (b *boundCall) Resolution() record.Resolution {
 	c := &b.call
-	r := record.Resolution{RunsOn: c.runsOn.Device(), Guarded: -1, GuardOnHost: c.guard&guardBefore != 0}
+	r := record.Resolution{RunsOn: c.runsOn.Device(), GuardOnHost: c.guard&guardBefore != 0}
 	if c.guard != noGuard {
 		r.Guarded = c.op.guarded
 	}

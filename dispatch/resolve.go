@@ -59,7 +59,7 @@ func (c *Call) resolve(opts []Option) error {
 		return c.resolveSlowly()
 	}
 	c.kernel = k
-	if c.op.guarded >= 0 {
+	if c.op.guarded != nil {
 		if c.guard = noGuard; !c.unguarded {
 			c.guard = c.guardOrderFor(k, host.Stream())
 		}

@@ -201,7 +201,7 @@ func (c *Call) bytesMoved(k *kernel, s *machine.Stream) int {
 		switch v, want := h.View(), place(k.hostInputs.has(c.op.inputs, i), runs); {
 		case v.Device != want && !isHostScalar(v) && (want != host || !c.readableOnHost(i)):
 			add(v)
-		case i == c.op.guarded && c.guardOrderFor(k, s) == guardBefore && !c.readableOnHost(i):
+		case c.guardFetches(i) && c.guardOrderFor(k, s) == guardBefore:
 			add(v)
 		}
 	}

@@ -67,7 +67,7 @@ func isElementwise(s *step) bool {
 	if s.kind == copyStep {
 		return s.inputs[0].View().Dense && s.inputs[0].View().Device == s.outputs[0].View().Device
 	}
-	if r := s.resolution; !r.Tuned || r.Guarded >= 0 || r.RunsOn != s.call.Device() {
+	if r := s.resolution; !r.Tuned || r.Guarded != nil || r.RunsOn != s.call.Device() {
 		return false
 	}
 	switch s.call.Params().(type) {

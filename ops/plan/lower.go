@@ -86,9 +86,11 @@ func (l *lowering) lowerCall(s *step, index int) (err error) {
 		}
 	}
 	// A flag is read when the run ends. The data must last until then, so that the error can name the bad value.
-	if i := s.resolution.Guarded; s.resolution.Fault != nil && !isConstant(s.inputs[i]) && l.lastWrite[l.class(storageOf(s.inputs[i]))] > index {
-		if s.inputs[i], err = l.copyOf(s.inputs[i], s.device(), nil); err != nil {
-			return err
+	for _, i := range s.resolution.Guarded {
+		if st := storageOf(s.inputs[i]); s.resolution.Fault != nil && st != nil && l.lastWrite[l.class(st)] > index {
+			if s.inputs[i], err = l.copyOf(s.inputs[i], s.device(), nil); err != nil {
+				return err
+			}
 		}
 	}
 	l.emit(s)
@@ -101,17 +103,22 @@ func (l *lowering) lowerCall(s *step, index int) (err error) {
 // separateGuard checks a constant now, and makes a step of the host's check for a device's kernel.
 func (l *lowering) separateGuard(s *step) (err error) {
 	r := s.resolution
-	if r.Guarded < 0 {
+	if r.Guarded == nil {
 		return nil
 	}
 	check := &step{kind: checkStep, call: s.call, resolution: r, inputs: specsOf(s.inputs), outputs: specsOf(s.outputs)}
-	check.inputs[r.Guarded] = s.inputs[r.Guarded]
+	for _, i := range r.Guarded {
+		check.inputs[i] = s.inputs[i]
+	}
+	isLive := func(h *view.Handle) bool { return storageOf(h) != nil }
 	switch {
-	case isConstant(s.inputs[r.Guarded]) && check.call.Bind(check.inputs, check.outputs, true, nil).CheckData() == nil:
+	case !slices.ContainsFunc(s.guarded(), isLive) && check.call.Bind(check.inputs, check.outputs, true, nil).CheckData() == nil:
 	case r.GuardOnHost && r.RunsOn != host:
-		if at := slices.IndexFunc(r.Copies, func(c record.Copy) bool { return !c.Output && c.Index == r.Guarded && c.On == host }); at >= 0 {
-			if check.inputs[r.Guarded], err = l.copyOf(s.inputs[r.Guarded], host, r.Copies[at].Count); err != nil {
-				return err
+		for _, c := range r.Copies {
+			if !c.Output && c.On == host && slices.Contains(r.Guarded, c.Index) {
+				if check.inputs[c.Index], err = l.copyOf(s.inputs[c.Index], host, c.Count); err != nil {
+					return err
+				}
 			}
 		}
 		l.emit(check)
@@ -120,6 +127,14 @@ func (l *lowering) separateGuard(s *step) (err error) {
 	}
 	s.checked = true
 	return s.resolve()
+}
+
+// guarded returns the inputs that the op's guard checks.
+func (s *step) guarded() (inputs []*view.Handle) {
+	for _, i := range s.resolution.Guarded {
+		inputs = append(inputs, s.inputs[i])
+	}
+	return inputs
 }
 
 // specsOf returns operands that have only the shapes of others.

@@ -62,7 +62,7 @@ type operandNames map[*storage]int
 func (n operandNames) describe(s *step) string {
 	switch s.kind {
 	case checkStep:
-		return fmt.Sprintf("check %s for %s on %s", n.list(s.inputs[s.resolution.Guarded:][:1], false), s.call.Op(), host)
+		return fmt.Sprintf("check %s for %s on %s", n.list(s.guarded(), false), s.call.Op(), host)
 	case copyStep:
 		from, to, verb := s.inputs[0].View().Device, s.outputs[0].View().Device, "copy on "
 		if from != to {

@@ -39,7 +39,9 @@ func layOut(steps []*step) workspace {
 			last[st] = max(last[st], i)
 		}
 		if s.kind == callStep && s.resolution.Fault != nil {
-			last[storageOf(s.inputs[s.resolution.Guarded])] = len(steps) // for the error's message
+			for st := range storages(s.guarded()) {
+				last[st] = len(steps) // for the error's message
+			}
 		}
 	}
 	w := workspace{places: map[*storage]place{}}

@@ -65,8 +65,8 @@ type Resolution struct {
 	Replayable bool            // the kernel only queues work, and the call needs nothing else
 	Copies     []Copy
 
-	Guarded     int   // the input that the guard checks, or -1
-	GuardOnHost bool  // it is checked before the kernel starts
+	Guarded     []int // the inputs that the guard checks, if any
+	GuardOnHost bool  // they are checked before the kernel starts
 	Fault       error // if the kernel raises a flag, what that means
 }
 
