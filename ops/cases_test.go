@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/testkit/cases"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/ops"
@@ -27,7 +28,7 @@ func TestSharedCases(t *testing.T) {
 		t.Skipf("there are no case files in %s", folder)
 	}
 	// These files also have cases of ops that do not exist yet.
-	only := map[string][]string{"decoder": {"Scatter"}, "general": {"Scatter"}}
+	only := map[string][]string{"general": {"Scatter"}}
 	for _, name := range []string{"corrected", "decoder", "general"} {
 		files = append(files, filepath.Join(folder, "next", "cases", name+".jsonl.gz"))
 	}
@@ -49,6 +50,16 @@ func TestSharedCases(t *testing.T) {
 		})
 	}
 }
+
+// hostOnly lists the ops that have no GPU kernel.
+var hostOnly = []string{
+	"PagedAttention",
+
+	"RoPE", "Uniform", "Normal", "Categorical",
+}
+
+// referenceOnly lists the ops that have no tuned kernel on the host.
+var referenceOnly = []string{"PagedAttention", "RoPE", "Uniform", "Normal", "Categorical"}
 
 var onlyOps = flag.String("ops", "", "run only the shared cases of these ops, with commas between")
 
@@ -99,11 +110,14 @@ func runCases(t *testing.T, g target, all []cases.Case, byPlan bool) {
 		if c.Op == "MatMul" || c.Op == "Linear" {
 			runner = cases.NewRunner(g.device, g.products(check.Must(tensor.ParseDType(c.Inputs[0].DType))))
 		}
+		if g.device == device.Host() && slices.Contains(referenceOnly, c.Op) {
+			runner = cases.NewRunner(g.device)
+		}
 		if byPlan {
 			runner.Call = callByPlan
 		}
 		fellBack, err := runner.Run(c, i)
-		if fellBack && g.isGPU() && !strings.HasPrefix(c.Inputs[0].DType, "complex") {
+		if fellBack && g.isGPU() && !slices.Contains(hostOnly, c.Op) && !strings.HasPrefix(c.Inputs[0].DType, "complex") {
 			err = errors.Join(err, fmt.Errorf("%s fell back to the host", c.Name))
 		}
 		if err != nil {

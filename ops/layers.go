@@ -59,3 +59,26 @@ func Attention(q, k, v, mask *tensor.Tensor, opts ...Option) (*tensor.Tensor, er
 	r.Input(q, k, v, mask)
 	return r.Run(opts)
 }
+
+// PagedAttention is [Attention] for B sequences at once, whose keys and values lie in the pages of a cache.
+// It takes q [T, H, D], k [P, S, Hk, D] and v [P, S, Hk, Dv], and gives [T, H, Dv] in q's dtype, which may differ from
+// that of k and v. It takes [Causal] and [Scale].
+//
+// The indices pages [B, M], starts [B + 1] and lengths [B] share a dtype, and may stay on the device. Sequence b has the
+// queries from starts[b] up to starts[b+1], and lengths[b] keys, of which key j is at [pages[b, j/S], j%S].
+// Rows of q in no sequence, or with no key, give zeros. Slots and page entries past a sequence's length may hold anything.
+// Starts that fall or leave [0, T], a length outside [0, M·S] and a used page outside [0, P) are errors.
+func PagedAttention(q, k, v, pages, starts, lengths *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.PagedAttention.NewRequest()
+	r.Input(q, k, v, pages, starts, lengths)
+	return r.Run(opts)
+}
+
+// RoPE applies rotary position embedding to floats x [..., heads, D], with indices positions [...] and float32
+// frequencies [R], where 2R ≤ D. In each head it turns the pair (i, i + R) by position × frequencies[i], and copies
+// the rest. It takes [Interleaved]. The angle is as accurate as in float64, at any position.
+func RoPE(x, positions, frequencies *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.RoPE.NewRequest()
+	r.Input(x, positions, frequencies)
+	return r.Run(opts)
+}

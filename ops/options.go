@@ -74,8 +74,12 @@ func Dilations(steps ...int) Option { return dispatch.ListAttribute("dilations",
 // Groups splits the channels of [Conv2D] into independent groups. With one for each channel it is depthwise.
 func Groups(count int) Option { return dispatch.Attribute("groups", count) }
 
-// Causal lets query i of [Attention] see only the keys up to i + Sk - Sq, so that the last query sees them all.
+// Causal lets query i of [Attention], or of a sequence in [PagedAttention], see only the keys up to i + Sk - Sq,
+// so that the last query sees them all.
 func Causal() Option { return dispatch.Attribute("causal", true) }
 
-// Scale gives [Attention] the factor for its scores, in place of 1/√D.
+// Scale gives [Attention] or [PagedAttention] the factor for its scores, in place of 1/√D.
 func Scale(factor float64) Option { return dispatch.Attribute("scale", factor) }
+
+// Interleaved makes [RoPE] pair neighbours, (2i, 2i + 1), in place of (i, i + R).
+func Interleaved() Option { return dispatch.Attribute("interleaved", true) }

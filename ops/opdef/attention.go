@@ -33,8 +33,8 @@ func checkAttention(c *dispatch.Check, p *AttentionParams) error {
 	if len(q) != 4 || len(k) != 4 || k[0] != q[0] || k[3] != q[3] || !matchExcept(3, k, v) {
 		return fmt.Errorf("q has shape %v, k %v and v %v, want [B, H, Sq, D], [B, Hk, Sk, D] and [B, Hk, Sk, Dv]", q, k, v)
 	}
-	if q[1] != k[1] && (k[1] == 0 || q[1]%k[1] != 0) {
-		return fmt.Errorf("q has %d heads, want a multiple of the %d of k", q[1], k[1])
+	if err := checkHeads(q[1], k[1]); err != nil {
+		return err
 	}
 	if mask := c.Input(3); mask != nil {
 		if dt := c.Input(0).DType(); mask.DType() != tensor.Bool && mask.DType() != dt {
@@ -47,9 +47,20 @@ func checkAttention(c *dispatch.Check, p *AttentionParams) error {
 			}
 		}
 	}
-	if math.Float64bits(p.Scale) == unsetScale {
-		p.Scale = 1 / math.Sqrt(float64(max(q[3], 1)))
-	}
+	p.defaultScale(q[3])
 	c.AddOutput(q[0], q[1], q[2], v[3])
 	return nil
+}
+
+func checkHeads(heads, keyHeads int) error {
+	if heads != keyHeads && (keyHeads == 0 || heads%keyHeads != 0) {
+		return fmt.Errorf("q has %d heads, want a multiple of the %d of k", heads, keyHeads)
+	}
+	return nil
+}
+
+func (p *AttentionParams) defaultScale(depth int) {
+	if math.Float64bits(p.Scale) == unsetScale {
+		p.Scale = 1 / math.Sqrt(float64(max(depth, 1)))
+	}
 }

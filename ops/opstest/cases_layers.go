@@ -211,17 +211,23 @@ func attention(g *generator) call {
 // attentionSlack allows for the error of a score, which scales its weight, for the sums over the keys,
 // and for a 16-bit float's weights being rounded before they meet the values.
 func attentionSlack(t *trial) []float64 {
+	return slackOverKeys(t, t.inputs[1].shape[2], halfRounding(t.dtype))
+}
+
+func slackOverKeys(t *trial, keys int, weightRounding float64) []float64 {
 	largest := func(a *array) (most float64) {
 		for _, v := range a.floats() {
-			most = max(most, math.Abs(v))
+			if numeric.IsFinite(v) {
+				most = max(most, math.Abs(v))
+			}
 		}
 		return most
 	}
-	depth, keys := float64(t.inputs[1].shape[3]), t.inputs[1].shape[2]
+	depth := float64(t.inputs[1].shape[3])
 	scale := 1 / math.Sqrt(depth)
 	if given, ok := t.attrs["scale"].(float64); ok {
 		scale = math.Abs(given)
 	}
 	score := scale * depth * largest(t.inputs[0]) * largest(t.inputs[1])
-	return slices.Repeat([]float64{(32 + min(float64(keys), roundings(keys)) + 4*score + halfRounding(t.dtype)) * largest(t.inputs[2])}, t.want[0].len())
+	return slices.Repeat([]float64{(32 + min(float64(keys), roundings(keys)) + 4*score + weightRounding) * largest(t.inputs[2])}, t.want[0].len())
 }

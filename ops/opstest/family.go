@@ -1,6 +1,7 @@
 package opstest
 
 import (
+	"cmp"
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
@@ -23,8 +24,10 @@ func define(generate func(*generator) call, t tolerance, ops ...string) {
 	}
 }
 
-// dataVariable is the type variable that built-in ops give their data.
-const dataVariable = "T"
+// dataTypes returns the dtypes of a built-in op's data: its input's, or if it makes values from none, its output's.
+func dataTypes(types map[string]tensor.TypeSet) tensor.TypeSet {
+	return cmp.Or(types["T"], types["to"])
+}
 
 type attrs = map[string]any
 

@@ -81,7 +81,7 @@ func plan(d *device.Device, config Config) ([]*suite, error) {
 		}
 		for _, s := range candidates {
 			for _, k := range kernels {
-				if types := k.Types[dataVariable]; s.dtype == 0 || types.Has(s.dtype) {
+				if types := dataTypes(k.Types); s.dtype == 0 || types.Has(s.dtype) {
 					exempt := types != 0 && types&cmp.Or(config.Types, tensor.AllTypes) == 0
 					s.targets = append(s.targets, &target{kernel: k.Name, exempt: exempt})
 				}
@@ -114,7 +114,7 @@ func kernelsFor(d *device.Device, op dispatch.OpInfo, names []string) (kernels [
 func suitesOf(op dispatch.OpInfo, config Config) (suites []*suite) {
 	cases := cmp.Or(config.Cases, defaultCases)
 	if f, ok := families[op.Name]; ok {
-		for _, dt := range (op.Types[dataVariable] & cmp.Or(config.Types, tensor.AllTypes)).List() {
+		for _, dt := range (dataTypes(op.Types) & cmp.Or(config.Types, tensor.AllTypes)).List() {
 			suites = append(suites, &suite{op: op.Name, variant: dt.String(), dtype: dt, family: f, end: cases})
 		}
 	}

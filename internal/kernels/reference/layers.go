@@ -125,18 +125,24 @@ func attention(c *dispatch.Call, p *opdef.AttentionParams) {
 				scores, seen = append(scores, score), append(seen, head*keys+j)
 			}
 		}
-		result := hostmem.Scratch[float64](width)
-		if len(seen) > 0 {
-			greatest := slices.Max(scores)
-			weights := mapped(scores, func(score float64) float64 { return numeric.Exp(score - greatest) })
-			for i := range result {
-				column := mapped(seen, func(key int) float64 { return v.get(key*width + i) })
-				total, divisor := withHeadroom(column, func(column []float64) float64 { return dot(weights, column) })
-				result[i] = numeric.RestoreMean(total/sum(weights), divisor, math.MaxFloat64)
-			}
-		}
-		y.write(line{n * width, 1, width}, result)
+		y.write(line{n * width, 1, width}, attend(scores, v, seen, width))
 	}
+}
+
+// attend returns the mean of some rows of v, weighted by the softmax of their scores, or zeros if there are none.
+func attend(scores []float64, v array[float64], rows []int, width int) []float64 {
+	result := hostmem.Scratch[float64](width)
+	if len(rows) == 0 {
+		return result
+	}
+	greatest := slices.Max(scores)
+	weights := mapped(scores, func(score float64) float64 { return numeric.Exp(score - greatest) })
+	for i := range result {
+		column := mapped(rows, func(row int) float64 { return v.get(row*width + i) })
+		total, divisor := withHeadroom(column, func(column []float64) float64 { return dot(weights, column) })
+		result[i] = numeric.RestoreMean(total/sum(weights), divisor, math.MaxFloat64)
+	}
+	return result
 }
 
 // masking returns what a mask does to the score at an index.

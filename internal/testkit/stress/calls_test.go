@@ -111,6 +111,13 @@ func validCalls() (calls []call) {
 		add("Conv2D", nil, of(1, 128, 6, 6), of(32, 128, 3, 3))
 		add("Attention", attrs{"causal": true}, of(1, 4, 20, 32), of(1, 2, 24, 32), of(1, 2, 24, 32), counting(tensor.Bool, 24))
 		add("Attention", attrs{"scale": 0.5}, of(1, 1, 1, 16), of(1, 1, 2000, 16), of(1, 1, 2000, 16))
+		add("PagedAttention", attrs{"causal": true}, of(5, 4, 16), f16(4, 8, 2, 16), f16(4, 8, 2, 16),
+			check.Must(tensor.FromSlice([]int64{3, 1, 0, 2}, 2, 2)), tensor.Vector([]int64{0, 4, 5}), tensor.Vector([]int64{9, 16}))
+		add("RoPE", attrs{"interleaved": true}, of(3, 2, 16), tensor.Vector([]int64{0, 7, 4097}), f32(6))
+		add("Categorical", nil, of(3, 5000), counting(tensor.U64, 2))
+	}
+	for _, op := range []string{"Uniform", "Normal"} {
+		add(op, attrs{"shape": []int{3, 7}, "to": "float32"}, counting(tensor.U64, 2))
 	}
 	for _, op := range []string{"MaxPool2D", "AvgPool2D"} {
 		add(op, attrs{"kernel": []int{2, 3}, "strides": []int{1, 2}, "pads": []int{1, 0, 1, 2}}, f32(1, 2, 5, 6))
