@@ -3,6 +3,7 @@ package gpu
 import (
 	"errors"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/tenon/tenon/device/driver"
 )
@@ -16,8 +17,12 @@ const Hopper = 90
 
 // A TensorMap is the driver's description of an array for TMA. It mirrors the struct in include/hopper.h.
 // It holds an address, as do the launches of a graph, which is recorded again when a tensor moves.
-// A kernel's parameters start with their maps, and are padded to a multiple of 64 bytes.
 type TensorMap [16]uint64
+
+// LaunchMapped is [LaunchShared] for a kernel that takes maps, as one argument, between its pointers and its struct.
+func LaunchMapped[P any](q *Queue, f *Function, groups, shared int, maps []TensorMap, params *P, memory ...driver.Memory) error {
+	return q.launch(f, groups, shared, unsafe.Slice((*byte)(unsafe.Pointer(&maps[0])), len(maps)*int(unsafe.Sizeof(maps[0]))), bytesOf(params), memory)
+}
 
 // MaxMapRank is the most axes of a [Tiling].
 const MaxMapRank = 5

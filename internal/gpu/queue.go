@@ -43,15 +43,19 @@ func Launch[P any](q *Queue, f *Function, groups int, params *P, memory ...drive
 
 // LaunchShared is [Launch] for a CUDA kernel whose groups each take some bytes of dynamic shared memory.
 func LaunchShared[P any](q *Queue, f *Function, groups, shared int, params *P, memory ...driver.Memory) error {
-	return q.launch(f, groups, shared, unsafe.Slice((*byte)(unsafe.Pointer(params)), unsafe.Sizeof(*params)), memory)
+	return q.launch(f, groups, shared, nil, bytesOf(params), memory)
+}
+
+func bytesOf[P any](params *P) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(params)), unsafe.Sizeof(*params))
 }
 
 // LaunchBytes is [Launch] for a struct that is laid out at run time.
 func LaunchBytes(q *Queue, f *Function, groups int, params []byte, memory []driver.Memory) error {
-	return q.launch(f, groups, 0, params, memory)
+	return q.launch(f, groups, 0, nil, params, memory)
 }
 
-func (q *Queue) launch(f *Function, groups, shared int, params []byte, memory []driver.Memory) (err error) {
+func (q *Queue) launch(f *Function, groups, shared int, maps, params []byte, memory []driver.Memory) (err error) {
 	native := f.native
 	if f.optimised != nil && groups >= minOptimisedItems/f.GroupSize {
 		if native, err = f.optimised(); err != nil {
@@ -61,6 +65,9 @@ func (q *Queue) launch(f *Function, groups, shared int, params []byte, memory []
 	args := machine.NewArgs()
 	for _, m := range memory {
 		args.Pointer(m)
+	}
+	if maps != nil {
+		args.Value(maps)
 	}
 	args.Value(params)
 	err = q.launcher.Launch(native, driver.Grid{Groups: [3]int{groups}, GroupSize: [3]int{f.GroupSize}, SharedMemory: shared}, args.List())

@@ -5,7 +5,8 @@
 
 #define WARP_GROUP 128
 
-// A kernel takes its tensor maps in its struct, which it declares GRID_CONSTANT.
+// A kernel takes its tensor maps before its struct, in an array or a struct that it declares GRID_CONSTANT: see gpu.LaunchMapped.
+// Numbers do not belong with them, since the compiler would read those from global memory.
 typedef struct ALIGNED(64) { u64 opaque[16]; } TensorMap;
 #define GRID_CONSTANT const __grid_constant__
 
