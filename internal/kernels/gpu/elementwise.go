@@ -16,6 +16,7 @@ func registerElementwise(platform string) {
 	registerMaps[opdef.ElementwiseParams](platform)
 	registerMaps[opdef.GELUParams](platform)
 	registerCast(platform)
+	registerPackedCasts(platform)
 }
 
 // registerMaps registers the table's ops whose parameters are a P.

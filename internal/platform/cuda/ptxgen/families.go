@@ -6,6 +6,7 @@ import (
 	_ "github.com/tenon/tenon/internal/gpu/conv"
 	_ "github.com/tenon/tenon/internal/gpu/elementwise"
 	_ "github.com/tenon/tenon/internal/gpu/gemm"
+	_ "github.com/tenon/tenon/internal/gpu/quant"
 	_ "github.com/tenon/tenon/internal/gpu/reduce"
 	_ "github.com/tenon/tenon/internal/testkit/gputest"
 )
