@@ -54,8 +54,6 @@ func TestSharedCases(t *testing.T) {
 // hostOnly lists the ops that have no GPU kernel.
 var hostOnly = []string{
 	"PagedAttention",
-
-	"RoPE", "Uniform", "Normal", "Categorical",
 }
 
 // referenceOnly lists the ops that have no tuned kernel on the host.

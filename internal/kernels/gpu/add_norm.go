@@ -9,17 +9,14 @@ import (
 	"github.com/tenon/tenon/internal/gpu/reduce"
 	"github.com/tenon/tenon/internal/kernels/fused"
 	"github.com/tenon/tenon/ops/opdef"
-	"github.com/tenon/tenon/tensor"
 )
 
 var errLongLines = errors.New("a line is too long for one group")
 
 func registerAddNorms(platform string) {
 	for _, op := range [...]*dispatch.Op[opdef.NormParams]{fused.AddLayerNorm, fused.AddRMSNorm} {
-		float64s := tensor.SetOf(tensor.F64)
-		k := dispatch.Kernel[opdef.NormParams]{
-			Name: platform + "/reduce", Platform: platform, Priority: priority,
-			Types: dispatch.Types{"T": tensor.FloatTypes &^ float64s}, InPlace: []string{"input", "addend"},
+		registerFloats(op, "T", dispatch.Kernel[opdef.NormParams]{
+			Name: platform + "/reduce", Platform: platform, Priority: priority, InPlace: []string{"input", "addend"},
 			Accepts: func(c *dispatch.Call, _ *opdef.NormParams) error {
 				if scale := c.Input(2); scale.Len() > reduce.LongestAddedLine(scale.DType()) {
 					return errLongLines
@@ -29,10 +26,7 @@ func registerAddNorms(platform string) {
 			Run: func(c *dispatch.Call, p *opdef.NormParams) error {
 				return addAndNormalize(c, p, op == fused.AddRMSNorm)
 			},
-		}
-		registerKernel(op, k)
-		k.Name, k.Types, k.Features = k.Name+"-fp64", dispatch.Types{"T": float64s}, []string{"fp64"}
-		registerKernel(op, k)
+		})
 	}
 }
 

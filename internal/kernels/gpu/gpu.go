@@ -1,7 +1,10 @@
 // Package gpu registers the kernels that CUDA and OpenCL share. Their sources and launch plans are under internal/gpu.
 package gpu
 
-import "github.com/tenon/tenon/dispatch"
+import (
+	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/tensor"
+)
 
 // Register adds every kernel to a platform whose streams embed a gpu.Queue.
 func Register(platform string) {
@@ -12,6 +15,8 @@ func Register(platform string) {
 	registerAddNorms(platform)
 	registerAttention(platform)
 	registerGather(platform)
+	registerRoPE(platform)
+	registerRandom(platform)
 	registerScatter(platform)
 	registerOnePass(platform)
 	registerWindows(platform)
@@ -25,4 +30,13 @@ const priority = 100
 func registerKernel[P any](op *dispatch.Op[P], k dispatch.Kernel[P]) {
 	k.Replayable = true
 	dispatch.Register(op, k)
+}
+
+// registerFloats adds a kernel for the float dtypes of a type variable. For float64 it needs the device's feature.
+func registerFloats[P any](op *dispatch.Op[P], variable string, k dispatch.Kernel[P]) {
+	float64s := tensor.SetOf(tensor.F64)
+	k.Types = dispatch.Types{variable: tensor.FloatTypes &^ float64s}
+	registerKernel(op, k)
+	k.Name, k.Types, k.Features = k.Name+"-fp64", dispatch.Types{variable: float64s}, []string{"fp64"}
+	registerKernel(op, k)
 }

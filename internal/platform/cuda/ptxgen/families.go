@@ -7,6 +7,8 @@ import (
 	_ "github.com/tenon/tenon/internal/gpu/elementwise"
 	_ "github.com/tenon/tenon/internal/gpu/gemm"
 	_ "github.com/tenon/tenon/internal/gpu/quant"
+	_ "github.com/tenon/tenon/internal/gpu/random"
 	_ "github.com/tenon/tenon/internal/gpu/reduce"
+	_ "github.com/tenon/tenon/internal/gpu/rope"
 	_ "github.com/tenon/tenon/internal/testkit/gputest"
 )
