@@ -20,7 +20,7 @@ func (c *Call) Scratch(dt tensor.DType, shape ...int) (*Operand, error) {
 	if err := v.SetDense(shape); err != nil {
 		return nil, err
 	}
-	if c.reserved != nil && v.Len > 0 && v.Size() <= c.scratch-c.usedScratch {
+	if c.reserved != nil && v.Len > 0 && c.usedScratch%v.Width == 0 && v.Size() <= c.scratch-c.usedScratch {
 		v.Offset = c.usedScratch / v.Width
 		v.Attach(c.reserved.View().Buffer)
 		c.usedScratch += numeric.RoundUp(v.Size(), scratchAlignment)

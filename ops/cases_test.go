@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/testkit/cases"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/ops"
@@ -29,7 +30,7 @@ func TestSharedCases(t *testing.T) {
 	}
 	// These files also have cases of ops that do not exist yet.
 	only := map[string][]string{"general": {"Scatter"}}
-	for _, name := range []string{"corrected", "decoder", "general"} {
+	for _, name := range []string{"corrected", "packed", "decoder", "general"} {
 		files = append(files, filepath.Join(folder, "next", "cases", name+".jsonl.gz"))
 	}
 	for _, file := range files {
@@ -96,6 +97,38 @@ func callByPlan(c *cases.Case, inputs, dsts []*tensor.Tensor, options []ops.Opti
 	return results, errors.Join(err, p.Close())
 }
 
+// hasKernelsApart reports whether a case converts a packed dtype, or is a product of mixed dtypes or int8.
+// A tier may have several kernels for those, under any names, or none.
+func hasKernelsApart(c *cases.Case) bool {
+	switch c.Op {
+	case "Cast":
+		from, _ := tensor.ParseDType(c.Inputs[0].DType)
+		to, _ := tensor.ParseDType(fmt.Sprint(c.Attrs["to"]))
+		return tensor.SetOf(from, to)&tensor.PackedTypes != 0
+	case "Linear":
+		return c.Inputs[0].DType != c.Inputs[1].DType
+	}
+	return c.Op == "MatMul" && c.Inputs[0].DType == "int8"
+}
+
+// runnersOfTier returns a runner for each kernel that takes a case, and whose priority is in the hundred of g's tier.
+func (g target) runnersOfTier(c *cases.Case) (runners []*cases.Runner) {
+	inputs := make([]*tensor.Tensor, len(c.Inputs))
+	for i, array := range c.Inputs {
+		inputs[i] = check.Must(array.Tensor())
+	}
+	report, err := ops.Explain(c.Op, inputs, c.Attrs)
+	if err != nil { // the host target tests the refusal
+		return nil
+	}
+	for _, k := range report.Candidates {
+		if k.Eligible && k.Priority >= 100 && isa.Tier(k.Priority/100-1).String() == g.name {
+			runners = append(runners, cases.NewRunner(g.device, ops.Kernel(k.Name)))
+		}
+	}
+	return runners
+}
+
 func runCases(t *testing.T, g target, all []cases.Case, byPlan bool) {
 	failures, ran, runner := 0, 0, cases.NewRunner(g.device, g.force)
 	for i := range all {
@@ -111,10 +144,20 @@ func runCases(t *testing.T, g target, all []cases.Case, byPlan bool) {
 		if g.device == device.Host() && slices.Contains(referenceOnly, c.Op) {
 			runner = cases.NewRunner(g.device)
 		}
-		if byPlan {
-			runner.Call = callByPlan
+		runners := []*cases.Runner{runner}
+		if g.isTier() && hasKernelsApart(c) {
+			runners = g.runnersOfTier(c)
 		}
-		fellBack, err := runner.Run(c, i)
+		var fellBack bool
+		var err error
+		for _, runner := range runners {
+			if byPlan {
+				runner.Call = callByPlan
+			}
+			if fellBack, err = runner.Run(c, i); err != nil {
+				break
+			}
+		}
 		if fellBack && g.isGPU() && !slices.Contains(hostOnly, c.Op) && !strings.HasPrefix(c.Inputs[0].DType, "complex") {
 			err = errors.Join(err, fmt.Errorf("%s fell back to the host", c.Name))
 		}

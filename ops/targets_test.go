@@ -31,10 +31,14 @@ type target struct {
 // isGPU reports whether the target has native kernels for every op.
 func (g target) isGPU() bool { return g.name == "cuda" || g.name == "opencl" }
 
+// isTier reports whether the target is one of the CPU's tiers.
+func (g target) isTier() bool {
+	return g.device == device.Host() && g.name != "reference" && g.name != "host"
+}
+
 // products returns the kernel for MatMul and Linear in a dtype, which on the host is gonum's where a tier has none.
 func (g target) products(dt tensor.DType) ops.Option {
-	isTier := g.device == device.Host() && g.name != "reference" && g.name != "host"
-	if isTier && (tensor.ComplexTypes.Has(dt) || g.name == "generic" && tensor.FloatTypes.Has(dt)) {
+	if g.isTier() && (tensor.ComplexTypes.Has(dt) || g.name == "generic" && tensor.FloatTypes.Has(dt)) {
 		return ops.Kernel("cpu/gonum")
 	}
 	if g.name == "neon" && dt == tensor.I64 { // it has no multiplication of 64-bit lanes

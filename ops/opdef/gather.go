@@ -15,18 +15,18 @@ type GatherParams struct {
 
 // Both take input and indices. Their guard keeps every index in [-dim, dim), so a kernel still meets negative ones.
 var (
-	Gather    = indexing("Gather", checkGather)
-	TakeAlong = indexing("TakeAlong", checkTakeAlong)
+	Gather    = indexing("Gather", movableWithIndices, checkGather)
+	TakeAlong = indexing("TakeAlong", withIndices, checkTakeAlong)
 )
 
 const badIndex = "indices holds an index outside the axis"
 
-func indexing(name string, check func(*dispatch.Check, *GatherParams) error) *dispatch.Op[GatherParams] {
+func indexing(name string, types dispatch.Types, check func(*dispatch.Check, *GatherParams) error) *dispatch.Op[GatherParams] {
 	return dispatch.Define(dispatch.Definition[GatherParams]{
 		Name:    name,
 		Inputs:  append(of("T", "input"), of("Index", "indices")...),
 		Outputs: oneOutput,
-		Types:   withIndices,
+		Types:   types,
 		Check:   check,
 		Guard:   dispatch.Guard[GatherParams]{Input: "indices", Check: guardIndices, Fault: badIndex},
 	})
@@ -35,6 +35,9 @@ func indexing(name string, check func(*dispatch.Check, *GatherParams) error) *di
 func checkGather(c *dispatch.Check, p *GatherParams) error {
 	if err := resolveAxis(c, &p.Axis); err != nil {
 		return err
+	}
+	if input := c.Input(0); tensor.BlockTypes.Has(input.DType()) && p.Axis == input.Rank()-1 {
+		return errSplitsBlock(input, fmt.Sprint("indexing axis ", p.Axis))
 	}
 	var space [2 * tensor.MaxRank]int
 	c.AddOutput(gatheredShape(c, p.Axis, space[:0])...)

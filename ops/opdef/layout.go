@@ -13,7 +13,7 @@ import (
 type CopyParams struct{}
 
 // Copy takes input.
-var Copy = oneToOne("Copy", tensor.AllTypes, sameShape[CopyParams])
+var Copy = oneToOne("Copy", movable["T"], sameShape[CopyParams])
 
 // TransposeParams say that the output's axis i is the input's axis Perm[i].
 type TransposeParams struct {
@@ -54,7 +54,7 @@ var Concat = dispatch.Define(dispatch.Definition[ConcatParams]{
 	Name:    "Concat",
 	Inputs:  []dispatch.Argument{{Name: "inputs", Type: "T", Variadic: true}},
 	Outputs: oneOutput,
-	Types:   anyType,
+	Types:   movable,
 	Check:   checkConcat,
 })
 
@@ -105,7 +105,7 @@ var Split = dispatch.Define(dispatch.Definition[SplitParams]{
 	Name:    "Split",
 	Inputs:  oneInput,
 	Outputs: []dispatch.Argument{{Name: "outputs", Type: "T", Variadic: true}},
-	Types:   anyType,
+	Types:   movable,
 	Check:   checkSplit,
 })
 

@@ -37,6 +37,10 @@ var (
 	floats      = dispatch.Types{"T": tensor.FloatTypes}
 	withIndices = dispatch.Types{"T": tensor.AllTypes, "Index": tensor.IndexTypes}
 
+	// These are for the ops that also move packed dtypes.
+	movable            = dispatch.Types{"T": tensor.AllTypes | tensor.PackedTypes}
+	movableWithIndices = dispatch.Types{"T": movable["T"], "Index": tensor.IndexTypes}
+
 	boolType  = tensor.SetOf(tensor.Bool)
 	int64Type = tensor.SetOf(tensor.I64)
 )
@@ -73,6 +77,11 @@ func integers(o *dispatch.Operand, x *elementwise.Integers) *elementwise.Integer
 	x.Data, x.DType, x.Len, x.Dense = o.Pointer(), o.DType(), o.Len(), o.Dense()
 	x.Shape, x.Strides = o.Shape(), o.Strides()
 	return x
+}
+
+// errSplitsBlock refuses what would take apart the blocks of an input.
+func errSplitsBlock(input *dispatch.Operand, what string) error {
+	return fmt.Errorf("%s would split the blocks of %v, which hold %d elements of the last axis", what, input.DType(), input.DType().BlockLen())
 }
 
 // onePerAxis checks a list of counts, one for each axis.

@@ -19,7 +19,7 @@ var Slice = dispatch.Define(dispatch.Definition[SliceParams]{
 	Name:    "Slice",
 	Inputs:  append(of("T", "input"), of("Index", "begin", "size")...),
 	Outputs: oneOutput,
-	Types:   withIndices,
+	Types:   movableWithIndices,
 	Check:   checkSlice,
 	Guard:   dispatch.Guard[SliceParams]{Input: "begin", Check: guardSlice, Fault: "begin puts the window outside the input"},
 })
@@ -44,7 +44,7 @@ func checkSlice(c *dispatch.Check, p *SliceParams) error {
 		}
 		p.Begin = begin
 		c.SkipGuard()
-		if liesInside(shape, begin, size) {
+		if liesInside(shape, begin, size) && !tensor.BlockTypes.Has(c.Input(0).DType()) {
 			c.AddOutput(size...)
 			return nil
 		}
@@ -81,7 +81,17 @@ func checkWindow(c *dispatch.Check, shape, begin, size []int) error {
 		}
 		window[axis] = length
 	}
-	c.AddOutput(window[:len(shape)]...)
+	if c.AddOutput(window[:len(shape)]...); len(begin) == 0 {
+		return nil
+	}
+	return checkBeginsBlock(c.Input(0), begin[len(begin)-1])
+}
+
+// checkBeginsBlock checks where a window begins on the last axis.
+func checkBeginsBlock(input *dispatch.Operand, begin int) error {
+	if begin%input.DType().BlockLen() != 0 {
+		return errSplitsBlock(input, fmt.Sprintf("begin[%d] = %d", input.Rank()-1, begin))
+	}
 	return nil
 }
 
@@ -106,7 +116,10 @@ func guardSlice(c *dispatch.Call, begin *dispatch.Operand, _ *SliceParams) error
 			return errWindow(shape, axis, begin.Int(axis), size)
 		}
 	}
-	return nil
+	if len(shape) == 0 {
+		return nil
+	}
+	return checkBeginsBlock(c.Input(0), begin.Int(len(shape)-1))
 }
 
 func windowFits(dim, begin, size int) bool { return begin >= 0 && begin <= dim && size <= dim-begin }

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/core/quant"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -21,7 +22,7 @@ type array struct {
 }
 
 func newArray(dt tensor.DType, shape []int) *array {
-	return &array{dtype: dt, shape: slices.Clone(shape), data: alignedBytes(numeric.Product(shape) * dt.Size())}
+	return &array{dtype: dt, shape: slices.Clone(shape), data: alignedBytes(numeric.Product(shape) / dt.BlockLen() * dt.Size())}
 }
 
 func alignedBytes(size int) []byte {
@@ -38,6 +39,23 @@ func arrayOf(t *tensor.Tensor) (*array, error) {
 	return a, nil
 }
 
+// inBlocks returns a shape whose last axis counts blocks.
+func inBlocks(dt tensor.DType, shape []int) []int {
+	if shape = slices.Clone(shape); len(shape) > 0 {
+		shape[len(shape)-1] /= dt.BlockLen()
+	}
+	return shape
+}
+
+// inElements is the reverse of inBlocks.
+func inElements(dt tensor.DType, shape []int) []int {
+	if shape = slices.Clone(shape); len(shape) > 0 {
+		shape[len(shape)-1] *= dt.BlockLen()
+	}
+	return shape
+}
+
+// len and element count blocks, in an array that has them.
 func (a *array) len() int { return len(a.data) / a.dtype.Size() }
 
 func (a *array) element(i int) []byte { return a.data[i*a.dtype.Size():][:a.dtype.Size()] }
@@ -89,6 +107,11 @@ func (a *array) setFloat(i int, v float64) {
 }
 
 func (a *array) floats() []float64 {
+	if format := quant.Of(a.dtype); format != nil {
+		decoded := make([]float32, numeric.Product(a.shape))
+		format.Dequantize(decoded, a.data)
+		a = &array{dtype: tensor.F32, data: unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(decoded))), 4*len(decoded))}
+	}
 	values := make([]float64, a.len())
 	for i := range values {
 		values[i] = a.float(i)
@@ -98,6 +121,9 @@ func (a *array) floats() []float64 {
 
 // format prints an element with all its digits, and its bytes from the highest.
 func (a *array) format(i int) string {
+	if tensor.BlockTypes.Has(a.dtype) {
+		return fmt.Sprintf("the block %x", a.element(i))
+	}
 	bits := slices.Clone(a.element(i))
 	slices.Reverse(bits)
 	if tensor.FloatTypes.Has(a.dtype) {

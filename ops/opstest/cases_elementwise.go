@@ -89,6 +89,9 @@ func geluSlack(t *trial) []float64 {
 }
 
 func cast(g *generator) call {
+	if tensor.PackedTypes.Has(g.dtype) {
+		return dequantize(g)
+	}
 	targets := (tensor.AllTypes &^ tensor.ComplexTypes).List()
 	// Any 13 cases in a row have every target.
 	to := targets[(g.number*5+int(g.dtype))%len(targets)]

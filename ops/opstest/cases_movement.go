@@ -10,7 +10,7 @@ import (
 
 func init() {
 	for op, generate := range map[string]func(*generator) call{
-		"Copy":         func(g *generator) call { return callOf(nil, g.payload(g.shape(0))) },
+		"Copy":         func(g *generator) call { return callOf(nil, g.payload(wholeBlocks(g.dtype, g.shape(0)))) },
 		"Fill":         func(g *generator) call { return callOf(attrs{"shape": append([]int{}, g.shape(0)...)}, g.payload(nil)) },
 		"Slice":        slice,
 		"StridedSlice": stridedSlice,
@@ -29,6 +29,13 @@ func init() {
 
 // payload returns data that is only moved.
 func (g *generator) payload(shape []int) *array {
+	if tensor.PackedTypes.Has(g.dtype) {
+		a := newArray(g.dtype, shape)
+		for i := range a.data {
+			a.data[i] = byte(g.Uint32())
+		}
+		return a
+	}
 	a := g.data(shape, anyBits)
 	if tensor.IntTypes.Has(a.dtype) {
 		anyBits(g, a)
@@ -53,12 +60,16 @@ func (g *generator) window(shape []int) (begin, size []int) {
 func (g *generator) wantsBadData() bool { return g.number%8 == 5 }
 
 func slice(g *generator) call {
-	shape, index := g.shape(0), g.indexType()
-	begin, size := g.window(shape)
+	shape, index := wholeBlocks(g.dtype, g.shape(0)), g.indexType()
+	begin, size := g.window(inBlocks(g.dtype, shape))
+	begin, size = inElements(g.dtype, begin), inElements(g.dtype, size)
 	bad := g.wantsBadData()
 	if bad {
 		axis := g.IntN(len(shape))
 		begin[axis] = pick(g, -1, shape[axis]-size[axis]+1, math.MaxInt32, math.MinInt32)
+		if axis == len(shape)-1 && tensor.BlockTypes.Has(g.dtype) && g.oneIn(2) {
+			begin[axis] = g.dtype.BlockLen() / 2
+		}
 	} else if len(shape) > 0 && g.oneIn(4) {
 		size[g.IntN(len(shape))] = -1
 	}
@@ -101,8 +112,12 @@ func transpose(g *generator) call {
 	return callOf(attrs{"perm": g.Perm(len(shape))}, g.payload(shape))
 }
 
-// pieces cuts a length into some that may be empty.
-func (g *generator) pieces(length int) []int {
+// pieces cuts an axis into some lengths, which may be 0, and splits no block.
+func (g *generator) pieces(shape []int, axis int) []int {
+	length, unit := inBlocks(g.dtype, shape)[axis], 1
+	if axis == len(shape)-1 {
+		unit = g.dtype.BlockLen()
+	}
 	sizes := make([]int, pick(g, 1, 2, 2, 3, 4, 11))
 	even := g.oneIn(3)
 	for i := range sizes {
@@ -111,24 +126,25 @@ func (g *generator) pieces(length int) []int {
 			sizes[i] = g.IntN(2*length/left + 1)
 		}
 		length -= sizes[i]
+		sizes[i] *= unit
 	}
 	return sizes
 }
 
 func concat(g *generator) call {
-	shape := g.shape(1)
+	shape := wholeBlocks(g.dtype, g.shape(1))
 	axis := g.IntN(len(shape))
 	c := callOf(attrs{"axis": g.signedAxis(axis, len(shape))})
-	for _, shape[axis] = range g.pieces(shape[axis]) {
+	for _, shape[axis] = range g.pieces(shape, axis) {
 		c.inputs = append(c.inputs, g.payload(shape))
 	}
 	return c
 }
 
 func split(g *generator) call {
-	shape := g.shape(1)
+	shape := wholeBlocks(g.dtype, g.shape(1))
 	axis := g.IntN(len(shape))
-	return callOf(attrs{"axis": g.signedAxis(axis, len(shape)), "sizes": g.pieces(shape[axis])}, g.payload(shape))
+	return callOf(attrs{"axis": g.signedAxis(axis, len(shape)), "sizes": g.pieces(shape, axis)}, g.payload(shape))
 }
 
 // fits keeps an op that enlarges its input from making a small case costly.
@@ -187,6 +203,10 @@ func (g *generator) lookup(shape []int, axis int, indexShape []int) call {
 func gather(g *generator) call {
 	shape := g.shape(1)
 	axis := g.IntN(len(shape))
+	if tensor.BlockTypes.Has(g.dtype) {
+		shape = wholeBlocks(g.dtype, g.shape(2))
+		axis = g.IntN(len(shape) - 1)
+	}
 	n := 1 + g.IntN(2*shape[axis]+1)
 	indexShape := pick(g, nil, []int{n}, []int{n}, []int{n}, []int{n/3 + 1, 3})
 	if len(shape) == tensor.MaxRank {

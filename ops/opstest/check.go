@@ -225,7 +225,7 @@ func (t *trial) checkError(err error) error {
 // extractResults takes the destinations out of the storages, and puts back what was there before.
 func (t *trial) extractResults(after map[*storage][]byte) (results []*array) {
 	for _, o := range t.into {
-		result, before := newArray(o.dtype, o.shape), newArray(o.dtype, o.shape)
+		result, before := newArray(o.dtype, o.dims()), newArray(o.dtype, o.dims())
 		o.gather(result, after[o.storage])
 		o.gather(before, o.storage.image)
 		o.scatter(after[o.storage], before)

@@ -45,6 +45,7 @@ func callOf(a attrs, inputs ...*array) call { return call{inputs: inputs, attrs:
 type generator struct {
 	*rand.Rand
 	dtype  tensor.DType
+	second tensor.DType // of the op's [pairing], in a suite of that
 	number int
 	large  bool // shape has returned a large one
 }
@@ -52,7 +53,7 @@ type generator struct {
 func newGenerator(s *suite, number int) *generator {
 	hash := fnv.New64a()
 	hash.Write([]byte(s.caseName(number)))
-	return &generator{Rand: rand.New(rand.NewPCG(hash.Sum64(), uint64(number))), dtype: s.dtype, number: number}
+	return &generator{Rand: rand.New(rand.NewPCG(hash.Sum64(), uint64(number))), dtype: s.dtype, second: s.second, number: number}
 }
 
 func (g *generator) oneIn(n int) bool { return g.IntN(n) == 0 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/tensor"
 )
 
 // A layout places an array in storage. The element at index i is number offset + i[0]*strides[0] + ….
@@ -29,26 +30,33 @@ func (g *generator) viewKind() viewKind {
 	return pick(g, narrowed, narrowed, stepped, flipped, permuted, broadcast, viewKind(g.IntN(32)), viewKind(g.IntN(32)))
 }
 
-// layout returns a layout whose lowest element is number 0.
-func (g *generator) layout(shape []int, kind viewKind) layout {
+// layout returns a layout whose lowest element is number 0. That of a block dtype counts blocks, and keeps each row's together.
+func (g *generator) layout(dt tensor.DType, shape []int, kind viewKind) layout {
+	shape, together := inBlocks(dt, shape), -1
+	if tensor.BlockTypes.Has(dt) {
+		together = len(shape) - 1
+	}
 	l := layout{shape: shape, strides: make([]int, len(shape)), span: min(numeric.Product(shape), 1)}
 	order := g.Perm(len(shape))
 	if kind&permuted == 0 {
 		slices.Sort(order)
 	}
+	if i := slices.Index(order, together); i >= 0 {
+		order = append(slices.Delete(order, i, i+1), together)
+	}
 	applies := func(t viewKind) bool { return kind&t != 0 && g.IntN(len(shape)+1) < 2 }
 	stride := 1
 	for _, axis := range slices.Backward(order) {
 		dim := max(shape[axis], 1)
-		if applies(broadcast) {
+		if axis != together && applies(broadcast) {
 			continue
 		}
-		if applies(stepped) {
+		if axis != together && applies(stepped) {
 			stride *= g.between(2, 4)
 		}
 		l.strides[axis] = stride
 		l.span += (dim - 1) * stride * min(l.span, 1)
-		if applies(flipped) && l.span > 0 {
+		if axis != together && applies(flipped) && l.span > 0 {
 			l.strides[axis], l.offset = -stride, l.offset+(dim-1)*stride
 		}
 		if applies(narrowed) {

@@ -36,6 +36,8 @@ import (
 // Config says what to check. Its zero value is everything.
 type Config struct {
 	// Ops, Kernels and Types narrow the check, unless they are empty. Types are those of an op's data, not its indices.
+	// They also choose Linear's weight, and the packed dtype that Cast gives. Each of those is tried with the floats
+	// among Types, or if there are none, with float32 and one other.
 	Ops, Kernels []string
 	Types        tensor.TypeSet
 

@@ -23,6 +23,7 @@ const (
 type suite struct {
 	op, variant string
 	dtype       tensor.DType
+	second      tensor.DType // of the op's [pairing], or 0
 	family
 	first, end int // the cases' numbers
 	targets    []*target
@@ -81,8 +82,9 @@ func plan(d *device.Device, config Config) ([]*suite, error) {
 		}
 		for _, s := range candidates {
 			for _, k := range kernels {
-				if types := dataTypes(k.Types); s.dtype == 0 || types.Has(s.dtype) {
-					exempt := types != 0 && types&cmp.Or(config.Types, tensor.AllTypes) == 0
+				if types := dataTypes(k.Types); s.dtype == 0 || types.Has(s.dtype) && s.suits(k) {
+					_, paired := pairings[op.Name]
+					exempt := config.Types != 0 && (paired || types != 0 && types&config.Types == 0)
 					s.targets = append(s.targets, &target{kernel: k.Name, exempt: exempt})
 				}
 			}
@@ -92,6 +94,13 @@ func plan(d *device.Device, config Config) ([]*suite, error) {
 		}
 	}
 	return suites, errors.Join(append(problems, unmatched(d, config, all, suites))...)
+}
+
+const everyType = tensor.AllTypes | tensor.PackedTypes
+
+// suits reports whether a kernel takes the suite's second dtype, if there is one.
+func (s *suite) suits(k dispatch.KernelInfo) bool {
+	return s.second == 0 || k.Types[pairings[s.op].variable].Has(s.second)
 }
 
 func isTuned(k dispatch.KernelInfo) bool { return k.Name != reference }
@@ -114,8 +123,18 @@ func kernelsFor(d *device.Device, op dispatch.OpInfo, names []string) (kernels [
 func suitesOf(op dispatch.OpInfo, config Config) (suites []*suite) {
 	cases := cmp.Or(config.Cases, defaultCases)
 	if f, ok := families[op.Name]; ok {
-		for _, dt := range (dataTypes(op.Types) & cmp.Or(config.Types, tensor.AllTypes)).List() {
+		for _, dt := range (dataTypes(op.Types) & cmp.Or(config.Types, everyType)).List() {
 			suites = append(suites, &suite{op: op.Name, variant: dt.String(), dtype: dt, family: f, end: cases})
+		}
+	}
+	p := pairings[op.Name]
+	for _, second := range (op.Types[p.variable] & p.types & cmp.Or(config.Types, everyType)).List() {
+		floats := config.Types & tensor.FloatTypes
+		if floats == 0 { // every pair would take too long
+			floats = tensor.SetOf(tensor.F32, []tensor.DType{tensor.F16, tensor.BF16, tensor.F16, tensor.BF16, tensor.F64}[second%5])
+		}
+		for _, dt := range (floats &^ tensor.SetOf(second)).List() {
+			suites = append(suites, &suite{op: op.Name, variant: fmt.Sprint(dt, "+", second), dtype: dt, second: second, family: p.family, end: cases})
 		}
 	}
 	for i, sample := range config.Samples {
@@ -164,7 +183,7 @@ func planOnly(d *device.Device, config Config) ([]*suite, error) {
 	if err != nil || number < 0 || len(parts) != 3 || kernel == "" {
 		return nil, errs.Argumentf("opstest: Only is %q, want op/dtype/number@kernel", config.Only)
 	}
-	narrowed := Config{Ops: parts[:1], Samples: config.Samples, Registry: config.Registry}
+	narrowed := Config{Ops: parts[:1], Types: everyType, Samples: config.Samples, Registry: config.Registry}
 	if kernel != fallback {
 		narrowed.Kernels = []string{kernel}
 	}

@@ -40,6 +40,9 @@ type operand struct {
 	storage *storage
 }
 
+// dims returns the shape in elements, where the layout's counts blocks.
+func (o *operand) dims() []int { return inElements(o.dtype, o.shape) }
+
 // The bytes around an input are NaN in every float dtype, so that a stray read shows in the result.
 // Those around a destination differ from them, so that a copy that runs over shows too.
 var (
@@ -63,7 +66,7 @@ func (o *operand) String() string {
 	if o.storage.onHost {
 		where = "on the host"
 	}
-	return fmt.Sprintf("%v%v, strides %v, offset %d in the storage of %s, %s", o.dtype, o.shape, o.strides, o.offset, o.storage.name, where)
+	return fmt.Sprintf("%v%v, strides %v, offset %d in the storage of %s, %s", o.dtype, o.dims(), o.strides, o.offset, o.storage.name, where)
 }
 
 // viewOf returns the operand as a view of a tensor that holds its storage.
@@ -71,7 +74,7 @@ func (o *operand) viewOf(whole *tensor.Tensor) *tensor.Tensor {
 	handle := (*view.Handle)(whole)
 	v := *handle.View()
 	v.DType, v.Width, v.Offset = uint8(o.dtype), o.dtype.Size(), o.offset
-	v.Rank = copy(v.Shape[:], o.shape)
+	v.Rank = copy(v.Shape[:], o.dims())
 	copy(v.Strides[:], o.strides)
 	v.Refresh()
 	return (*tensor.Tensor)(handle.Derive(&v))

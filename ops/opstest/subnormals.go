@@ -59,6 +59,11 @@ func halveSmallestNormal(d *device.Device) (float32, error) {
 
 // flushSubnormals sets subnormals to zero, for a device whose float32 has none.
 func (a *array) flushSubnormals() {
+	if a.dtype == tensor.MXFP4 { // whose two least scales are subnormal
+		for i := range a.len() {
+			a.element(i)[0] = max(a.element(i)[0], 2)
+		}
+	}
 	if a = a.parts(); !hasFloat32Range(a.dtype) {
 		return
 	}

@@ -46,10 +46,10 @@ func (tol tolerance) compare(t *trial, got, want *array) error {
 	if wrong == 0 {
 		return nil
 	}
-	index, from := indexAt(want.shape, first), ""
+	index, from := indexAt(want.shape, first*want.dtype.BlockLen()), ""
 	for i, input := range t.inputs {
 		if input != nil && slices.Equal(input.shape, want.shape) {
-			from += fmt.Sprintf("; input %d there is %s", i, input.format(first))
+			from += fmt.Sprintf("; input %d there is %s", i, input.format(first*want.dtype.BlockLen()/input.dtype.BlockLen()))
 		}
 	}
 	return fmt.Errorf(" at %v is %s, want %s%s; %d of %d values are wrong",
@@ -58,6 +58,10 @@ func (tol tolerance) compare(t *trial, got, want *array) error {
 
 func (tol tolerance) allows(t *trial, gotArray, wantArray *array, i int) bool {
 	dt := wantArray.dtype
+	if tensor.Float8Types.Has(dt) && !tol.sameBits {
+		pair := (&array{dtype: dt, shape: []int{2}, data: []byte{gotArray.data[i], wantArray.data[i]}}).floats()
+		return math.IsNaN(pair[0]) && math.IsNaN(pair[1])
+	}
 	if tol.sameBits || !tensor.FloatTypes.Has(dt) {
 		return false
 	}

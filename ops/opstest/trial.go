@@ -58,7 +58,7 @@ func (t *trial) someViewKind() viewKind {
 }
 
 func (t *trial) newOperand(name string, a *array, kind viewKind, pattern []byte) *operand {
-	o := &operand{a.dtype, t.layout(a.shape, kind), &storage{name: name, onHost: t.onHost}}
+	o := &operand{a.dtype, t.layout(a.dtype, a.shape, kind), &storage{name: name, onHost: t.onHost}}
 	width := a.dtype.Size()
 	before, after := guardBytes/width, guardBytes
 	if !t.aligned {
@@ -70,7 +70,9 @@ func (t *trial) newOperand(name string, a *array, kind viewKind, pattern []byte)
 		o.storage.atPage, before = atPage, 0
 	case atPage == end:
 		o.storage.atPage, after = atPage, 0
-		before += -(before + o.span) * width & (widest - 1) / width
+		for (before+o.span)*width%widest != 0 {
+			before++
+		}
 	}
 	o.offset += before
 	o.storage.grow((before+o.span)*width+after, pattern)
@@ -102,13 +104,14 @@ func (t *trial) overlapping(want *array, output int) *operand {
 	if input == nil || input.storage.onHost != t.onHost {
 		return nil
 	}
-	if input.dtype == want.dtype && slices.Equal(input.shape, want.shape) && !input.repeats() && !t.oneIn(3) {
+	if input.dtype == want.dtype && slices.Equal(input.dims(), want.shape) && !input.repeats() && !t.oneIn(3) {
 		return input
 	}
-	o := &operand{want.dtype, t.layout(want.shape, t.someViewKind()&^broadcast), input.storage}
+	o := &operand{want.dtype, t.layout(want.dtype, want.shape, t.someViewKind()&^broadcast), input.storage}
 	width := want.dtype.Size()
-	o.offset += guardBytes/width + t.between(-2, 2)
-	o.storage.grow((guardBytes/width+2+o.span)*width+guardBytes, destinationGuard)
+	before := max(guardBytes/width, 2)
+	o.offset += before + t.between(-2, 2)
+	o.storage.grow((before+2+o.span)*width+guardBytes, destinationGuard)
 	return o
 }
 

@@ -115,6 +115,8 @@ func (g *generator) dataOf(dt tensor.DType, shape []int, floats ...distribution)
 		}
 	case tensor.IntTypes.Has(dt):
 		g.fillIntegers(a)
+	case tensor.PackedTypes.Has(dt):
+		g.fillPacked(a, true)
 	default:
 		pick(g, floats...)(g, a.parts())
 	}

@@ -38,7 +38,7 @@ func (c *constants) keepConstant(h *view.Handle) (*view.Handle, error) {
 	if v.Size() > smallConstant { // a small tensor that is broadcast stays small
 		low, high := v.Span()
 		source, first = view.View{Device: v.Device, Buffer: v.Buffer, Offset: v.Offset + low, DType: v.DType, Width: v.Width, Rank: 1}, -low
-		source.Shape[0], source.Strides[0] = high-low+1, 1
+		source.Shape[0], source.Strides[0] = (high-low+1)*v.BlockLen(), 1
 		source.Refresh()
 	}
 	// The many small slices of a large weight would add up to all of it.

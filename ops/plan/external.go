@@ -82,22 +82,28 @@ func (st *storage) translate(v, tensor *view.View) (view.View, bool) {
 		return movedTo(v, tensor.Buffer, tensor.Offset+v.Offset), true
 	}
 	whole, moved := &st.whole, *v
-	index := func(position, axis int) int { return position / whole.Strides[axis] % whole.Shape[axis] }
+	index := func(position, axis int) int { return position / whole.Strides[axis] % whole.Extent(axis) }
 	moved.Buffer, moved.Offset, moved.Strides = tensor.Buffer, tensor.Offset, [view.MaxRank]int{}
 	for axis, stride := range tensor.Steps() {
 		start := index(v.Offset, axis)
 		low, high := start, start
 		moved.Offset += start * stride
-		for i, dim := range v.Dims() {
-			if dim > 1 {
+		for i := range v.Rank {
+			if dim := v.Extent(i); dim > 1 {
 				step := index(v.Offset+v.Strides[i], axis) - start
 				low, high = low+min(step*(dim-1), 0), high+max(step*(dim-1), 0)
 				moved.Strides[i] += step * stride
 			}
 		}
-		if low < 0 || high >= whole.Shape[axis] {
+		if low < 0 || high >= whole.Extent(axis) {
 			return moved, false
 		}
+	}
+	if last := v.Rank - 1; v.Blocked() { // the blocks of a row must stay together
+		if v.Extent(last) > 1 && moved.Strides[last] != 1 {
+			return moved, false
+		}
+		moved.Strides[last] = 1
 	}
 	moved.Refresh()
 	return moved, true

@@ -189,6 +189,9 @@ func queueSteps(s *machine.Stream, steps []boundStep, flags []*machine.Buffer) (
 			if b := &steps[i]; b.kind == callStep {
 				err = b.call.Queue(redirected, flags[i])
 			} else if src, dst := b.operands[0].View(), b.operands[1].View(); dst.Len > 0 && !view.Same(dst, src) {
+				if dst.Blocked() {
+					src, dst = new(src.Words()), new(dst.Words())
+				}
 				err = recording.(driver.StridedCopier).CopyStrided(dst.Width, dst.Dims(), dst.Region(), src.Region())
 			}
 		}

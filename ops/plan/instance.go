@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon/internal/core/errs"
 	"github.com/tenon/tenon/internal/core/machine"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/core/parallel"
 	"github.com/tenon/tenon/internal/core/record"
 	"github.com/tenon/tenon/internal/core/timeline"
@@ -87,7 +88,7 @@ func (in *instance) bindStep(b *boundStep, s *step) {
 			b.external, use.of.uses = append(b.external, use), append(use.of.uses, h.View())
 		default:
 			at := in.workspace.places[st]
-			*bound = movedTo(&v, in.blocks[at.block], at.start/v.Width+v.Offset)
+			*bound = movedTo(&v, in.blocks[at.block], numeric.CeilDiv(at.start, v.Width)+v.Offset)
 		}
 	}
 	if s.kind != copyStep {

@@ -48,7 +48,11 @@ func layOut(steps []*step) workspace {
 	for i, s := range steps {
 		for st := range storages(s.inputs, s.outputs) {
 			if _, placed := w.places[st]; !placed && st.external < 0 && st.whole.Len > 0 {
-				w.places[st] = w.take(st.whole.Device, numeric.RoundUp(min(st.whole.Size(), machine.MaxBytes+1), alignment))
+				size := min(st.whole.Size(), machine.MaxBytes+1)
+				if st.whole.Blocked() { // offsets count blocks, so it starts at the next multiple of their size
+					size += st.whole.Width
+				}
+				w.places[st] = w.take(st.whole.Device, numeric.RoundUp(size, alignment))
 			}
 		}
 		for st := range storages(s.inputs, s.outputs) {

@@ -6,6 +6,7 @@ import (
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/cpu/movement"
+	copies "github.com/tenon/tenon/internal/kernels/movement"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
 )
@@ -14,7 +15,7 @@ func init() {
 	for _, tier := range isa.Built() {
 		gather, takeAlong := kernel(tier, indexer(tier).gather), kernel(tier, indexer(tier).takeAlong)
 		gather.ChecksData, takeAlong.ChecksData = true, true
-		dispatch.Register(opdef.Gather, gather)
+		dispatch.Register(opdef.Gather, copies.WithPacked(gather))
 		dispatch.Register(opdef.TakeAlong, takeAlong)
 	}
 }
@@ -23,23 +24,27 @@ func init() {
 type indexer isa.Tier
 
 func (x indexer) gather(c *dispatch.Call, p *opdef.GatherParams) error {
+	dst, src, indices := c.Output(0), c.Input(0), c.Input(1)
+	if copies.Blocked(src) {
+		var dstWords, srcWords copies.Words
+		dst, src = dstWords.Of(dst), srcWords.Of(src)
+	}
 	var srcStrides, indexStrides [tensor.MaxRank]int
-	from, indices := c.Input(0).Strides(), c.Input(1)
+	from := src.Strides()
 	copy(srcStrides[:], from[:p.Axis])
 	copy(indexStrides[p.Axis:], indices.Strides())
 	copy(srcStrides[p.Axis+indices.Rank():], from[p.Axis+1:])
-	return x.take(c, p.Axis, srcStrides[:], indexStrides[:])
+	return x.take(dst, src, indices, p.Axis, srcStrides[:], indexStrides[:])
 }
 
 func (x indexer) takeAlong(c *dispatch.Call, p *opdef.GatherParams) error {
 	var srcStrides [tensor.MaxRank]int
 	copy(srcStrides[:], c.Input(0).Strides())
 	srcStrides[p.Axis] = 0
-	return x.take(c, p.Axis, srcStrides[:], c.Input(1).Strides())
+	return x.take(c.Output(0), c.Input(0), c.Input(1), p.Axis, srcStrides[:], c.Input(1).Strides())
 }
 
-func (x indexer) take(c *dispatch.Call, axis int, srcStrides, indexStrides []int) error {
-	dst, src, indices := c.Output(0), c.Input(0), c.Input(1)
+func (x indexer) take(dst, src, indices *dispatch.Operand, axis int, srcStrides, indexStrides []int) error {
 	lookup := movement.Lookup{
 		Indices: indices.Pointer(), Wide: indices.DType() == tensor.I64, Dim: src.Shape()[axis], Stride: src.Strides()[axis],
 	}

@@ -11,6 +11,6 @@ func init() {
 	for _, tier := range isa.Built() {
 		engine := movement.Engine{Tier: tier}
 		engine.Register(targets[tier])
-		dispatch.Register(opdef.Slice, kernel(tier, engine.Slice))
+		dispatch.Register(opdef.Slice, movement.WithPacked(kernel(tier, engine.Slice)))
 	}
 }

@@ -3,6 +3,7 @@ package gpu
 import (
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu/movement"
+	copies "github.com/tenon/tenon/internal/kernels/movement"
 
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/gpu"
@@ -10,14 +11,16 @@ import (
 )
 
 func registerGather(platform string) {
-	register := func(op *dispatch.Op[opdef.GatherParams], gather func(q *gpu.Queue, dst, src, indices gpu.Operand, axis int, fault driver.Memory) error) {
-		registerKernel(op, dispatch.Kernel[opdef.GatherParams]{
+	kernel := func(gather func(q *gpu.Queue, dst, src, indices gpu.Operand, axis int, fault driver.Memory) error) dispatch.Kernel[opdef.GatherParams] {
+		return dispatch.Kernel[opdef.GatherParams]{
 			Name: platform + "/gather", Platform: platform, Priority: priority, Strided: true, ChecksData: true,
 			Run: func(c *dispatch.Call, p *opdef.GatherParams) error {
-				return gather(queue(c), operand(c.Output(0)), operand(c.Input(0)), operand(c.Input(1)), p.Axis, c.FaultFlag().Driver())
+				return move(c, func(dst, src gpu.Operand) error {
+					return gather(queue(c), dst, src, operand(c.Input(1)), p.Axis, c.FaultFlag().Driver())
+				})
 			},
-		})
+		}
 	}
-	register(opdef.Gather, movement.Gather)
-	register(opdef.TakeAlong, movement.TakeAlong)
+	registerKernel(opdef.Gather, copies.WithPacked(kernel(movement.Gather)))
+	registerKernel(opdef.TakeAlong, kernel(movement.TakeAlong))
 }

@@ -52,7 +52,7 @@ func rowSize(o *dispatch.Operand, axis int) int {
 
 // needsBlocks reports whether o is large, and its rows from an axis on come in short parts.
 func needsBlocks(o *dispatch.Operand, axis, parts int) bool {
-	if !o.OnHost() || o.Len()*o.DType().Size() < 4*blockSize {
+	if !o.OnHost() || Blocked(o) || o.Len()*o.DType().Size() < 4*blockSize {
 		return false
 	}
 	size := rowSize(o, axis)

@@ -39,14 +39,26 @@ func whole(o *dispatch.Operand) window {
 	return w
 }
 
-// advance moves w along an axis.
-func (w *window) advance(axis, count int) { w.offset += count * w.strides[axis] }
+// advance moves w along an axis, by a count of elements.
+func (w *window) advance(axis, count int) {
+	if v := viewOf(w.of); v.Blocked() && axis == v.Rank-1 {
+		count /= v.BlockLen()
+	}
+	w.offset += count * w.strides[axis]
+}
 
 func (w *window) pointer() unsafe.Pointer {
 	return unsafe.Add(w.of.Pointer(), w.offset*w.of.DType().Size())
 }
 
 func (e Engine) copy(c *dispatch.Call, shape []int, dst, src *window) error {
+	if Blocked(dst.of) {
+		return e.copyBlocks(c, shape, dst, src)
+	}
+	return e.copyElements(c, shape, dst, src)
+}
+
+func (e Engine) copyElements(c *dispatch.Call, shape []int, dst, src *window) error {
 	width := dst.of.DType().Size()
 	switch {
 	case slices.Contains(shape, 0):

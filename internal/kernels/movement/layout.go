@@ -59,7 +59,7 @@ func (j partCopy) run() error {
 		eachBlock(joined.Shape(), axis, count, j.copyBlock)
 		return nil
 	}
-	j.engine.total = rowSize(joined, 0)
+	j.engine.total = viewOf(joined).Size()
 	return j.copyBlock(&unblocked)
 }
 

@@ -22,11 +22,11 @@ func Kernel[P any](t Target, run func(*dispatch.Call, *P) error, hostMemory ...s
 
 // Register adds e's kernel for each op but Slice, of which a device has several.
 func (e Engine) Register(t Target) {
-	dispatch.Register(opdef.Copy, Kernel(t, e.copyWhole))
+	dispatch.Register(opdef.Copy, WithPacked(Kernel(t, e.copyWhole)))
 	dispatch.Register(opdef.StridedSlice, Kernel(t, e.stridedSlice, "begin", "end", "strides"))
 	dispatch.Register(opdef.Transpose, Kernel(t, e.transpose))
-	dispatch.Register(opdef.Concat, Kernel(t, e.concat))
-	dispatch.Register(opdef.Split, Kernel(t, e.split))
+	dispatch.Register(opdef.Concat, WithPacked(Kernel(t, e.concat)))
+	dispatch.Register(opdef.Split, WithPacked(Kernel(t, e.split)))
 	dispatch.Register(opdef.Tile, Kernel(t, e.tile))
 	dispatch.Register(opdef.Pad, Kernel(t, e.pad))
 

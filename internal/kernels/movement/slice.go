@@ -17,6 +17,9 @@ func (e Engine) Slice(c *dispatch.Call, p *opdef.SliceParams) error {
 	if len(begin) < input.Rank {
 		return e.sliceFromFetched(c)
 	}
+	if input.Blocked() {
+		return e.sliceBlocks(c, begin)
+	}
 	// This reads the operands' strides in place: copying them into windows would add a tenth to the smallest calls.
 	offset := 0
 	for axis, start := range begin {
@@ -30,6 +33,14 @@ func (e Engine) Slice(c *dispatch.Call, p *opdef.SliceParams) error {
 		movement.Copy(e.Tier, output.Width, output.Dims(), output.Data, output.Steps(), src, input.Steps())
 	}
 	return nil
+}
+
+func (e Engine) sliceBlocks(c *dispatch.Call, begin []int) error {
+	dst, src := whole(c.Output(0)), whole(c.Input(0))
+	for axis, start := range begin {
+		src.advance(axis, start)
+	}
+	return e.copyBlocks(c, dst.of.Shape(), &dst, &src)
 }
 
 // sliceFromFetched is for a begin that the shape rule did not read.

@@ -10,39 +10,37 @@ import (
 )
 
 func init() {
-	register(opdef.Copy, func(c *dispatch.Call, _ *opdef.CopyParams) { pick(c.Output(0), c.Input(0), same) })
+	packedToo := dispatch.Types{"T": everyType}
+	registerOptingIn(opdef.Copy, func(c *dispatch.Call, _ *opdef.CopyParams) { pick(c.Output(0), c.Input(0), same) }, packedToo)
 	register(opdef.Tile, func(c *dispatch.Call, _ *opdef.TileParams) { pick(c.Output(0), c.Input(0), same) })
 	register(opdef.Fill, func(c *dispatch.Call, _ *opdef.FillParams) { pick(c.Output(0), c.Input(0), same) })
-	register(opdef.Slice, slice)
+	registerOptingIn(opdef.Slice, slice, packedToo)
 	register(opdef.StridedSlice, stridedSlice)
 	register(opdef.Transpose, transpose)
-	register(opdef.Concat, concat)
-	register(opdef.Split, split)
+	registerOptingIn(opdef.Concat, concat, packedToo)
+	registerOptingIn(opdef.Split, split, packedToo)
 	register(opdef.Pad, pad)
-	register(opdef.Gather, gather)
+	registerOptingIn(opdef.Gather, gather, packedToo)
 	register(opdef.TakeAlong, takeAlong)
-
-	update := kernel(sliceUpdate)
-	update.Extensions = []string{opdef.UnreadBegin}
-	dispatch.Register(opdef.SliceUpdate, update)
+	registerOptingIn(opdef.SliceUpdate, sliceUpdate, nil, opdef.UnreadBegin)
 }
 
-// element returns the bytes of the element at a position.
+// element returns the bytes of the element at a position, or of the block that holds it.
 func element(o *dispatch.Operand, position int) []byte {
-	width := o.DType().Size()
-	return unsafe.Slice((*byte)(o.Pointer()), o.Len()*width)[position*width:][:width]
+	width, blockLen := o.DType().Size(), o.DType().BlockLen()
+	return unsafe.Slice((*byte)(o.Pointer()), o.Len()/blockLen*width)[position/blockLen*width:][:width]
 }
 
 // pick sets each element of dst to the one of src whose index source gives. That index wraps round src's axes.
 func pick(dst, src *dispatch.Operand, source func(index []int) []int) {
-	for position, index := range indices(dst.Shape()) {
+	for position, index := range blocks(dst) {
 		copy(element(dst, position), element(src, positionOf(source(index), src.Shape())))
 	}
 }
 
 // paste copies src into dst, starting at an index.
 func paste(dst, src *dispatch.Operand, start []int) {
-	for position, index := range indices(src.Shape()) {
+	for position, index := range blocks(src) {
 		copy(element(dst, positionOf(shifted(index, start), dst.Shape())), element(src, position))
 	}
 }

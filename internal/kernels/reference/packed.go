@@ -1,16 +1,28 @@
 package reference
 
 import (
-	"unsafe"
+	"iter"
+	"slices"
 
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/quant"
 )
 
-// block returns the bytes of a packed operand's n'th block.
-func block(o *dispatch.Operand, n int) []byte {
-	size := o.DType().Size()
-	return unsafe.Slice((*byte)(unsafe.Add(o.Pointer(), n*size)), size)
+// blocks is indices for the first element of each of an operand's blocks.
+func blocks(o *dispatch.Operand) iter.Seq2[int, []int] {
+	blockLen, last := o.DType().BlockLen(), o.Rank()-1
+	if blockLen == 1 {
+		return indices(o.Shape())
+	}
+	shape := slices.Clone(o.Shape())
+	shape[last] /= blockLen
+	return func(yield func(int, []int) bool) {
+		for n, index := range indices(shape) {
+			if index[last] *= blockLen; !yield(n*blockLen, index) {
+				return
+			}
+		}
+	}
 }
 
 // dequantized returns an array that only reads. It keeps the last block that it has decoded.
@@ -19,7 +31,7 @@ func dequantized(o *dispatch.Operand) array[float64] {
 	values, held := make([]float32, format.BlockLen), -1
 	return array[float64]{get: func(position int) float64 {
 		if n := position / len(values); n != held {
-			format.Dequantize(values, block(o, n))
+			format.Dequantize(values, element(o, position))
 			held = n
 		}
 		return float64(values[position%len(values)])
@@ -35,6 +47,6 @@ func quantize(c *dispatch.Call) {
 		for i := range values {
 			values[i] = format.Narrow(x.get(n*len(values) + i))
 		}
-		format.Quantize(block(y, n), values)
+		format.Quantize(element(y, n*len(values)), values)
 	}
 }

@@ -5,6 +5,7 @@
 //	{"name": "…", "op": "Add", "attrs": {}, "rtol": 0, "atol": 0, "inputs": [array…], "outputs": [array…]}
 //
 // An array is {"dtype": "float32", "shape": [2], "data": "<base64 of little-endian, row-major bytes>"}.
+// The data of a packed dtype is its blocks.
 // A call that must be refused has "error": "argument" in place of outputs.
 package cases
 
@@ -22,6 +23,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/core/quant"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -132,7 +134,7 @@ func (c *Case) compare(t *tensor.Tensor, want *Array) error {
 		}
 		gotParts, wantParts := parts(dt, g), parts(dt, w)
 		if gotParts == nil {
-			return fmt.Errorf("element %d has the bytes %x, want %x", at/dt.Size(), g, w)
+			return fmt.Errorf("element %d has the bytes %x, want %x", at/dt.Size()*dt.BlockLen(), g, w)
 		}
 		if !c.near(gotParts, wantParts) {
 			return fmt.Errorf("element %d is %v, want %v (rtol %g, atol %g)", at/dt.Size(), gotParts, wantParts, c.RTol, c.ATol)
@@ -173,6 +175,10 @@ func parts(dt tensor.DType, element []byte) []float64 {
 		return []float64{float64(math.Float32frombits(order.Uint32(element)))}
 	case tensor.F64:
 		return []float64{math.Float64frombits(order.Uint64(element))}
+	case tensor.F8E4M3, tensor.F8E5M2:
+		var value [1]float32
+		quant.Of(dt).Dequantize(value[:], element)
+		return []float64{float64(value[0])}
 	case tensor.C64:
 		return append(parts(tensor.F32, element), parts(tensor.F32, element[4:])...)
 	case tensor.C128:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
@@ -124,22 +125,32 @@ var fill = []byte{1}
 
 // filler returns a host tensor like x, all of fill.
 func filler(s *tensor.Scope, x *tensor.Tensor) *tensor.Tensor {
-	return s.Track(tensor.FromBytes(x.DType(), bytes.Repeat(fill, x.Len()*x.DType().Size()), x.Shape()...))
+	return filled(s, x.DType(), x.Shape())
+}
+
+func filled(s *tensor.Scope, dt tensor.DType, shape []int) *tensor.Tensor {
+	return s.Track(tensor.FromBytes(dt, bytes.Repeat(fill, numeric.Product(shape)/dt.BlockLen()*dt.Size()), shape...))
 }
 
 // scatter returns a view with x's values, in a larger tensor of filler on the device.
-// The seed picks an axis to step, one to flip, and two to exchange.
+// The seed picks an axis to step, one to flip, and two to exchange. An axis of blocks is only narrowed.
 func (r *Runner) scatter(s *tensor.Scope, x *tensor.Tensor, seed int) (view, whole *tensor.Tensor) {
-	rank := x.Rank()
+	rank, block := x.Rank(), x.DType().BlockLen()
+	free := rank // the axes that may be changed
+	if block > 1 {
+		free--
+	}
 	shape, order := []int{3}, []int{0}
 	if rank > 0 {
 		shape, order = x.Shape(), make([]int, rank)
 		for axis := range order {
 			order[axis] = axis
 		}
-		shape[seed%rank] *= 1 + seed/rank%3
-		shape[rank-1] += 3
-		a, b := seed/2%rank, seed/5%rank
+		if free > 0 {
+			shape[seed%free] *= 1 + seed/free%3
+		}
+		shape[rank-1] += 3 * block
+		a, b := seed/2%max(free, 1), seed/5%max(free, 1)
 		shape[a], shape[b], order[a], order[b] = shape[b], shape[a], b, a
 	}
 	carve := func(whole *tensor.Tensor) *tensor.Tensor {
@@ -147,14 +158,17 @@ func (r *Runner) scatter(s *tensor.Scope, x *tensor.Tensor, seed int) (view, who
 			return s.Track(whole.Select(0, 1))
 		}
 		view := s.Track(whole.Permute(order...))
-		view = s.Track(view.Narrow(-1, 1, view.Dim(-1)-3))
-		view = s.Track(view.Step(seed%rank, 1+seed/rank%3))
+		view = s.Track(view.Narrow(-1, block, view.Dim(-1)-3*block))
+		if free == 0 {
+			return view
+		}
+		view = s.Track(view.Step(seed%free, 1+seed/free%3))
 		if seed%3 == 0 {
-			view = s.Track(view.Flip(seed / 3 % rank))
+			view = s.Track(view.Flip(seed / 3 % free))
 		}
 		return view
 	}
-	onHost := s.Track(ops.Fill(filler(s, s.Track(tensor.Spec(r.device, x.DType()))), shape))
+	onHost := filled(s, x.DType(), shape)
 	s.Track(ops.Copy(x, ops.Into(carve(onHost))))
 	whole = s.Track(onHost.To(r.device))
 	return carve(whole), whole
