@@ -33,10 +33,10 @@ func TestInspect(t *testing.T) {
 		"layer.npz: npz, 2 tensors, 32 B\n",
 		"  fc.weight  float32  [2 3]  24 B\n  metadata format: pt\n  metadata odd: \"a\\x1b[2J\"\n")
 
-	write(t, "eight", safetensorsStart(`{"w":{"dtype":"F8_E4M3","shape":[2,1],"data_offsets":[0,2]}}`)+"ab")
+	write(t, "eight", safetensorsStart(`{"w":{"dtype":"F8_E8M0","shape":[2,1],"data_offsets":[0,2]}}`)+"ab")
 	write(t, "odd.npz", npyStart("{'descr': '>i2', 'fortran_order': True, 'shape': (1, 2)}\n")+"abcd")
 	files := decode[inspection](t, exitOK, "inspect eight odd.npz").Files
-	check.Equal(t, "the listing", fmt.Sprint(files[0].Format, files[0].Tensors), "safetensors[{w F8_E4M3 [2 1] 2 Tenon cannot load it}]")
+	check.Equal(t, "the listing", fmt.Sprint(files[0].Format, files[0].Tensors), "safetensors[{w F8_E8M0 [2 1] 2 Tenon cannot load it}]")
 	check.Equal(t, "the listing", fmt.Sprint(files[1].Format, files[1].Tensors), "npy[{ int16 [1 2] 4 Fortran order, big-endian}]")
 }
 

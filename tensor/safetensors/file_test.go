@@ -119,10 +119,10 @@ func TestOpensAPipe(t *testing.T) {
 }
 
 func TestOpenRefusesOnlyWhatTenonCannotHold(t *testing.T) {
-	path := onDisk(t, file(object(entry("a", "F8_E4M3", "2", 0, 2), entry("b", "U8", "1,1,1,1,1,1,1,1,1", 2, 3), entry("c", "U8", "", 3, 4)), 1, 2, 3, 4))
-	check.Fails(t, check.ErrOf(safetensors.Load(path)), tensor.ErrArgument, `"a"`, "F8_E4M3", "Open")
+	path := onDisk(t, file(object(entry("a", "F8_E8M0", "2", 0, 2), entry("b", "U8", "1,1,1,1,1,1,1,1,1", 2, 3), entry("c", "U8", "", 3, 4)), 1, 2, 3, 4))
+	check.Fails(t, check.ErrOf(safetensors.Load(path)), tensor.ErrArgument, `"a"`, "F8_E8M0", "Open")
 	f := open(t, path)
-	check.Fails(t, check.ErrOf(f.Tensor("a")), tensor.ErrArgument, "F8_E4M3")
+	check.Fails(t, check.ErrOf(f.Tensor("a")), tensor.ErrArgument, "F8_E8M0")
 	check.Fails(t, check.ErrOf(f.Tensor("b")), tensor.ErrArgument, "rank 9")
 	check.Fails(t, check.ErrOf(f.Tensor("d")), tensor.ErrArgument, `no tensor "d"`)
 	check.Values[uint8](t, check.Must(f.Tensor("c")), 4)

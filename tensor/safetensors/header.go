@@ -36,7 +36,7 @@ var typeCodes = []typeCode{
 	{tensor.U64, "U64"}, {tensor.I64, "I64"}, {tensor.F64, "F64"}, {tensor.C64, "C64"},
 	{tensor.F32, "F32"}, {tensor.U32, "U32"}, {tensor.I32, "I32"},
 	{tensor.BF16, "BF16"}, {tensor.F16, "F16"}, {tensor.U16, "U16"}, {tensor.I16, "I16"},
-	{tensor.I8, "I8"}, {tensor.U8, "U8"}, {tensor.Bool, "BOOL"},
+	{tensor.F8E4M3, "F8_E4M3"}, {tensor.F8E5M2, "F8_E5M2"}, {tensor.I8, "I8"}, {tensor.U8, "U8"}, {tensor.Bool, "BOOL"},
 }
 
 type header struct {

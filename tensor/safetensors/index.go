@@ -173,14 +173,10 @@ func (x *index) load() (map[string]*tensor.Tensor, error) {
 
 func (x *index) open(path string) (*File, error) {
 	f := newFile(path, &x.header)
-	f.shards = map[string]*File{}
 	for _, shard := range x.shards {
-		file, err := withShard(shard.path, func(s *tensorfile.Source, h *header) (*File, error) { return open(shard.path, s, h) })
+		_, err := withShard(shard.path, func(s *tensorfile.Source, h *header) (any, error) { return nil, f.add(s, h, shard.names) })
 		if err != nil {
 			return nil, errors.Join(err, f.Close())
-		}
-		for _, name := range shard.names {
-			f.shards[name] = file
 		}
 	}
 	return f, nil

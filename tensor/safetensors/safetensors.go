@@ -3,8 +3,8 @@
 // [Load] reads a whole file into memory. [Open] maps it instead, which takes no time at any size, and gives
 // its metadata too. Both also take the index of a sharded model. [Save] writes a file atomically.
 //
-// The format has every dtype of Tenon's but complex128. Tenon lacks its floats of 8 bits and fewer: Load refuses
-// a file that has one, and Open refuses only that tensor.
+// The format has every dtype of Tenon's but complex128 and the block dtypes. Of its floats of 8 bits and fewer, Tenon has
+// F8_E4M3 and F8_E5M2: Load refuses a file that has another, and Open refuses only that tensor.
 //
 // A damaged or wrong file is refused before any large allocation, with an error that matches tensor.ErrArgument
 // and names the cause. A header can have up to 100,000,000 bytes.

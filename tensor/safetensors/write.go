@@ -52,6 +52,8 @@ func checkWritable(name string, t *tensor.Tensor) error {
 		return errs.Argumentf("a tensor is named %s, which the format keeps for itself", name)
 	case !utf8.ValidString(name):
 		return errs.Argumentf("the name %q is not UTF-8", name)
+	case tensor.BlockTypes.Has(t.DType()):
+		return errs.Argumentf("tensor %q is %v, which the format lacks; ops.Cast converts it to a float", name, t.DType())
 	case typeIndex(t) < 0:
 		return errs.Argumentf("tensor %q is %v, which the format lacks; use package npy", name, t.DType())
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/tenon/tenon/internal/testkit/cases"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/tensor"
+	"github.com/tenon/tenon/tensor/gguf"
 	"github.com/tenon/tenon/tensor/npy"
 	"github.com/tenon/tenon/tensor/safetensors"
 )
@@ -31,11 +32,28 @@ func load(path string) (tensors, error) {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".npz":
 		return npy.LoadArchive(path)
+	case ".gguf":
+		return gguf.Load(path)
 	case ".safetensors", ".json":
 		return safetensors.Load(path)
 	}
 	x, err := npy.Load(path)
 	return tensors{"": x}, err
+}
+
+// mapped takes every tensor of an open file, and closes it.
+func mapped(file interface {
+	Names() []string
+	Tensor(name string) (*tensor.Tensor, error)
+	Close() error
+},
+) tensors {
+	defer file.Close()
+	all := tensors{}
+	for _, name := range file.Names() {
+		all[name] = check.Must(file.Tensor(name))
+	}
+	return all
 }
 
 // checkFolder loads the files that a folder's expected.json lists, and returns the tensors of those that load.
@@ -51,14 +69,6 @@ func checkFolder(t *testing.T, folder string) map[string]tensors {
 	for name, e := range expected {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(folder, name)
-			if filepath.Ext(name) == ".gguf" {
-				t.Skip("Tenon does not read GGUF")
-			}
-			for _, array := range e.Tensors {
-				if _, err := tensor.ParseDType(array.DType); err != nil {
-					t.Skip("Tenon lacks", array.DType)
-				}
-			}
 			got, err := load(path)
 			if e.Refused != "" {
 				check.Fails(t, err, tensor.ErrArgument, e.Refused)
@@ -72,12 +82,9 @@ func checkFolder(t *testing.T, folder string) map[string]tensors {
 			check.Tensors(t, got, want)
 			loaded[name] = got
 			if strings.Contains(name, ".safetensors") {
-				file, mapped := check.Must(safetensors.Open(path)), tensors{}
-				defer file.Close()
-				for _, name := range file.Names() {
-					mapped[name] = check.Must(file.Tensor(name))
-				}
-				check.Tensors(t, mapped, want)
+				check.Tensors(t, mapped(check.Must(safetensors.Open(path))), want)
+			} else if filepath.Ext(name) == ".gguf" {
+				check.Tensors(t, mapped(check.Must(gguf.Open(path))), want)
 			}
 		})
 	}

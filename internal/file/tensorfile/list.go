@@ -15,9 +15,10 @@ type Entry struct {
 	Note  string // how it is stored, if that is unusual, or why it cannot be loaded
 }
 
-// These read no element. Packages npy and safetensors set them for the command tenon, and so need not export them.
+// These read no element. Packages npy, safetensors and gguf set them for the command tenon, and so need not export them.
 var (
 	ListArray       func(path string) (*Listing, error)
 	ListArchive     func(path string) (*Listing, error)
+	ListGGUF        func(path string) (*Listing, error)
 	ListSafetensors func(path string) (*Listing, error)
 )

@@ -7,7 +7,7 @@ import (
 	"os"
 )
 
-// Map fails: this system maps no files.
-func Map(*os.File, int) (data []byte, unmap func() error, err error) {
+// mapFile fails: this system maps no files.
+func mapFile(*os.File, int) (data []byte, unmap func() error, err error) {
 	return nil, nil, errors.ErrUnsupported
 }

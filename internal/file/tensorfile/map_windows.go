@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// Map returns the first size bytes of file, copy-on-write. The mapping outlives the os.File.
-func Map(file *os.File, size int) (data []byte, unmap func() error, err error) {
+// mapFile returns the first size bytes of file, copy-on-write. The mapping outlives the os.File.
+func mapFile(file *os.File, size int) (data []byte, unmap func() error, err error) {
 	mapping, err := windows.CreateFileMapping(windows.Handle(file.Fd()), nil, windows.PAGE_WRITECOPY, 0, 0, nil)
 	if err != nil {
 		return nil, nil, err

@@ -3,6 +3,7 @@
 package tensorfile
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
@@ -22,6 +23,8 @@ type Source struct {
 	io.Reader
 	size, offset int64
 	proven       bool // size is a fact, and not just a claim
+
+	file *os.File // if the source is all of one that can be mapped
 }
 
 const unknownSize = -1
@@ -47,6 +50,7 @@ func Load[T any](format, path string, read func(*Source) (T, error)) (result T, 
 		return result, errs.Argumentf("%s: %s: it is a folder, not a file", format, path)
 	} else if err == nil && info.Mode().IsRegular() {
 		source = Sized(file, info.Size())
+		source.file = file
 	}
 	if result, err = read(source); err != nil {
 		err = fmt.Errorf("%s: %s: %w", format, path, err)
@@ -71,6 +75,19 @@ func (s *Source) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// Buffer makes many small reads cheap. It reads ahead, so it is not for a user's stream.
+func (s *Source) Buffer() { s.Reader = bufio.NewReaderSize(s.Reader, 16<<10) }
+
+// SkipTo passes over the padding before an offset.
+func (s *Source) SkipTo(offset int64) error {
+	need := offset - s.offset
+	skipped, err := io.CopyN(io.Discard, s, need)
+	if Ended(err) {
+		return CutShort("the padding", need, skipped)
+	}
+	return err
+}
+
 // Offset returns how many bytes have been read.
 func (s *Source) Offset() int64 { return s.offset }
 
@@ -88,8 +105,11 @@ func (s *Source) Header(size int) ([]byte, error) {
 			return text, err
 		}
 	}
-	return nil, errs.Argumentf("the file is cut short: it ends inside its header")
+	return nil, ErrHeaderCutShort
 }
+
+// ErrHeaderCutShort is the error for a header that ends early.
+var ErrHeaderCutShort = errs.Argumentf("the file is cut short: it ends inside its header")
 
 // CutShort is the error for data that ends early.
 func CutShort(what string, need, have int64) error {
