@@ -32,6 +32,9 @@ func registerElementwise[P any]() {
 		for _, tier := range tiers {
 			k := kernel(tier, mapper[P](tier, op, loops))
 			k.InPlace = op.Inputs
+			if cast, ok := any(&k).(*dispatch.Kernel[opdef.CastParams]); ok {
+				dequantizing(tier, cast)
+			}
 			dispatch.Register(def, k)
 		}
 	}

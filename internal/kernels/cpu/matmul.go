@@ -18,9 +18,15 @@ func init() {
 	register := func(target movement.Target, x multiplier, types tensor.TypeSet) {
 		matMul := movement.Kernel(target, x.matMul)
 		matMul.Types = dispatch.Types{"T": types}
+		if types.Has(tensor.I32) {
+			matMul.Types = dispatch.Types{"T": types | tensor.SetOf(tensor.I8), "Out": types}
+		}
 		dispatch.Register(opdef.MatMul, matMul)
 		if types&tensor.FloatTypes != 0 {
-			dispatch.Register(opdef.Linear, movement.Kernel(target, x.linear))
+			linear, mixed := movement.Kernel(target, x.linear), movement.Kernel(target, tierQuantized[x].fusedLinear)
+			linear.Types, linear.Extensions, mixed.Types = anyWeight, []string{opdef.MixedWeight}, anyWeight
+			dispatch.Register(opdef.Linear, linear)
+			dispatch.Register(fused.MixedLinear, combining(mixed))
 			dispatch.Register(fused.MatMul, combining(movement.Kernel(target, x.fusedMatMul)))
 			dispatch.Register(fused.Linear, combining(movement.Kernel(target, x.fusedLinear)))
 		}
@@ -48,43 +54,55 @@ func combining[P any](k dispatch.Kernel[P]) dispatch.Kernel[P] {
 type multiplier isa.Tier
 
 func (x multiplier) matMul(c *dispatch.Call, p *opdef.MatMulParams) error {
+	if c.Input(0).DType() == tensor.I8 {
+		return tierQuantized[x].matMul(c, p)
+	}
 	return x.fusedMatMul(c, &fused.MatMulParams{MatMulParams: *p})
 }
 
 func (x multiplier) fusedMatMul(c *dispatch.Call, p *fused.MatMulParams) error {
-	a, b, y := c.Input(0), c.Input(1), c.Output(0)
-	hasRows, hasCols := a.Rank() > 1, b.Rank() > 1
-	product := gemm.Product{
-		M: p.M, N: p.N, K: p.K, Alpha: 1,
-		A: lastAxes(a, hasRows, true), B: lastAxes(b, true, hasCols), C: lastAxes(y, hasRows, hasCols),
-	}
-	if p.Activation != "" {
+	var product gemm.Product
+	if describeMatMul(&product, c, &p.MatMulParams); p.Activation != "" {
 		x.setEpilogue(&product, c, &p.Epilogue)
 	}
-	x.multiply(&product, y, max(a.Rank(), b.Rank())-2, a, b)
+	a, b := c.Input(0), c.Input(1)
+	x.multiply(&product, c.Output(0), max(a.Rank(), b.Rank())-2, a, b)
 	return nil
 }
 
+func describeMatMul(product *gemm.Product, c *dispatch.Call, p *opdef.MatMulParams) {
+	a, b, y := c.Input(0), c.Input(1), c.Output(0)
+	hasRows, hasCols := a.Rank() > 1, b.Rank() > 1
+	product.M, product.N, product.K, product.Alpha = p.M, p.N, p.K, 1
+	product.A, product.B, product.C = lastAxes(a, hasRows, true), lastAxes(b, true, hasCols), lastAxes(y, hasRows, hasCols)
+}
+
 func (x multiplier) linear(c *dispatch.Call, p *opdef.LinearParams) error {
+	if p.Mixed {
+		return tierQuantized[x].linear(c, p)
+	}
 	return x.fusedLinear(c, &fused.Epilogue{Activation: p.Activation})
 }
 
 func (x multiplier) fusedLinear(c *dispatch.Call, e *fused.Epilogue) error {
+	var product gemm.Product
+	x.describeLinear(&product, c, e)
+	x.multiply(&product, c.Output(0), c.Input(0).Rank()-2, c.Input(0), c.Input(1))
+	return nil
+}
+
+func (x multiplier) describeLinear(product *gemm.Product, c *dispatch.Call, e *fused.Epilogue) {
 	input, weight, y := c.Input(0), c.Input(1), c.Output(0)
 	hasRows := input.Rank() > 1
-	product := gemm.Product{
-		M: 1, N: weight.Shape()[0], K: weight.Shape()[1], Alpha: 1,
-		A: lastAxes(input, hasRows, true), B: lastAxes(weight, true, true).T(), C: lastAxes(y, hasRows, true),
-	}
+	product.M, product.N, product.K, product.Alpha = 1, weight.Shape()[0], weight.Shape()[1], 1
+	product.A, product.B, product.C = lastAxes(input, hasRows, true), lastAxes(weight, true, true).T(), lastAxes(y, hasRows, true)
 	if hasRows {
 		product.M = input.Shape()[input.Rank()-2]
 	}
 	if bias := c.Input(2); bias != nil {
 		product.Bias = lastAxes(bias, false, true)
 	}
-	x.setEpilogue(&product, c, e)
-	x.multiply(&product, y, input.Rank()-2, input, weight)
-	return nil
+	x.setEpilogue(product, c, e)
 }
 
 // setEpilogue copies the other input to the output if their strides differ.
@@ -106,12 +124,16 @@ func (x multiplier) multiply(product *gemm.Product, y *dispatch.Operand, axes in
 		return
 	}
 	var batch loop.Nest
+	describeBatch(&batch, y, axes, a, b)
+	gemm.MultiplyBatch(isa.Tier(x), product, &batch)
+}
+
+func describeBatch(batch *loop.Nest, y *dispatch.Operand, axes int, a, b *dispatch.Operand) {
 	batch.Reset(y.Shape()[:axes])
 	batch.Add(y.Shape()[:axes], y.Strides(), 0)
 	for _, o := range [...]*dispatch.Operand{a, b} {
 		batch.Add(o.Shape()[:max(o.Rank()-2, 0)], o.Strides(), 0)
 	}
-	gemm.MultiplyBatch(isa.Tier(x), product, &batch)
 }
 
 // lastAxes returns the matrix at the start of o, whose last axes are its rows, its columns, both or neither.

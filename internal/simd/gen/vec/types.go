@@ -52,7 +52,7 @@ type Vec struct {
 	// Exactly one of these says where the value is.
 	reg      *register
 	constant string // its bytes
-	memory   *Addr  // only between a load and the conversion that follows it
+	memory   *Addr  // only between a load and its one use
 }
 
 // Type returns the type of v's lanes.

@@ -15,6 +15,9 @@ func (m x86) like(d, v Vec) view { return view{m.inRegister(v).reg, d.bytes()} }
 // last returns v as an instruction's last source, the one that may be in memory.
 // AVX-512 has registers enough that its constants are only stored as one word to broadcast.
 func (m x86) last(d, v Vec) any {
+	if v.memory != nil && v.bytes() == d.bytes() {
+		return *v.memory
+	}
 	if v.constant != "" && m.resident[v.constant] == nil && m.tier == AVX2 {
 		return symbol(m.placed(v).constant)
 	}
@@ -155,7 +158,8 @@ func (m x86) shift(op operation, d, v Vec, bits int) {
 // mulAdd picks among the three forms of FMA after allocation, by which source shares the destination's register.
 func (m x86) mulAdd(d, a, b, c Vec, subtract bool) {
 	var dst, x, y, sum any = m.in(d), m.like(d, a), m.last(d, b), nil
-	_, yInMemory := y.(symbol)
+	_, yInRegister := y.(view)
+	yInMemory := !yInRegister
 	if yInMemory {
 		sum = m.like(d, c)
 	} else {

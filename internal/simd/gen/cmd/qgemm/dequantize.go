@@ -1,0 +1,86 @@
+package main
+
+import "github.com/tenon/tenon/internal/simd/gen/vec"
+
+const dequantizeSignature = "(dst, src, scratch unsafe.Pointer, steps, ahead int)"
+
+// dequantize puts a step's codes and factors in scratch memory, from where loads can widen and broadcast them.
+func (format *format) dequantize(f *vec.Func) {
+	const scalesAt, minimumsAt = 256, 320
+	dst, src, scratch, ahead, lanes := f.Arg("dst"), f.Arg("src"), f.Arg("scratch"), f.Arg("ahead"), f.Lanes(vec.F32)
+	f.Repeat(f.Arg("steps"), func() {
+		s := newStep(f, format, src, ahead)
+		scales, minimums := format.factors(s)
+		for i := range scales {
+			f.Store(scratch.At(scalesAt+4*i*s.factorLanes()), vec.Whole(s.factorLanes()), scales[i])
+		}
+		for i, v := range minimums {
+			if format.minSign < 0 {
+				v = f.Neg(v)
+			}
+			f.Store(scratch.At(minimumsAt+4*i*s.factorLanes()), vec.Whole(s.factorLanes()), v)
+		}
+		places, next := map[int]int{}, 0
+		for _, b := range format.bundles(f.Tier()) {
+			for _, pieces := range format.pieces(b) {
+				codes := s.codes(pieces, false)
+				if format.zero != 0 {
+					codes = f.Sub(codes, s.splat(format.zero))
+				}
+				f.Store(scratch.At(next), vec.Whole(f.Bytes()), codes)
+				for _, p := range pieces {
+					places[p], next = next, next+piece
+				}
+			}
+		}
+		for group := range format.groups() {
+			scale, minimum := f.Broadcast(vec.F32, scratch.At(scalesAt+4*group)), vec.Vec{}
+			if minimums != nil {
+				minimum = f.Broadcast(vec.F32, scratch.At(minimumsAt+4*group))
+			}
+			for i := group * format.group; i < (group+1)*format.group; i += lanes {
+				v := f.Convert(vec.F32, f.LoadAs(vec.I32, vec.I8, scratch.At(places[i/piece]+i%piece), vec.Whole(lanes)))
+				if minimums != nil {
+					v = f.MulAdd(v, scale, minimum)
+				} else {
+					v = f.Mul(v, scale)
+				}
+				f.Store(dst.At(4*i), vec.Whole(lanes), v)
+			}
+		}
+		f.Advance(vec.Imm(format.stepBytes()), src)
+		f.Advance(vec.Imm(4*format.stepLen()), dst)
+	})
+}
+
+// float8Step is the stepLen of float8.
+const float8Step = vec.CacheLine
+
+// widenFloat8 goes through float16. e5m2 is its high byte. e4m3 is 256 times the float16 with the same
+// fields, whose exponent gets its fifth bit only for the NaN, where every other bit is set.
+func widenFloat8(e4m3 bool) func(*vec.Func) {
+	return func(f *vec.Func) {
+		dst, src, ahead, lanes := f.Arg("dst"), f.Arg("src"), f.Arg("ahead"), f.Lanes(vec.F32)
+		f.Repeat(f.Arg("steps"), func() {
+			f.PrefetchFar(src.At(0).Plus(ahead))
+			for at := 0; at < float8Step; at += 2 * lanes {
+				v := f.LoadAs(vec.I16, vec.I8, src.At(at), vec.Whole(2*lanes))
+				if e4m3 {
+					v = f.And(f.Shl(v, 7), f.Bits(vec.I16, 0xbf80))
+					v = f.OrMasked(v, f.Add(v, f.Bits(vec.I16, 0x80)), f.Bits(vec.I16, 0x4000))
+				} else {
+					v = f.Shl(v, 8)
+				}
+				for i, half := range []vec.Vec{v.Low(), f.High(v)} {
+					wide := f.Convert(vec.F32, half.As(vec.F16))
+					if e4m3 {
+						wide = f.Mul(wide, f.Const(vec.F32, 256))
+					}
+					f.Store(dst.At(4*(at+i*lanes)), vec.Whole(lanes), wide)
+				}
+			}
+			f.Advance(vec.Imm(float8Step), src)
+			f.Advance(vec.Imm(4*float8Step), dst)
+		})
+	}
+}
