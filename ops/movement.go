@@ -136,6 +136,9 @@ func TakeAlong(x, indices *tensor.Tensor, axis int, opts ...Option) (*tensor.Ten
 
 // Cast converts between any dtypes but the complex ones. A float is rounded once, to nearest even.
 // To an integer, a float is truncated and saturated, with NaN as 0, and an integer wraps. All but zero is true.
+//
+// It also converts any packed dtype to a float, and a float to Q8_0, Q4_0 or a float8. Blocks are read and made as by
+// the gguf Python package. In a float8, finite values saturate, and an infinity is NaN in F8E4M3.
 func Cast(x *tensor.Tensor, to tensor.DType, opts ...Option) (*tensor.Tensor, error) {
 	r := opdef.Cast.NewRequest()
 	r.Params.To = to

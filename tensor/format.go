@@ -4,10 +4,14 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"unsafe"
 
+	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/core/hostmem"
 	"github.com/tenon/tenon/internal/core/machine"
+	"github.com/tenon/tenon/internal/core/quant"
 	"github.com/tenon/tenon/internal/core/view"
 )
 
@@ -22,7 +26,7 @@ const (
 const bytesToPrint = 256
 
 // String returns t's values as NumPy prints them. Of a tensor with more than 1000 it reads and shows
-// only the three at each end of every axis.
+// only the three at each end of every axis. A packed dtype is shown as its float32 values.
 func (t *Tensor) String() string { return t.format(nil) }
 
 // Format makes %v and %s print as String does, and %+v add a first line such as "float32[4 6] on cuda:0".
@@ -58,6 +62,9 @@ func (t *Tensor) format(custom func(any) string) string {
 		return "[]"
 	}
 	shown, err := t.corners()
+	if err == nil && PackedTypes.Has(t.DType()) {
+		shown, err = dequantize(shown, t.Len() > abbreviateAbove)
+	}
 	if err != nil {
 		return "<" + t.summary() + ": " + err.Error() + ">"
 	}
@@ -76,14 +83,18 @@ func (t *Tensor) format(custom func(any) string) string {
 	return layout.text.String()
 }
 
-// corners copies the elements that are shown to the host.
+// corners copies the elements that are shown to the host, with the rest of their blocks.
 func (t *Tensor) corners() (view.View, error) {
 	full, host := t.view(), machine.Host()
 	shown := *full
-	var cut []int
+	var cut, edges []int
 	for axis, dim := range full.Dims() {
-		if full.Len > abbreviateAbove && dim > 2*edgeItems {
-			cut, shown.Shape[axis] = append(cut, axis), 2*edgeItems
+		edge := edgeItems
+		if holdsBlocks(full, axis) {
+			edge = full.BlockLen()
+		}
+		if full.Len > abbreviateAbove && dim > 2*edge {
+			cut, edges, shown.Shape[axis] = append(cut, axis), append(edges, edge), 2*edge
 		}
 	}
 	shown = shown.Like(host)
@@ -94,8 +105,9 @@ func (t *Tensor) corners() (view.View, error) {
 		to, from := shown, *full
 		for _, v := range [...]*view.View{&to, &from} {
 			for i, axis := range cut {
-				v.Offset += corner >> i & 1 * (v.Shape[axis] - edgeItems) * v.Strides[axis]
-				v.Shape[axis] = edgeItems
+				extent := v.Extent(axis)
+				v.Shape[axis] = edges[i]
+				v.Offset += corner >> i & 1 * (extent - v.Extent(axis)) * v.Strides[axis]
 			}
 			v.Refresh()
 		}
@@ -105,6 +117,31 @@ func (t *Tensor) corners() (view.View, error) {
 		}
 	}
 	return shown, nil
+}
+
+// dequantize frees a dense host view of a packed dtype, and returns its values, or those at the ends of each row.
+func dequantize(packed view.View, abbreviate bool) (view.View, error) {
+	defer packed.Free()
+	shape, length := slices.Clone(packed.Dims()), packed.Len
+	if abbreviate = abbreviate && packed.Blocked(); abbreviate {
+		length, shape[len(shape)-1] = shape[len(shape)-1], 2*edgeItems
+	}
+	v, err := describe("Format", device.Host(), F32, shape)
+	if err == nil {
+		err = v.Alloc(v.Device.Stream())
+	}
+	if err != nil {
+		return v, err
+	}
+	format, row, values := quant.Of(packed.DType), make([]float32, length), unsafe.Slice((*float32)(v.Data), v.Len)[:0]
+	for blocks := range slices.Chunk(packed.Bytes(), format.Bytes(length)) {
+		if format.Dequantize(row, blocks); abbreviate {
+			values = append(append(values, row[:edgeItems]...), row[length-edgeItems:]...)
+		} else {
+			values = append(values, row...)
+		}
+	}
+	return v, nil
 }
 
 // An arrayLayout nests cells of equal width in brackets.

@@ -19,6 +19,7 @@ const callHelp = `Inputs come in the order that 'tenon kernels op' shows, or by 
 
   x.npy, x.npz:name, x.safetensors:name   a tensor in a file; an archive of one needs no name
   x.safetensors.index.json:name           a tensor of a sharded model
+  x.gguf:name                             a tensor of a GGUF file, or of the split model that it starts
   2.5   1,2,3   3,   [[1,2],[3,4]]        numbers, in the dtype of the inputs that they must match,
                                           or else float32 (int64 for indices); int8:1,2 names the dtype
   -                                       an optional input that is left out
@@ -228,6 +229,11 @@ func (c *call) dtypeFor(input int, text string) tensor.DType {
 		}
 	}
 	allowed, wanted := c.op.Types[variable], []tensor.DType{tensor.F32, tensor.I64}
+	for _, t := range slices.Backward(c.inputs) { // Linear's weight need not match its input, but usually does
+		if tensor.FloatTypes.Has(t.DType()) {
+			wanted = slices.Insert(wanted, 0, t.DType())
+		}
+	}
 	if strings.Contains(text, "true") || strings.Contains(text, "false") {
 		wanted = []tensor.DType{tensor.Bool}
 	} else if strings.Contains(text, "j") {

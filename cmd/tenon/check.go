@@ -112,12 +112,17 @@ func newChecker(out *output, flags *cli.Command) (*checker, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.types = cmp.Or(tensor.SetOf(dtypes...), tensor.AllTypes)
+	c.types = tensor.SetOf(dtypes...)
 	if c.device, err = openDevice(flags.String("device")); err != nil {
 		return nil, err
 	}
 	c.kernels, err = findAll(flags.String("kernels"), func(name string) (string, error) { return findKernel(name, c.device, c.selectedOps()...) })
 	return c, err
+}
+
+// selectsAny goes by the type variables that opstest narrows.
+func (c *checker) selectsAny(types dispatch.Types) bool {
+	return (cmp.Or(types["T"], types["to"])|types["Weight"]|types["to"]&tensor.PackedTypes)&cmp.Or(c.types, everyType) != 0
 }
 
 func (c *checker) selectedOps() []dispatch.OpInfo {
@@ -129,16 +134,15 @@ func (c *checker) selectedOps() []dispatch.OpInfo {
 
 // runOps checks one op at a time, so that each result shows as it comes.
 func (c *checker) runOps(calls int) {
-	const data = "T" // the type variable that opstest narrows
 	info := c.device.Info()
 	for _, op := range c.selectedOps() {
 		config := opstest.Config{Ops: []string{op.Name}, Types: c.types, Cases: calls}
 		for _, k := range kernelsOn(info.Platform, info.Features, op) {
-			if slices.Contains(c.kernels, k.Name) && k.Types[data]&c.types != 0 {
+			if slices.Contains(c.kernels, k.Name) && c.selectsAny(k.Types) {
 				config.Kernels = append(config.Kernels, k.Name)
 			}
 		}
-		if op.Types[data]&c.types != 0 && (len(c.kernels) == 0 || len(config.Kernels) > 0) {
+		if c.selectsAny(op.Types) && (len(c.kernels) == 0 || len(config.Kernels) > 0) {
 			c.addFaults(op.Name, opstest.TestDevice(c.device, config))
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -85,19 +86,21 @@ func (c *checker) runFile(runner *cases.Runner, path string) checkResult {
 
 // selects goes by a case's op, and by the dtypes of its inputs.
 func (c *checker) selects(call *cases.Case) bool {
-	if len(c.kernels) == 1 && len(call.Inputs) > 0 && call.Inputs[0] != nil && leavesToOthers(c.kernels[0], call.Op, call.Inputs[0].DType) {
+	if len(c.kernels) == 1 && c.leavesToOthers(c.kernels[0], call) {
 		return false
 	}
 	ofOp := len(c.ops) == 0 || slices.ContainsFunc(c.ops, func(op dispatch.OpInfo) bool { return op.Name == call.Op })
-	return ofOp && (c.types == tensor.AllTypes || slices.ContainsFunc(call.Inputs, func(a *cases.Array) bool {
+	return ofOp && (c.types == 0 || slices.ContainsFunc(call.Inputs, func(a *cases.Array) bool {
 		return a != nil && slices.ContainsFunc(c.types.List(), func(dt tensor.DType) bool { return dt.String() == a.DType })
 	}))
 }
 
-// leavesToOthers reports whether an op takes a dtype, but not in the kernel that is named.
-func leavesToOthers(kernel, op, dtype string) bool {
-	info, unknownOp := findOp(op)
-	dt, unknownDType := tensor.ParseDType(dtype)
-	return unknownOp == nil && unknownDType == nil && info.Types["T"].Has(dt) &&
-		!slices.ContainsFunc(info.Kernels, func(k dispatch.KernelInfo) bool { return k.Name == kernel && k.Types["T"].Has(dt) })
+// leavesToOthers reports whether a case is a valid call that the named kernel does not take.
+func (c *checker) leavesToOthers(kernel string, call *cases.Case) bool {
+	inputs := make([]*tensor.Tensor, len(call.Inputs))
+	for i, array := range call.Inputs {
+		inputs[i], _ = array.Tensor() // running the case reports a bad array
+	}
+	_, err := ops.Explain(call.Op, inputs, call.Attrs, ops.On(c.device.Stream()), ops.Kernel(kernel))
+	return errors.Is(err, dispatch.ErrNoKernel)
 }

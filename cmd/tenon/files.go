@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/internal/file/tensorfile"
 	"github.com/tenon/tenon/tensor"
+	"github.com/tenon/tenon/tensor/gguf"
 	"github.com/tenon/tenon/tensor/npy"
 	"github.com/tenon/tenon/tensor/safetensors"
 )
@@ -19,12 +21,13 @@ const (
 	formatNpy         = "npy"
 	formatNpz         = "npz"
 	formatSafetensors = "safetensors"
+	formatGGUF        = "gguf"
 )
 
 // formatByName returns the format that a path's extension names, or "".
 func formatByName(path string) string {
 	format := strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
-	if format != formatNpy && format != formatNpz && format != formatSafetensors {
+	if !slices.Contains([]string{formatNpy, formatNpz, formatSafetensors, formatGGUF}, format) {
 		return ""
 	}
 	return format
@@ -45,6 +48,8 @@ func formatOf(path string) string {
 	switch {
 	case bytes.HasPrefix(start, []byte("\x93NUMPY")):
 		return formatNpy
+	case bytes.HasPrefix(start, []byte("GGUF")):
+		return formatGGUF
 	case len(start) > 8 && string(start[4:9]) == "\x00\x00\x00\x00{", tensorfile.IsIndex(start):
 		return formatSafetensors
 	case bytes.HasPrefix(start, []byte("PK")):
@@ -57,7 +62,7 @@ func formatOf(path string) string {
 type tensorFiles struct {
 	wanted   map[string][]string // the names that the call takes from each path
 	archives map[string]*archive
-	mapped   []*safetensors.File
+	mapped   []io.Closer
 }
 
 // An archive is an open file of named tensors.
@@ -101,6 +106,8 @@ func (f *tensorFiles) load(text string) (_ *tensor.Tensor, err error) {
 	case a != nil:
 	case format == formatSafetensors:
 		a, err = f.openSafetensors(path)
+	case format == formatGGUF:
+		a, err = f.openGGUF(path)
 	case format == formatNpz:
 		a, err = f.openNpz(path)
 	case name != "":
@@ -146,6 +153,15 @@ func (f *tensorFiles) openSafetensors(path string) (*archive, error) {
 	return &archive{file.Names(), file.Metadata(), file.Tensor}, nil
 }
 
+func (f *tensorFiles) openGGUF(path string) (*archive, error) {
+	file, err := gguf.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	f.mapped = append(f.mapped, file)
+	return &archive{names: file.Names(), tensor: file.Tensor}, nil
+}
+
 // openNpz reads only the arrays that are wanted, since the others may be large, or hold strings.
 func (f *tensorFiles) openNpz(path string) (*archive, error) {
 	listing, err := tensorfile.ListArchive(path)
@@ -174,7 +190,7 @@ func checkOutputPaths(paths []string) error {
 	given := map[string]bool{}
 	for _, path := range paths {
 		switch format := formatByName(path); {
-		case format == "":
+		case format == "" || format == formatGGUF:
 			return usagef("-o %s: want a name that ends in .npy, .npz or .safetensors", path)
 		case format != formatNpy && len(paths) > 1:
 			return usagef("-o %s takes every output, so it must be the only -o", path)

@@ -15,8 +15,9 @@ import (
 var inspectCommand = &command{
 	name:      "inspect",
 	arguments: "file...",
-	summary:   "list the tensors in .npy, .npz and .safetensors files",
-	help: `List the names, dtypes, shapes and metadata in .npy, .npz and .safetensors files, or in a sharded model's index.
+	summary:   "list the tensors in .npy, .npz, .safetensors and .gguf files",
+	help: `List the names, dtypes, shapes and metadata in .npy, .npz, .safetensors and .gguf files. For a model in several files,
+give its index or its first part. Of a long array in the metadata, it shows the start.
 It reads only headers, so it is quick at any size, and does not test an archive's checksums.
 To see values: tenon run Copy file:name`,
 	action: inspect,
@@ -63,6 +64,8 @@ func inspectFile(path string) (fileResult, error) {
 		listFile = tensorfile.ListArchive
 	case formatSafetensors:
 		listFile = tensorfile.ListSafetensors
+	case formatGGUF:
+		listFile = tensorfile.ListGGUF
 	}
 	listing, err := listFile(path)
 	if err != nil {

@@ -40,6 +40,26 @@ func TestInspect(t *testing.T) {
 	check.Equal(t, "the listing", fmt.Sprint(files[1].Format, files[1].Tensors), "npy[{ int16 [1 2] 4 Fortran order, big-endian}]")
 }
 
+func TestGGUF(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const (
+		one      = "\x01\x00\x00\x00\x00\x00\x00\x00"
+		start    = "GGUF\x03\x00\x00\x00" + one + one
+		metadata = one + "k\x09\x00\x00\x00\x00\x00\x00\x00\x09\x00\x00\x00\x00\x00\x00\x00" + "\x01\x02\x03\x04\x05\x06\x07\x08\x09"
+		weight   = one + "w\x02\x00\x00\x00\x20\x00\x00\x00\x00\x00\x00\x00" + one + "\x08\x00\x00\x00"
+	)
+	header := start + metadata + weight
+	write(t, "model", header+strings.Repeat("\x00", 128-len(header))+"\x00\x38"+strings.Repeat("\x03", 32))
+	prints(t, "inspect model", "gguf, 1 tensor, 34 B", "w  q8_0  [1 32]", "metadata k: [1 2 3 4 5 6 7 8 ... (9 in all)]")
+	gives(t, "Linear "+strings.Repeat("2,", 32)+" model:w", "float32 [96]")
+	gives(t, "Linear float64:1, [[0.1]]", "float64 [0.1]")
+	gives(t, "Copy model", "q8_0 [["+strings.Repeat("1.5,", 31)+"1.5]]")
+	gives(t, "Cast 0.3,500 to=float8_e4m3fn", "float8_e4m3fn [0.3125,448]")
+	prints(t, "explain Linear float16[2,256] q4_k[8,256]", "float16[2 8]")
+	refuses(t, exitUsage, "run Copy q8_0:1,2", "comes from a file")
+	refuses(t, exitUsage, "run -o y.gguf Copy model", ".safetensors")
+}
+
 func TestShardedModelsAndTiedWeights(t *testing.T) {
 	inFolder(t)
 	write(t, "model", `{"metadata": {"head": "fc.bias"}, "weight_map": {"fc.bias": "layer.safetensors"}}`)

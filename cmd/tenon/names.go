@@ -87,8 +87,10 @@ func findOp(name string) (dispatch.OpInfo, error) {
 	return choose("op", name, dispatch.Ops(), func(op dispatch.OpInfo) string { return op.Name })
 }
 
+const everyType = tensor.AllTypes | tensor.PackedTypes
+
 func findDType(name string) (tensor.DType, error) {
-	return choose("dtype", name, tensor.AllTypes.List(), tensor.DType.String)
+	return choose("dtype", name, everyType.List(), tensor.DType.String)
 }
 
 // findKernel returns the proper name of a kernel that one of some ops has for a device or for the host.

@@ -34,6 +34,9 @@ func parseComplex(text string) (complex128, error) {
 
 // parseNumbers reads a scalar, a vector with commas, or nested lists in brackets.
 func parseNumbers(text string, dt tensor.DType) (*tensor.Tensor, error) {
+	if tensor.PackedTypes.Has(dt) {
+		return nil, usagef("numbers cannot be given as %v; a packed tensor comes from a file, or from Cast", dt)
+	}
 	tokens := numberToken.FindAllString(text, -1)
 	if tokens[0] != "[" && (len(tokens) > 1 || strings.Contains(text, ",")) {
 		tokens = slices.Concat([]string{"["}, tokens, []string{"]"})

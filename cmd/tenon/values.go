@@ -6,12 +6,20 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
 
 // jsonValues returns t's elements as nested lists. A complex number is a list of its two parts.
 // JSON has no number for NaN or an infinity, so those are the strings "NaN", "Infinity" and "-Infinity".
-func jsonValues(t *tensor.Tensor) (json.RawMessage, error) {
+// A packed dtype gives its float32 values.
+func jsonValues(t *tensor.Tensor) (_ json.RawMessage, err error) {
+	if tensor.PackedTypes.Has(t.DType()) {
+		if t, err = ops.Cast(t, tensor.F32); err != nil {
+			return nil, err
+		}
+		defer t.Release()
+	}
 	data, err := t.Bytes()
 	if err != nil {
 		return nil, err

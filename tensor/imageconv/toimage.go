@@ -83,6 +83,8 @@ func samples(t *tensor.Tensor) ([]uint8, error) {
 	advice := ""
 	if tensor.IntTypes.Has(t.DType()) {
 		advice = "; convert it to uint8 or uint16 with ops.Cast"
+	} else if tensor.PackedTypes.Has(t.DType()) {
+		advice = "; convert it to a float with ops.Cast"
 	}
 	return nil, errs.Argumentf("the dtype is %v, want one of %v%s", t.DType(), pixelTypes, advice)
 }

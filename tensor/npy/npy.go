@@ -92,7 +92,7 @@ func checkWritable(t *tensor.Tensor) error {
 	if err := (*view.Handle)(t).Problem("the tensor"); err != nil {
 		return err
 	}
-	if typeCodes[t.DType()] == "" {
+	if tensor.PackedTypes.Has(t.DType()) || typeCodes[t.DType()] == "" {
 		return errs.Argumentf("NumPy has no %v; convert it to float32 with ops.Cast", t.DType())
 	}
 	return nil

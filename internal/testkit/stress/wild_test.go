@@ -83,11 +83,11 @@ func (w *wild) float() float64 {
 
 func (w *wild) text() string {
 	return pick(w, "", "cpu", "cpu:-1", "fake", "bare:1", "fake:99999999999999999999", ":", "cuda", "cpu/generic", "cuda/gemm",
-		"edge", "reflect", "gelu", "float16", "axis", "axes", "value", "Add", "\xff%s\x00")
+		"edge", "reflect", "gelu", "int8", "q8_0", "float16", "axis", "axes", "value", "Add", "\xff%s\x00")
 }
 
 func (w *wild) dtype() tensor.DType {
-	return pick(w, tensor.F32, tensor.F32, tensor.F16, tensor.I32, tensor.DType(w.IntN(17)), tensor.DType(w.IntN(17)), tensor.DType(w.IntN(256)))
+	return pick(w, tensor.F32, tensor.F32, tensor.F16, tensor.I32, tensor.DType(w.IntN(17)), tensor.DType(w.IntN(31)), tensor.DType(w.IntN(256)))
 }
 
 func (w *wild) device() *device.Device {
@@ -107,6 +107,9 @@ func (w *wild) attribute() any {
 
 // filled returns a tensor that repeats one value along any long axis, or nil if it cannot have that dtype and shape.
 func (w *wild) filled(dt tensor.DType, shape []int) *tensor.Tensor {
+	if tensor.PackedTypes.Has(dt) {
+		return w.packed(dt, shape)
+	}
 	stored := slices.Clone(shape)
 	for axis, dim := range shape {
 		if dim > 64 || len(shape) > 4 && dim > 2 || w.oneIn(8) {
@@ -122,6 +125,16 @@ func (w *wild) filled(dt tensor.DType, shape []int) *tensor.Tensor {
 		x = w.scope.Track(x.Flip())
 	}
 	return w.scope.Track(x.BroadcastTo(shape...))
+}
+
+// packed is filled for a dtype that has no scalar. It mostly lengthens the last axis to whole blocks.
+func (w *wild) packed(dt tensor.DType, shape []int) *tensor.Tensor {
+	shape = slices.Clone(shape)
+	if last := len(shape) - 1; last >= 0 && shape[last] < 8 && !w.oneIn(8) {
+		shape[last] *= dt.BlockLen()
+	}
+	row := w.scope.Track(tensor.ZerosOn(w.home, dt, shape[max(len(shape)-1, 0):]...))
+	return w.scope.Track(row.BroadcastTo(shape...))
 }
 
 func (w *wild) tensor() *tensor.Tensor {
