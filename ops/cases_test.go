@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/testkit/cases"
 	"github.com/tenon/tenon/internal/testkit/check"
@@ -56,9 +55,6 @@ func TestSharedCases(t *testing.T) {
 var hostOnly = []string{
 	"PagedAttention",
 }
-
-// referenceOnly lists the ops that have no tuned kernel on the host.
-var referenceOnly = []string{"PagedAttention", "RoPE", "Uniform", "Normal", "Categorical"}
 
 var onlyOps = flag.String("ops", "", "run only the shared cases of these ops, with commas between")
 
@@ -140,9 +136,6 @@ func runCases(t *testing.T, g target, all []cases.Case, byPlan bool) {
 		runner := runner
 		if c.Op == "MatMul" || c.Op == "Linear" {
 			runner = cases.NewRunner(g.device, g.products(check.Must(tensor.ParseDType(c.Inputs[0].DType))))
-		}
-		if g.device == device.Host() && slices.Contains(referenceOnly, c.Op) {
-			runner = cases.NewRunner(g.device)
 		}
 		runners := []*cases.Runner{runner}
 		if g.isTier() && hasKernelsApart(c) {

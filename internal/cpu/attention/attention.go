@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/core/isa"
+	simd "github.com/tenon/tenon/internal/simd/attention"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -33,7 +34,13 @@ type Problem struct {
 	MaskType tensor.DType // Bool, which is true where a query attends, DType, or 0 for no mask
 	Causal   bool         // query i sees the keys up to i + Keys - Queries
 	Scale    float64
+
+	CacheType tensor.DType // of K and V, or 0 for DType
+	pages     pageTable
 }
+
+// computed returns the type that the arithmetic is done in.
+func (p *Problem) computed() tensor.DType { return simd.Computed(max(p.DType, p.CacheType)) }
 
 // An Array is a view of rank 4. Its strides are in elements, and of any sign.
 type Array struct {
@@ -50,7 +57,7 @@ func (a *Array) at(size, batch, head, row, column int) unsafe.Pointer {
 func (p *Problem) Run() {
 	switch {
 	case p.Batch == 0 || p.Heads == 0 || p.Queries == 0 || p.ValueDepth == 0:
-	case p.DType == tensor.F64:
+	case p.computed() == tensor.F64:
 		run[float64](p, &doubleWorkers)
 	default:
 		run[float32](p, &singleWorkers)

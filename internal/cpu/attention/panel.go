@@ -5,7 +5,6 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/core/numeric"
-	simd "github.com/tenon/tenon/internal/simd/attention"
 	"github.com/tenon/tenon/internal/simd/elementwise"
 	"github.com/tenon/tenon/tensor"
 )
@@ -104,7 +103,7 @@ func multiply[T float](values []T, factor T) {
 
 // largest returns the greatest finite T.
 func (w *worker[T]) largest() float64 {
-	if w.DType == tensor.F64 {
+	if w.computed() == tensor.F64 {
 		return math.MaxFloat64
 	}
 	return math.MaxFloat32
@@ -116,7 +115,7 @@ func (w *worker[T]) scorePairwise(scores []T, p *panel[T], keys matrix, count, l
 		middle, rest := lo+passes/2*w.passDepth, w.laterScores.take(level, len(scores))
 		w.scorePairwise(scores, p, keys, count, lo, middle, level+1)
 		w.scorePairwise(rest, p, keys, count, middle, hi, level+1)
-		elementwise.Add[simd.Computed(w.DType)].Routine(w.Tier)(address(scores), address(scores), address(rest), nil, len(scores), false)
+		elementwise.Add[w.computed()].Routine(w.Tier)(address(scores), address(scores), address(rest), nil, len(scores), false)
 		return
 	}
 	rows, cache := p.rows(), unsafe.Add(keys.data, lo*w.Cache.Size())
@@ -134,7 +133,7 @@ func (w *worker[T]) scorePairwise(scores []T, p *panel[T], keys matrix, count, l
 func (w *worker[T]) finish(r *region, s *state[T]) {
 	l := w.layoutOf(r.rows(), w.ValueDepth)
 	results := w.normalize(r, s)[:l.length]
-	if !w.finite.Passes(w.Tier, simd.Computed(w.DType), address(results), len(results)) {
+	if !w.finite.Passes(w.Tier, w.computed(), address(results), len(results)) {
 		w.redoOverflows(r, results)
 	}
 	w.storeResults(r, results, l)

@@ -1,6 +1,7 @@
 package attention
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/core/parallel"
 	simd "github.com/tenon/tenon/internal/simd/attention"
+	"github.com/tenon/tenon/tensor"
 )
 
 const (
@@ -55,13 +57,18 @@ type plan struct {
 
 func (p *plan) prepare(problem *Problem) {
 	p.Problem, p.size, p.group = *problem, problem.DType.Size(), problem.Heads/problem.KeyHeads
-	p.Kernels, p.block = simd.Narrow(p.Tier, p.DType), narrowBlock
+	p.CacheType = cmp.Or(p.CacheType, p.DType)
+	read := p.CacheType
+	if p.DType == tensor.F64 {
+		read = p.DType
+	}
+	p.Kernels, p.block = simd.Narrow(p.Tier, read), narrowBlock
 	if p.queryScale, p.scoreScale = p.Scale, 1; math.Abs(p.Scale) > 1 { // it could overflow a query whose scores fit
 		p.queryScale, p.scoreScale = 1, p.Scale
 	}
 	rows := p.group * p.Queries
 	if p.wide = rows > p.mostNarrowRows(); p.wide {
-		p.Kernels, p.block = simd.Wide(p.Tier, p.DType), wideBlock
+		p.Kernels, p.block = simd.Wide(p.Tier, read), wideBlock
 	}
 	if p.passDepth = maxTerms; !p.wide && p.Tier != isa.Generic {
 		p.passDepth *= p.Lanes
@@ -73,6 +80,7 @@ func (p *plan) prepare(problem *Problem) {
 	} else if rows == 1 {
 		p.block = maxTerms // for longer runs of memory
 	}
+	p.fitPages()
 	p.bundle = max(1, min(mostPanels, p.sharingKeys, bundleRoom/(p.Rows*(p.Depth+p.ValueDepth)*max(p.size, 4))))
 	p.cutKeys()
 	p.keysAhead, p.valuesAhead = numeric.CeilDiv(prefetchBytes, max(p.Depth, 1)*p.size), numeric.CeilDiv(prefetchBytes, p.ValueDepth*p.size)

@@ -4,7 +4,6 @@ import (
 	"unsafe"
 
 	cpumovement "github.com/tenon/tenon/internal/cpu/movement"
-	simd "github.com/tenon/tenon/internal/simd/attention"
 	"github.com/tenon/tenon/internal/simd/elementwise"
 	simdmovement "github.com/tenon/tenon/internal/simd/movement"
 	"github.com/tenon/tenon/tensor"
@@ -34,26 +33,29 @@ func (w *worker[T]) matrixOf(a *Array, depth, rowsAhead int, r *region, b *block
 	if depth == 0 {
 		return matrix{data: address(w.factors)}
 	}
-	m := matrix{data: a.at(w.size, r.batch, r.keyHead, b.first, 0), stride: a.Strides[2] * w.size}
-	denseRows, converts := a.Strides[3] == 1 || depth == 1, w.Cache != w.DType
+	size := w.CacheType.Size()
+	data, count := w.rowsAt(a, r, b.first, b.count)
+	m := matrix{data: data, stride: a.Strides[2] * size}
+	denseRows, converts := (a.Strides[3] == 1 || depth == 1) && count == b.count, w.Cache != w.CacheType
 	if denseRows && !converts {
 		if m.ahead = m.stride * rowsAhead; w.interleaved {
-			m.ahead = a.Strides[1] * w.size
+			m.ahead = a.Strides[1] * size
 		}
 		return m
 	}
 	n := b.count * depth
 	staged := address(spare.take(n))
 	if !denseRows || a.Strides[2] != depth {
-		compact := staged
-		if converts {
-			compact = address(w.stored.take(n))
+		if m.data = staged; converts {
+			m.data = address(w.stored.take(n))
 		}
-		cpumovement.Copy(w.Tier, w.size, []int{b.count, depth}, compact, []int{depth, 1}, m.data, a.Strides[2:])
-		m.data = compact
+		for done := 0; done < b.count; done += count {
+			data, count = w.rowsAt(a, r, b.first+done, b.count-done)
+			cpumovement.Copy(w.Tier, size, []int{count, depth}, unsafe.Add(m.data, done*depth*size), []int{depth, 1}, data, a.Strides[2:])
+		}
 	}
 	if converts {
-		w.cast(w.Cache, staged, w.DType, m.data, n)
+		w.cast(w.Cache, staged, w.CacheType, m.data, n)
 	}
 	return matrix{data: staged, stride: depth * w.Cache.Size()}
 }
@@ -87,7 +89,7 @@ func (p *plan) transposes(a *Array, size int, r *region, n int) (stride int, ok 
 
 // loadQueries fills a panel with its queries, and with zeros where it has no rows.
 func (w *worker[T]) loadQueries(p *panel[T]) {
-	l, computed := w.layoutOf(p.rows(), w.Depth), simd.Computed(w.DType)
+	l, computed := w.layoutOf(p.rows(), w.Depth), w.computed()
 	loaded := p.scaled[:l.length]
 	if w.DType != computed {
 		loaded = w.stored.take(l.length)
@@ -104,7 +106,7 @@ func (w *worker[T]) loadQueries(p *panel[T]) {
 // storeResults writes a panel's rows of Out.
 func (w *worker[T]) storeResults(r *region, results []T, l layout) {
 	src := address(results)
-	if computed := simd.Computed(w.DType); w.DType != computed {
+	if computed := w.computed(); w.DType != computed {
 		src = address(w.stored.take(l.length))
 		w.cast(w.DType, src, computed, address(results), l.length)
 	}

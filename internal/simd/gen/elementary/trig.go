@@ -14,6 +14,18 @@ func Sin(f *vec.Func, x vec.Vec) vec.Vec {
 // Cos is as Sin for the cosine, but a large F64 loses its sign.
 func Cos(f *vec.Func, x vec.Vec) vec.Vec { return precisionOf(f, x).sine(f.Abs(x), 0.5) }
 
+// SmallSin is a shorter Sin for an x within a few turns of zero.
+func SmallSin(f *vec.Func, x vec.Vec) vec.Vec {
+	p := precisionOf(f, x)
+	return p.sineSeries(p.reduceSmall(x, 0))
+}
+
+// SmallCos is to Cos what SmallSin is to Sin.
+func SmallCos(f *vec.Func, x vec.Vec) vec.Vec {
+	p := precisionOf(f, x)
+	return p.sineSeries(p.reduceSmall(x, 0.5))
+}
+
 // sine returns sin(a + phase*π) for a ≥ 0.
 func (p precision) sine(a vec.Vec, phase float64) vec.Vec {
 	r := p.Var(p.reduceSmall(a, phase))

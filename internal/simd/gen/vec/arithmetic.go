@@ -56,6 +56,12 @@ func (f *Func) Mul(a, b Vec) Vec {
 	return f.Add(f.binary(opMulLow, x, y), f.Shl(crossed, 32)).As(a.typ)
 }
 
+// MulLow returns the whole products of the low halves of U64s. NEON lacks it.
+func (f *Func) MulLow(a, b Vec) Vec {
+	require(a.typ == U64 && f.tier != NEON, "no MulLow of %v", a.typ)
+	return f.binary(opMulLow, a, b)
+}
+
 // Div returns a / b, for floats.
 func (f *Func) Div(a, b Vec) Vec { return f.binary(opDiv, needFloat(a), b) }
 
