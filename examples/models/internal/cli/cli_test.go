@@ -46,7 +46,7 @@ func TestWeightsMayBeSharded(t *testing.T) {
 	}
 	for _, weights := range []string{".", "model.safetensors.index.json", "shard"} {
 		var w *tensor.Tensor
-		err := command("", func(_ io.Writer, s Settings, _ []string) (err error) {
+		err := command("", Extras{}, func(_ io.Writer, s Settings, _ []string) (err error) {
 			w, err = Load(s, "", build)
 			return err
 		}).Run(t.Context(), []string{"embed", "-device", "cpu", "-weights", weights, "text"})
@@ -64,7 +64,7 @@ func TestFlagsMayComeAnywhere(t *testing.T) {
 		"a -- -weights w -- -b": " float32 [a -weights w -- -b]",
 	} {
 		var got string
-		err := command("", func(_ io.Writer, s Settings, args []string) error {
+		err := command("", Extras{}, func(_ io.Writer, s Settings, args []string) error {
 			got = fmt.Sprint(s.Folder, " ", s.DType, args)
 			return nil
 		}).Run(t.Context(), strings.Fields("embed -device cpu "+line))
