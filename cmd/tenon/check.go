@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/gpu/gemm"
 	"github.com/tenon/tenon/internal/platform/cublaslt"
 	"github.com/tenon/tenon/ops/opstest"
 	"github.com/tenon/tenon/tensor"
@@ -67,7 +68,8 @@ func runCheck(out *output, flags *cli.Command, paths []string) error {
 		return err
 	}
 	if c.device.Info().Platform == "cuda" {
-		restore, _ := cublaslt.Eager() // or it would decline calls as small as these; it may well be absent
+		restore, _ := cublaslt.Eager() // or these would decline such small calls; the library may well be absent
+		defer gemm.ForceWgmma()()
 		defer restore()
 	}
 	noun, calls := "op", int(flags.Uint("calls"))

@@ -44,7 +44,7 @@ func checkShapes(t *testing.T, d *gputest.Device, dt tensor.DType, tensorCores b
 				if slow := int64(s.m)*int64(s.n)*int64(s.k) > 1<<24 && !isGPU(d); slow && !*sweep && j%4 > 0 {
 					continue
 				}
-				trial{s, dt, o, (i+j)%2 == 0 && tensor.FloatTypes.Has(dt)}.check(t, d, tensorCores)
+				trial{shape: s, dtype: dt, orders: o, layer: (i+j)%2 == 0 && tensor.FloatTypes.Has(dt)}.check(t, d, tensorCores)
 			}
 		})
 	}

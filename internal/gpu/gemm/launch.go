@@ -13,6 +13,9 @@ type Engine struct {
 
 	// TensorCores says that the device is CUDA's, with capability 8.0 or more, and the dtype a half type.
 	TensorCores bool
+
+	// Hopper says besides that the device has [gpu.HopperFeature], whose kernels then take the products that suit them.
+	Hopper bool
 }
 
 // Multiply queues p, which it may change. The result shares no element with the other operands.
@@ -26,6 +29,9 @@ func (e Engine) Multiply(p *Product) error {
 }
 
 func (e Engine) multiplyPiece(p Product) error {
+	if e.Hopper = e.Hopper && p.SuitsWgmma(e.Queue.DeviceInfo()) == nil; e.Hopper {
+		return e.packAndMultiply(&p)
+	}
 	if p.IsSmallLayer() {
 		return e.dots(&p)
 	}

@@ -44,6 +44,9 @@ func (t *tensorTile) sharedBytes(k int) int {
 
 // tensor multiplies aligned factors.
 func (e Engine) tensor(p *Product) error {
+	if e.Hopper {
+		return e.chooseAndMultiply(p)
+	}
 	t, splits, longest := smallTensorTile, 1, gpu.TileAccumLength(halfBytes)
 	if p.K <= longest && e.prefersLargeTiles(p) && largeTensorTile.sharedBytes(p.K) <= e.Queue.DeviceInfo().SharedMemory {
 		t = largeTensorTile

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/gemm"
 	"github.com/tenon/tenon/internal/testkit/check"
@@ -31,6 +32,10 @@ type trial struct {
 	dtype  tensor.DType
 	orders [3]order
 	layer  bool // add a bias, and apply ReLU
+
+	// combine takes in another array, which is the result itself if inPlace. Sums must be exact in the dtype.
+	combine numeric.Combine
+	inPlace bool
 }
 
 const periodA, periodB = 37, 41
@@ -99,8 +104,10 @@ func (tr trial) factor(lines, length int) (values [][]int, bits [][]uint64) {
 	return values, bits
 }
 
-// images returns the operands, with the right result in place, and the bias.
-func (tr trial) images() (operands [3]image, bias image) {
+func otherAt(i, j int) int { return (3*i+j)%7 + 1 }
+
+// images returns the operands, with the right result in place, the bias and the other array.
+func (tr trial) images() (operands [3]image, bias, other image) {
 	a, bitsA := tr.factor(periodA, tr.k)
 	b, bitsB := tr.factor(periodB, tr.k)
 	offsets, bitsBias := tr.factor(1, periodB)
@@ -112,7 +119,18 @@ func (tr trial) images() (operands [3]image, bias image) {
 				sum += x * b[j][k]
 			}
 			if tr.layer {
-				sum = max(sum+offsets[0][j], 0)
+				sum += offsets[0][j]
+			}
+			if tr.combine == numeric.AddThenActivate {
+				sum += otherAt(i, j)
+			}
+			if tr.layer {
+				sum = max(sum, 0)
+			}
+			if tr.combine == numeric.ActivateThenAdd {
+				sum += otherAt(i, j)
+			} else if tr.combine == numeric.ActivateThenMultiply {
+				sum *= otherAt(i, j)
 			}
 			sums[i][j] = encode(tr.dtype, sum)
 		}
@@ -124,19 +142,27 @@ func (tr trial) images() (operands [3]image, bias image) {
 		}
 		return (j + 3*batch) % periodB
 	}
+	if tr.combine != numeric.Alone {
+		other = newImage(tr.dtype, tr.orders[gemm.Out], tr.batch, tr.m, tr.n, func(b, i, j int) uint64 {
+			return encode(tr.dtype, otherAt(lineA(b, i), lineB(b, j)))
+		})
+	}
 	return [3]image{
 		gemm.Out: newImage(tr.dtype, tr.orders[gemm.Out], tr.batch, tr.m, tr.n, func(b, i, j int) uint64 { return sums[lineA(b, i)][lineB(b, j)] }),
 		gemm.A:   newImage(tr.dtype, tr.orders[gemm.A], tr.batch, tr.m, tr.k, func(b, i, k int) uint64 { return bitsA[lineA(b, i)][k] }),
 		gemm.B:   newImage(tr.dtype, tr.orders[gemm.B], tr.batch, tr.n, tr.k, func(b, j, k int) uint64 { return bitsB[lineB(b, j)][k] }),
-	}, newImage(tr.dtype, order{}, 1, 1, tr.n, func(_, _, j int) uint64 { return bitsBias[0][j%periodB] })
+	}, newImage(tr.dtype, order{}, 1, 1, tr.n, func(_, _, j int) uint64 { return bitsBias[0][j%periodB] }), other
 }
 
 // upload returns the product on a device, and what the memory of its result should come to hold.
 func (tr trial) upload(t testing.TB, d *gputest.Device) (p gemm.Product, want []byte) {
-	operands, bias := tr.images()
+	operands, bias, other := tr.images()
 	want = operands[gemm.Out].data
 	operands[gemm.Out].data = bytes.Repeat([]byte{poison}, len(want))
-	p = gemm.Product{DType: tr.dtype, M: tr.m, N: tr.n, K: tr.k}
+	if tr.inPlace {
+		operands[gemm.Out].data = other.data
+	}
+	p = gemm.Product{DType: tr.dtype, M: tr.m, N: tr.n, K: tr.k, Combine: tr.combine}
 	p.Batch.Reset([]int{tr.batch})
 	for i, im := range operands {
 		im.Memory = gputest.Upload(t, d, im.data)
@@ -147,22 +173,36 @@ func (tr trial) upload(t testing.TB, d *gputest.Device) (p gemm.Product, want []
 		p.HasBias, p.Bias, p.BiasOrigin = true, gemm.Matrix{Memory: gputest.Upload(t, d, bias.data), Step: 1}, bias.origin
 		p.Activation = gpu.ReLU
 	}
+	if tr.inPlace {
+		p.Other = p.Matrices[gemm.Out].Memory
+	} else if tr.combine != numeric.Alone {
+		p.Other = gputest.Upload(t, d, other.data)
+	}
 	p.Simplify()
 	return p, want
 }
 
 func (tr trial) check(t *testing.T, d *gputest.Device, tensorCores bool) {
 	t.Helper()
+	tr.checkBy(t, d, gemm.Engine{Queue: d.Queue, Scratch: d.Arena(t), TensorCores: tensorCores}.Multiply)
+}
+
+func (tr trial) checkBy(t *testing.T, d *gputest.Device, multiply func(*gemm.Product) error) {
+	t.Helper()
 	p, want := tr.upload(t, d)
 	out := p.Matrices[gemm.Out].Memory
-	check.OK(t, gemm.Engine{Queue: d.Queue, Scratch: d.Arena(t), TensorCores: tensorCores}.Multiply(&p))
+	check.OK(t, multiply(&p))
 	got, width := gputest.Download[byte](t, d, out, len(want)), tr.dtype.Size()
 	if bytes.Equal(got, want) {
 		return
 	}
-	for i := 0; ; i += width {
+	var wrong []int
+	for i := 0; i < len(want); i += width {
 		if !bytes.Equal(got[i:i+width], want[i:i+width]) {
-			t.Fatalf("%+v: element %d of memory is %x, want %x", tr, i/width, got[i:i+width], want[i:i+width])
+			wrong = append(wrong, i/width)
 		}
 	}
+	first := wrong[0] * width
+	t.Fatalf("%+v: %d elements of memory are wrong, from %v. The first is %x, want %x",
+		tr, len(wrong), wrong[:min(len(wrong), 8)], got[first:first+width], want[first:first+width])
 }

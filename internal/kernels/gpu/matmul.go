@@ -34,6 +34,15 @@ func registerProducts(platform string) {
 	own("gemm-fp64", priority, float64s, false, "fp64")
 	if platform == "cuda" {
 		own("gemm-mma", priority+1, gpu.HalfTypes, true, "sm_80")
+		multiplier{
+			name: "gemm-wgmma", priority: priority - 1, types: gpu.HalfTypes, features: []string{gpu.HopperFeature}, combines: true,
+			accepts: func(c *dispatch.Call, p gemm.Product) error { return p.SuitsWgmma(queue(c).DeviceInfo()) },
+			run: func(c *dispatch.Call, p gemm.Product) error {
+				e := productEngine(c, true)
+				e.Hopper = true
+				return e.Multiply(&p)
+			},
+		}.register(platform)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/hostmem"
+	"github.com/tenon/tenon/internal/gpu/gemm"
 	"github.com/tenon/tenon/internal/platform/cublaslt"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/fake"
@@ -41,6 +42,7 @@ func TestKernels(t *testing.T) {
 			if platform == "cuda" {
 				restore, absent := cublaslt.Eager()
 				defer restore()
+				defer gemm.ForceWgmma()()
 				if absent != nil {
 					t.Log("without cuBLASLt:", absent)
 				}

@@ -1,11 +1,7 @@
 // A batch of products out = activation(a·bᵀ + bias), where a is m×k and b is n×k. launch.go fills in these structs.
 
 #include "index.h"
-
-// How a plan's product takes in another array, which may be out itself. These are the values of numeric.Combine.
-#define ADD_THEN_ACTIVATE 1
-#define ACTIVATE_THEN_ADD 2
-#define ACTIVATE_THEN_MULTIPLY 3
+#include "combine.h"
 
 // ACTIVATE_WITH applies the activation to count sums x, and combines them with y.
 #define ACTIVATE_WITH(activate, x, y, count, p)                                 \
