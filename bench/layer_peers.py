@@ -111,7 +111,7 @@ def torch_attention(attrs: Attrs, q: Array, k: Array, v: Array, mask: Array = No
     )
     yield fused
     if q.is_cuda:
-        for backend in (SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION):
+        for backend in (SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION):
             yield from if_supported(Within(partial(sdpa_kernel, backend), fused))
     if mask is None and not causal and q.shape[:3].numel() * keys <= FEW_SCORES:
         k, v = k.flatten(0, 1), v.flatten(0, 1)

@@ -51,11 +51,6 @@ func TestSharedCases(t *testing.T) {
 	}
 }
 
-// hostOnly lists the ops that have no GPU kernel.
-var hostOnly = []string{
-	"PagedAttention",
-}
-
 var onlyOps = flag.String("ops", "", "run only the shared cases of these ops, with commas between")
 
 // callByPlan makes the inputs a plan's arguments, except for the indices that an output's shape depends on.
@@ -151,7 +146,7 @@ func runCases(t *testing.T, g target, all []cases.Case, byPlan bool) {
 				break
 			}
 		}
-		if fellBack && g.isGPU() && !slices.Contains(hostOnly, c.Op) && !strings.HasPrefix(c.Inputs[0].DType, "complex") {
+		if fellBack && g.isGPU() && !strings.HasPrefix(c.Inputs[0].DType, "complex") {
 			err = errors.Join(err, fmt.Errorf("%s fell back to the host", c.Name))
 		}
 		if err != nil {

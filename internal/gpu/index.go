@@ -22,6 +22,9 @@ func NewDivisor(d int) Divisor {
 	return Divisor{value: uint32(d), magic: uint32(magic), shift: uint32(shift)}
 }
 
+// Value returns the number that d divides by.
+func (d Divisor) Value() int { return int(d.value) }
+
 // Axes is a shape in which a kernel locates positions. It mirrors the struct in include/index.h.
 type Axes struct {
 	rank uint32

@@ -72,7 +72,7 @@ func pagedAttention(g *generator) call {
 	case 4:
 		sequences, keys = pick(g, 0, 1, 5), 2
 	case 7:
-		sequences, keyHeads, queries, keys, depth = 1, 1, 140, 300, pick(g, 16, 64)
+		sequences, keyHeads, queries, keys, depth = 1, 1, 140, 300, pick(g, 16, 64, 128, 256)
 	}
 	starts, lengths, most := []int{pick(g, 0, 0, 0, 2)}, make([]int, sequences), 0
 	for b := range lengths {

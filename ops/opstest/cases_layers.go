@@ -196,6 +196,9 @@ func attention(g *generator) call {
 	case 7:
 		batch, heads, keyHeads, queries, keys = 1, 1, 1, g.between(65, 140), g.between(129, 300)
 	}
+	if g.number%kindsOfShape >= 6 { // the sizes of head for which GPUs have kernels of their own
+		depth = pick(g, depth, 64, 72, 128, 256)
+	}
 	a := attrs{"causal": g.oneIn(2)}
 	if g.oneIn(3) {
 		a["scale"] = pick(g, 0.5, 0.03, 0, -0.25)

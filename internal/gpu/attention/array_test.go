@@ -53,6 +53,14 @@ type array struct {
 const gap = 0xff
 
 func newArray(t testing.TB, d *gputest.Device, dt tensor.DType, l layout, shape []int, value func(index [4]int) float64) *array {
+	a := hostArray(dt, l, shape, value)
+	if len(a.values) > 0 {
+		a.Memory = gputest.Upload(t, d, a.data)
+	}
+	return a
+}
+
+func hostArray(dt tensor.DType, l layout, shape []int, value func(index [4]int) float64) *array {
 	region, size := l.place(shape)
 	a := &array{Operand: gpu.Operand{Region: region, Shape: shape, DType: dt}, data: make([]byte, size*dt.Size())}
 	for i := range a.data {
@@ -62,9 +70,6 @@ func newArray(t testing.TB, d *gputest.Device, dt tensor.DType, l layout, shape 
 		a.set(index, value(index))
 		a.values = append(a.values, a.at(index[:]...))
 	})
-	if len(a.values) > 0 {
-		a.Memory = gputest.Upload(t, d, a.data)
-	}
 	return a
 }
 

@@ -10,6 +10,8 @@
 // When the blocks are too few to fill the device, or the keys too many for an accumulator, the keys are split as well.
 // A second launch joins the splits in a fixed order, so the same call always gives the same bits.
 //
+// The same kernels read a cache in pages: see [Engine.AttendPaged].
+//
 // Every view is read in place. An output whose sum is not finite is computed again by a slow path. That saves one whose
 // values overflowed, and one that tensor cores spoiled by multiplying a hidden NaN by its weight of 0.
 package attention
@@ -31,6 +33,9 @@ type Engine struct {
 
 	// TensorCores may be set for a CUDA device with the feature sm_80.
 	TensorCores bool
+
+	// Hopper may be set, beside TensorCores, for one with [gpu.HopperFeature].
+	Hopper bool
 }
 
 // A Call has the operands of opdef.Attention. Out is not empty, and overlaps no input.
@@ -43,6 +48,9 @@ type Call struct {
 
 // Attend queues c.
 func (e Engine) Attend(c *Call) error {
+	if p, ok := e.asPages(c); ok {
+		return e.attendPaged(&PagedCall{Out: c.Out, Q: c.Q, K: c.K, V: c.V, Scale: c.Scale}, &p)
+	}
 	plan, err := e.plan(c)
 	if err != nil {
 		return err
@@ -53,6 +61,9 @@ func (e Engine) Attend(c *Call) error {
 	return e.run(c, &plan)
 }
 
+// mergeSubgroup is the work-items that kernels/merge.cl gives to an element.
+const mergeSubgroup = 8
+
 func (e Engine) run(c *Call, plan *plan) error {
 	p := newParams(c, plan)
 	if plan.splits == 1 {
@@ -62,7 +73,6 @@ func (e Engine) run(c *Call, plan *plan) error {
 	if err != nil {
 		return err
 	}
-	const mergeSubgroup = 8
 	rows := c.units() * c.rows()
 	partials, err := e.Scratch.Alloc(plan.partials(c) * max(c.Q.DType.Size(), 4))
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/tensor"
@@ -33,7 +34,7 @@ type planner func(Engine, *Call) (plan, error)
 
 func engineOn(t testing.TB, d *gputest.Device) Engine {
 	cores := d.Platform == "cuda" && slices.Contains(d.DeviceInfo().Features, "sm_80")
-	return Engine{Queue: d.Queue, Scratch: d.Arena(t), TensorCores: cores}
+	return Engine{Queue: d.Queue, Scratch: d.Arena(t), TensorCores: cores, Hopper: slices.Contains(d.DeviceInfo().Features, gpu.HopperFeature)}
 }
 
 // A trial is a problem with its operands.
@@ -90,24 +91,32 @@ func (p problem) verify(t testing.TB, d *gputest.Device, choose planner) {
 	if p.splits > 0 {
 		plan.setSplits(c, p.splits)
 	}
+	fill(t, d, p, x.out, func() error {
+		if p.splits == 0 && plan.oversized(c) {
+			return e.inPieces(*c)
+		}
+		return e.run(c, &plan)
+	})
+	x.compare(t)
+}
+
+// fill reads back what run writes to out, which must be the same twice, and leave the gaps alone.
+func fill(t testing.TB, d *gputest.Device, problem any, out *array, run func() error) {
+	t.Helper()
 	var results [2][]byte
 	for i := range results {
-		if p.splits == 0 && plan.oversized(c) {
-			check.OK(t, e.inPieces(*c))
-		} else {
-			check.OK(t, e.run(c, &plan))
-		}
-		results[i] = gputest.Download[byte](t, d, c.Out.Memory, len(x.out.data))
+		check.OK(t, run())
+		results[i] = gputest.Download[byte](t, d, out.Memory, len(out.data))
 	}
 	if !bytes.Equal(results[0], results[1]) {
-		t.Fatalf("%+v: two runs differ", p)
+		t.Fatalf("%+v: two runs differ", problem)
 	}
-	x.out.data = results[0]
-	x.compare(t)
-	x.out.each(func(index [4]int) { copy(x.out.element(index), "\xff\xff\xff\xff\xff\xff\xff\xff") })
-	if slices.ContainsFunc(x.out.data, func(b byte) bool { return b != gap }) {
-		t.Fatalf("%+v: wrote between the output's elements", p)
+	out.data = results[0]
+	out.each(func(index [4]int) { copy(out.element(index), "\xff\xff\xff\xff\xff\xff\xff\xff") })
+	if slices.ContainsFunc(out.data, func(b byte) bool { return b != gap }) {
+		t.Fatalf("%+v: wrote between the output's elements", problem)
 	}
+	out.data = results[1]
 }
 
 var tolerances = map[tensor.DType]float64{tensor.F16: 0x1p-10, tensor.BF16: 0x1p-7, tensor.F32: 0x1p-18, tensor.F64: 0x1p-46}

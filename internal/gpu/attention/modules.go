@@ -1,9 +1,13 @@
 package attention
 
 import (
+	"cmp"
 	"embed"
 	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/tensor"
 )
@@ -15,8 +19,28 @@ const groupSize = 128
 
 // declare is [gpu.DeclareSet] for a source in the folder kernels.
 func declare(m gpu.Module, entry string, types tensor.TypeSet) *gpu.KernelSet {
-	m.Name, m.Files, m.Source, m.GroupSize = "attention_"+m.Name, sources, "kernels/"+m.Source, groupSize
+	m.Name, m.Files, m.Source, m.GroupSize = "attention_"+m.Name, sources, "kernels/"+m.Source, cmp.Or(m.GroupSize, groupSize)
+	if !slices.Contains(m.Defines, paged) {
+		m.Defines = append(m.Defines, "PAGED=0")
+	}
 	return gpu.DeclareSet(m, entry, types)
+}
+
+// declareHalves declares a CUDA module for bfloat16. It derives the one for float16 from that one's PTX, which halves
+// what is embedded.
+func declareHalves(m gpu.Module) *gpu.KernelSet {
+	m.Defines = append(m.Defines, "EITHER_HALF")
+	set := declare(m, "attend", tensor.SetOf(tensor.BF16))
+	embedded := set[tensor.BF16].Module
+	derived := &gpu.Module{
+		Name: strings.ReplaceAll(embedded.Name, "bf16", "f16"), GroupSize: embedded.GroupSize,
+		Assemble: func(_ *driver.Info, read func(string) (string, error)) (string, error) {
+			ptx, err := read(embedded.Name)
+			return strings.ReplaceAll(ptx, ".bf16", ".f16"), err
+		},
+	}
+	set[tensor.F16] = derived.Kernel("attend")
+	return set
 }
 
 var merges = declare(gpu.Module{Name: "merge", Source: "merge.cl"}, "merge", tensor.FloatTypes)
@@ -55,9 +79,9 @@ func singleTiled(columnsEach int) tiled {
 	return declareTiled("tiled", columnsEach, tensor.SetOf(tensor.F32), "DEEP=0")
 }
 
-func declareTiled(name string, columnsEach int, types tensor.TypeSet, deep string) tiled {
+func declareTiled(name string, columnsEach int, types tensor.TypeSet, defines ...string) tiled {
 	return tiled{columnsEach, declare(gpu.Module{
-		Name: fmt.Sprint(name, "-", columnsEach), Source: "tiled.cl", Heavy: true, Defines: []string{gpu.Define("COLUMNS_EACH", columnsEach), deep},
+		Name: fmt.Sprint(name, "-", columnsEach), Source: "tiled.cl", Heavy: true, Defines: append(defines, gpu.Define("COLUMNS_EACH", columnsEach)),
 	}, "attend", types)}
 }
 
@@ -70,7 +94,7 @@ type mma struct {
 }
 
 // mmas are in order of preference.
-var mmas = declareMMAs([]mma{
+var mmas = declareMMAs("", []mma{
 	{head: 32, rowTiles: 2, keys: 32, resident: 4},
 	{head: 32, rowTiles: 1, keys: 32, resident: 6},
 	{head: 64, rowTiles: 2, keys: 64, resident: 3, minKeys: 512},
@@ -82,12 +106,14 @@ var mmas = declareMMAs([]mma{
 	{head: 256, rowTiles: 1, keys: 32, resident: 2},
 })
 
-func declareMMAs(shapes []mma) []mma {
+func declareMMAs(prefix string, shapes []mma, defines ...string) []mma {
 	for i, m := range shapes {
-		shapes[i].kernels = declare(gpu.Module{
-			Name: m.name(), Source: "mma.cl", Capability: 80,
-			Defines: []string{gpu.Define("HEAD", m.head), gpu.Define("ROW_TILES", m.rowTiles), gpu.Define("KEYS", m.keys), gpu.Define("RESIDENT", m.resident)},
-		}, "attend", gpu.HalfTypes)
+		shapes[i].kernels = declareHalves(gpu.Module{
+			Name: prefix + m.name(), Source: "mma.cl", Capability: 80,
+			Defines: append([]string{
+				gpu.Define("HEAD", m.head), gpu.Define("ROW_TILES", m.rowTiles), gpu.Define("KEYS", m.keys), gpu.Define("RESIDENT", m.resident),
+			}, defines...),
+		})
 	}
 	return shapes
 }
@@ -98,3 +124,54 @@ func (m *mma) rows() int { return groupSize / 32 * 16 * m.rowTiles }
 
 // sharedBytes is the size of the tiles in kernels/mma_tiles.h.
 func (m *mma) sharedBytes() int { return (m.rows() + 4*m.keys) * (2*m.head + gpu.VectorBytes) }
+
+// The macros of the modules for pages. With anyFloat, a module takes operands of any float dtype that fits its sums.
+const paged, anyFloat = "PAGED=1", "ANY_FLOAT"
+
+var wideTypes = tensor.SetOf(tensor.F32, tensor.F64)
+
+// These are by the dtype of the sums, except pagedStream, which is by that of the cache.
+var (
+	pagedMerges = declare(gpu.Module{Name: "paged_merge", Source: "merge.cl", Defines: []string{paged, anyFloat}}, "merge", wideTypes)
+
+	pagedStream = stream{4, declare(gpu.Module{
+		Name: "paged_stream", Source: "stream.cl", Heavy: true, Defines: []string{paged, anyFloat, "ROWS=4"},
+	}, "attend", tensor.SetOf(tensor.F16, tensor.BF16, tensor.F32))}
+
+	pagedTiled = declareTiled("paged_tiled", 8, tensor.SetOf(tensor.F32), "DEEP=0", paged, anyFloat)
+	pagedDeep  = declareTiled("paged_deep", 4, tensor.SetOf(tensor.F64), "DEEP=1", paged, anyFloat)
+)
+
+var pagedMMAs = declareMMAs("paged_", []mma{
+	{head: 64, rowTiles: 1, keys: 64, resident: 3},
+	{head: 128, rowTiles: 1, keys: 64, resident: 2},
+	{head: 256, rowTiles: 1, keys: 32, resident: 2},
+}, paged)
+
+// A decoder is kernels/decode.cu for a size of head.
+type decoder struct {
+	head, keys, warps, resident int // keys are those of a warp's turn
+	kernels, clustered          *gpu.KernelSet
+}
+
+const decoderRows = 8
+
+var decoders = [...]decoder{declareDecoder(64, 16, 8, 2), declareDecoder(128, 16, 8, 1), declareDecoder(256, 16, 8, 1)}
+
+func declareDecoder(head, keys, warps, resident int) decoder {
+	build := func(name string, capability int) *gpu.KernelSet {
+		return declareHalves(gpu.Module{
+			Name: fmt.Sprint(name, "-", head, "-", warps*keys), Source: "decode.cu", Capability: capability, GroupSize: 32 * warps,
+			Defines: []string{
+				paged, gpu.Define("HEAD", head), gpu.Define("KEYS", keys), gpu.Define("RESIDENT", resident),
+				gpu.DefineFlag("CLUSTERED", capability == gpu.Hopper),
+			},
+		})
+	}
+	return decoder{head, keys, warps, resident, build("decode", 80), build("decode_clustered", gpu.Hopper)}
+}
+
+// sharedBytes is the size of each warp's and each split's part of some rows.
+func (d *decoder) sharedBytes(rows, cluster int) int {
+	return (d.warps + cluster) * rows * (d.head + 4) * 4
+}

@@ -19,13 +19,20 @@ type plan struct {
 	blocks, slices    int // of the rows, and of the output's columns
 	splits, splitKeys int
 	longest           int // the most keys in a split
+
+	// For pages, see paged_plan.go.
+	wide      tensor.DType // of the sums
+	byQuery   bool
+	inCluster bool // the splits are the groups of a cluster, and need no partials
 }
 
 func (p *plan) groups(c *Call) int { return c.units() * p.blocks * p.slices * p.splits }
 
+// peakAndTotal is what a partial has beside its columns.
+const peakAndTotal = 2
+
 // partials returns the number of values that the splits store.
 func (p *plan) partials(c *Call) int {
-	const peakAndTotal = 2
 	return c.units() * c.rows() * p.splits * (peakAndTotal + c.width())
 }
 
@@ -92,14 +99,14 @@ func (e Engine) planTiled(c *Call, t *tiled) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	subgroup := min(f.GroupSize, tiledSubgroup)
-	p := plan{
-		function:  f,
-		blockRows: f.GroupSize / subgroup * tiledRowsEach,
-		slices:    numeric.CeilDiv(c.width(), subgroup*t.columnsEach),
-	}
+	p := t.plan(f, c.width())
 	e.split(c, &p, 3, gpu.SplitAccumLength(c.Q.DType.Size(), c.keys()))
 	return p, nil
+}
+
+func (t *tiled) plan(f *gpu.Function, width int) plan {
+	subgroup := min(f.GroupSize, tiledSubgroup)
+	return plan{function: f, blockRows: f.GroupSize / subgroup * tiledRowsEach, slices: numeric.CeilDiv(width, subgroup*t.columnsEach)}
 }
 
 // mmaFor returns the narrowest tensor-core kernel that suits, or nil.

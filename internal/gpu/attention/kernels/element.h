@@ -1,7 +1,26 @@
 // Moving the elements of a row between memory and registers.
 
 #include "range.h"
+
+#ifdef EITHER_HALF
+// The PTX depends on the dtype only in the names of its instructions, so modules.go derives float16's from bfloat16's.
+typedef u16 Element;
+typedef float Wide;
+
+INLINE Wide widen(Element e) {
+  Wide x;
+  asm("cvt.f32.bf16 %0, %1;" : "=f"(x) : "h"(e));
+  return x;
+}
+
+INLINE Element narrow(Wide x) {
+  Element e;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(e) : "f"(x));
+  return e;
+}
+#else
 #include "real.h"
+#endif
 
 // No sum of float16 values overflows float32.
 #define CAN_OVERFLOW (WIDTH > 2 || IS_BF16)

@@ -9,6 +9,7 @@
 #include "fold.h"
 #include "mask.h"
 #include "mma_tiles.h"
+#include "pages.h"
 #include "redo.h"
 #include "softmax.h"
 
@@ -26,7 +27,7 @@ typedef float Scores[ROW_TILES][KEYS / 8][4];
 
 // The sums end with a fragment for values that are all 1, which totals the weights as they were rounded.
 #define TOTAL (HEAD / 4)
-#define ONES (IS_BF16 ? 0x3f803f80 : 0x3c003c00)
+#define ONES pack_halves(1, 1)
 typedef float Sums[ROW_TILES][HEAD / 8 + 1][4];
 
 // A peak stays until a score passes it by this many powers of two, so that most blocks leave the sums alone.
@@ -159,16 +160,16 @@ INLINE bool any_needs_redo(Sums sums) {
   return any_in_warp(found);
 }
 
-KERNEL_RESIDENT(RESIDENT) void attend(OPERANDS, Params p) {
-  Task t = find_task(&p, ROWS);
+KERNEL_RESIDENT(RESIDENT) void attend(ARGUMENTS) {
+  START_TASK(t, ROWS, false);
   i32 warp = local_id() / 32, warp_row = t.first_row + warp * WARP_ROWS, row = warp_row + local_id() % 32 / 4;
   u8* queries = dynamic_shared + warp * WARP_ROWS * PITCH;
   u8* stages = dynamic_shared + ROWS * PITCH;
   k += head_offset(&p.k, &t);
   v += head_offset(&p.v, &t);
   if (t.first_key < t.end_key) {
-    fetch_keys(stages, k, &p.k, t.first_key, t.end_key);
-    fetch_keys(stages + KEYS * PITCH, v, &p.v, t.first_key, t.end_key);
+    fetch_keys(stages, k, &p.k, &p, &t, t.first_key);
+    fetch_keys(stages + KEYS * PITCH, v, &p.v, &p, &t, t.first_key);
     fetch_queries(dynamic_shared, q, &p, &t);
     commit_copies();
   }
@@ -189,8 +190,8 @@ KERNEL_RESIDENT(RESIDENT) void attend(OPERANDS, Params p) {
     AWAIT_COPIES(0);
     group_barrier();
     if (first + KEYS < t.end_key) {
-      fetch_keys(stages + stage, k, &p.k, first + KEYS, t.end_key);
-      fetch_keys(stages + stage + KEYS * PITCH, v, &p.v, first + KEYS, t.end_key);
+      fetch_keys(stages + stage, k, &p.k, &p, &t, first + KEYS);
+      fetch_keys(stages + stage + KEYS * PITCH, v, &p.v, &p, &t, first + KEYS);
       commit_copies();
     }
     if (first >= some_see) continue;
@@ -202,15 +203,14 @@ KERNEL_RESIDENT(RESIDENT) void attend(OPERANDS, Params p) {
     add_values(sums, s, peak, rate, keys + KEYS * PITCH);
   }
 
-  bool hides_keys = p.mask_kind != MASK_NONE || p.reach < p.keys;
-  if ((CAN_OVERFLOW || hides_keys) && any_needs_redo(sums)) {
+  if (any_needs_redo(sums)) {
     i32 chunks = (p.out.columns + LANES - 1) / LANES;
     NO_UNROLL for (i32 n = local_id() % 32; n < WARP_ROWS * chunks; n += 32) {
       redo(out, partials, q, k, v, mask, &p, &t, warp_row + n / chunks, n % chunks * LANES, LANES);
     }
     return;
   }
-  if (p.splits.value > 1) {
+  if (t.splits > 1) {
     store_partials(partials, sums, peak, late_scale, &p, &t, row);
     return;
   }

@@ -30,16 +30,21 @@ INLINE void gather_row(u8* to, const Element* row, const View* view, i32 columns
 INLINE void fetch_queries(u8* tile, const Element* q, const Params* p, const Task* t) {
   NO_UNROLL for (i32 r = local_id() / ACROSS; r < ROWS; r += DOWN) {
     const Element* row = q + row_offset(&p->q, p, t, t->first_row + r);
-    if (p->q.in_chunks) fetch_row(tile + r * PITCH, row, p->q.columns);
+    if (PAGED || p->q.in_chunks) fetch_row(tile + r * PITCH, row, p->q.columns);
     else gather_row(tile + r * PITCH, row, &p->q, p->q.columns);
   }
 }
 
-// fetch_keys fills a tile from k or v. The keys from end on are 0.
-INLINE void fetch_keys(u8* tile, const Element* head, const View* view, i32 first, i32 end) {
-  i32 key = first + local_id() / ACROSS;
-  const Element* row = head + key * view->row;
+// fetch_keys fills a tile from k or v. The keys past the task's end are 0.
+INLINE void fetch_keys(u8* tile, const Element* head, const View* view, const Params* p, const Task* t, i32 first) {
+  i32 key = first + local_id() / ACROSS, end = t->end_key;
   tile += local_id() / ACROSS * PITCH;
+#if PAGED  // whose views are all in chunks
+  i64 offsets[KEYS / DOWN];
+  UNROLL for (int r = 0; r < KEYS; r += DOWN) offsets[r / DOWN] = key_offset(view, p, t, key + r);
+  UNROLL for (int r = 0; r < KEYS; r += DOWN) fetch_row(tile + r * PITCH, head + offsets[r / DOWN], key + r < end ? view->columns : 0);
+#else
+  const Element* row = head + key * view->row;
   if (view->in_chunks && view->columns == HEAD && first + KEYS <= end) {
     UNROLL for (int r = 0; r < KEYS; r += DOWN) fetch_row(tile + r * PITCH, row + r * view->row, HEAD);
     return;
@@ -49,6 +54,7 @@ INLINE void fetch_keys(u8* tile, const Element* head, const View* view, i32 firs
     if (view->in_chunks) fetch_row(tile + r * PITCH, row, columns);
     else gather_row(tile + r * PITCH, row, view, columns);
   }
+#endif
 }
 
 // store_rows has a warp write its WARP_ROWS rows of the output from a tile.

@@ -51,7 +51,7 @@ INLINE Wide safe_average(Wide sum, Wide scaled, Wide total) {
 #define PARTIAL_SUMS 2
 
 INLINE i64 partial_offset(const Params* p, const Task* t, i32 row) {
-  return (((i64)t->unit * p->rows + row) * p->splits.value + t->split) * (PARTIAL_SUMS + p->out.columns);
+  return (((i64)t->unit * p->unit_rows + row) * p->splits.value + t->split) * (PARTIAL_SUMS + p->out.columns);
 }
 
 // store_averages stores count neighbours, a constant, in a row of the output, or of a partial if the keys are split.
@@ -59,11 +59,10 @@ INLINE void store_averages(GLOBAL Element* out, GLOBAL Wide* partials, const Par
                     Wide peak, Wide total, const Wide* averages, int count) {
   i32 inside = p->out.columns - column;
   if (row >= p->rows || inside <= 0) return;
-  if (p->splits.value == 1) {
-    out += row_offset(&p->out, p, t, row) + column * p->out.column;
+  if (t->splits == 1) {
+    i64 first = row_offset(&p->out, p, t, row) + column * p->out.column;
     UNROLL for (int i = 0; i < count; i++) {
-      Element result = narrow(averages[i]);
-      if (i < inside) out[i * p->out.column] = result;
+      if (i < inside) set_element(out, &p->out, first + i * p->out.column, averages[i]);
     }
     return;
   }

@@ -4,6 +4,7 @@
 // Each subgroup has a softmax of its own, and they are joined at the end.
 
 #include "mask.h"
+#include "pages.h"
 #include "redo.h"
 #include "softmax.h"
 #include "subgroup.h"
@@ -11,21 +12,31 @@
 // More keys keep more loads in flight, while the registers last.
 #define KEYS (ROWS == 1 || WIDTH == 4 ? 4 : 2)
 
-// load_keys reads a chunk of every step'th key from first. Those from end on are 0.
-INLINE void load_keys(uint4* chunks, GLOBAL const Element* head, const View* view, i32 column, i32 first, i32 step, i32 end) {
-  GLOBAL const Element* at = head + first * view->row + column * view->column;
-  i32 count = view->columns - column;
+// load_keys reads a chunk of every step'th key from first. Those past the task's end are 0.
+INLINE void load_keys(uint4* chunks, GLOBAL const Element* head, const View* view, const Params* p, const Task* t, i32 column, i32 first, i32 step) {
+  GLOBAL const Element* at[KEYS];
+  head += column * view->column;
+  UNROLL for (int j = 0; j < KEYS; j++) at[j] = head + (PAGED ? key_offset(view, p, t, first + j * step) : first * view->row + j * step * view->row);
+  i32 count = view->columns - column, end = t->end_key;
   if (view->in_chunks) {
-    UNROLL for (int j = 0; j < KEYS; j++) chunks[j] = chunk_if(count > 0 && first + j * step < end, at + j * step * view->row);
+    UNROLL for (int j = 0; j < KEYS; j++) chunks[j] = chunk_if(count > 0 && first + j * step < end, at[j]);
   } else {
-    UNROLL for (int j = 0; j < KEYS; j++) chunks[j] = gather_chunk(at + j * step * view->row, view->column, first + j * step < end ? count : 0);
+    UNROLL for (int j = 0; j < KEYS; j++) chunks[j] = gather_chunk(at[j], view->column, first + j * step < end ? count : 0);
   }
 }
 
-KERNEL_RESIDENT(ROWS > 1 ? 4 : WIDTH == 2 ? 6 : 8) void attend(OPERANDS, Params p) {
+INLINE void load_query(Wide* x, GLOBAL const Element* q, const View* view, i64 row, i32 column) {
+#ifdef ANY_FLOAT
+  UNROLL for (int i = 0; i < LANES; i++) x[i] = column + i < view->columns ? element_at(q, view, row + (column + i) * view->column) : 0;
+#else
+  widen_chunk(x, load_chunk(q + row, view, column));
+#endif
+}
+
+KERNEL_RESIDENT(ROWS > 1 ? 4 : WIDTH == 2 ? 6 : 8) void attend(ARGUMENTS) {
   SHARED Wide shared[GREATER(SUBGROUP_SCRATCH(ROWS * KEYS), ROWS * GROUP_SIZE * (PARTIAL_SUMS + LANES))];
 
-  Task t = find_task(&p, ROWS);
+  START_TASK(t, ROWS, true);
   i32 subgroups = GROUP_SIZE / p.subgroup, subgroup = local_id() / p.subgroup, column = local_id() % p.subgroup * LANES;
   k += head_offset(&p.k, &t);
   v += head_offset(&p.v, &t);
@@ -33,7 +44,7 @@ KERNEL_RESIDENT(ROWS > 1 ? 4 : WIDTH == 2 ? 6 : 8) void attend(OPERANDS, Params 
   Wide query[ROWS][LANES], sums[ROWS][LANES], peak[ROWS], total[ROWS];
   i32 end[ROWS];
   UNROLL for (int r = 0; r < ROWS; r++) {
-    widen_chunk(query[r], load_chunk(q + row_offset(&p.q, &p, &t, t.first_row + r), &p.q, column));
+    load_query(query[r], q, &p.q, row_offset(&p.q, &p, &t, t.first_row + r), column);
     UNROLL for (int i = 0; i < LANES; i++) sums[r][i] = 0;
     peak[r] = -INFINITY, total[r] = 0;
     end[r] = min(keys_seen(&p, t.first_row + r), t.end_key);
@@ -41,8 +52,8 @@ KERNEL_RESIDENT(ROWS > 1 ? 4 : WIDTH == 2 ? 6 : 8) void attend(OPERANDS, Params 
 
   NO_UNROLL for (i32 first = t.first_key; first < t.end_key; first += subgroups * KEYS) {
     uint4 keys[KEYS], values[KEYS];
-    load_keys(keys, k, &p.k, column, first + subgroup, subgroups, t.end_key);
-    load_keys(values, v, &p.v, column, first + subgroup, subgroups, t.end_key);
+    load_keys(keys, k, &p.k, &p, &t, column, first + subgroup, subgroups);
+    load_keys(values, v, &p.v, &p, &t, column, first + subgroup, subgroups);
 
     Wide s[ROWS * KEYS], x[LANES], bias[KEYS];
     UNROLL for (int j = 0; j < KEYS; j++) {

@@ -7,8 +7,13 @@
 typedef struct {
   i64 offset, batch, head, row, column;
   i32 columns;
-  u32 in_chunks;  // every row is made of whole, aligned chunks
+  u16 in_chunks;  // every row is made of whole, aligned chunks
+  u8 width, is_bf16;
 } View;
+
+// Indices is a vector whose elements have one or two words, in which its offset and step count. With no words it has
+// no memory, and each element is its own offset.
+typedef struct { i64 offset, step; u32 words, unused; } Indices;
 
 #define MASK_NONE 0
 #define MASK_BOOL 1
@@ -23,7 +28,17 @@ typedef struct {
   i32 reach;                              // the number of keys that query 0 sees
   u32 mask_kind;
   u32 subgroup;                           // for stream.cl
-  u32 first_group, unused;                // of this launch, where a call takes several
+  i32 unit_rows;                          // the same as rows, but pages.h does not change it
+  u32 first_group;                        // of this launch, where a call takes several
+#if PAGED
+  // The views of k and v have a batch for each page. pages.h explains what else differs.
+  Indices pages, starts, lengths;
+  i64 table_step;  // between the sequences' pages
+  Divisor page_size;
+  i32 sequences, page_count, capacity;
+  i32 first_query, queries, all_queries;  // this launch's part of the call's queries
+  u32 causal;
+#endif
 } Params;
 
 #define OPERANDS                                                                                  \
@@ -33,7 +48,12 @@ typedef struct {
 // A Task is a block of one unit's rows against a split of its keys, for a slice of the output's columns.
 typedef struct {
   u32 unit, batch, key_head, split, slice;
+  u32 splits;  // of these rows' keys
   i32 first_row, first_key, end_key;
+#if PAGED
+  GLOBAL const i32* pages;
+  i64 table;  // the offset of the sequence's pages
+#endif
 } Task;
 
 INLINE Wide scale_of(const Params* p) { return real_from_bits(p->scale); }
@@ -59,6 +79,7 @@ INLINE Task find_task(const Params* p, i32 block_rows) {
   u32 in_band = divmod(&rest, p->band);
   t.first_row = (p->blocks.value - 1 - divmod(&rest, p->blocks)) * block_rows;
   t.split = divmod(&rest, p->splits);
+  t.splits = p->splits.value;
   set_unit(&t, p, rest * p->band.value + in_band);
   t.first_key = t.split * p->split_keys;
   t.end_key = min(t.first_key + p->split_keys, keys_seen(p, t.first_row + block_rows - 1));
@@ -72,10 +93,67 @@ INLINE i64 row_offset(const View* view, const Params* p, const Task* t, i32 row)
   return view->offset + t->batch * view->batch + head * view->head + query * view->row;
 }
 
-// head_offset locates key 0 of k or v.
+// low_word is all that a group reads of an index, since a bad one need only stay in bounds.
+INLINE i32 low_word(GLOBAL const i32* data, const Indices* x, i64 offset) {
+  i32 word = offset;
+#if IS_CUDA  // With no branch between them, several loads overlap.
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.b32 %0, [%1]; }" : "+r"(word) : "l"(data + offset), "r"(x->words));
+#else
+  if (x->words) word = data[offset];
+#endif
+  return word;
+}
+
+// A key of k or v is at head_offset plus key_offset.
+#if PAGED
+INLINE i64 head_offset(const View* view, const Task* t) { return 0; }
+
+// Keys past the end stand for the last, of which there must be one.
+INLINE u32 existing_key(const Params* p, i32 key) { return min(key, p->keys - 1); }
+
+INLINE u32 entry_of(const Params* p, const Task* t, i32 key) {
+  return low_word(t->pages, &p->pages, t->table + divide(existing_key(p, key), p->page_size) * p->pages.step);
+}
+
+// A bad entry stands for the last page.
+INLINE u32 page_of(const Params* p, u32 entry) { return min(entry, (u32)p->page_count - 1); }
+
+INLINE u32 slot_of(const Params* p, i32 key) {
+  u32 rest = existing_key(p, key);
+  return divmod(&rest, p->page_size);
+}
+
+INLINE i64 key_offset(const View* view, const Params* p, const Task* t, i32 key) {
+  return view->offset + t->key_head * view->head + page_of(p, entry_of(p, t, key)) * view->batch + slot_of(p, key) * view->row;
+}
+#else
 INLINE i64 head_offset(const View* view, const Task* t) {
   return view->offset + t->batch * view->batch + t->key_head * view->head;
 }
+
+INLINE i64 key_offset(const View* view, const Params* p, const Task* t, i32 key) { return key * view->row; }
+#endif
+
+// Under ANY_FLOAT an operand need not have the module's dtype. Its view says which it has, and Wide holds that.
+#ifdef ANY_FLOAT
+INLINE Wide element_at(GLOBAL const Element* data, const View* view, i64 offset) {
+#if WIDTH == 8
+  if (view->width == 8) return data[offset];
+#endif
+  if (view->width == 4) return ((GLOBAL const float*)data)[offset];
+  u16 bits = ((GLOBAL const u16*)data)[offset];
+  return view->is_bf16 ? bf16_to_f32(bits) : f16_to_f32(bits);
+}
+
+INLINE void set_element(GLOBAL Element* data, const View* view, i64 offset, Wide x) {
+  if (WIDTH == 8 && view->width == 8) ((GLOBAL Wide*)data)[offset] = x;
+  else if (view->width == 4) ((GLOBAL float*)data)[offset] = x;
+  else ((GLOBAL u16*)data)[offset] = view->is_bf16 ? f32_to_bf16(x) : f32_to_f16(x);
+}
+#else
+INLINE Wide element_at(GLOBAL const Element* data, const View* view, i64 offset) { return widen(data[offset]); }
+INLINE void set_element(GLOBAL Element* data, const View* view, i64 offset, Wide x) { data[offset] = narrow(x); }
+#endif
 
 // chunk_if keeps a work-item's own condition apart from a test of in_chunks, which holds for the whole group.
 // PoCL 3 takes a loop to be uniform if it is under a condition that is uniform only in part.

@@ -5,6 +5,7 @@
 
 #include "cascade.h"
 #include "mask.h"
+#include "pages.h"
 #include "redo.h"
 #include "softmax.h"
 #include "subgroup.h"
@@ -43,29 +44,46 @@ INLINE void put_chunk(LOCAL Run* to, uint4 chunk) {
   }
 }
 
+// chunk_of reads LANES elements of a view that is in chunks. A module for any float has such a path only in float32.
+#if defined(ANY_FLOAT) && WIDTH == 4
+#define HAS_CHUNKS 1
+
+INLINE u32 widened(u32 bits, const View* view) { return f32_bits(view->is_bf16 ? bf16_to_f32(bits) : f16_to_f32(bits)); }
+
+INLINE uint4 chunk_of(bool exists, GLOBAL const Element* data, const View* view, i64 offset) {
+  GLOBAL const uint2* at = (GLOBAL const uint2*)((GLOBAL const u8*)data + offset * view->width);
+  uint2 low = exists ? at[0] : make_uint2(0, 0), high = exists ? at[view->width / 4] : low;
+  if (view->width == 4) return make_uint4(low.x, low.y, high.x, high.y);
+  return make_uint4(widened(low.x, view), widened(low.x >> 16, view), widened(low.y, view), widened(low.y >> 16, view));
+}
+#else
+#define HAS_CHUNKS (!PAGED)
+INLINE uint4 chunk_of(bool exists, GLOBAL const Element* data, const View* view, i64 offset) { return chunk_if(exists, data + offset); }
+#endif
+
 // stage fills a tile with some columns of q's rows if of_queries, and otherwise of k's or v's, from row first on.
 // Keys past the task's end are 0. The tile's sizes and of_queries must be constants.
 INLINE void stage(LOCAL Run* tile, i32 rows, i32 columns, GLOBAL const Element* data, const View* view,
                   const Params* p, const Task* t, bool of_queries, i32 first, i32 first_column) {
   const i32 across = LESSER(GROUP_SIZE, 32 / LANES), down = GROUP_SIZE / across;
-  if (rows % down == 0 && columns % (across * LANES) == 0 && view->in_chunks) {
+  if (HAS_CHUNKS && rows % down == 0 && columns % (across * LANES) == 0 && view->in_chunks) {
     // With no branch between them, the loads overlap.
     UNROLL for (i32 above = 0; above < rows; above += down) {
       i32 row = above + local_id() / across;
-      i64 offset = of_queries ? row_offset(view, p, t, first + row) : (first + row) * view->row;
+      i64 offset = of_queries ? row_offset(view, p, t, first + row) : key_offset(view, p, t, first + row);
       UNROLL for (i32 before = 0; before < columns; before += across * LANES) {
         i32 column = before + local_id() % across * LANES;
         bool exists = (of_queries || first + row < t->end_key) && first_column + column < view->columns;
-        put_chunk(tile + row * (columns / RUN + 1) + column / RUN, chunk_if(exists, data + offset + first_column + column));
+        put_chunk(tile + row * (columns / RUN + 1) + column / RUN, chunk_of(exists, data, view, offset + first_column + column));
       }
     }
     return;
   }
   NO_UNROLL for (i32 n = local_id(); n < rows * columns; n += GROUP_SIZE) {
     i32 row = n / columns, column = n % columns;
-    i64 offset = of_queries ? row_offset(view, p, t, first + row) : (first + row) * view->row;
+    i64 offset = of_queries ? row_offset(view, p, t, first + row) : key_offset(view, p, t, first + row);
     bool exists = (of_queries || first + row < t->end_key) && first_column + column < view->columns;
-    tile[row * (columns / RUN + 1) + column / RUN].at[column % RUN] = exists ? widen(data[offset + (first_column + column) * view->column]) : 0;
+    tile[row * (columns / RUN + 1) + column / RUN].at[column % RUN] = exists ? element_at(data, view, offset + (first_column + column) * view->column) : 0;
   }
 }
 
@@ -103,12 +121,12 @@ INLINE void add_values(Wide sums[ROWS_EACH][COLUMNS_EACH], LOCAL const Run* weig
   }
 }
 
-KERNEL_RESIDENT(WIDTH == 8 || DEEP ? 2 : COLUMNS_EACH > 8 ? 3 : 4) void attend(OPERANDS, Params p) {
+KERNEL_RESIDENT(WIDTH == 8 || DEEP ? 2 : COLUMNS_EACH > 8 ? 3 : 4) void attend(ARGUMENTS) {
   SHARED Run left[ROWS * PITCH];                          // queries, then weights
   SHARED Run right[KEYS * GREATER(PITCH, VALUE_PITCH)];  // keys, then values
   SHARED Wide scratch[SUBGROUP_SCRATCH(ROWS_EACH)];
 
-  Task t = find_task(&p, ROWS);
+  START_TASK(t, ROWS, false);
   i32 subgroup = local_id() / SUBGROUP, lane = local_id() % SUBGROUP;
   i32 warp_row = subgroup / ROW_STEP * ROW_STEP * ROWS_EACH, subgroup_row = warp_row + subgroup % ROW_STEP;
   // A warp skips the products that none of its rows needs.

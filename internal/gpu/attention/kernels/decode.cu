@@ -1,0 +1,245 @@
+// One query against paged keys on tensor cores, for heads of up to HEAD elements whose rows are in chunks.
+//
+// A group takes up to ROWS heads that share their keys. Its warps take turns at KEYS keys, which go from memory straight
+// to registers, and each has a softmax of its own. Shared memory joins the warps. If CLUSTERED, the splits of the keys
+// are the groups of a cluster, and the first joins them, so that the call is one launch.
+//
+// The sums are transposed, with the heads along the fragments' short side. Neither product minds the order of a head's
+// elements, so a work-item's part of a fragment is simply a chunk of a row.
+
+#include "bytes.h"
+#include "fold.h"
+#include "mma.h"
+#include "pages.h"
+#include "prefetch.h"
+#include "redo.h"
+
+// modules.go knows these too.
+#define ROWS 8
+#define WARPS (GROUP_SIZE / 32)
+#define PITCH (HEAD + 4)  // of a part of a row in shared memory: its averages, its peak and its total
+
+#define ALL_LANES 0xffffffff
+
+INLINE float greater(float a, float b) { return fmax(a, b); }
+DEFINE_FOLD(greatest, float, greater)
+
+// A work-item has the chunks of k for key lane / 4 of every 8, and those of v for two neighbouring keys of every 8.
+typedef uint4 Keys[KEYS / 8][HEAD / 32];
+typedef uint4 Values[KEYS / 4][HEAD / 64];
+
+// Sums[j][w][i] is column 8 * (8 * j + lane / 4) + 2 * w + i / 2 of row 2 * (lane % 4) + i % 2.
+typedef float Sums[HEAD / 64][4][4];
+
+// A Place locates one of a turn's keys, that of the lane's own number, in chunks from the start of its head.
+// paged_plan.go sees to it that those fit.
+typedef struct { u32 k, v; } Place;
+
+INLINE u32 lane(void) { return local_id() % 32; }
+
+INLINE Place place_of(const Params* p, u32 entry, i32 key) {
+  u32 page = page_of(p, entry), slot = slot_of(p, key);
+#define CHUNKS(view) (page * (u32)(view.batch >> 3) + slot * (u32)(view.row >> 3))
+  Place place = {CHUNKS(p->k), CHUNKS(p->v)};
+  return place;
+}
+
+// stream_chunk leaves the first-level cache to the page table.
+INLINE uint4 stream_chunk(bool exists, const Element* at) {
+  uint4 x = {};
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.nc.L1::no_allocate.L2::128B.v4.u32 {%0,%1,%2,%3}, [%4]; }"
+               : "+r"(x.x), "+r"(x.y), "+r"(x.z), "+r"(x.w) : "l"(at), "r"((u32)exists));
+  return x;
+}
+
+// These two read the first count keys of a turn. The others are 0.
+INLINE void load_keys(Keys keys, const Element* k, const View* view, u32 place, i32 count) {
+  UNROLL for (int n = 0; n < KEYS / 8; n++) {
+    i32 key = 8 * n + lane() / 4, column = lane() % 4 * LANES, columns = key < count ? view->columns - column : 0;
+    const Element* at = k + (u64)(__shfl_sync(ALL_LANES, place, key) + column / LANES) * LANES;
+    UNROLL for (int j = 0; j < HEAD / 32; j++) keys[n][j] = stream_chunk(32 * j < columns, at + 32 * j);
+  }
+}
+
+INLINE void load_values(Values values, const Element* v, const View* view, u32 place, i32 count) {
+  UNROLL for (int n = 0; n < KEYS / 4; n++) {
+    i32 key = n / 2 * 8 + lane() % 4 * 2 + n % 2, column = lane() / 4 * LANES, columns = key < count ? view->columns - column : 0;
+    const Element* at = v + (u64)(__shfl_sync(ALL_LANES, place, key) + column / LANES) * LANES;
+    UNROLL for (int j = 0; j < HEAD / 64; j++) values[n][j] = stream_chunk(64 * j < columns, at + 64 * j);
+  }
+}
+
+INLINE void prefetch_turn(const Element* k, const Element* v, const Params* p, Place place, i32 count) {
+  if ((i32)(lane() % KEYS) >= count) return;
+  UNROLL for (int before = 0; before < HEAD; before += 32 / KEYS * 64) {
+    i32 column = before + lane() / KEYS * 64;
+    if (column < p->k.columns) prefetch_l2(k + (u64)place.k * LANES + column);
+    if (column < p->v.columns) prefetch_l2(v + (u64)place.v * LANES + column);
+  }
+}
+
+INLINE void multiply_keys(float s[KEYS / 8][4], const uint4 query[HEAD / 32], Keys keys) {
+  UNROLL for (int j = 0; j < HEAD / 32; j++) {
+    u32 low[4] = {query[j].x, 0, query[j].y, 0}, high[4] = {query[j].z, 0, query[j].w, 0};
+    UNROLL for (int n = 0; n < KEYS / 8; n++) {
+      mma(s[n], low, keys[n][j].x, keys[n][j].y);
+      mma(s[n], high, keys[n][j].z, keys[n][j].w);
+    }
+  }
+}
+
+INLINE u32 word_of(uint4 chunk, int w) { return w == 0 ? chunk.x : w == 1 ? chunk.y : w == 2 ? chunk.z : chunk.w; }
+
+// add_values takes the first count products of row lane / 4 into its softmax. totals sums the weights as they were rounded.
+INLINE void add_values(Sums sums, float totals[4], float* peak, float s[KEYS / 8][4], Values values, float scale, i32 count) {
+  float top = -INFINITY;
+  UNROLL for (int i = 0; i < KEYS / 4; i++) {
+    float* score = &s[i / 2][i % 2];
+    *score = i / 2 * 8 + (i32)lane() % 4 * 2 + i % 2 < count ? __fmul_rn(*score, scale) : -INFINITY;
+    top = fmax(top, *score);
+  }
+  float own_shrink = raise_peak(peak, greatest_in_warp(top, 4)), base = base_of(*peak);
+  UNROLL for (int r = 0; r < 2; r++) {
+    float shrink = __shfl_sync(ALL_LANES, own_shrink, (lane() % 4 * 2 + r) * 4);
+    totals[r] *= shrink;
+    UNROLL for (int i = 0; i < HEAD / 8; i++) sums[i / 8][i / 2 % 4][i % 2 * 2 + r] *= shrink;
+  }
+  UNROLL for (int n = 0; n < KEYS / 8; n += 2) {
+    u32 b[2], one = pack_halves(1, 1), ones[4] = {one, one, one, one};
+    UNROLL for (int i = 0; i < 2; i++) b[i] = pack_halves(weight_of(s[n + i][0] - base), weight_of(s[n + i][1] - base));
+    mma(totals, ones, b[0], b[1]);
+    UNROLL for (int j = 0; j < HEAD / 64; j++) {
+      UNROLL for (int w = 0; w < 4; w++) {
+        u32 a[4];
+        UNROLL for (int i = 0; i < 4; i++) {
+          int key = 2 * n + i / 2 * 2;
+          a[i] = permute_bytes(word_of(values[key][j], w), word_of(values[key + 1][j], w), i % 2 ? 0x7632 : 0x5410);
+        }
+        mma(sums[j][w], a, b[0], b[1]);
+      }
+    }
+  }
+}
+
+// put_warp stores a warp's parts of the first rows.
+INLINE void put_warp(float* parts, i32 rows, Sums sums, const float totals[4], float peak) {
+  if (lane() % 4 == 0 && lane() / 4 < rows) parts[lane() / 4 * PITCH + HEAD] = peak;
+  UNROLL for (int r = 0; r < 2; r++) {
+    i32 row = lane() % 4 * 2 + r;
+    if (row >= rows) return;
+    float inverse = totals[r] == 0 ? 0 : __fdividef(1, totals[r]);
+    if (lane() < 4) parts[row * PITCH + HEAD + 1] = totals[r];
+    UNROLL for (int i = 0; i < HEAD / 32; i++) {
+      const float *first = sums[i / 2][i % 2 * 2], *second = sums[i / 2][i % 2 * 2 + 1];
+      *(float4*)(parts + row * PITCH + i / 2 * 64 + lane() / 4 * 8 + i % 2 * 4) =
+          make_float4(first[r] * inverse, first[2 + r] * inverse, second[r] * inverse, second[2 + r] * inverse);
+    }
+  }
+}
+
+// join merges four columns of count parts, at most 8, that are step apart. The weights sum to 1, so nothing overflows.
+INLINE Part join(const float* parts, i32 count, i32 step, i32 column) {
+  Part whole = {-INFINITY, 0, {0}};
+  float2 summary[8];
+  UNROLL for (int i = 0; i < 8; i++) {
+    summary[i] = i < count ? *(const float2*)(parts + i * step + HEAD) : make_float2(-INFINITY, 0);
+    whole.peak = fmax(whole.peak, summary[i].x);
+  }
+  UNROLL for (int i = 0; i < 8; i++) whole.total += summary[i].y *= weight_of(summary[i].x - base_of(whole.peak));
+  float inverse = whole.total == 0 ? 0 : __fdividef(1, whole.total);
+  UNROLL for (int i = 0; i < 8; i++) {
+    float4 x = i < count ? *(const float4*)(parts + i * step + column) : make_float4(0, 0, 0, 0);
+    float lanes[4] = {x.x, x.y, x.z, x.w};
+    UNROLL for (int c = 0; c < 4; c++) whole.averages[c] += summary[i].y * inverse * lanes[c];
+  }
+  return whole;
+}
+
+#if CLUSTERED
+INLINE float* in_first_group(float* own) {
+  asm("mapa.u64 %0, %0, 0;" : "+l"(own));
+  return own;
+}
+
+// The cluster's barrier does not wait for groups that have ended.
+INLINE void announce_start(void) { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
+INLINE void announce_stores(void) { asm volatile("barrier.cluster.arrive;" ::: "memory"); }
+INLINE void await_cluster(void) { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+#else
+INLINE float* in_first_group(float* own) { return own; }
+INLINE void announce_start(void) {}
+INLINE void announce_stores(void) {}
+INLINE void await_cluster(void) {}
+#endif
+
+INLINE void attend_task(OPERANDS, const Params* p, Task t) {
+  bool in_cluster = CLUSTERED && t.splits > 1;
+  if (in_cluster) announce_start();
+  i32 warp = __shfl_sync(ALL_LANES, local_id() / 32, 0), rows = min(p->rows - t.first_row, ROWS), first = t.first_key + warp * KEYS;
+  float* parts = (float*)dynamic_shared;
+  if (first < t.end_key) {
+    uint4 query[HEAD / 32];
+    const Element* row = q + row_offset(&p->q, p, &t, t.first_row + lane() / 4) + lane() % 4 * LANES;
+    UNROLL for (int j = 0; j < HEAD / 32; j++) query[j] = chunk_if(32 * j + lane() % 4 * LANES < p->q.columns, row + 32 * j);
+    const Element *k_head = k + p->k.offset + t.key_head * p->k.head, *v_head = v + p->v.offset + t.key_head * p->v.head;
+    Keys keys;
+    Values values;
+    Sums sums = {};
+    float totals[4] = {}, peak = -INFINITY;
+    const i32 round = WARPS * KEYS;
+    Place place = place_of(p, entry_of(p, &t, first + lane() % KEYS), first + lane() % KEYS);
+    // Each pass loads one turn into the registers that the turn before has just left, and prefetches the turn after.
+    NO_UNROLL for (i32 next = first;; next += round) {
+      i32 left = t.end_key - next, later = next + round + lane() % KEYS;
+      u32 entry = entry_of(p, &t, later);
+      float s[KEYS / 8][4] = {};
+      if (next > first) multiply_keys(s, query, keys);
+      load_keys(keys, k_head, &p->k, place.k, left);
+      if (next > first) add_values(sums, totals, &peak, s, values, scale_of(p), left + round);
+      if (left <= 0) break;
+      load_values(values, v_head, &p->v, place.v, left);
+      place = place_of(p, entry, later);
+      if (p->subgroup & 1) prefetch_turn(k_head, v_head, p, place, left - round);
+    }
+    put_warp(parts + warp * rows * PITCH, rows, sums, totals, peak);
+  }
+  group_barrier();
+  if (in_cluster) await_cluster();
+
+  float* of_splits = parts + WARPS * rows * PITCH;
+  i32 busy_warps = min((max(t.end_key - t.first_key, 0) + KEYS - 1) / KEYS, WARPS);
+  NO_UNROLL for (i32 r = local_id() / (HEAD / 4), column = local_id() % (HEAD / 4) * 4; r < rows; r += GROUP_SIZE / (HEAD / 4)) {
+    Part part = join(parts + r * PITCH, busy_warps, rows * PITCH, column);
+    float* x = part.averages;
+    if (needs_redo((x[0] + x[1]) * 0.25f + (x[2] + x[3]) * 0.25f, part.total)) part = recompute(q, k, v, mask, p, &t, t.first_row + r, column, 4);
+    if (in_cluster) {
+      float* to = in_first_group(of_splits) + (t.split * rows + r) * PITCH;
+      *(float4*)(to + column) = make_float4(x[0], x[1], x[2], x[3]);
+      if (column == 0) *(float2*)(to + HEAD) = make_float2(part.peak, part.total);
+    } else {
+      store_averages(out, partials, p, &t, t.first_row + r, column, part.peak, part.total, x, 4);
+    }
+  }
+  if (!in_cluster) return;
+  announce_stores();
+  if (t.split > 0) return;
+  await_cluster();
+  i32 splits = t.splits;
+  t.splits = 1;
+  NO_UNROLL for (i32 r = local_id() / (HEAD / 4), column = local_id() % (HEAD / 4) * 4; r < rows; r += GROUP_SIZE / (HEAD / 4)) {
+    Part part = join(of_splits + r * PITCH, splits, rows * PITCH, column);
+    store_averages(out, partials, p, &t, t.first_row + r, column, part.peak, part.total, part.averages, 4);
+  }
+}
+
+KERNEL_RESIDENT(RESIDENT) void attend(ARGUMENTS) {
+  // A short sequence takes as long as its trips to memory, so its first pages are fetched beside its length.
+  const i32* first_pages = pages + p.pages.offset;
+  prefetch_l2(first_pages);
+  prefetch_l2(starts + p.starts.offset);
+  prefetch_l2(lengths + p.lengths.offset);
+  if (p.sequences == 1 && pages) prefetch_l1(first_pages);
+  Task t;
+  if (find_paged_task(&t, pages, starts, lengths, &p, p.first_group + group_id(), ROWS, true, KEYS)) attend_task(out, partials, q, k, v, mask, &p, t);
+  check_tables(pages, starts, lengths, fault, &p, local_id(), GROUP_SIZE);
+}
