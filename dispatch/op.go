@@ -146,7 +146,7 @@ func Define[P any](def Definition[P]) *Op[P] {
 		err = o.declare(def.Inputs, def.Outputs, def.Types)
 	}
 	if def.Guard.Input != "" || def.Guard.Check != nil {
-		o.fault = errs.Argumentf("%s: %s", o.name, def.Guard.Fault)
+		o.fault = errs.Argumentf("%s: %s", o.shortName(), def.Guard.Fault)
 		for _, name := range append([]string{def.Guard.Input}, def.Guard.Also...) {
 			o.guarded = append(o.guarded, indexOf(o.inputs, name))
 		}
@@ -181,6 +181,9 @@ func Define[P any](def Definition[P]) *Op[P] {
 func eraseParams[C, P any](f func(*C, *P) error) func(*C, unsafe.Pointer) error {
 	return *(*func(*C, unsafe.Pointer) error)(unsafe.Pointer(&f))
 }
+
+// shortName is what errors call the op. A fused one goes by the name of the op that it extends.
+func (o *op) shortName() string { return strings.TrimPrefix(o.name, record.FusedPrefix) }
 
 // Name returns the op's name.
 func (o *Op[P]) Name() string { return o.op.name }

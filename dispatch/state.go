@@ -123,7 +123,7 @@ func (c *Call) badArgument(format string, args ...any) error {
 	return c.failed(errs.Argumentf(format, args...))
 }
 
-func (c *Call) failed(err error) error { return fmt.Errorf("%s: %w", c.op.name, err) }
+func (c *Call) failed(err error) error { return fmt.Errorf("%s: %w", c.op.shortName(), err) }
 
 // wrap is failed for an error that may be nil.
 func (c *Call) wrap(err error) error {

@@ -32,6 +32,9 @@ func (q *Queue) queue() *Queue { return q }
 // DeviceInfo describes the device. The result must not be changed.
 func (q *Queue) DeviceInfo() *driver.Info { return &q.library.info }
 
+// IsCUDA reports whether the device runs PTX, and not OpenCL C.
+func (q *Queue) IsCUDA() bool { return q.library.ptx != nil }
+
 // Function returns k on this device, and loads its module if this is the first use.
 func (q *Queue) Function(k *Kernel) (*Function, error) { return q.library.function(k) }
 

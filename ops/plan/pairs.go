@@ -24,23 +24,17 @@ type joiner func(p pair) *step
 // fusePairs returns a pass that replaces pairs of steps. A new step can be the producer of a further pair.
 func fusePairs(join joiner) func(*tape, []*step) ([]*step, error) {
 	return func(_ *tape, steps []*step) ([]*step, error) {
-		f := pairFusion{steps: slices.Clone(steps), join: join, lastRead: map[*storage]int{}}
-		for i, s := range steps {
-			for read := range storages(s.inputs) {
-				f.lastRead[read] = i
-			}
-		}
+		f := pairFusion{newStepFusion(steps), join}
 		for i := range steps {
 			f.fuseInto(i)
 		}
-		return slices.DeleteFunc(f.steps, func(s *step) bool { return s == nil }), nil
+		return f.result(), nil
 	}
 }
 
 type pairFusion struct {
-	steps    []*step // nil where one has been fused into another
-	join     joiner
-	lastRead map[*storage]int
+	*stepFusion
+	join joiner
 }
 
 // fuseInto fuses the step at an index with the latest of its producers that allows it.
@@ -102,23 +96,6 @@ func (f *pairFusion) fuse(from, at, input int) bool {
 		f.steps[from], f.steps[at] = s, nil
 	}
 	return true
-}
-
-// isReadAfter reports whether what a storage holds after some step can still be read.
-func (f *pairFusion) isReadAfter(st *storage, at int) bool {
-	if st.external >= 0 {
-		return true
-	}
-	for i := at + 1; i <= f.lastRead[st]; i++ {
-		s := f.steps[i]
-		if i > at+maxPairDistance || slices.ContainsFunc(s.inputs, func(h *view.Handle) bool { return storageOf(h) == st }) {
-			return true
-		}
-		if slices.ContainsFunc(s.outputs, func(h *view.Handle) bool { return storageOf(h) == st && fillsStorage(h) }) {
-			break
-		}
-	}
-	return false
 }
 
 // areIndependent reports whether two steps can run in either order.

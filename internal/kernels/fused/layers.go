@@ -54,8 +54,8 @@ var MixedLinear = dispatch.Define(dispatch.Definition[MixedLinearParams]{
 // These are the norm of input + addend. A second output, if there is one, gets that sum, rounded as Add rounds it.
 // All of those have one shape, and either input may be the very same view as either output.
 var (
-	AddLayerNorm = define[opdef.NormParams]("AddLayerNorm", normInputs, normOutputs)
-	AddRMSNorm   = define[opdef.NormParams]("AddRMSNorm", normInputs, normOutputs)
+	AddLayerNorm = define[opdef.NormParams]("AddLayerNorm", normInputs, someOutputs)
+	AddRMSNorm   = define[opdef.NormParams]("AddRMSNorm", normInputs, someOutputs)
 )
 
 var (
@@ -63,7 +63,7 @@ var (
 	productInputs = []dispatch.Argument{{Name: "input", Type: "T"}, {Name: "weight", Type: "T"}, bias, {Name: "other", Type: "T", Optional: true}}
 	normInputs    = []dispatch.Argument{{Name: "input", Type: "T"}, {Name: "addend", Type: "T"}, {Name: "scale", Type: "T"}, bias}
 	oneOutput     = []dispatch.Argument{{Name: "output", Type: "T"}}
-	normOutputs   = []dispatch.Argument{{Name: "outputs", Type: "T", Variadic: true}}
+	someOutputs   = []dispatch.Argument{{Name: "outputs", Type: "T", Variadic: true}}
 )
 
 // SameStrides reports whether two operands of one shape are laid out alike.

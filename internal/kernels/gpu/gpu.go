@@ -21,6 +21,9 @@ func Register(platform string) {
 	registerOnePass(platform)
 	registerWindows(platform)
 	registerProducts(platform)
+	registerMixedProducts(platform)
+	registerLinears(platform)
+	registerRoPEScatter(platform)
 }
 
 // priority is that of the shared kernels. Those of one platform or library go above it.

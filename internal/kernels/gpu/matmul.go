@@ -32,6 +32,10 @@ func registerProducts(platform string) {
 	}
 	own("gemm", priority, gemm.Types&^float64s, false)
 	own("gemm-fp64", priority, float64s, false, "fp64")
+	registerMultiplier(platform, multiplier{
+		name: "gemm-int8", priority: priority,
+		run: func(c *dispatch.Call, p gemm.Product) error { return productEngine(c, false).MultiplyInt8(&p) },
+	}, opdef.MatMul, tensor.SetOf(tensor.I8), matMulProduct)
 	if platform == "cuda" {
 		own("gemm-mma", priority+1, gpu.HalfTypes, true, "sm_80")
 		multiplier{
@@ -80,9 +84,13 @@ func otherOf(c *dispatch.Call) (_ driver.Memory, shift int, err error) {
 func registerMultiplier[P any](platform string, m multiplier, op *dispatch.Op[P], types tensor.TypeSet,
 	describe func(*dispatch.Call, *P) gemm.Product, inPlace ...string,
 ) {
+	variables := dispatch.Types{"T": types}
+	if types.Has(tensor.I8) {
+		variables["Out"] = tensor.SetOf(tensor.I32)
+	}
 	registerKernel(op, dispatch.Kernel[P]{
 		Name: platform + "/" + m.name, Platform: platform, Priority: m.priority,
-		Types: dispatch.Types{"T": types}, Features: m.features, Strided: true, InPlace: inPlace,
+		Types: variables, Features: m.features, Strided: true, InPlace: inPlace,
 		Accepts: func(c *dispatch.Call, params *P) error {
 			// Describing a product is a good part of a small call's time.
 			results := c.Output(0).Len()
@@ -95,20 +103,26 @@ func registerMultiplier[P any](platform string, m multiplier, op *dispatch.Op[P]
 			}
 			return m.accepts(c, p)
 		},
-		Run: func(c *dispatch.Call, params *P) (err error) {
+		Run: func(c *dispatch.Call, params *P) error {
 			p := describe(c, params)
-			if p.Other, p.OtherShift, err = otherOf(c); err != nil {
+			if err := giveMemory(c, &p); err != nil {
 				return err
-			}
-			for i, o := range [...]*dispatch.Operand{gemm.Out: c.Output(0), gemm.A: c.Input(0), gemm.B: c.Input(1)} {
-				p.Matrices[i].Memory = memoryOf(o)
-			}
-			if c.NumInputs() > 2 {
-				p.Bias.Memory = memoryOf(c.Input(2))
 			}
 			return m.run(c, p)
 		},
 	})
+}
+
+// giveMemory completes the description of a call's product.
+func giveMemory(c *dispatch.Call, p *gemm.Product) (err error) {
+	for i, o := range [...]*dispatch.Operand{gemm.Out: c.Output(0), gemm.A: c.Input(0), gemm.B: c.Input(1)} {
+		p.Matrices[i].Memory = memoryOf(o)
+	}
+	if c.NumInputs() > 2 {
+		p.Bias.Memory = memoryOf(c.Input(2))
+	}
+	p.Other, p.OtherShift, err = otherOf(c)
+	return err
 }
 
 func productEngine(c *dispatch.Call, tensorCores bool) gemm.Engine {

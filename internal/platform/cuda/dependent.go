@@ -22,6 +22,9 @@ const prologue = "\ngriddepcontrol.wait;\ngriddepcontrol.launch_dependents;\n"
 // They are dependent launches on a stream too.
 const ownWait = "griddepcontrol.wait; // tenon"
 
+// placedWaits are the comments of include/dependent.h, and what they become. A module that has them gets no prologue.
+var placedWaits = strings.NewReplacer("// tenon: await", "griddepcontrol.wait;", "// tenon: admit", "griddepcontrol.launch_dependents;")
+
 // maxDependentWaves limits the variant to launches that fill the GPU at most so many times.
 // A longer one gains little, and keeps the read-only loads that the variant gives up.
 const maxDependentWaves = 4
@@ -81,11 +84,14 @@ var ptxPatterns = sync.OnceValue(func() (p struct{ oldVersion, oldTarget, header
 
 // dependentPTX returns a module in which every kernel has the prologue. It reports false for one that it does not understand.
 func dependentPTX(ptx string) (string, bool) {
-	p := ptxPatterns()
+	p, placed := ptxPatterns(), placedWaits.Replace(ptx)
 	// A non-coherent load promises that its data is constant while the kernel runs. That is no longer so, and the
 	// compiler would be free to move the load above the wait.
-	parts := strings.Split(strings.ReplaceAll(withoutComments(ptx), ".nc.", "."), ".entry")
+	parts := strings.Split(strings.ReplaceAll(withoutComments(placed), ".nc.", "."), ".entry")
 	parts[0] = p.oldTarget.ReplaceAllString(p.oldVersion.ReplaceAllString(parts[0], ".version 8.0"), ".target sm_90")
+	if placed != ptx {
+		return strings.Join(parts, ".entry"), true
+	}
 	for i, kernel := range parts[1:] {
 		end := len(p.header.FindString(kernel))
 		if end == 0 {

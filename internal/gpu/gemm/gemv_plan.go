@@ -1,0 +1,169 @@
+package gemm
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/tensor"
+)
+
+// maxStages mirrors MAX_STAGES in kernels/gemv_ring.h.
+const maxStages = 6
+
+// layerParams mirrors Layer in kernels/gemv.h.
+type layerParams struct {
+	weights, pitch                        int64
+	out, outLine, outStep, bias, biasStep int64
+	format, n                             uint32
+	activation                            gpu.Activation
+	combine                               numeric.Combine
+	firstGroup, tiles                     uint32
+	rowBytes, step, stepBytes, chunkSteps uint32
+	stages, stagePitch                    uint32
+}
+
+// gemvParams mirrors Gemv in kernels/gemv.h.
+type gemvParams struct {
+	layers                     [MaxLayers]layerParams
+	x, xLine, scale, other, up int64
+	dtype, m, k, chunk         uint32
+	gated, frozen              uint32
+	sums, ring                 uint32
+	epsilon                    float32
+	_                          [3]uint32
+}
+
+type gemvGrid struct {
+	kernel         *gpu.Kernel
+	groups, shared int
+}
+
+// HasAsyncCopies reports whether a device runs the quicker build of a [Gemv].
+func HasAsyncCopies(q *gpu.Queue) bool {
+	return q.IsCUDA() && slices.Contains(q.DeviceInfo().Features, "sm_80")
+}
+
+// plan fills in p, and reports whether the kernel takes g.
+func (p *gemvParams) plan(g *Gemv, q *gpu.Queue) (grid gemvGrid, ok bool) {
+	info, v := q.DeviceInfo(), portableGemv
+	if HasAsyncCopies(q) {
+		v = asyncGemv
+	}
+	if !g.readable() || info.SharedMemory < 32<<10 || info.MaxGroupSize < v.groupSize {
+		return grid, false
+	}
+	*p = gemvParams{
+		x: int64(g.X.Origin), xLine: int64(g.X.Line), scale: int64(g.Scale.Origin), other: int64(g.OtherShift),
+		dtype: uint32(g.X.DType), m: uint32(g.M), k: uint32(g.K), gated: flag(g.Gated), frozen: flag(g.Constant), epsilon: float32(g.Epsilon),
+	}
+	cycles := 0.0
+	for i := range g.Count {
+		p.layers[i].describe(&g.Layers[i], g.K, v)
+		cycles += float64(g.M) * gpu.TileCycles(1, 1, g.Layers[i].N, g.K)
+	}
+	layers := p.layers[:g.Count]
+	if layers[0].combine = g.Combine; g.Gated {
+		layers, layers[0].combine, p.up = layers[:1], numeric.ActivateThenMultiply, layers[1].weights
+	}
+	groups := q.ComputeUnits()
+	if v == portableGemv && info.Kind == driver.GPU {
+		groups *= 6 // its copies wait, so other groups must fill the time
+	}
+	grid.groups = g.M * p.divide(layers, max(groups/g.M, 1), v.maxTiles)
+	if grid.kernel = v.exact; g.quantizes() {
+		grid.kernel = v.quantized
+	}
+	grid.shared = p.layOut(layers, v, info, g.quantizes())
+	budget := gpu.Budget(info)
+	return grid, (g.Scale.DType == 0 || p.chunk >= p.k) && (budget == 0 || cycles <= budget)
+}
+
+// pieceLength returns the weights of a row that a work-item takes in one stage, as in kernels/gemv_dot.h.
+func pieceLength(dt tensor.DType) int {
+	switch {
+	case tensor.FloatTypes.Has(dt):
+		return runLength
+	case dt.BlockLen() == 1 || dt == tensor.Q8_0:
+		return 2 * runLength
+	}
+	return 4 * runLength
+}
+
+func (p *layerParams) describe(l *Layer, k int, v *gemvVariant) {
+	dt := l.Weights.DType
+	size, step := dt.Size(), v.groupSize/(gemvTileRows/2)*pieceLength(dt)
+	rowBytes, stepBytes := k/dt.BlockLen()*size, step/dt.BlockLen()*size
+	// A row has room for any misalignment. An odd number of vectors puts eight rows on different banks.
+	vectors := numeric.CeilDiv(min(stepBytes, rowBytes), gpu.VectorBytes) + 1
+	*p = layerParams{
+		weights: int64(l.Weights.Origin * size), pitch: int64(l.Weights.Line * size),
+		out: int64(l.Out.Origin), outLine: int64(l.Out.Line), outStep: int64(l.Out.Step), bias: int64(l.Bias.Origin), biasStep: int64(l.Bias.Step),
+		format: uint32(dt), n: uint32(l.N), activation: l.Activation,
+		rowBytes: uint32(rowBytes), step: uint32(step), stepBytes: uint32(stepBytes), stagePitch: uint32((vectors | 1) * gpu.VectorBytes),
+	}
+}
+
+// divide gives each layer some groups, so that the busiest has the fewest bytes, and returns how many there are.
+// They are more than wanted only if a group has no room for the tiles.
+func (p *gemvParams) divide(layers []layerParams, wanted, maxTiles int) (groups int) {
+	tileRows, total := gemvTileRows>>p.gated, 0.0
+	for i := range layers {
+		total += float64(numeric.CeilDiv(int(layers[i].n), tileRows)) * float64(layers[i].rowBytes)
+	}
+	for share := int(min(total/float64(wanted), math.MaxInt32/2)); ; {
+		next := math.MaxInt
+		groups = 0
+		for i := range layers {
+			l := &layers[i]
+			tiles := min(max(share/int(l.rowBytes), 1), maxTiles)
+			l.firstGroup, l.tiles = uint32(groups), uint32(tiles)
+			if groups += numeric.CeilDiv(int(l.n), tiles*tileRows); tiles < maxTiles {
+				next = min(next, (tiles+1)*int(l.rowBytes))
+			}
+		}
+		if share = next; groups <= wanted || next == math.MaxInt {
+			break
+		}
+	}
+	for i := len(layers); i < MaxLayers; i++ {
+		p.layers[i].firstGroup = math.MaxUint32
+	}
+	return groups
+}
+
+// layOut divides shared memory among x, the sums and the ring, and returns what a launch must ask for.
+func (p *gemvParams) layOut(layers []layerParams, v *gemvVariant, info *driver.Info, quantized bool) (shared int) {
+	const (
+		reserved = 3 << 10 // for CUDA itself, and the kernel's static arrays
+		maxChunk = 1 << 14 // keeps each accumulator's sum short
+	)
+	runBytes, grain := 4*runLength, v.groupSize/(gemvTileRows/2)*4*runLength
+	if quantized {
+		runBytes = runLength + 8
+	}
+	sums, stage := 0, 0
+	for i := range layers {
+		sums, stage = max(sums, int(layers[i].tiles)*gemvTileRows*4), max(stage, gemvTileRows*int(layers[i].stagePitch))
+	}
+	room, wanted := v.sharedBytes, v.sharedBytes
+	if room == 0 {
+		room, wanted = info.SharedMemory-reserved, info.UnitSharedMemory/2-reserved
+	}
+	chunk := min((room-sums-2*stage)/runBytes*runLength/grain*grain, maxChunk, numeric.RoundUp(int(p.k), 2*runLength))
+	p.chunk, p.sums = uint32(chunk), uint32(chunk/runLength*runBytes)
+	p.ring = p.sums + uint32(sums)
+	for i := range layers {
+		l := &layers[i]
+		l.chunkSteps = uint32(numeric.CeilDiv(chunk, int(l.step)))
+		stage := gemvTileRows * int(l.stagePitch)
+		stages := max(min((wanted-int(p.ring))/stage, int(l.tiles*l.chunkSteps), maxStages), 2)
+		l.stages, shared = uint32(stages), max(shared, int(p.ring)+stages*stage)
+	}
+	if v.sharedBytes > 0 {
+		return 0
+	}
+	return shared
+}

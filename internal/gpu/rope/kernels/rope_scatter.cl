@@ -1,0 +1,76 @@
+// Up to three parts of each token, in one launch. A part is dense [tokens, heads, depth]. It may be turned as in rope.cl,
+// and may go to the row that an index names. A work-item takes a pair, or else an element, of up to HEADS heads.
+
+#include "index.h"
+#include "real.h"
+#include "turns.h"
+
+typedef struct {
+  i64 dst, src;
+  Divisor columns;
+  u32 heads, depth, pairs, scatters, first_group;
+} Part;
+
+typedef struct {
+  Part part[3];
+  i64 positions, frequencies, indices, rows;
+  Divisor groups;  // of one token
+  u32 tokens, interleaved, wide_positions, wide_indices;
+} Params;
+
+INLINE i64 load_index(GLOBAL const i32* list, u32 wide, i64 i) { return wide ? ((GLOBAL const i64*)list)[i] : list[i]; }
+
+// row_of counts a negative index from the end. The result is past the rows if the index is bad.
+INLINE u64 row_of(i64 index, i64 rows) { return index < 0 ? index + rows : index; }
+
+KERNEL void rope_scatter(GLOBAL Element* dst, GLOBAL Element* dst1, GLOBAL Element* dst2,
+                         GLOBAL const Element* src, GLOBAL const Element* src1, GLOBAL const Element* src2, GLOBAL const i32* positions,
+                         GLOBAL const float* frequencies, GLOBAL const i32* indices, GLOBAL u32* fault, Params p) {
+  SHARED u32 is_replaced;
+  u32 token = group_id(), group = divmod(&token, p.groups);
+  Part part = p.part[0];
+  if (group >= p.part[2].first_group) {
+    part = p.part[2], dst = dst2, src = src2;
+  } else if (group >= p.part[1].first_group) {
+    part = p.part[1], dst = dst1, src = src1;
+  }
+  u32 head = (group - part.first_group) * GROUP_SIZE + local_id(), column = divmod(&head, part.columns);
+  head *= HEADS;
+  bool is_pair = column < part.pairs;
+  u32 first = !is_pair ? column + part.pairs : column << p.interleaved, apart = !is_pair ? 0 : p.interleaved ? 1 : part.pairs;
+  i64 size = part.heads * part.depth;
+  src += part.src + token * size + first;
+
+  // All loads come first, so that one token costs one trip to memory.
+  i64 position = load_index(positions, p.wide_positions, p.positions + token);
+  u64 row = part.scatters ? row_of(load_index(indices, p.wide_indices, p.indices + token), p.rows) : token;
+  float frequency = is_pair ? frequencies[p.frequencies + column] : 0;
+  Element a[HEADS], b[HEADS];
+  UNROLL for (u32 i = 0; i < HEADS; i++) {
+    if (head + i < part.heads) a[i] = src[(head + i) * part.depth], b[i] = src[(head + i) * part.depth + apart];
+  }
+
+  // Of the tokens that name one row, the last wins.
+  bool skips = part.scatters && row >= (u64)p.rows;
+  if (skips && fault) atomic_or_u32(fault, 1);
+  if (part.scatters && token + 1 < p.tokens) {
+    if (local_id() == 0) is_replaced = 0;
+    group_barrier();
+    for (u32 later = token + 1 + local_id(); later < p.tokens; later += GROUP_SIZE) {
+      if (row_of(load_index(indices, p.wide_indices, p.indices + later), p.rows) == row) atomic_or_u32(&is_replaced, 1);
+    }
+    group_barrier();
+    skips |= is_replaced;
+  }
+  if (skips) return;
+
+  Rotation r = rotation_at(position, frequency);
+  dst += part.dst + row * size + first;
+  UNROLL for (u32 i = 0; i < HEADS; i++) {
+    if (head + i >= part.heads) break;
+    GLOBAL Element* to = dst + (head + i) * part.depth;
+    Wide x = widen(a[i]), y = widen(b[i]);
+    to[0] = is_pair ? narrow(fma(x, r.cos, -(y * r.sin))) : a[i];
+    if (is_pair) to[apart] = narrow(fma(x, r.sin, y * r.cos));
+  }
+}
