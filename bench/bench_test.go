@@ -73,6 +73,9 @@ func benchmarkWorkload(b *testing.B, w workload.Row, d *device.Device) {
 		})
 	}
 	run(w.Name, func() (func() error, error) { return j.call, nil })
+	if hasTwoLayouts(w) {
+		run(w.Name+"-channels-last", func() (func() error, error) { return j.channelsLast() })
+	}
 	if hasLongRows(w) {
 		run(w.Name+"-plain-copy", func() (func() error, error) {
 			plain, err := j.plainCopy()

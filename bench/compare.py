@@ -65,7 +65,7 @@ def measure(workload: Message, servers: list[Server], go: Server | None, clock: 
     replies = {server: server.receive() for server in servers}
     others = go_peers(go) if go else {}
     ready = [server for server in servers if "error" not in replies[server]]
-    tenon = {server: Side([server.time]) for server in ready}
+    tenon = {s: Side([s.time] + ([partial(s.time, limit="channels-last")] if replies[s].get("two_layouts") else [])) for s in ready}
     # Several platforms on one card have the same limits. A Slice of long rows is held to its own platform's copy.
     copies = {s: Side([partial(s.time, limit="copy")]) for s in ready if s is ready[0] or replies[s].get("long_rows")}
     peaks: list[float] = []

@@ -1,6 +1,6 @@
 """PyTorch's and NumPy's ways to run the products, Conv2D, the pools and Attention.
 
-Every formulation starts from the same operands as Tenon and ends in the same layout: nothing is packed beforehand.
+Nothing is packed beforehand. As for Tenon, images and filters may be NCHW or have their channels last, and the result follows them.
 """
 
 import warnings
@@ -60,11 +60,10 @@ def numpy_linear(x: Array, weight: Array, bias: Array = None, activation: str = 
         yield call
 
 
-def in_each_layout(layer: Callable[[Array], Array], x: Array) -> Iterator[Call]:
-    """Run a layer on NCHW images, and on the CPU also by way of NHWC, which PyTorch vectorises better."""
-    yield lambda: layer(x).contiguous()
-    if not x.is_cuda:
-        yield lambda: layer(x.contiguous(memory_format=torch.channels_last)).contiguous()
+def in_each_layout(layer: Callable[..., Array], *tensors: Array) -> Iterator[Call]:
+    """Run a layer on operands that are NCHW, and on operands whose channels are last already."""
+    for layout in (torch.contiguous_format, torch.channels_last):
+        yield partial(layer, *(x.contiguous(memory_format=layout) for x in tensors))
 
 
 def torch_conv(attrs: Attrs, x: Array, weight: Array, bias: Array = None) -> Iterator[Call]:
@@ -77,9 +76,12 @@ def torch_conv(attrs: Attrs, x: Array, weight: Array, bias: Array = None) -> Ite
         return images if even else functional.pad(images, (left, right, top, bottom))
 
     activate = IN_PLACE[activation]
-    yield from in_each_layout(lambda images: activate(functional.conv2d(padded(images), weight, bias, *options)), x)
+    yield from in_each_layout(lambda images, filters: activate(functional.conv2d(padded(images), filters, bias, *options)), x, weight)
     if x.is_cuda and activation == "relu":
-        yield from if_supported(lambda: torch.cudnn_convolution_relu(padded(x), weight, bias, *options))
+        for call in in_each_layout(
+            lambda images, filters: torch.cudnn_convolution_relu(padded(images), filters, bias, *options), x, weight
+        ):
+            yield from if_supported(call)
 
 
 def torch_pool(op: str, attrs: Attrs, x: Array) -> Iterator[Call]:

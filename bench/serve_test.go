@@ -28,19 +28,20 @@ func TestMain(m *testing.M) {
 type request struct {
 	Prepare *workload.Row `json:"prepare"`
 	Calls   int           `json:"calls"`
-	Limit   string        `json:"limit"` // "copy" or "peak" times that in the call's place
+	Limit   string        `json:"limit"` // "copy", "peak" or "channels-last" times that in the call's place
 }
 
 type reply struct {
 	Model     string         `json:"model,omitempty"`
 	Workloads []workload.Row `json:"workloads,omitempty"`
 
-	Kernel   string  `json:"kernel,omitempty"`
-	Bytes    int64   `json:"bytes,omitempty"`
-	Flops    int64   `json:"flops,omitempty"`
-	LongRows bool    `json:"long_rows,omitempty"`
-	Seconds  float64 `json:"seconds,omitempty"` // for one call
-	Amount   float64 `json:"amount,omitempty"`  // of a limit
+	Kernel     string  `json:"kernel,omitempty"`
+	Bytes      int64   `json:"bytes,omitempty"`
+	Flops      int64   `json:"flops,omitempty"`
+	LongRows   bool    `json:"long_rows,omitempty"`
+	TwoLayouts bool    `json:"two_layouts,omitempty"`
+	Seconds    float64 `json:"seconds,omitempty"` // for one call
+	Amount     float64 `json:"amount,omitempty"`  // of a limit
 
 	Error   string `json:"error,omitempty"`
 	Skipped bool   `json:"skipped,omitempty"`
@@ -106,6 +107,8 @@ func (s *server) choose(name string) (l limit, err error) {
 	switch known, ok := s.limits[name]; {
 	case ok:
 		return known, nil
+	case name == "channels-last":
+		l.call, err = s.job.channelsLast()
 	case name == "copy":
 		l, err = s.job.plainCopy()
 	case name == "peak" && s.device == device.Host():
@@ -129,5 +132,5 @@ func (s *server) prepare(w workload.Row) (_ reply, err error) {
 		return reply{}, err
 	}
 	s.limits = map[string]limit{"": {call: s.job.call}}
-	return reply{Kernel: s.job.kernel, Bytes: s.job.traffic(), Flops: s.job.flops(), LongRows: hasLongRows(w)}, nil
+	return reply{Kernel: s.job.kernel, Bytes: s.job.traffic(), Flops: s.job.flops(), LongRows: hasLongRows(w), TwoLayouts: hasTwoLayouts(w)}, nil
 }
