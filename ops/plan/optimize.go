@@ -3,7 +3,7 @@ package plan
 import "slices"
 
 // passes rewrite the steps, in this order. They may assume that no two storages overlap.
-var passes = []func(t *tape, steps []*step) ([]*step, error){fusePairs(joinEpilogue), fuseLinears, fuseRoPEs, fusePairs(joinAddAndNorm), packWeights, fuseChains}
+var passes = []func(t *tape, steps []*step) ([]*step, error){fusePairs(joinEpilogue), fuseLinears, fuseRoPEs, fusePairs(joinAddAndNorm), keepChannelsLast, packWeights, fuseChains}
 
 // optimize returns steps that do what the recorded ones do, faster.
 func (t *tape) optimize() (steps []*step, err error) {

@@ -105,6 +105,9 @@ func (n operandNames) list(operands []*view.Handle, withShapes bool) string {
 		}
 		if withShapes {
 			name += fmt.Sprintf(" %v%v", tensor.DType(h.View().DType), h.View().Dims())
+			if v := h.View(); v.Rank == 4 && hasLayout(v) && v.Strides[1] == 1 {
+				name += " channels last"
+			}
 		}
 		names = append(names, name)
 	}

@@ -6,6 +6,8 @@
 //
 // A key is hidden from a query if their score is -Inf, as causality and masks make it whatever the product was.
 // Nothing at a hidden key reaches the result (hidden.go).
+//
+// A matrix unit can do the two products of bfloat16, for which the weights are rounded to that dtype (unit.go).
 package attention
 
 import (
@@ -13,13 +15,15 @@ import (
 
 	"github.com/tenon/tenon/internal/core/isa"
 	simd "github.com/tenon/tenon/internal/simd/attention"
+	matrixunit "github.com/tenon/tenon/internal/simd/matrix"
 	"github.com/tenon/tenon/tensor"
 )
 
 // A Problem describes Out = Softmax(Q·Kᵀ·Scale + Mask)·V.
 type Problem struct {
 	Tier  isa.Tier
-	DType tensor.DType // a float type
+	DType tensor.DType        // a float type
+	Unit  *matrixunit.Kernels // nil, or for bfloat16 a matrix unit of the tier, which then multiplies wide panels
 
 	Batch, Heads, KeyHeads int // Heads is a multiple of KeyHeads
 	Queries, Keys          int

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/internal/core/isa"
+	matrixunit "github.com/tenon/tenon/internal/simd/matrix"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/tensor"
 )
@@ -123,10 +124,12 @@ func TestSpecialValues(t *testing.T) {
 				if testing.Short() && (i+len(name))%3 != 0 {
 					continue
 				}
-				f := newFixture(t, tensor.F32, s, dense)
-				f.Causal = true
-				spoil(t, f)
-				f.verify(t)
+				for _, dt := range []tensor.DType{tensor.F32, tensor.BF16} {
+					f := newFixture(t, dt, s, dense)
+					f.Causal = true
+					spoil(t, f)
+					f.verify(t)
+				}
 			}
 		})
 	}
@@ -145,6 +148,9 @@ func TestHiddenKeysChangeNoBit(t *testing.T) {
 				f.setMask(t, maskType, [4]int{1, s.heads, s.queries, s.keys}, dense, func(i [4]int) float64 {
 					return hideIf(i[3]%50 == 7 || i[3] == 99 && (i[1]+i[2])%2 == 0)
 				})
+				if dt == tensor.BF16 && maskType == dt && isa.Best() != isa.Generic {
+					f.Unit = matrixunit.Model(isa.AMXBF16)
+				}
 				f.Run()
 				want := bytes.Clone(f.out.memory)
 				for key := 7; key < s.keys; key += 50 {
@@ -154,6 +160,7 @@ func TestHiddenKeysChangeNoBit(t *testing.T) {
 				if f.Run(); !bytes.Equal(f.out.memory, want) {
 					t.Errorf("%v, %v: hidden keys change the result", s, dt)
 				}
+				f.Unit = nil
 				f.v.set([4]int{0, 0, 99, 2}, []float64{math.Inf(-1), math.NaN()}[j%2])
 				f.verify(t)
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/core/numeric"
+	matrixunit "github.com/tenon/tenon/internal/simd/matrix"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/guard"
 	"github.com/tenon/tenon/tensor"
@@ -168,6 +169,9 @@ func (f *fixture) compare(batch, head, query int, want []float64) error {
 	if f.DType == tensor.F64 {
 		slack = 2e-14
 	}
+	if f.Unit != nil { // it rounds the weights, and no value is greater than 2
+		slack = rounding
+	}
 	for x, want := range want {
 		got := f.out.get(batch, head, query, x)
 		near := want != 0 && !math.IsInf(want, 0) && math.Abs(got-want) <= slack+rounding*math.Abs(want)
@@ -178,12 +182,27 @@ func (f *fixture) compare(batch, head, query int, want []float64) error {
 	return nil
 }
 
-// verify runs the problem on every tier, and wants the formula's results and nothing else written.
+// targets sets the problem to each tier in turn, and for bfloat16 to each matrix unit. It leaves it on the best tier.
+func (f *fixture) targets(yield func() bool) {
+	defer func() { f.Tier, f.Unit = isa.Best(), nil }()
+	for _, f.Tier = range isa.Usable() {
+		if !yield() {
+			return
+		}
+	}
+	for _, f.Unit = range matrixunit.All() {
+		if f.Tier = f.Unit.Tier; f.DType != tensor.BF16 || !yield() {
+			return
+		}
+	}
+}
+
+// verify runs the problem on every target, and wants the formula's results and nothing else written.
 func (f *fixture) verify(t *testing.T) {
 	t.Helper()
 	rows, want := operand{shape: [4]int{f.Batch, f.Heads, f.Queries, 1}}, map[[4]int][]float64{}
 	rows.each(func(i [4]int) { want[i] = f.formula(i[0], i[1], i[2]) })
-	for _, f.Tier = range isa.Usable() {
+	for range f.targets {
 		f.Run()
 		for i, row := range want {
 			if err := f.compare(i[0], i[1], i[2], row); err != nil {

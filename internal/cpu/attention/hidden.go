@@ -29,7 +29,7 @@ func (w *worker[T]) hiddenValueLeaked(p *panel[T]) bool {
 // pvWithFiniteValues does the PV product with non-finite values replaced by zeros.
 // They then go only to the rows that see them. Other rows get the bits that any finite value would give.
 func (w *worker[T]) pvWithFiniteValues(p *panel[T], values matrix, scores []T, l layout, count int) {
-	size, rows, factors := w.Cache.Size(), p.rows(), address(w.factors)
+	size, rows := w.Cache.Size(), p.rows()
 	seen, finite := w.stored.take(len(scores)), address(w.converted.take(count*(w.ValueDepth+1)))
 	copy(seen, scores)
 	w.toWeights(p, scores, l, count)
@@ -52,7 +52,12 @@ func (w *worker[T]) pvWithFiniteValues(p *panel[T], values matrix, scores []T, l
 		copy(bytesAt(unsafe.Add(finite, key*stride), w.ValueDepth), bytesAt(unsafe.Add(values.data, key*values.stride), w.ValueDepth))
 	}
 	eachNonFinite(func(key, x int, _ float64) { clear(bytesAt(unsafe.Add(finite, key*stride+x*size), 1)) })
-	w.PV(address(p.weighted), finite, address(scores), factors, count, w.ValueDepth, stride, rows, l.pitch, 0)
+	factor := matrix{data: finite, stride: stride}
+	if w.Unit != nil {
+		factor = w.transposed(&w.onUnit.finiteValues, factor, count)
+		w.unpairWeights(scores, l)
+	}
+	w.addValues(p, factor, scores, l, count)
 
 	weighted := w.layoutOf(rows, w.ValueDepth)
 	eachNonFinite(func(key, x int, value float64) {

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/core/numeric"
+	simd "github.com/tenon/tenon/internal/simd/attention"
 	"github.com/tenon/tenon/internal/simd/elementwise"
 	"github.com/tenon/tenon/tensor"
 )
@@ -23,7 +24,7 @@ type state[T float] struct {
 	weighted     []T // the values, summed with those weights
 }
 
-func (p *plan) stateLength() int { return p.Rows * (2 + p.ValueDepth) }
+func (p *plan) stateLength() int { return p.Rows * (2 + p.valueRows) }
 
 // stateIn returns the i'th of the states that some memory holds.
 func (w *worker[T]) stateIn(memory []T, i int) state[T] {
@@ -39,8 +40,10 @@ func (w *worker[T]) begin(p *panel[T]) {
 		p.maxima[i], p.sums[i], factors[i] = T(-w.largest()), 0, T(w.queryScale)
 	}
 	p.masked = false
-	clear(p.weighted[:w.layoutOf(p.rows(), w.ValueDepth).length])
-	if w.Depth > 0 {
+	clear(p.weighted[:w.layoutOf(p.rows(), w.valueRows).length])
+	if w.Unit != nil {
+		w.pairQueries(p, factors)
+	} else if w.Depth > 0 {
 		w.loadQueries(p)
 		w.scaleRows(p.scaled, p.rows(), w.Depth, factors)
 	}
@@ -48,6 +51,10 @@ func (w *worker[T]) begin(p *panel[T]) {
 
 // scaleRows multiplies each row of an array by its factor, by a PV product over no keys.
 func (w *worker[T]) scaleRows(array []T, rows, n int, factors []T) {
+	if w.Unit != nil {
+		simd.ScaleWide[w.Tier](address(array), address(factors), n, w.layoutOf(rows, n).pitch)
+		return
+	}
 	w.PV(address(array), address(array), address(array), address(factors), 0, n, 0, rows, w.layoutOf(rows, n).pitch, 0)
 }
 
@@ -66,29 +73,51 @@ func (w *worker[T]) attendBlock(p *panel[T], b *block, checksValues bool) {
 	}
 	rows := p.rows()
 	l := w.scoresOf(rows, count)
-	scores, factors := w.scores.take(l.length), address(w.factors)
-	if w.Depth <= w.passDepth {
-		w.Score(address(scores), b.keys.data, address(p.scaled), nil, count, w.Depth, b.keys.stride, rows, l.pitch, b.keys.ahead)
-	} else {
-		w.scorePairwise(scores, p, b.keys, count, 0, w.Depth, 0)
-	}
-	multiply(scores, T(w.scoreScale))
+	scores := w.score(p, b, l, count)
 	if effect == changesSome {
 		w.applyMask(scores, l, &p.region, b.first, count)
 	}
 	w.maskCausal(scores, l, &p.region, b.first, count)
-	masked := effect == changesSome || w.visible(p.query) < b.first+count
+	masked := effect == changesSome || w.visible(p.query) < b.first+count || w.Unit != nil && count < b.count // a unit reads past count
 	if p.masked = p.masked || masked; masked && checksValues {
 		w.pvWithFiniteValues(p, b.values, scores, l, count)
 		return
 	}
 	w.toWeights(p, scores, l, count)
-	w.PV(address(p.weighted), b.values.data, address(scores), factors, count, w.ValueDepth, b.values.stride, rows, l.pitch, b.values.ahead)
-	b.keys.ahead, b.values.ahead = 0, 0 // once is enough
+	w.addValues(p, b.factor, scores, l, count)
+	b.keys.ahead, b.factor.ahead = 0, 0 // once is enough
+}
+
+// score returns the scaled products of a panel's queries with some keys of a block.
+func (w *worker[T]) score(p *panel[T], b *block, l layout, count int) []T {
+	if w.Unit != nil {
+		return w.scoreOnUnit(p, b.keys, l, count)
+	}
+	scores := w.scores.take(l.length)
+	if w.Depth <= w.passDepth {
+		w.Score(address(scores), b.keys.data, address(p.scaled), nil, count, w.Depth, b.keys.stride, p.rows(), l.pitch, b.keys.ahead)
+	} else {
+		w.scorePairwise(scores, p, b.keys, count, 0, w.Depth, 0)
+	}
+	multiply(scores, T(w.scoreScale))
+	return scores
+}
+
+// addValues rescales a panel's weighted sums, and adds some values times their weights.
+func (w *worker[T]) addValues(p *panel[T], values matrix, weights []T, l layout, count int) {
+	if w.Unit != nil {
+		w.addValuesOnUnit(p, values, l, count)
+		return
+	}
+	w.PV(address(p.weighted), values.data, address(weights), address(w.factors), count, w.ValueDepth, values.stride, p.rows(), l.pitch, values.ahead)
 }
 
 // toWeights turns scores into weights by a step of the online softmax.
 func (w *worker[T]) toWeights(p *panel[T], scores []T, l layout, count int) {
+	if w.Unit != nil {
+		w.toPairedWeights(p, scores, l, count)
+		return
+	}
 	w.OnlineSoftmax(address(scores), address(p.maxima), address(p.sums), address(w.factors), count, p.rows(), l.pitch)
 	if w.headroom != 0 {
 		multiply(scores, T(1/w.headroom))

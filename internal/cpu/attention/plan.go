@@ -50,7 +50,9 @@ type plan struct {
 
 	passDepth       int // the most of a dot product that one call computes
 	block           int // keys
+	span            int // the most keys that go into one running state
 	parts, partKeys int
+	valueRows       int // ValueDepth and its padding, in a state
 
 	keysAhead, valuesAhead int // how many rows of each to prefetch
 }
@@ -73,6 +75,8 @@ func (p *plan) prepare(problem *Problem) {
 	if p.passDepth = maxTerms; !p.wide && p.Tier != isa.Generic {
 		p.passDepth *= p.Lanes
 	}
+	p.span, p.valueRows = sweepBlocks*p.block, p.ValueDepth
+	p.prepareUnit()
 	p.shapePanels()
 	p.sharingKeys = p.panels
 	if p.interleaved = !p.wide && p.KeyHeads > 1 && interleavesHeads(&p.K) && interleavesHeads(&p.V); p.interleaved {
@@ -136,6 +140,9 @@ func (p *plan) grain() int {
 	const termsPerNanosecond, unitOverhead, leastWork, plenty = 32, 200, 4 * time.Microsecond, time.Second
 	// Fewer than 4 rows count as 4, because reading the cache then takes longer than the arithmetic.
 	terms := float64(max(p.panelHeads*p.panelQueries, 4)) * float64(min(p.partKeys, p.Keys)) * float64(p.Depth+p.ValueDepth+16)
+	if p.Unit != nil {
+		terms /= 2
+	}
 	unit := min(terms/termsPerNanosecond+unitOverhead, float64(plenty))
 	if !parallel.Repays(time.Duration(min(unit*float64(p.units()), float64(plenty)))) {
 		return p.units()

@@ -14,6 +14,7 @@ type block struct {
 	first, count int
 	fetched      bool
 	keys, values matrix
+	factor       matrix // the values as addValues takes them
 }
 
 // A matrix is dense rows, as the kernels read them. Distances are in bytes.
@@ -25,7 +26,9 @@ type matrix struct {
 func (w *worker[T]) fetch(r *region, b *block) {
 	b.keys = w.matrixOf(&w.K, w.Depth, w.keysAhead, r, b, &w.keys)
 	b.values = w.matrixOf(&w.V, w.ValueDepth, w.valuesAhead, r, b, &w.values)
-	b.fetched = true
+	if b.fetched, b.factor = true, b.values; w.Unit != nil {
+		w.stageForUnit(b)
+	}
 }
 
 // matrixOf returns a block of K or V: in place if the kernels can read it so, and otherwise copied to spare.

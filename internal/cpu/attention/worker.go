@@ -37,6 +37,8 @@ type worker[T float] struct {
 	redoneState                      buffer[T]
 	stored                           buffer[T] // elements on their way to or from another type
 	laterStates, laterScores         stack[T]  // second halves of pairwise sums
+
+	onUnit unitScratch[T]
 }
 
 var singleWorkers, doubleWorkers sync.Pool
@@ -112,7 +114,7 @@ func (w *worker[T]) attend(unit int, panels []panel[T]) {
 
 // sweepPairwise is sweep for any number of keys.
 func (w *worker[T]) sweepPairwise(panels []panel[T], states []T, first, end, level int) {
-	span := sweepBlocks * w.block
+	span := w.span
 	if end-first <= span {
 		w.sweep(panels, states, first, end, false)
 		for i := range panels {
@@ -135,7 +137,7 @@ func (w *worker[T]) sweepPairwise(panels []panel[T], states []T, first, end, lev
 
 // sweep takes a bundle through a range of its keys, with its states in some memory.
 func (w *worker[T]) sweep(panels []panel[T], states []T, first, end int, checksValues bool) {
-	queryLength := w.Rows * w.Depth
+	queryLength := w.Rows * w.queryWords()
 	queries := w.queries.take(len(panels) * queryLength)
 	for i := range panels {
 		p := &panels[i]

@@ -1,8 +1,8 @@
 // Package conv computes, on the host, the ops that slide a window over images: convolution and pooling.
 //
-// There are two algorithms. In the direct one, vectors run along the pixels. With panels, which only convolution has,
-// they run across the filters.
-// Calls that are plain matrix products or reductions are left to gemm and reduce (product.go, pool.go).
+// In the direct algorithm, vectors run along the pixels. With panels and in an implicit product, which only convolution has,
+// they run across the filters. Pools and depthwise filters on images with their channels last run them along the channels
+// (channelwise.go). Calls that are plain matrix products or reductions are left to gemm and reduce (product.go, pool.go).
 //
 // # Direct
 //
@@ -27,6 +27,12 @@
 // 7x7 is spared 18% of a 3x3 filter's products. The transposes are the price, so an estimate of both costs chooses.
 // Constant weights can be transposed once (packed.go).
 // Pieces are summed apart here too, and results do not depend on bands or threads.
+//
+// # Implicit product
+//
+// Staged pixels, with their channels innermost and their padding written out, are the left factor of a matrix product,
+// and packed filters the right one (implicitplan.go, implicitworker.go). That is how bfloat16 reaches a matrix unit.
+// In float32 it takes the images with their channels last that panels do not.
 package conv
 
 import (
@@ -38,6 +44,7 @@ import (
 	"github.com/tenon/tenon/internal/cpu/gemm"
 	simd "github.com/tenon/tenon/internal/simd/conv"
 	"github.com/tenon/tenon/internal/simd/elementwise"
+	"github.com/tenon/tenon/internal/simd/matrix"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -50,8 +57,9 @@ type Array struct {
 // A Problem describes a window that slides over images. Its pairs are height and width.
 type Problem struct {
 	Tier     isa.Tier
-	DType    tensor.DType // of every array: a float
-	Dst, Src Array        // they share no memory, and Dst is not empty
+	DType    tensor.DType    // of every array: a float
+	Unit     *matrix.Kernels // nil, or for bfloat16 a matrix unit of the tier, which convolution uses where it gains
+	Dst, Src Array           // they share no memory, and Dst is not empty
 
 	Kernel, Strides, Dilations [2]int
 	Pads                       [2]int // top and left; Dst's shape implies the others
@@ -65,7 +73,7 @@ type Filters struct {
 	BiasStride int
 	Activation *elementwise.Op // or nil
 
-	// Residual, unless it is nil, is added before the activation. It and Dst are then dense, and share no memory.
+	// Residual, unless it is nil, is added before the activation. It has Dst's strides, and shares no memory with it.
 	Residual unsafe.Pointer
 	Packed   *Packed // nil, or from Pack for a problem of the same shapes
 }
@@ -86,7 +94,12 @@ func (s *Problem) Convolve(f *Filters) {
 		s.multiplyPatches(f)
 	case s.suitsMatMul(f):
 		s.multiplyEachImage(f)
-	case !s.convolveByPanels(f):
+	case s.pointwiseWithChannelsLast(f):
+		s.multiplyPixels(f)
+	case s.runChannelwise(&operation{Filters: *f, fold: &simd.MulAdd}):
+	case s.convolveImplicit(f, s.Unit):
+	case !alwaysImplicit && s.convolveByPanels(f):
+	case !s.convolveImplicit(f, s.float32Kernels()):
 		s.convolveDirect(f)
 	}
 }
@@ -120,6 +133,19 @@ func (a *Array) place(size, image, channel, y, x int) simd.Place {
 	}
 }
 
+// channelsLast reports whether a pixel's channels are neighbours in memory.
+func (a *Array) channelsLast() bool {
+	return a.Shape[1] > 1 && a.Strides[1] == 1 && a.Shape[2]*a.Shape[3] > 1
+}
+
+// pixelStep returns the distance between an image's pixels in row-major order, if that is always the same.
+func (a *Array) pixelStep() (step int, even bool) {
+	if a.Shape[3] == 1 {
+		return a.Strides[2], true
+	}
+	return a.Strides[3], a.Shape[2] == 1 || a.Strides[2] == a.Shape[3]*a.Strides[3]
+}
+
 // denseFrom reports whether the axes from first on are one run of memory.
 func (a *Array) denseFrom(first int) bool {
 	run := 1
@@ -130,4 +156,21 @@ func (a *Array) denseFrom(first int) bool {
 		run *= a.Shape[axis]
 	}
 	return true
+}
+
+// ChannelsLastGain estimates what a tier gains on a call whose images have their channels last, in transposed elements.
+// A pool has a weight of zeros.
+func ChannelsLastGain(tier isa.Tier, dt tensor.DType, input, weight, output [4]int) float64 {
+	moved := float64(numeric.Product(input[:]) + numeric.Product(output[:]))
+	filters := output[1]
+	if weight[1] > 1 {
+		filters /= input[1] / weight[1]
+	}
+	switch {
+	case !hasVectorsAlongChannels(tier, dt, filters) || weight[1] == 1 && input[1] > 1 && output[1] != input[1]:
+		return -scatteringCost / transposeCost * moved
+	case weight[2]*weight[3] == 1: // a matrix product in either layout
+		return 0
+	}
+	return moved
 }

@@ -97,6 +97,58 @@ func TestRandomConvolutionsByPanels(t *testing.T) {
 	})
 }
 
+func TestRandomConvolutionsOnUnits(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
+	conv.PreferImplicit(t)
+	eachBudget(t, func(t trial, dt tensor.DType) {
+		if dt.Size() > 2 { // these are slow on the models
+			return
+		}
+		p := t.window(false)
+		p.groups, t.units = t.pick(1, 1, 2), true
+		p.images[1], p.filters = p.groups*t.pick(1+t.IntN(4), 1+t.IntN(70), 16, 32, 32), p.groups*(1+t.IntN(t.pick(20, 70)))
+		if t.IntN(20) == 0 { // more terms than one sum takes
+			p = layer([4]int{1, 960, 3, 2}, 5, 1, 3, 1, 1)
+		}
+		for p.images[0] > 1 && count(p.outputs())*p.images[1] > 1<<16 {
+			p.images[0]--
+		}
+		t.convolve(p, tensor.BF16, t.layout)
+	})
+}
+
+// channelsLast gives most arrays that layout, and any other to the rest.
+func (t trial) channelsLast() layout {
+	if t.IntN(4) == 0 {
+		return t.layout()
+	}
+	return layout{[4]int{0, 2, 3, 1}, [4]int{1, 1, t.pick(1, 1, 1, -2), t.pick(1, 1, 1, 2)}}
+}
+
+func TestRandomCallsWithChannelsLast(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
+	eachBudget(t, func(t trial, dt tensor.DType) {
+		kind, channels := t.IntN(8), 4+t.IntN(36)
+		p := t.window(kind == 0)
+		p.images[0], p.images[1] = min(p.images[0], 2), channels
+		switch kind {
+		case 0:
+			t.pool(p, dt, t.channelsLast)
+			return
+		case 1:
+			p.groups, p.filters = channels, channels
+		case 2:
+			p = layer(p.images, 1+t.IntN(40), 1, 1, 1, 1)
+		case 3, 4:
+			p.groups = t.pick(1, 1, 2)
+			p.images[1], p.filters = p.groups*(1+t.IntN(16)), p.groups*t.pick(8, 16, 21, 67)
+		default: // these are larger than other tests'
+			return
+		}
+		t.convolve(p, dt, t.channelsLast)
+	})
+}
+
 func TestAWeightThatIsNotFiniteSpoilsThePadding(t *testing.T) {
 	conv.Prefer(t, panels)
 	trial, ones := newTrial(t), func(shape [4]int) []float64 { return slices.Repeat([]float64{1}, count(shape)) }

@@ -11,7 +11,7 @@ func ShrinkBudget(t *testing.T, by int) {
 	usual := budget
 	t.Cleanup(func() { budget = usual })
 	b := &budget
-	for _, size := range []*int{&b.wideSumsRow, &b.narrowSumsRow, &b.wideStage, &b.narrowStage, &b.totals, &b.finished, &b.bandStage, &b.bandTotals} {
+	for _, size := range []*int{&b.wideSumsRow, &b.narrowSumsRow, &b.wideStage, &b.narrowStage, &b.totals, &b.finished, &b.bandStage, &b.bandTotals, &b.implicitStage} {
 		*size /= by
 	}
 }
@@ -33,4 +33,10 @@ func Prefer(t testing.TB, way int) {
 	for _, tier := range [...]isa.Tier{isa.Generic, isa.AVX2, isa.AVX512} {
 		usePanels[tier] = preference(way)
 	}
+}
+
+// PreferImplicit has a matrix unit take every convolution that it can, until the test ends.
+func PreferImplicit(t testing.TB) {
+	alwaysImplicit = true
+	t.Cleanup(func() { alwaysImplicit = false })
 }

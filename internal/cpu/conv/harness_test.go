@@ -12,6 +12,7 @@ import (
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/cpu/conv"
 	"github.com/tenon/tenon/internal/simd/elementwise"
+	"github.com/tenon/tenon/internal/simd/matrix"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/tensor"
 )
@@ -136,20 +137,38 @@ type trial struct {
 	*testing.T
 	*rand.Rand
 	denseWeights bool
+	units        bool // whether to run on every matrix unit instead
 }
 
 func newTrial(t *testing.T) trial { return trial{T: t, Rand: rand.New(rand.NewPCG(5, 7))} }
 
 func (t trial) layout() layout { return layouts[t.IntN(len(layouts))] }
 
+// targets returns the tiers or the units, by name.
+func (t trial) targets() map[string]conv.Problem {
+	all := map[string]conv.Problem{}
+	if t.units {
+		for name, unit := range matrix.All() {
+			all[name] = conv.Problem{Tier: unit.Tier, Unit: unit}
+		}
+		return all
+	}
+	for _, tier := range isa.Usable() {
+		all[tier.String()] = conv.Problem{Tier: tier}
+	}
+	return all
+}
+
 // expect wants exactly the values, once rounded, and the memory around them untouched.
 func (t trial) expect(what string, p problem, src *array, l layout, values []float64, run func(*conv.Problem)) {
 	t.Helper()
 	want := newArray(src.dtype, p.outputs(), l, values)
-	for _, tier := range isa.Usable() {
+	for name, target := range t.targets() {
 		got := newArray(src.dtype, p.outputs(), l, nil)
-		run(p.problem(tier, got, src))
-		where := fmt.Sprintf("%s of %v on %v, %+v, strides %v from %v", what, src.dtype, tier, p, got.Strides, src.Strides)
+		s := p.problem(target.Tier, got, src)
+		s.Unit = target.Unit
+		run(s)
+		where := fmt.Sprintf("%s of %v on %v, %+v, strides %v from %v", what, src.dtype, name, p, got.Strides, src.Strides)
 		for i := range values {
 			if a, b := got.stored(i), want.stored(i); a != b && (!math.IsNaN(a) || !math.IsNaN(b)) {
 				t.Fatalf("%s: element %d is %v, want %v", where, i, a, b)
@@ -193,7 +212,7 @@ func (t trial) convolve(p problem, dt tensor.DType, layout func() layout) {
 	case 1: // stands for those that take a pass of their own
 		filters.Activation, activate = &elementwise.Abs, math.Abs
 	}
-	channels, taps := weights.Shape[1], p.kernel[0]*p.kernel[1]
+	channels, taps, outputLayout := weights.Shape[1], p.kernel[0]*p.kernel[1], layout()
 	want := p.windows(src.values, func(filter int, visit func(int, func(int, float64))) float64 {
 		total, row := bias.values[filter], weights.values[filter*channels*taps:]
 		add := func(tap int, pixel float64) { total += row[tap] * pixel }
@@ -201,9 +220,25 @@ func (t trial) convolve(p problem, dt tensor.DType, layout func() layout) {
 			visit(filter/(p.filters/p.groups)*channels+channel, add)
 			row = row[taps:]
 		}
-		return activate(total)
+		return total
 	})
-	t.expect("Convolve", p, src, layout(), want, func(s *conv.Problem) { s.Convolve(&filters) })
+	if t.IntN(3) == 0 && dt.Size() > 2 { // a half type may be rounded before the sum or after it
+		residual := newArray(dt, p.outputs(), outputLayout, integers(t.Rand, len(want)))
+		filters.Residual = residual.Data
+		for i, value := range residual.values {
+			want[i] += value
+		}
+	}
+	for i, total := range want {
+		want[i] = activate(total)
+	}
+	packs := t.IntN(2) == 0
+	t.expect("Convolve", p, src, outputLayout, want, func(s *conv.Problem) {
+		if filters.Packed = nil; packs {
+			filters.Packed = s.Pack(&filters)
+		}
+		s.Convolve(&filters)
+	})
 }
 
 func (t trial) pool(p problem, dt tensor.DType, layout func() layout) {

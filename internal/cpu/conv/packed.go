@@ -8,6 +8,8 @@ import (
 	"weak"
 
 	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/simd/matrix"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -20,6 +22,7 @@ type Packed struct {
 // A packedKey names some weights and their packing. It has a hash, since the memory at an address can be used again.
 type packedKey struct {
 	tier    isa.Tier
+	unit    *matrix.Kernels
 	dtype   tensor.DType
 	shape   [4]int
 	groups  int
@@ -33,26 +36,38 @@ var (
 	packedSeed = maphash.MakeSeed()
 )
 
-// Pack returns f's weights, which are dense, for Filters.Packed. It returns nil if Convolve would not use them.
+// Pack returns f's weights, for Filters.Packed. It returns nil if Convolve would not use them.
 // It reads no other array.
 func (s *Problem) Pack(f *Filters) *Packed {
-	if s.coversImage(f) || s.hasFewOutputs(f) || s.suitsMatMul(f) {
+	if !f.Weights.denseFrom(0) || s.coversImage(f) || s.hasFewOutputs(f) || s.suitsMatMul(f) || s.pointwiseWithChannelsLast(f) {
 		return nil
 	}
-	p := s.planPanels(f)
-	if p == nil {
-		return nil
+	if p := s.planImplicit(f, s.Unit); p != nil {
+		defer p.release()
+		return s.packOnce(f, s.Unit, p.packAll)
 	}
-	defer p.release()
+	if p := s.planPanels(f); p != nil && !alwaysImplicit {
+		defer p.release()
+		return s.packOnce(f, nil, p.packAll)
+	}
+	if p := s.planImplicit(f, s.float32Kernels()); p != nil {
+		defer p.release()
+		return s.packOnce(f, p.kernels, p.packAll)
+	}
+	return nil
+}
+
+// packOnce returns what pack does, or has done before for the same weights.
+func (s *Problem) packOnce(f *Filters, unit *matrix.Kernels, pack func() *Packed) *Packed {
 	shape := f.Weights.Shape
-	weights := elements[byte](f.Weights.Data, shape[0]*shape[1]*p.taps*p.size)
-	key := packedKey{s.Tier, s.DType, shape, f.Groups, uintptr(f.Weights.Data), maphash.Bytes(packedSeed, weights)}
+	weights := elements[byte](f.Weights.Data, numeric.Product(shape[:])*s.DType.Size())
+	key := packedKey{s.Tier, unit, s.DType, shape, f.Groups, uintptr(f.Weights.Data), maphash.Bytes(packedSeed, weights)}
 	if known, ok := packed.Load(key); ok {
 		if shared := known.(weak.Pointer[Packed]).Value(); shared != nil {
 			return shared
 		}
 	}
-	made := p.packAll()
+	made := pack()
 	if made != nil {
 		entry := weak.Make(made)
 		packed.Store(key, entry)

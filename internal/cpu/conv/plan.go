@@ -18,7 +18,8 @@ var budget = struct {
 	totals                     int // those that wait for more pieces
 	finished                   int // those that wait to be written out
 	bandStage, bandTotals      int // for panels
-}{4 << 10, 16 << 10, 128 << 10, 20 << 10, 256 << 10, 8 << 10, 1 << 20, 100 << 10}
+	implicitStage              int // the staged pixels for a matrix unit, and its results
+}{4 << 10, 16 << 10, 128 << 10, 20 << 10, 256 << 10, 8 << 10, 1 << 20, 100 << 10, 256 << 10}
 
 // maxTerms is the most taps in a piece of a filter, and the most pieces in a running total. Tests lower it.
 var maxTerms = 256

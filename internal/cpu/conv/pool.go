@@ -21,8 +21,9 @@ func (s *Problem) pool(op *operation) {
 		return
 	}
 	op.Groups = s.Src.Shape[1]
-	c, _ := s.cropped()
-	c.run(op)
+	if c, _ := s.cropped(); !c.runChannelwise(op) {
+		c.run(op)
+	}
 }
 
 // reduceWindows makes one reduction for each place of the window, over all images and channels.

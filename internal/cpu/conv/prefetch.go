@@ -72,6 +72,15 @@ func (w *panelWorker) prefetchTask(t panelTask, channels span, stages bool) {
 
 // prefetchRows has the panel prefetch some rows, if they follow one another.
 func (w *panelWorker) prefetchRows(a *Array, images, channels, rows span) {
+	if step, even := a.pixelStep(); even && a.channelsLast() {
+		for image := range images.count {
+			first := uintptr(a.Data) + uintptr(a.offset(images.first+image, channels.first, rows.first, 0)*w.size)
+			if pixels := rows.count * a.Shape[3]; pixels > 0 {
+				w.prefetch(simd.Prefetch{First: first, Bytes: channels.count * w.size, Rows: pixels, Row: step * w.size}, pixelsAtOnce)
+			}
+		}
+		return
+	}
 	for image := 0; image < images.count && a.denseFrom(2); image++ {
 		first := uintptr(a.Data) + uintptr(a.offset(images.first+image, channels.first, rows.first, 0)*w.size)
 		w.prefetch(simd.Prefetch{First: first, Bytes: rows.count * a.Shape[3] * w.size, Rows: channels.count, Row: a.Strides[1] * w.size}, pixelsAtOnce)

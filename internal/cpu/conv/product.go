@@ -19,12 +19,16 @@ func (s *Problem) multiply(f *Filters, patches gemm.Matrix) {
 	if outputs == 1 {
 		outputs, step = s.Dst.Shape[2]*s.Dst.Shape[3], 1
 	}
+	unit := s.Unit
+	if patches.DType != s.DType {
+		unit = nil
+	}
 	gemm.Multiply(s.Tier, &gemm.Product{
 		M: outputs, N: s.Dst.Shape[1], K: s.Src.Shape[1] * s.Kernel[0] * s.Kernel[1], Alpha: 1, A: patches,
 		B:    gemm.Matrix{Data: f.Weights.Data, DType: s.DType, Row: 1, Col: f.Weights.Strides[0]},
 		C:    gemm.Matrix{Data: s.Dst.Data, DType: s.DType, Row: step, Col: s.Dst.Strides[1]},
 		Bias: gemm.Matrix{Data: f.Bias, DType: s.DType, Col: f.BiasStride}, Activation: f.Activation,
-		Other: f.Residual, Combine: f.combine(),
+		Other: f.Residual, Combine: f.combine(), Unit: unit,
 	})
 }
 
@@ -65,8 +69,12 @@ func (s *Problem) multiplyPatches(f *Filters) {
 
 // pointwise reports whether the filter is 1×1 with stride 1 and no padding, and the images are dense.
 func (s *Problem) pointwise() bool {
-	return s.Kernel == [2]int{1, 1} && s.Strides == [2]int{1, 1} && s.Pads == [2]int{} &&
-		[2]int(s.Src.Shape[2:]) == [2]int(s.Dst.Shape[2:]) && s.Src.denseFrom(2) && s.Dst.denseFrom(2)
+	return s.keepsPixels() && s.Src.denseFrom(2) && s.Dst.denseFrom(2)
+}
+
+// keepsPixels reports whether each output sees just the pixel in its own place.
+func (s *Problem) keepsPixels() bool {
+	return s.Kernel == [2]int{1, 1} && s.Strides == [2]int{1, 1} && s.Pads == [2]int{} && [2]int(s.Src.Shape[2:]) == [2]int(s.Dst.Shape[2:])
 }
 
 // suitsMatMul reports whether a convolution is best done as a matrix product for each image.
@@ -89,6 +97,30 @@ func (s *Problem) multiplyEachImage(f *Filters) {
 		B:    gemm.Matrix{Data: s.Src.Data, DType: s.DType, Row: s.Src.Strides[1], Col: 1},
 		C:    gemm.Matrix{Data: s.Dst.Data, DType: s.DType, Row: s.Dst.Strides[1], Col: 1},
 		Bias: gemm.Matrix{Data: f.Bias, DType: s.DType, Row: f.BiasStride}, Activation: f.Activation,
-		Other: f.Residual, Combine: f.combine(),
+		Other: f.Residual, Combine: f.combine(), Unit: s.Unit,
+	}, &batch)
+}
+
+// pointwiseWithChannelsLast reports whether the filter is 1×1 with stride 1 and no padding, on evenly spaced pixels
+// of which those in or those out have their channels last.
+func (s *Problem) pointwiseWithChannelsLast(f *Filters) bool {
+	_, evenIn := s.Src.pixelStep()
+	_, evenOut := s.Dst.pixelStep()
+	return f.Groups == 1 && s.keepsPixels() && evenIn && evenOut && (s.Src.channelsLast() || s.Dst.channelsLast())
+}
+
+// multiplyPixels is Convolve for those. Each pixel is a row of the product.
+func (s *Problem) multiplyPixels(f *Filters) {
+	batch := loop.Nest{Rank: 1, Operands: 3}
+	batch.Shape[0], batch.Strides[0][0], batch.Strides[1][0] = s.Dst.Shape[0], s.Dst.Strides[0], s.Src.Strides[0]
+	in, _ := s.Src.pixelStep()
+	out, _ := s.Dst.pixelStep()
+	gemm.MultiplyBatch(s.Tier, &gemm.Product{
+		M: s.Dst.Shape[2] * s.Dst.Shape[3], N: s.Dst.Shape[1], K: s.Src.Shape[1], Alpha: 1,
+		A:    gemm.Matrix{Data: s.Src.Data, DType: s.DType, Row: in, Col: s.Src.Strides[1]},
+		B:    gemm.Matrix{Data: f.Weights.Data, DType: s.DType, Row: f.Weights.Strides[1], Col: f.Weights.Strides[0]},
+		C:    gemm.Matrix{Data: s.Dst.Data, DType: s.DType, Row: out, Col: s.Dst.Strides[1]},
+		Bias: gemm.Matrix{Data: f.Bias, DType: s.DType, Col: f.BiasStride}, Activation: f.Activation,
+		Other: f.Residual, Combine: f.combine(), Unit: s.Unit,
 	}, &batch)
 }

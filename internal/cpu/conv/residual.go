@@ -25,19 +25,24 @@ func (r *residual) add(s *Problem, image int, channels, down, across span) {
 	if r.data == nil {
 		return
 	}
-	run, rows, planes := across.count, down.count, channels.count
-	if across.count == s.Dst.Shape[3] {
-		if run, rows = run*rows, 1; down.count == s.Dst.Shape[2] {
-			run, planes = run*planes, 1
-		}
+	// The innermost axis goes last, and takes in the next as long as they make one run.
+	counts, steps := [...]int{channels.count, down.count, across.count}, [3]int(s.Dst.Strides[1:])
+	if s.Dst.channelsLast() {
+		counts, steps = [...]int{down.count, across.count, channels.count}, [...]int{steps[1], steps[2], steps[0]}
 	}
-	add := elementwise.Add[s.DType].Routine(s.Tier)
-	for plane := range planes {
-		for row := range rows {
-			offset := s.DType.Size() * s.Dst.offset(image, channels.first+plane, down.first+row, across.first)
-			dst := unsafe.Add(s.Dst.Data, offset)
-			if add(dst, dst, unsafe.Add(r.data, offset), nil, run, false); r.activation != nil {
-				r.activation[s.DType].Routine(s.Tier)(dst, dst, nil, nil, run, false)
+	run := 1
+	for axis := len(counts) - 1; axis >= 0 && (steps[axis] == run || counts[axis] == 1); axis-- {
+		run, counts[axis] = run*counts[axis], 1
+	}
+	add, first := elementwise.Add[s.DType].Routine(s.Tier), s.Dst.offset(image, channels.first, down.first, across.first)
+	for i := range counts[0] {
+		for j := range counts[1] {
+			for k := range counts[2] {
+				offset := s.DType.Size() * (first + i*steps[0] + j*steps[1] + k*steps[2])
+				dst := unsafe.Add(s.Dst.Data, offset)
+				if add(dst, dst, unsafe.Add(r.data, offset), nil, run, false); r.activation != nil {
+					r.activation[s.DType].Routine(s.Tier)(dst, dst, nil, nil, run, false)
+				}
 			}
 		}
 	}

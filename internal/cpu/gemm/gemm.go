@@ -4,7 +4,7 @@
 // Tasks share nothing: each packs its own blocks of B, sized for its core's second-level cache, and runs the rows of A
 // past them, in place where it can, prefetching those that follow (prefetch.go).
 // Neither the plan's arithmetic nor its order of summation depends on the number of threads.
-// The inner loops are in internal/simd/gemm.
+// The inner loops are in internal/simd/gemm, and those of matrix units, whose tasks are in unit.go, in internal/simd/matrix.
 //
 // Halves are summed in float32. That is their "working dtype"; every other dtype is its own. Complex numbers and
 // the generic tier have the same tasks, with dot products from gonum or in Go inside (portable.go).
@@ -15,6 +15,7 @@ import (
 
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/simd/elementwise"
+	"github.com/tenon/tenon/internal/simd/matrix"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -59,6 +60,10 @@ type Product struct {
 	// Other, unless it is nil, is an array of floats that is combined with the results. It has C's dtype and strides, and may be C.
 	Other   unsafe.Pointer
 	Combine numeric.Combine
+
+	// Unit, unless it is nil, is a matrix unit of the tier, and all the matrices hold bfloat16. It is used if it is faster than the tier's own loops.
+	// Alpha must then be 1, and Beta 0.
+	Unit *matrix.Kernels
 }
 
 func workingType(dt tensor.DType) tensor.DType {

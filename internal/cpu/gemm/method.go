@@ -72,6 +72,11 @@ func (p *plan) cheapest(w *Worker) (method, float64) {
 			best, cost = dotted, dots
 		}
 	}
+	if p.Unit != nil && p.K > 0 {
+		if unitCost := p.costOnUnit(); unitCost < cost+staging || alwaysOnUnit {
+			return onUnit, unitCost
+		}
+	}
 	return best, cost + staging
 }
 

@@ -15,6 +15,7 @@ const (
 	inPlace                // along its rows
 	dotted                 // along its columns
 	portable               // along its columns, without the microkernels
+	onUnit                 // through panels of words, for a matrix unit
 )
 
 // The places of the matrices in a batch.
@@ -47,7 +48,11 @@ func (p *plan) make(w *Worker, from *Product, batch *loop.Nest) {
 	} else {
 		p.choose(w)
 	}
-	if p.method == inPlace {
+	switch p.method {
+	case onUnit:
+		p.blockForUnit()
+		return
+	case inPlace:
 		p.findEndOfB()
 	}
 	p.block(w)

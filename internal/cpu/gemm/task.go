@@ -77,6 +77,10 @@ func (w *Worker) runPlain(p *plan, at *loop.Cursor, n int) int {
 }
 
 func (w *Worker) do(t *task) {
+	if t.method == onUnit {
+		w.doOnUnit(t)
+		return
+	}
 	u := update{c: t.c, alpha: simd.ScalarOf(t.Alpha), beta: one}
 	if t.reusesSums() {
 		u.c = w.sumsFor(min(t.m, groupRows), t.n)
@@ -195,6 +199,13 @@ func (w *Worker) apply(t *task, u *update, a Matrix, b *prepared, rows, depth in
 
 // finish turns complete sums into the task's rows from i on.
 func (w *Worker) finish(t *task, sums Matrix, i, rows int) {
+	if w.activate(t, sums, i, rows); t.copyC {
+		w.Copy(t.c.From(i, 0), sums, rows, t.n)
+	}
+}
+
+// activate applies the activation and Other to complete sums, in place.
+func (w *Worker) activate(t *task, sums Matrix, i, rows int) {
 	if t.Combine == numeric.AddThenActivate {
 		w.combine(&elementwise.Add, sums, w.otherRows(t, i, rows), rows, t.n)
 	}
@@ -206,9 +217,6 @@ func (w *Worker) finish(t *task, sums Matrix, i, rows int) {
 		w.combine(&elementwise.Add, sums, w.otherRows(t, i, rows), rows, t.n)
 	case numeric.ActivateThenMultiply:
 		w.combine(&elementwise.Mul, sums, w.otherRows(t, i, rows), rows, t.n)
-	}
-	if t.copyC {
-		w.Copy(t.c.From(i, 0), sums, rows, t.n)
 	}
 }
 

@@ -75,7 +75,11 @@ const minThreadWork = 3 * time.Microsecond
 func (p *Product) duration(w *Worker, batch *loop.Nest) time.Duration {
 	const vectorsPerNanosecond, touchCost = 5, 4 // reading or writing an element costs as much as a few multiply-adds
 	m, n, k := float64(p.M), float64(p.N), float64(p.K)
-	work := (m*n*k + touchCost*(m*k+k*n+m*n)) / float64(w.kernels.Lanes*vectorsPerNanosecond)
+	products := m * n * k
+	if p.Unit != nil {
+		products /= float64(p.Unit.Speedup)
+	}
+	work := (products + touchCost*(m*k+k*n+m*n)) / float64(w.kernels.Lanes*vectorsPerNanosecond)
 	if batch != nil {
 		work *= float64(batch.Len())
 	}
@@ -88,6 +92,10 @@ func (p *Product) duration(w *Worker, batch *loop.Nest) time.Duration {
 func (p *plan) partition(w *Worker, threads int) {
 	const cheapRows, cheapCols = 512, 256
 	plenty := max(12, 2*threads) // with many threads, more tasks cost more in traffic than they gain in balance
+	if p.method == onUnit {
+		p.partitionForUnit(threads)
+		return
+	}
 	height, width := w.kernels.MR, w.kernels.NR
 	down, across := numeric.CeilDiv(p.M, p.rows), numeric.CeilDiv(p.N, p.cols)
 	rowTiles, panels := numeric.CeilDiv(p.M, height), numeric.CeilDiv(p.N, width)

@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/core/numeric"
 	simd "github.com/tenon/tenon/internal/simd/gemm"
+	"github.com/tenon/tenon/internal/simd/matrix"
 	"github.com/tenon/tenon/internal/simd/movement"
 	"github.com/tenon/tenon/tensor"
 )
@@ -18,6 +19,8 @@ type Worker struct {
 	size    int          // of dtype
 	kernels *simd.Kernels
 	tile    simd.Tile
+	words   matrix.Tile
+	packer  matrix.Packer
 
 	panels, rows, sums, bias, other, spare buffer
 	partials                               []buffer
@@ -45,6 +48,8 @@ func Acquire(tier isa.Tier, dt tensor.DType) *Worker {
 // Release ends the use of w.
 func (w *Worker) Release() {
 	w.tile, w.packed = simd.Tile{}, block{}
+	w.words.A = nil
+	w.packer.Forget()
 	workers.Put(w)
 }
 

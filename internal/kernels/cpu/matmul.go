@@ -9,6 +9,7 @@ import (
 	"github.com/tenon/tenon/internal/kernels/fused"
 	"github.com/tenon/tenon/internal/kernels/movement"
 	simd "github.com/tenon/tenon/internal/simd/elementwise"
+	"github.com/tenon/tenon/internal/simd/matrix"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
 )
@@ -23,7 +24,7 @@ func init() {
 		}
 		dispatch.Register(opdef.MatMul, matMul)
 		if types&tensor.FloatTypes != 0 {
-			linear, mixed := movement.Kernel(target, x.linear), movement.Kernel(target, tierQuantized[x].fusedLinear)
+			linear, mixed := movement.Kernel(target, x.linear), movement.Kernel(target, tierQuantized[x.tier].fusedLinear)
 			linear.Types, linear.Extensions, mixed.Types = anyWeight, []string{opdef.MixedWeight}, anyWeight
 			dispatch.Register(opdef.Linear, linear)
 			dispatch.Register(fused.MixedLinear, combining(mixed))
@@ -33,14 +34,14 @@ func init() {
 	}
 	gonum := targets[isa.Generic]
 	gonum.Name = "cpu/gonum"
-	register(gonum, multiplier(isa.Generic), tensor.FloatTypes|tensor.ComplexTypes)
-	register(targets[isa.Generic], multiplier(isa.Generic), tensor.IndexTypes)
+	register(gonum, multiplier{tier: isa.Generic}, tensor.FloatTypes|tensor.ComplexTypes)
+	register(targets[isa.Generic], multiplier{tier: isa.Generic}, tensor.IndexTypes)
 	for _, tier := range isa.Built()[1:] {
 		types := tensor.IndexTypes | tensor.FloatTypes
 		if tier == isa.NEON { // which cannot multiply 64-bit integers
 			types &^= tensor.SetOf(tensor.I64)
 		}
-		register(targets[tier], multiplier(tier), types)
+		register(targets[tier], multiplier{tier: tier}, types)
 	}
 }
 
@@ -51,11 +52,14 @@ func combining[P any](k dispatch.Kernel[P]) dispatch.Kernel[P] {
 }
 
 // A multiplier runs the ops that are a batch of matrix products.
-type multiplier isa.Tier
+type multiplier struct {
+	tier isa.Tier
+	unit *matrix.Kernels // or nil
+}
 
 func (x multiplier) matMul(c *dispatch.Call, p *opdef.MatMulParams) error {
 	if c.Input(0).DType() == tensor.I8 {
-		return tierQuantized[x].matMul(c, p)
+		return tierQuantized[x.tier].matMul(c, p)
 	}
 	return x.fusedMatMul(c, &fused.MatMulParams{MatMulParams: *p})
 }
@@ -79,7 +83,7 @@ func describeMatMul(product *gemm.Product, c *dispatch.Call, p *opdef.MatMulPara
 
 func (x multiplier) linear(c *dispatch.Call, p *opdef.LinearParams) error {
 	if p.Mixed {
-		return tierQuantized[x].linear(c, p)
+		return tierQuantized[x.tier].linear(c, p)
 	}
 	return x.fusedLinear(c, &fused.Epilogue{Activation: p.Activation})
 }
@@ -112,20 +116,20 @@ func (x multiplier) setEpilogue(product *gemm.Product, c *dispatch.Call, e *fuse
 	}
 	other, y := c.Input(fused.Other), c.Output(0)
 	if product.Other = other.Pointer(); !fused.SameStrides(other, y) {
-		mapViews(isa.Tier(x), &simd.Cast[y.DType()][y.DType()], []*dispatch.Operand{y, other})
+		mapViews(x.tier, &simd.Cast[y.DType()][y.DType()], []*dispatch.Operand{y, other})
 		product.Other = y.Pointer()
 	}
 }
 
 // multiply repeats a product over the first axes of y, to which all but the last two of a and b broadcast.
 func (x multiplier) multiply(product *gemm.Product, y *dispatch.Operand, axes int, a, b *dispatch.Operand) {
-	if axes <= 0 {
-		gemm.Multiply(isa.Tier(x), product)
+	if product.Unit = x.unit; axes <= 0 {
+		gemm.Multiply(x.tier, product)
 		return
 	}
 	var batch loop.Nest
 	describeBatch(&batch, y, axes, a, b)
-	gemm.MultiplyBatch(isa.Tier(x), product, &batch)
+	gemm.MultiplyBatch(x.tier, product, &batch)
 }
 
 func describeBatch(batch *loop.Nest, y *dispatch.Operand, axes int, a, b *dispatch.Operand) {

@@ -68,6 +68,16 @@ func productKernel(best isa.Tier, dt tensor.DType) string {
 	return "cpu/" + best.String()
 }
 
+// bfloat16Kernel names the kernel of the best matrix unit for bfloat16, if there is one, or else that of the tier.
+func bfloat16Kernel(ofTier string) string {
+	for _, unit := range []isa.Unit{isa.AMXBF16, isa.AVX512BF16, isa.ArmBF16} {
+		if unit.Usable() {
+			return "cpu/" + unit.String()
+		}
+	}
+	return ofTier
+}
+
 func TestGonumTakesComplexNumbersAndCPUsWithNoTier(t *testing.T) {
 	for dt := tensor.Bool; dt <= tensor.C128; dt++ {
 		x := check.Must(tensor.Spec(device.Host(), dt, 3, 3))
@@ -77,7 +87,11 @@ func TestGonumTakesComplexNumbersAndCPUsWithNoTier(t *testing.T) {
 			if !types.Has(dt) {
 				continue
 			}
-			if got, want := check.Must(ops.Explain(op, []*tensor.Tensor{x, x}, nil)).Kernel, productKernel(isa.Best(), dt); got != want {
+			want := productKernel(isa.Best(), dt)
+			if dt == tensor.BF16 {
+				want = bfloat16Kernel(want)
+			}
+			if got := check.Must(ops.Explain(op, []*tensor.Tensor{x, x}, nil)).Kernel; got != want {
 				t.Errorf("%s of %v runs on %s, want %s", op, dt, got, want)
 			}
 		}

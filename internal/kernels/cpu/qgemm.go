@@ -21,7 +21,7 @@ func init() {
 		if !unit.Built() {
 			continue
 		}
-		q := quantized{multiplier(unit.Tier()), qgemm.NewEngine(unit.Tier(), unit)}
+		q := quantized{multiplier{tier: unit.Tier()}, qgemm.NewEngine(unit.Tier(), unit)}
 		accepts := func(c *dispatch.Call, precision string) error {
 			switch {
 			case precision != "int8":
@@ -59,7 +59,7 @@ type quantized struct {
 // tierQuantized holds those that use no unit.
 var tierQuantized = func() (all [isa.Count]quantized) {
 	for _, tier := range isa.Built() {
-		all[tier] = quantized{multiplier(tier), qgemm.NewEngine(tier, isa.NoUnit)}
+		all[tier] = quantized{multiplier{tier: tier}, qgemm.NewEngine(tier, isa.NoUnit)}
 	}
 	return all
 }()

@@ -185,3 +185,30 @@ func boolMaskF64AVX2(scores, mask unsafe.Pointer, n int)
 
 //go:noescape
 func boolMaskF64AVX512(scores, mask unsafe.Pointer, n int)
+
+// ScaleWide multiplies the n elements of each row of a wide array of float32 by the row's factor.
+var ScaleWide = [isa.Count]func(array, factors unsafe.Pointer, n, pitch int){isa.Generic: nil, isa.AVX2: scaleWideAVX2, isa.AVX512: scaleWideAVX512}
+
+//go:noescape
+func scaleWideAVX2(array, factors unsafe.Pointer, n, pitch int)
+
+//go:noescape
+func scaleWideAVX512(array, factors unsafe.Pointer, n, pitch int)
+
+// PairWide rounds a wide array to bfloat16, and joins elements 2x and 2x+1 of a row in word x. n is even.
+var PairWide = [isa.Count]func(words, array unsafe.Pointer, n, pitch int){isa.Generic: nil, isa.AVX2: pairWideAVX2, isa.AVX512: pairWideAVX512}
+
+//go:noescape
+func pairWideAVX2(words, array unsafe.Pointer, n, pitch int)
+
+//go:noescape
+func pairWideAVX512(words, array unsafe.Pointer, n, pitch int)
+
+// SoftmaxPairs is a wide OnlineSoftmax that writes its weights as PairWide does, and sums them as rounded. keys is even.
+var SoftmaxPairs = [isa.Count]func(words, scores, maxima, sums, factors unsafe.Pointer, keys, pitch int){isa.Generic: nil, isa.AVX2: softmaxPairsAVX2, isa.AVX512: softmaxPairsAVX512}
+
+//go:noescape
+func softmaxPairsAVX2(words, scores, maxima, sums, factors unsafe.Pointer, keys, pitch int)
+
+//go:noescape
+func softmaxPairsAVX512(words, scores, maxima, sums, factors unsafe.Pointer, keys, pitch int)

@@ -119,3 +119,21 @@ var boolMaskF64 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generi
 
 //go:noescape
 func boolMaskF64NEON(scores, mask unsafe.Pointer, n int)
+
+// ScaleWide multiplies the n elements of each row of a wide array of float32 by the row's factor.
+var ScaleWide = [isa.Count]func(array, factors unsafe.Pointer, n, pitch int){isa.Generic: nil, isa.NEON: scaleWideNEON}
+
+//go:noescape
+func scaleWideNEON(array, factors unsafe.Pointer, n, pitch int)
+
+// PairWide rounds a wide array to bfloat16, and joins elements 2x and 2x+1 of a row in word x. n is even.
+var PairWide = [isa.Count]func(words, array unsafe.Pointer, n, pitch int){isa.Generic: nil, isa.NEON: pairWideNEON}
+
+//go:noescape
+func pairWideNEON(words, array unsafe.Pointer, n, pitch int)
+
+// SoftmaxPairs is a wide OnlineSoftmax that writes its weights as PairWide does, and sums them as rounded. keys is even.
+var SoftmaxPairs = [isa.Count]func(words, scores, maxima, sums, factors unsafe.Pointer, keys, pitch int){isa.Generic: nil, isa.NEON: softmaxPairsNEON}
+
+//go:noescape
+func softmaxPairsNEON(words, scores, maxima, sums, factors unsafe.Pointer, keys, pitch int)

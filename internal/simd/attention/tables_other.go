@@ -53,3 +53,12 @@ var addF64 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: ad
 var boolMaskF32 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: boolMaskFallback[float32]}
 
 var boolMaskF64 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: boolMaskFallback[float64]}
+
+// ScaleWide multiplies the n elements of each row of a wide array of float32 by the row's factor.
+var ScaleWide = [isa.Count]func(array, factors unsafe.Pointer, n, pitch int){isa.Generic: nil}
+
+// PairWide rounds a wide array to bfloat16, and joins elements 2x and 2x+1 of a row in word x. n is even.
+var PairWide = [isa.Count]func(words, array unsafe.Pointer, n, pitch int){isa.Generic: nil}
+
+// SoftmaxPairs is a wide OnlineSoftmax that writes its weights as PairWide does, and sums them as rounded. keys is even.
+var SoftmaxPairs = [isa.Count]func(words, scores, maxima, sums, factors unsafe.Pointer, keys, pitch int){isa.Generic: nil}

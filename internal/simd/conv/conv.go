@@ -11,7 +11,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// A Routine takes a *Microkernel, *Box, *Stencil, *Panel or *Packing.
+// A Routine takes a *Microkernel, *Box, *Stencil, *Panel, *Packing or *Channelwise.
 type Routine = func(unsafe.Pointer)
 
 type tiers = [isa.Count]Routine

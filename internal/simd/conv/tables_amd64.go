@@ -217,3 +217,75 @@ func packBF16AVX2(packing unsafe.Pointer)
 
 //go:noescape
 func packBF16AVX512(packing unsafe.Pointer)
+
+var mulAddChannelsF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.AVX2: mulAddChannelsF16AVX2, isa.AVX512: mulAddChannelsF16AVX512}
+
+//go:noescape
+func mulAddChannelsF16AVX2(channelwise unsafe.Pointer)
+
+//go:noescape
+func mulAddChannelsF16AVX512(channelwise unsafe.Pointer)
+
+var meanChannelsF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.AVX2: meanChannelsF16AVX2, isa.AVX512: meanChannelsF16AVX512}
+
+//go:noescape
+func meanChannelsF16AVX2(channelwise unsafe.Pointer)
+
+//go:noescape
+func meanChannelsF16AVX512(channelwise unsafe.Pointer)
+
+var maxChannelsF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.AVX2: maxChannelsF16AVX2, isa.AVX512: maxChannelsF16AVX512}
+
+//go:noescape
+func maxChannelsF16AVX2(channelwise unsafe.Pointer)
+
+//go:noescape
+func maxChannelsF16AVX512(channelwise unsafe.Pointer)
+
+var mulAddChannelsBF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.AVX2: mulAddChannelsBF16AVX2, isa.AVX512: mulAddChannelsBF16AVX512}
+
+//go:noescape
+func mulAddChannelsBF16AVX2(channelwise unsafe.Pointer)
+
+//go:noescape
+func mulAddChannelsBF16AVX512(channelwise unsafe.Pointer)
+
+var meanChannelsBF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.AVX2: meanChannelsBF16AVX2, isa.AVX512: meanChannelsBF16AVX512}
+
+//go:noescape
+func meanChannelsBF16AVX2(channelwise unsafe.Pointer)
+
+//go:noescape
+func meanChannelsBF16AVX512(channelwise unsafe.Pointer)
+
+var maxChannelsBF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.AVX2: maxChannelsBF16AVX2, isa.AVX512: maxChannelsBF16AVX512}
+
+//go:noescape
+func maxChannelsBF16AVX2(channelwise unsafe.Pointer)
+
+//go:noescape
+func maxChannelsBF16AVX512(channelwise unsafe.Pointer)
+
+var mulAddChannelsF32 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.AVX2: mulAddChannelsF32AVX2, isa.AVX512: mulAddChannelsF32AVX512}
+
+//go:noescape
+func mulAddChannelsF32AVX2(channelwise unsafe.Pointer)
+
+//go:noescape
+func mulAddChannelsF32AVX512(channelwise unsafe.Pointer)
+
+var meanChannelsF32 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.AVX2: meanChannelsF32AVX2, isa.AVX512: meanChannelsF32AVX512}
+
+//go:noescape
+func meanChannelsF32AVX2(channelwise unsafe.Pointer)
+
+//go:noescape
+func meanChannelsF32AVX512(channelwise unsafe.Pointer)
+
+var maxChannelsF32 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.AVX2: maxChannelsF32AVX2, isa.AVX512: maxChannelsF32AVX512}
+
+//go:noescape
+func maxChannelsF32AVX2(channelwise unsafe.Pointer)
+
+//go:noescape
+func maxChannelsF32AVX512(channelwise unsafe.Pointer)

@@ -121,3 +121,48 @@ var packF64 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(
 var packF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(f16ToF32)}
 
 var packBF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(bf16ToF32)}
+
+var mulAddChannelsF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.NEON: mulAddChannelsF16NEON}
+
+//go:noescape
+func mulAddChannelsF16NEON(channelwise unsafe.Pointer)
+
+var meanChannelsF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.NEON: meanChannelsF16NEON}
+
+//go:noescape
+func meanChannelsF16NEON(channelwise unsafe.Pointer)
+
+var maxChannelsF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.NEON: maxChannelsF16NEON}
+
+//go:noescape
+func maxChannelsF16NEON(channelwise unsafe.Pointer)
+
+var mulAddChannelsBF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.NEON: mulAddChannelsBF16NEON}
+
+//go:noescape
+func mulAddChannelsBF16NEON(channelwise unsafe.Pointer)
+
+var meanChannelsBF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.NEON: meanChannelsBF16NEON}
+
+//go:noescape
+func meanChannelsBF16NEON(channelwise unsafe.Pointer)
+
+var maxChannelsBF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.NEON: maxChannelsBF16NEON}
+
+//go:noescape
+func maxChannelsBF16NEON(channelwise unsafe.Pointer)
+
+var mulAddChannelsF32 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.NEON: mulAddChannelsF32NEON}
+
+//go:noescape
+func mulAddChannelsF32NEON(channelwise unsafe.Pointer)
+
+var meanChannelsF32 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.NEON: meanChannelsF32NEON}
+
+//go:noescape
+func meanChannelsF32NEON(channelwise unsafe.Pointer)
+
+var maxChannelsF32 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.NEON: maxChannelsF32NEON}
+
+//go:noescape
+func maxChannelsF32NEON(channelwise unsafe.Pointer)

@@ -61,3 +61,21 @@ var packF64 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(
 var packF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(f16ToF32)}
 
 var packBF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(bf16ToF32)}
+
+var mulAddChannelsF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil}
+
+var meanChannelsF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil}
+
+var maxChannelsF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil}
+
+var mulAddChannelsBF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil}
+
+var meanChannelsBF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil}
+
+var maxChannelsBF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil}
+
+var mulAddChannelsF32 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil}
+
+var meanChannelsF32 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil}
+
+var maxChannelsF32 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil}

@@ -42,6 +42,15 @@ func ExpWeight(f *vec.Func, x vec.Vec) vec.Vec {
 	return p.Mul(p.expSeries(p.NegMulAdd(n, p.number(math.Ln2), x), 1, 1), p.power(bits))
 }
 
+// ExpForBF16 is ExpWeight for F32 results that are then rounded to BF16. Its relative error is about 1e-4.
+func ExpForBF16(f *vec.Func, x vec.Vec) vec.Vec {
+	p := precisionOf(f, x)
+	x = p.AtLeast(x, p.number(-float64(p.bias)*math.Ln2))
+	n, bits := p.nearest(x, math.Log2E, p.bias)
+	const first, second, third = -0.6932829, 0.2422110, -0.0550089 // the minimax cubic of 2^-r that is 1 at 0, for |r| ≤ 1/2
+	return p.Mul(p.polynomial(p.NegMulAdd(x, p.number(math.Log2E), n), []float64{1, first, second, third}), p.power(bits))
+}
+
 // vanishing returns an x at which even x * e^x rounds to zero.
 func (p precision) vanishing() float64 { return p.pick(-110, -760) }
 

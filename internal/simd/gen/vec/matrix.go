@@ -72,6 +72,18 @@ type Tile = amd64.Tile
 // the uint16 at 16+2t is the bytes in a row of tile t, and byte 48+t is its rows.
 func (f *Func) ConfigureTiles(a Addr) { f.machine.(x86).encoded("ldtilecfg", a) }
 
+// WholeTiles returns the address of the configuration that gives every tile 16 rows of 64 bytes.
+func (f *Func) WholeTiles() Addr {
+	const tiles, widths, heights = 8, 16, 48
+	config, p := make([]byte, 64), newInt()
+	config[0] = 1
+	for t := range tiles {
+		config[widths+2*t], config[heights+t] = 64, 16
+	}
+	f.machine.(x86).op("LEAQ", symbol(config), p.reg)
+	return p.At(0)
+}
+
 // ReleaseTiles spares the system from saving the tiles.
 func (f *Func) ReleaseTiles() { f.machine.(x86).encoded("tilerelease") }
 

@@ -55,7 +55,7 @@ func main() {
 		}
 	}
 	out := vec.Package{Dir: "../../../attention", Generator: "internal/simd/gen/cmd/attention"}
-	if err := out.Write(group); err != nil {
+	if err := out.Write(group, vec.Group{Name: "pairs", Routines: pairRoutines()}); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -17,7 +17,7 @@ func (e emitter) softmaxWide() {
 	s := scoreRow{first: e.Arg("scores"), count: e.Arg("keys"), step: e.bytes("pitch")}
 	at := e.IntVar(vec.Imm(0))
 	e.DoWhile(at.Less(s.step), func() {
-		e.onlineSoftmax(s, at)
+		e.onlineSoftmax(s, at, e.inPlace(s))
 		e.Advance(vec.Imm(e.Bytes()), s.first, at)
 	})
 }
@@ -28,14 +28,15 @@ func (e emitter) softmaxNarrow() {
 	s := scoreRow{first: e.Arg("scores"), count: vectors, step: vec.Imm(e.Bytes()), shared: true}
 	at := e.IntVar(vec.Imm(0))
 	e.Repeat(e.Arg("rows"), func() {
-		e.onlineSoftmax(s, at)
+		e.onlineSoftmax(s, at, e.inPlace(s))
 		e.Advance(pitch, s.first)
 		e.Advance(vec.Imm(e.lane.Size()), at)
 	})
 }
 
 // onlineSoftmax turns a row of scores into weights, and updates the state that is at an offset in each of its arrays.
-func (e emitter) onlineSoftmax(s scoreRow, offset vec.Int) {
+// weigh makes the weights, and adds them to the variable sum.
+func (e emitter) onlineSoftmax(s scoreRow, offset vec.Int, weigh func(maximum, sum vec.Vec)) {
 	state := func(array string) vec.Addr { return e.AddInt(e.Arg(array), offset).At(0) }
 	read, span := e.load, e.whole()
 	gather := func(v vec.Vec, _ func(a, b vec.Vec) vec.Vec) vec.Vec { return v }
@@ -56,22 +57,34 @@ func (e emitter) onlineSoftmax(s scoreRow, offset vec.Int) {
 	maximum := gather(e.AtLeast(e.AtLeast(maxima[0], maxima[1]), e.AtLeast(maxima[2], maxima[3])), e.AtLeast)
 
 	sum := e.Var(e.Zero(e.lane))
-	e.walk(s, 4, func(scores []vec.Addr) {
-		weights := make([]vec.Vec, len(scores))
-		e.Interleave(len(scores), func(i int) {
-			weights[i] = elementary.ExpWeight(e.Func, e.Sub(e.load(scores[i]), maximum))
-			e.Store(scores[i], e.whole(), weights[i])
-		})
-		for len(weights) > 1 {
-			weights = append(weights[2:], e.Add(weights[0], weights[1]))
-		}
-		e.Set(sum, e.Add(sum, weights[0]))
-	})
+	weigh(maximum, sum)
 
 	factor := elementary.ExpWeight(e.Func, e.Sub(read(state("maxima")), maximum))
 	e.Store(state("maxima"), span, maximum)
 	e.Store(state("factors"), span, factor)
 	e.Store(state("sums"), span, e.MulAdd(read(state("sums")), factor, gather(sum, e.Add)))
+}
+
+// inPlace returns the weigh of onlineSoftmax that replaces the scores.
+func (e emitter) inPlace(s scoreRow) func(maximum, sum vec.Vec) {
+	return func(maximum, sum vec.Vec) {
+		e.walk(s, 4, func(scores []vec.Addr) {
+			weights := make([]vec.Vec, len(scores))
+			e.Interleave(len(scores), func(i int) {
+				weights[i] = elementary.ExpWeight(e.Func, e.Sub(e.load(scores[i]), maximum))
+				e.Store(scores[i], e.whole(), weights[i])
+			})
+			e.addAll(sum, weights)
+		})
+	}
+}
+
+// addAll adds some weights to the variable sum, pairwise.
+func (e emitter) addAll(sum vec.Vec, weights []vec.Vec) {
+	for len(weights) > 1 {
+		weights = append(weights[2:], e.Add(weights[0], weights[1]))
+	}
+	e.Set(sum, e.Add(sum, weights[0]))
 }
 
 // walk emits loops that visit a row of scores several vectors at a time, and then singly.
