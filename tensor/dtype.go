@@ -113,6 +113,14 @@ func (dt DType) alignment() int {
 	return dt.Size()
 }
 
+// alignmentOn is alignment for any device. Off the host, it is the greatest power of two that divides the size.
+func (dt DType) alignmentOn(host bool) int {
+	if host {
+		return dt.alignment()
+	}
+	return dt.Size() & -dt.Size()
+}
+
 // A TypeSet is a set of dtypes. Combine sets with | and &^.
 type TypeSet uint64
 

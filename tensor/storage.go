@@ -20,10 +20,7 @@ func FromBuffer(b *device.Buffer, dt DType, shape ...int) (*Tensor, error) {
 		return nil, err
 	}
 	buffer := (*machine.Buffer)(b)
-	alignment := dt.Size() & -dt.Size() // for a block, the greatest power of two that divides its size
-	if v.Device.IsHost() {
-		alignment = dt.alignment()
-	}
+	alignment := dt.alignmentOn(v.Device.IsHost())
 	_, address := buffer.Address()
 	switch {
 	case v.Size() > b.Size():

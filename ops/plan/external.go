@@ -13,7 +13,8 @@ import (
 // An external is an argument or a result: memory that each run brings. The steps were recorded on a dense stand-in for it.
 type external struct {
 	*storage
-	uses []*view.View // the steps' views of the stand-in
+	uses    []*view.View // the steps' views of the stand-in
+	bitcast bool         // one of those has another dtype
 
 	given   location     // of the latest run's tensor
 	staged  bool         // the steps use staging, since they cannot use that tensor where it is
@@ -76,10 +77,14 @@ func (u externalUse) attach(current bool) {
 }
 
 // translate turns a view of the dense stand-in into the same view of a tensor. That fails for a strided tensor
-// if one of the view's axes runs across several of the tensor's, as after a Reshape.
+// if one of the view's axes runs across several of the tensor's, as after a Reshape. After a Bitcast, it can fail for any tensor.
 func (st *storage) translate(v, tensor *view.View) (view.View, bool) {
+	start := tensor.Offset * tensor.Width
+	if v.DType != tensor.DType && (start%v.Width != 0 || !tensor.StartsAtMultiple(v.Width&-v.Width) || !tensor.Dense && v.Width != tensor.Width) {
+		return *v, false
+	}
 	if tensor.Dense {
-		return movedTo(v, tensor.Buffer, tensor.Offset+v.Offset), true
+		return movedTo(v, tensor.Buffer, start/v.Width+v.Offset), true
 	}
 	whole, moved := &st.whole, *v
 	index := func(position, axis int) int { return position / whole.Strides[axis] % whole.Extent(axis) }
@@ -110,7 +115,7 @@ func (st *storage) translate(v, tensor *view.View) (view.View, bool) {
 }
 
 func (e *external) canUse(tensor *view.View) bool {
-	return tensor.Device == e.whole.Device && (tensor.Dense || !slices.ContainsFunc(e.uses, func(v *view.View) bool {
+	return tensor.Device == e.whole.Device && (tensor.Dense && !e.bitcast || !slices.ContainsFunc(e.uses, func(v *view.View) bool {
 		_, ok := e.translate(v, tensor)
 		return !ok
 	}))
@@ -215,7 +220,7 @@ func (in *instance) stage(e *external, args []*view.Handle) error {
 		return nil
 	}
 	if in.argsOverlap && in.isSharedAndWritten(args, e.external) {
-		return failed("Run", errs.Argumentf("the function reshapes argument %d, which no strides allow for this view, and a copy "+
+		return failed("Run", errs.Argumentf("the function reshapes or bitcasts argument %d, which no strides allow for this view, and a copy "+
 			"will not do because its memory is shared and written; pass a dense tensor", e.external))
 	}
 	return in.copy(e.memory, given)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tenon/tenon/internal/core/errs"
 	"github.com/tenon/tenon/internal/core/machine"
-	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/core/parallel"
 	"github.com/tenon/tenon/internal/core/record"
 	"github.com/tenon/tenon/internal/core/timeline"
@@ -86,9 +85,10 @@ func (in *instance) bindStep(b *boundStep, s *step) {
 		case st.external >= 0:
 			use := externalUse{of: &in.externals[st.external], recorded: h.View(), bound: bound}
 			b.external, use.of.uses = append(b.external, use), append(use.of.uses, h.View())
+			use.of.bitcast = use.of.bitcast || v.DType != st.whole.DType
 		default:
 			at := in.workspace.places[st]
-			*bound = movedTo(&v, in.blocks[at.block], numeric.CeilDiv(at.start, v.Width)+v.Offset)
+			*bound = movedTo(&v, in.blocks[at.block], at.origin/v.Width+v.Offset)
 		}
 	}
 	if s.kind != copyStep {

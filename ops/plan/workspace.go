@@ -29,6 +29,7 @@ type byteRange struct{ start, end int }
 type place struct {
 	block int
 	byteRange
+	origin int // of the temporary, within that range
 }
 
 // layOut places each temporary from the first step that uses it to the last.
@@ -44,15 +45,17 @@ func layOut(steps []*step) workspace {
 			}
 		}
 	}
-	w := workspace{places: map[*storage]place{}}
+	w, units := workspace{places: map[*storage]place{}}, offsetUnits(steps)
 	for i, s := range steps {
 		for st := range storages(s.inputs, s.outputs) {
 			if _, placed := w.places[st]; !placed && st.external < 0 && st.whole.Len > 0 {
-				size := min(st.whole.Size(), machine.MaxBytes+1)
-				if st.whole.Blocked() { // offsets count blocks, so it starts at the next multiple of their size
-					size += st.whole.Width
+				size, unit := min(st.whole.Size(), machine.MaxBytes+1), units[st]
+				if alignment%unit != 0 {
+					size += unit
 				}
-				w.places[st] = w.take(st.whole.Device, numeric.RoundUp(size, alignment))
+				at := w.take(st.whole.Device, numeric.RoundUp(size, alignment))
+				at.origin = numeric.RoundUp(at.start, unit)
+				w.places[st] = at
 			}
 		}
 		for st := range storages(s.inputs, s.outputs) {
@@ -65,17 +68,34 @@ func layOut(steps []*step) workspace {
 	return w
 }
 
+// offsetUnits returns what the start of each storage must be a multiple of. Offsets count elements or blocks,
+// and after a Bitcast, one storage has views of several sizes.
+func offsetUnits(steps []*step) map[*storage]int {
+	units := map[*storage]int{}
+	for _, s := range steps {
+		for _, h := range slices.Concat(s.inputs, s.outputs) {
+			if st := storageOf(h); st != nil {
+				earlier := max(units[st], 1)
+				for units[st] = earlier; units[st]%h.View().Width != 0; {
+					units[st] += earlier
+				}
+			}
+		}
+	}
+	return units
+}
+
 func (w *workspace) take(d *machine.Device, size int) place {
 	limit := int(min(cmp.Or(d.Info().MaxAllocation, machine.MaxBytes), machine.MaxBytes))
 	for i, b := range w.blocks {
 		if b.device == d {
 			if r, ok := b.take(size, limit); ok {
-				return place{i, r}
+				return place{block: i, byteRange: r}
 			}
 		}
 	}
 	w.blocks = append(w.blocks, &block{device: d, size: size})
-	return place{len(w.blocks) - 1, byteRange{0, size}}
+	return place{block: len(w.blocks) - 1, byteRange: byteRange{0, size}}
 }
 
 // take uses the smallest free range that is large enough, or else grows the block up to limit.

@@ -54,6 +54,15 @@ func (v *View) address() (space uint64, start int64) {
 	return space, int64(base) + int64(v.Offset*v.Width)
 }
 
+// StartsAtMultiple reports whether the address of v's element at index 0, if it has one, is a multiple of some bytes.
+func (v *View) StartsAtMultiple(bytes int) bool {
+	if v.Buffer == nil {
+		return true
+	}
+	_, start := v.address()
+	return uint64(start)%uint64(bytes) == 0
+}
+
 // A term is step × n, for any n from 0 to most.
 type term struct{ step, most int64 }
 
