@@ -17,7 +17,7 @@ type Check struct{ call Call }
 // NumInputs returns the number of inputs, omitted ones included.
 func (c *Check) NumInputs() int { return c.call.NumInputs() }
 
-// Input returns the i'th input, or nil if it was omitted. Its data may not be read, except by [Check.Ints].
+// Input returns the i'th input, or nil if it was omitted. Its data may not be read, except by [Check.Ints] and [Check.Measure].
 func (c *Check) Input(i int) *Operand { return c.call.Input(i) }
 
 // Ints returns the values of the i'th input, which holds int32 or int64 and has rank 0 or 1. They must not be changed.
@@ -47,6 +47,32 @@ func (c *Call) copyInts(i int) ([]int, error) {
 		values[at] = asOperand(h).Int(at)
 	}
 	return values, nil
+}
+
+// Measure is for an output whose shape depends on all the values of the i'th input. It returns what measure finds by
+// running other ops on that input, where it lies. They must be given opts, which carry the call's stream and [Strict].
+// An input with no elements measures 0.
+func (c *Check) Measure(i int, measure func(x *tensor.Tensor, opts []Option) (int, error)) (int, error) {
+	call, h := &c.call, c.call.inputs[i]
+	switch {
+	case h.View().Len == 0:
+		return 0, nil
+	case h.IsStandIn() || h.IsSpec():
+		call.failure = cmp.Or(call.failure, call.errNoValues(i))
+		return 0, call.failure
+	}
+	var opts []Option
+	if call.on != nil && call.on.Device() == h.View().Device {
+		opts = append(opts, option(onStream, unsafe.Pointer(call.on)))
+	}
+	if call.strict {
+		opts = append(opts, Strict())
+	}
+	n, err := measure((*tensor.Tensor)(h), opts)
+	if err != nil {
+		call.fail(err)
+	}
+	return n, err
 }
 
 // AddOutput declares the next output. Its dtype is that of its type variable.

@@ -31,11 +31,8 @@ func (c *Call) fetch(i int) (*view.Handle, error) {
 	switch v := h.View(); {
 	case v.Len == 0:
 		return h, nil
-	case h.IsStandIn():
-		return nil, c.badArgument("%s is a stand-in, but the call needs its values while it is recorded, as when they give the output's shape; "+
-			"pass them as Go numbers or an ordinary tensor, and make a plan for each", label(c.op.inputs, i))
-	case h.IsSpec():
-		return nil, c.badArgument("%s is from tensor.Spec, but the shape of the output depends on its values", label(c.op.inputs, i))
+	case h.IsStandIn() || h.IsSpec():
+		return nil, c.errNoValues(i)
 	case v.Device == host:
 		return h, c.wrap(host.Stream().Before(v.Buffer, machine.Read))
 	}
@@ -59,4 +56,13 @@ func (c *Call) fetch(i int) (*view.Handle, error) {
 	}
 	c.owned, c.fetched = append(c.owned, onHost), append(c.fetched, fetchedInput{i, onHost})
 	return onHost, nil
+}
+
+// errNoValues is for an input that is a stand-in or from tensor.Spec.
+func (c *Call) errNoValues(i int) error {
+	if c.inputs[i].IsSpec() {
+		return c.badArgument("%s is from tensor.Spec, but the shape of the output depends on its values", label(c.op.inputs, i))
+	}
+	return c.badArgument("%s is a stand-in, but the call needs its values while it is recorded, as when they give the output's shape; "+
+		"pass them as Go numbers or an ordinary tensor, and make a plan for each", label(c.op.inputs, i))
 }

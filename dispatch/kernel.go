@@ -176,6 +176,8 @@ func (k *kernel) resolve(o *op, types Types, hostMemory, inPlace []string) error
 			if k.types[i] = v.allowed & set; k.types[i] == 0 {
 				return fmt.Errorf("it takes none of the dtypes that the op allows for %s: %v", v.name, v.allowed)
 			}
+		} else {
+			k.types[i] &^= v.optIn
 		}
 	}
 	if narrowed < len(types) {

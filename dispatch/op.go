@@ -51,6 +51,10 @@ type Definition[P any] struct {
 	// Promotion, if the op has one, gives an output another dtype than its input.
 	Promotion Promotion
 
+	// OptIn lists those of Types that the op has gained, which an older kernel would misread.
+	// A kernel gets them only if its own Types lists them.
+	OptIn Types
+
 	// Extensions names the kinds of call that an older kernel of the op would get wrong, each with a test of what Check
 	// has worked out. Only a kernel that lists one in [Kernel.Extensions] gets those calls.
 	Extensions map[string]func(p *P) bool
@@ -121,6 +125,7 @@ type argument struct {
 type typeVariable struct {
 	name      string
 	allowed   tensor.TypeSet
+	optIn     tensor.TypeSet
 	attribute *attribute   // what binds it, if no input does
 	fixed     tensor.DType // or its only dtype
 }
@@ -144,6 +149,9 @@ func Define[P any](def Definition[P]) *Op[P] {
 	var err error
 	if o.attributes, err = attributesOf(o.paramsType); err == nil {
 		err = o.declare(def.Inputs, def.Outputs, def.Types)
+	}
+	for i := range o.variables {
+		o.variables[i].optIn = def.OptIn[o.variables[i].name]
 	}
 	if def.Guard.Input != "" || def.Guard.Check != nil {
 		o.fault = errs.Argumentf("%s: %s", o.shortName(), def.Guard.Fault)

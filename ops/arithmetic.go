@@ -30,6 +30,16 @@ func Mod(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 	return elementwise(opdef.Mod, opts, a, b)
 }
 
+// FloorDiv is NumPy's a // b, for reals: the exact quotient, rounded down. An integer divisor of 0 is an error.
+func FloorDiv(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
+	return elementwise(opdef.FloorDiv, opts, a, b)
+}
+
+// Remainder is NumPy's a % b, for reals: what [FloorDiv] leaves, with the sign of b. An integer divisor of 0 is an error.
+func Remainder(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
+	return elementwise(opdef.Remainder, opts, a, b)
+}
+
 // Maximum returns the greater of a and b, for reals, or NaN if either is.
 func Maximum(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 	return elementwise(opdef.Maximum, opts, a, b)
@@ -40,7 +50,7 @@ func Minimum(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 	return elementwise(opdef.Minimum, opts, a, b)
 }
 
-// Clip returns Minimum(Maximum(x, low), high), for reals.
+// Clip returns Minimum(Maximum(x, low), high), for reals. A bound that is nil is left out.
 func Clip(x, low, high *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 	return elementwise(opdef.Clip, opts, x, low, high)
 }

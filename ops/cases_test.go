@@ -27,8 +27,6 @@ func TestSharedCases(t *testing.T) {
 	if len(files) == 0 {
 		t.Skipf("there are no case files in %s", folder)
 	}
-	// These files also have cases of ops that do not exist yet.
-	only := map[string][]string{"general": {"Scatter"}}
 	for _, name := range []string{"corrected", "packed", "decoder", "general"} {
 		files = append(files, filepath.Join(folder, "next", "cases", name+".jsonl.gz"))
 	}
@@ -37,12 +35,6 @@ func TestSharedCases(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			all := check.Must(cases.Load(file))
-			if only[name] != nil {
-				all = slices.DeleteFunc(all, func(c cases.Case) bool { return !slices.Contains(only[name], c.Op) })
-			}
-			if len(all) == 0 {
-				t.Skip("it has no case of an op that exists")
-			}
 			eachTarget(t, func(t *testing.T, g target) {
 				t.Run("eager", func(t *testing.T) { runCases(t, g, all, false) })
 				t.Run("plan", func(t *testing.T) { runCases(t, g, all, true) })
@@ -124,6 +116,9 @@ func runCases(t *testing.T, g target, all []cases.Case, byPlan bool) {
 	failures, ran, runner := 0, 0, cases.NewRunner(g.device, g.force)
 	for i := range all {
 		c := &all[i]
+		if byPlan && c.Op == "NonZero" { // its output's shape depends on its input's values
+			continue
+		}
 		if *onlyOps != "" && !slices.Contains(strings.Split(*onlyOps, ","), c.Op) {
 			continue
 		}

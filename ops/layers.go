@@ -32,6 +32,24 @@ func Conv2D(x, weight, bias *tensor.Tensor, opts ...Option) (*tensor.Tensor, err
 	return r.Run(opts)
 }
 
+// ConvTranspose2D is the transpose of [Conv2D], as in PyTorch: each pixel of images x [N, C, H, W] adds a copy of filters
+// weight [C, O/groups, KH, KW] to the output. The bias is [O] or nil. It takes [OutputPadding] and the options of Conv2D,
+// whose [Strides] are steps in the output here, and whose [Pads] crop it.
+func ConvTranspose2D(x, weight, bias *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.ConvTranspose2D.NewRequest()
+	r.Input(x, weight, bias)
+	return r.Run(opts)
+}
+
+// Resize resamples float images x [N, C, H, W] to a size, which is a height and a width, as PyTorch's interpolate does.
+// [Mode] is "linear", "cubic" or "nearest", which is PyTorch's "nearest-exact". The first two take [AlignCorners] and [Antialias].
+func Resize(x *tensor.Tensor, size []int, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.Resize.NewRequest()
+	r.Params.Size = r.Keep(size)
+	r.Input(x)
+	return r.Run(opts)
+}
+
 // MaxPool2D returns the greatest float in each window of images x [N, C, H, W]. The kernel is the window's height
 // and width. It takes [Strides], which default to 1, and [Pads], which are smaller than the kernel and never counted.
 func MaxPool2D(x *tensor.Tensor, kernel []int, opts ...Option) (*tensor.Tensor, error) {

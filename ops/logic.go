@@ -40,24 +40,34 @@ func IsNaN(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 	return elementwise(opdef.IsNaN, opts, x)
 }
 
-// And returns a && b, for bools.
+// And returns a && b for bools, and a & b for integers.
 func And(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 	return elementwise(opdef.And, opts, a, b)
 }
 
-// Or returns a || b, for bools.
+// Or returns a || b for bools, and a | b for integers.
 func Or(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 	return elementwise(opdef.Or, opts, a, b)
 }
 
-// Xor returns a != b, for bools.
+// Xor returns a != b for bools, and a ^ b for integers.
 func Xor(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 	return elementwise(opdef.Xor, opts, a, b)
 }
 
-// Not returns !x, for bools.
+// Not returns !x for bools, and ^x for integers.
 func Not(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 	return elementwise(opdef.Not, opts, x)
+}
+
+// ShiftLeft returns a << b, for integers. A count that is negative, or the width or more, shifts every bit out.
+func ShiftLeft(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
+	return elementwise(opdef.ShiftLeft, opts, a, b)
+}
+
+// ShiftRight returns a >> b, for integers, of which signed ones keep their sign. The count is as for [ShiftLeft].
+func ShiftRight(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
+	return elementwise(opdef.ShiftRight, opts, a, b)
 }
 
 // Where returns a where the bool condition is true, and b elsewhere, for any dtype. All three broadcast.

@@ -107,6 +107,15 @@ func Fill(value *tensor.Tensor, shape []int, opts ...Option) (*tensor.Tensor, er
 	return r.Run(opts)
 }
 
+// Arange returns the vector of start + i·step for each i below length. Both are reals of rank 0. Integers wrap, and floats
+// compute in float32 at least and round once. To count on a device from values on the host, pass [On] or [Into].
+func Arange(start, step *tensor.Tensor, length int, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.Arange.NewRequest()
+	r.Params.Length = length
+	r.Input(start, step)
+	return r.Run(opts)
+}
+
 // Gather is NumPy's take: it picks the entries of an axis that indices names, and that axis becomes the axes of indices.
 // A negative index counts from the end, and one outside [-dim, dim) is an error.
 func Gather(x, indices *tensor.Tensor, axis int, opts ...Option) (*tensor.Tensor, error) {
@@ -131,6 +140,15 @@ func TakeAlong(x, indices *tensor.Tensor, axis int, opts ...Option) (*tensor.Ten
 	r := opdef.TakeAlong.NewRequest()
 	r.Params.Axis = axis
 	r.Input(x, indices)
+	return r.Run(opts)
+}
+
+// PutAlong is the inverse of [TakeAlong]: it returns x with updates, which has the shape of indices, written where
+// TakeAlong would read. Equal indices, [Combine] and Into(x) are as for [Scatter].
+func PutAlong(x, indices, updates *tensor.Tensor, axis int, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.PutAlong.NewRequest()
+	r.Params.Axis = axis
+	r.Input(x, indices, updates)
 	return r.Run(opts)
 }
 

@@ -37,3 +37,12 @@ func RMSNorm(x, scale *tensor.Tensor, epsilon float64, opts ...Option) (*tensor.
 	r.Input(x, scale)
 	return r.Run(opts)
 }
+
+// GroupNorm is [LayerNorm] for floats x [N, C, ...] whose channels form some groups of neighbours. The mean and the
+// variance are over one group of one sample. The scale is [C], and so is the bias unless it is nil.
+func GroupNorm(x, scale, bias *tensor.Tensor, groups int, epsilon float64, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.GroupNorm.NewRequest()
+	r.Params.Groups, r.Params.Epsilon = groups, epsilon
+	r.Input(x, scale, bias)
+	return r.Run(opts)
+}

@@ -19,7 +19,8 @@
 // # Errors
 //
 // Bad input gives tensor.ErrArgument, and a valid call that nothing implements dispatch.ErrNoKernel.
-// A refused call leaves its destination as it was, unless the fault lay in the data: a bad index or a zero divisor.
+// A refused call leaves its destination as it was, unless the fault lay in the data: a bad index, a zero divisor
+// or a negative exponent.
 package ops
 
 import (

@@ -36,13 +36,13 @@ func Deferred() Option { return dispatch.Deferred() }
 // Perm gives [Transpose] the input's axis for each axis of the output.
 func Perm(axes ...int) Option { return dispatch.ListAttribute("perm", axes...) }
 
-// Mode tells [Pad] what to add: "constant", "reflect" or "edge".
+// Mode tells [Pad] what to add: "constant", "reflect" or "edge". It gives [Resize] its filter: "nearest", "linear" or "cubic".
 func Mode(mode string) Option { return dispatch.Attribute("mode", mode) }
 
 // Value gives [Pad] its constant, which is converted as by [Cast].
 func Value[T tensor.Element | int | uint](value T) Option { return dispatch.Attribute("value", value) }
 
-// Combine tells [Scatter] how an update meets the value that is there: "none" replaces it, and for real dtypes
+// Combine tells [Scatter] or [PutAlong] how an update meets the value that is there: "none" replaces it, and for real dtypes
 // "add", "max" and "min" take in that value and every update of the same index. Sums have a fixed order.
 func Combine(how string) Option { return dispatch.Attribute("combine", how) }
 
@@ -55,7 +55,26 @@ func Axes(axes ...int) Option { return dispatch.ListAttribute("axes", axes...) }
 // KeepDims makes a reduction leave its axes in the output, with length 1.
 func KeepDims() Option { return dispatch.Attribute("keepdims", true) }
 
-// Activation gives [Linear] or [Conv2D] a function to apply: "none", "relu", "gelu", "gelu_tanh" or "silu".
+// Correction makes [Var] divide by the count less n. It is 0 by default, as in NumPy; PyTorch's is 1.
+func Correction(n int) Option { return dispatch.Attribute("correction", n) }
+
+// Descending makes [Sort] put the greatest first.
+func Descending() Option { return dispatch.Attribute("descending", true) }
+
+// Rightmost makes [SearchSorted] place a value after its equals.
+func Rightmost() Option { return dispatch.Attribute("rightmost", true) }
+
+// AlignCorners makes [Resize] match the centres of the corner pixels, in place of the images' edges.
+func AlignCorners() Option { return dispatch.Attribute("align_corners", true) }
+
+// Antialias widens the filter of [Resize] on an axis that shrinks, so that every pixel counts, as Pillow does.
+func Antialias() Option { return dispatch.Attribute("antialias", true) }
+
+// OutputPadding gives [ConvTranspose2D] the rows and columns to add at the bottom and the right. Each defaults to 0,
+// and is less than its stride or its dilation.
+func OutputPadding(widths ...int) Option { return dispatch.ListAttribute("output_padding", widths...) }
+
+// Activation gives [Linear] or a convolution a function to apply: "none", "relu", "gelu", "gelu_tanh" or "silu".
 func Activation(name string) Option { return dispatch.Attribute("activation", name) }
 
 // Precision tells [Linear] what accuracy is needed: "exact", or "int8", which lets it round x, and a weight

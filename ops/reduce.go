@@ -21,6 +21,24 @@ func Mean(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 	return reduce(opdef.Mean, opts, x)
 }
 
+// Var is [Mean] of the squared deviations from the mean. With a [Correction] it divides by the count less that, and is
+// NaN if nothing is left. A large mean costs it no accuracy.
+func Var(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.Var.NewRequest()
+	r.Input(x)
+	return r.Run(opts)
+}
+
+// Any is [Sum] for whether some bool is true. Over nothing it is false.
+func Any(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
+	return reduce(opdef.Any, opts, x)
+}
+
+// All is [Sum] for whether every bool is true. Over nothing it is true.
+func All(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
+	return reduce(opdef.All, opts, x)
+}
+
 // Max is [Sum] for the greatest real, in x's dtype. It is NaN if any value is, and over nothing it is an error.
 func Max(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 	return reduce(opdef.Max, opts, x)
@@ -63,9 +81,5 @@ func TopK(x *tensor.Tensor, axis, k int, opts ...Option) (values, indices *tenso
 	r := opdef.TopK.NewRequest()
 	r.Params.Axis, r.Params.K = axis, k
 	r.Input(x)
-	outputs, err := r.RunAll(opts)
-	if err != nil {
-		return nil, nil, err
-	}
-	return outputs[0], outputs[1], nil
+	return pairOf(r.RunAll(opts))
 }

@@ -29,9 +29,9 @@ type checkReport struct {
 
 func TestCheckRunsTheSuite(t *testing.T) {
 	prints(t, "check -quick -ops slice,Not", "ok   Slice\nok   Not\n2 ops passed on cpu\n")
-	prints(t, "check -calls 1 -ops Slice,Not -dtypes int8", "ok   Slice\n1 op passed")
+	prints(t, "check -calls 1 -ops Slice,Exp -dtypes int8", "ok   Slice\n1 op passed")
 	prints(t, "check -quick -device fake -kernels fake/slice-on-host", "ok   Slice\n1 op passed on fake:0")
-	refuses(t, exitFailed, "check -ops Not -dtypes int8", "nothing to check")
+	refuses(t, exitFailed, "check -ops Exp -dtypes int8", "nothing to check")
 	refuses(t, exitUsage, "check -calls -1", "invalid value", "-calls")
 	prints(t, "check -only Abs/int8/0@reference", "1 case passed")
 	for _, name := range []string{"bogus", "Bogus/int8/0@reference", "Abs/bogus/0@reference", "Abs/int8/0@bogus"} {

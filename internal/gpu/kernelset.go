@@ -30,3 +30,14 @@ func DeclareSet(m Module, entry string, types tensor.TypeSet) *KernelSet {
 	}
 	return &set
 }
+
+// Sibling returns another entry point of the same modules.
+func (set *KernelSet) Sibling(entry string) *KernelSet {
+	var siblings KernelSet
+	for dt, k := range set {
+		if k != nil {
+			siblings[dt] = k.Module.Kernel(entry)
+		}
+	}
+	return &siblings
+}

@@ -89,16 +89,23 @@ func checkPool(c *dispatch.Check, p *Pool2DParams) error {
 // maxExtent bounds a window's attributes, so that kernels can hold each in an int32.
 const maxExtent = math.MaxInt32 / 4
 
-// slide returns the number of places that a window takes in an image.
-func slide(image, kernel, strides, pads, dilations []int) (height, width int, err error) {
+func checkFilter(kernel, strides, pads, dilations []int) error {
 	for _, list := range [...]struct {
 		name          string
 		values        []int
 		length, least int
 	}{{"the kernel", kernel, 2, 1}, {"strides", strides, 2, 1}, {"pads", pads, 4, 0}, {"dilations", dilations, 2, 1}} {
 		if len(list.values) != list.length || slices.Min(list.values) < list.least || slices.Max(list.values) > maxExtent {
-			return 0, 0, fmt.Errorf("%s is %v, want %d values in [%d, %d]", list.name, list.values, list.length, list.least, maxExtent)
+			return fmt.Errorf("%s is %v, want %d values in [%d, %d]", list.name, list.values, list.length, list.least, maxExtent)
 		}
+	}
+	return nil
+}
+
+// slide returns the number of places that a window takes in an image.
+func slide(image, kernel, strides, pads, dilations []int) (height, width int, err error) {
+	if err := checkFilter(kernel, strides, pads, dilations); err != nil {
+		return 0, 0, err
 	}
 	var places [2]int
 	for i := range places {

@@ -13,25 +13,33 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// ElementwiseParams is empty. The inputs of an elementwise op reach its kernel as they were given, not yet broadcast.
-type ElementwiseParams struct{}
+// ElementwiseParams has no attribute. The inputs of an elementwise op reach its kernel as they were given, not yet broadcast.
+type ElementwiseParams struct {
+	omitted uint8 // for Clip: 1 if low is, plus 2 if high is
+}
 
 // Each declaration below is a row of the table of elementwise ops, which drives registration and the tests.
 type row = table.Row
 
-// These take a and b. The guard of Div and Mod refuses an integer b that holds 0.
+// These take a and b. The guard of Div, Mod, FloorDiv and Remainder refuses an integer b that holds 0,
+// and that of Pow a negative one. A kernel of Pow, And, Or or Xor gets integers only if its Types lists them.
 var (
-	Add     = binary(row{Name: "Add", Types: tensor.NumberTypes})
-	Sub     = binary(row{Name: "Sub", Types: tensor.NumberTypes})
-	Mul     = binary(row{Name: "Mul", Types: tensor.NumberTypes})
-	Div     = division(row{Name: "Div", Types: tensor.NumberTypes, ULPs: 3, ExactOnCPU: true})
-	Mod     = division(row{Name: "Mod", Types: tensor.RealTypes})
-	Maximum = binary(row{Name: "Maximum", Types: tensor.RealTypes, EitherZero: true})
-	Minimum = binary(row{Name: "Minimum", Types: tensor.RealTypes, EitherZero: true})
-	Pow     = binary(row{Name: "Pow", Types: tensor.FloatTypes, ULPs: 16})
-	And     = binary(row{Name: "And", Types: boolType})
-	Or      = binary(row{Name: "Or", Types: boolType})
-	Xor     = binary(row{Name: "Xor", Types: boolType})
+	Add        = binary(row{Name: "Add", Types: tensor.NumberTypes})
+	Sub        = binary(row{Name: "Sub", Types: tensor.NumberTypes})
+	Mul        = binary(row{Name: "Mul", Types: tensor.NumberTypes})
+	Div        = division(row{Name: "Div", Types: tensor.NumberTypes, ULPs: 3, ExactOnCPU: true})
+	Mod        = division(row{Name: "Mod", Types: tensor.RealTypes})
+	FloorDiv   = division(row{Name: "FloorDiv", Types: tensor.RealTypes, ULPs: 1})
+	Remainder  = division(row{Name: "Remainder", Types: tensor.RealTypes})
+	Maximum    = binary(row{Name: "Maximum", Types: tensor.RealTypes, EitherZero: true})
+	Minimum    = binary(row{Name: "Minimum", Types: tensor.RealTypes, EitherZero: true})
+	Pow        = power(row{Name: "Pow", Types: tensor.RealTypes, ULPs: 16})
+	Atan2      = binary(row{Name: "Atan2", Types: tensor.FloatTypes, ULPs: 6})
+	And        = bitwise("And", twoInputs)
+	Or         = bitwise("Or", twoInputs)
+	Xor        = bitwise("Xor", twoInputs)
+	ShiftLeft  = binary(row{Name: "ShiftLeft", Types: tensor.IntTypes})
+	ShiftRight = binary(row{Name: "ShiftRight", Types: tensor.IntTypes})
 )
 
 // These take a and b, and give bool.
@@ -44,9 +52,9 @@ var (
 	GreaterEqual = binary(row{Name: "GreaterEqual", Types: tensor.RealTypes, Result: tensor.Bool})
 )
 
-// These take input.
+// These take input. A kernel of Not gets integers only if its Types lists them.
 var (
-	Not        = unary(row{Name: "Not", Types: boolType})
+	Not        = bitwise("Not", oneInput)
 	Neg        = unary(row{Name: "Neg", Types: tensor.RealTypes})
 	Abs        = unary(row{Name: "Abs", Types: tensor.RealTypes})
 	Sign       = unary(row{Name: "Sign", Types: tensor.RealTypes, EitherZero: true})
@@ -61,6 +69,12 @@ var (
 	Log        = unary(row{Name: "Log", Types: tensor.FloatTypes, ULPs: 4})
 	Sin        = unary(row{Name: "Sin", Types: tensor.FloatTypes, ULPs: 4})
 	Cos        = unary(row{Name: "Cos", Types: tensor.FloatTypes, ULPs: 4})
+	Log1p      = unary(row{Name: "Log1p", Types: tensor.FloatTypes, ULPs: 6})
+	Expm1      = unary(row{Name: "Expm1", Types: tensor.FloatTypes, ULPs: 6})
+	Tan        = unary(row{Name: "Tan", Types: tensor.FloatTypes, ULPs: 6})
+	Asin       = unary(row{Name: "Asin", Types: tensor.FloatTypes, ULPs: 6})
+	Acos       = unary(row{Name: "Acos", Types: tensor.FloatTypes, ULPs: 6})
+	Atan       = unary(row{Name: "Atan", Types: tensor.FloatTypes, ULPs: 6})
 	Tanh       = unary(row{Name: "Tanh", Types: tensor.FloatTypes, ULPs: 5, Saturates: 20})
 	Erf        = unary(row{Name: "Erf", Types: tensor.FloatTypes, ULPs: 16, Saturates: 20})
 	Sigmoid    = unary(row{Name: "Sigmoid", Types: tensor.FloatTypes, ULPs: 8})
@@ -70,8 +84,11 @@ var (
 // Where takes condition, a and b.
 var Where = define(row{Name: "Where", Types: tensor.AllTypes}, append(of("Bool", "condition"), twoInputs...))
 
-// Clip takes input, low and high.
-var Clip = define(row{Name: "Clip", Types: tensor.RealTypes, EitherZero: true}, of("T", "input", "low", "high"))
+// Clip takes input, and an optional low and high.
+var Clip = clip(row{Name: "Clip", Types: tensor.RealTypes, EitherZero: true})
+
+// OmittedBound is the extension of [Clip] for a call whose low or high is nil.
+const OmittedBound = "omitted bound"
 
 // GELUParams choose between the erf form and the tanh form.
 type GELUParams struct {
@@ -119,27 +136,64 @@ func define(r row, inputs []dispatch.Argument) *dispatch.Op[ElementwiseParams] {
 func unary(r row) *dispatch.Op[ElementwiseParams]  { return define(r, oneInput) }
 func binary(r row) *dispatch.Op[ElementwiseParams] { return define(r, twoInputs) }
 
-var errZeroDivisor = errors.New("b holds 0, and an integer cannot be divided by zero")
+func bitwise(name string, inputs []dispatch.Argument) *dispatch.Op[ElementwiseParams] {
+	r := row{Name: name, Types: boolType | tensor.IntTypes}
+	def := definition[ElementwiseParams](r, inputs)
+	def.OptIn = dispatch.Types{"T": tensor.IntTypes}
+	return table.Add(def, nil, r)
+}
 
-func division(r row) *dispatch.Op[ElementwiseParams] {
-	def := definition[ElementwiseParams](r, twoInputs)
+// guarded returns the definition of an op that refuses a b of some dtypes if it is bad.
+func guarded(r row, types tensor.TypeSet, isBad func(b *dispatch.Operand) bool, fault string) dispatch.Definition[ElementwiseParams] {
+	def, err := definition[ElementwiseParams](r, twoInputs), errors.New(fault)
 	def.Check = func(c *dispatch.Check, _ *ElementwiseParams) error {
-		if a := c.Input(0); a.Len() == 0 || !tensor.IntTypes.Has(a.DType()) {
+		if a := c.Input(0); a.Len() == 0 || !types.Has(a.DType()) {
 			c.SkipGuard()
 		}
 		return broadcast(c, twoInputs)
 	}
 	def.Guard = dispatch.Guard[ElementwiseParams]{
 		Input: "b",
-		Fault: errZeroDivisor.Error(),
+		Fault: fault,
 		Check: func(_ *dispatch.Call, b *dispatch.Operand, _ *ElementwiseParams) error {
-			if integers(b, new(elementwise.Integers)).HasZero() {
-				return errZeroDivisor
+			if isBad(b) {
+				return err
 			}
 			return nil
 		},
 	}
+	return def
+}
+
+func division(r row) *dispatch.Op[ElementwiseParams] {
+	hasZero := func(b *dispatch.Operand) bool { return integers(b, new(elementwise.Integers)).HasZero() }
+	return table.Add(guarded(r, tensor.IntTypes, hasZero, "b holds 0, and an integer cannot be divided by zero"), nil, r)
+}
+
+func power(r row) *dispatch.Op[ElementwiseParams] {
+	hasNegative := func(b *dispatch.Operand) bool { return integers(b, new(elementwise.Integers)).HasNegative() }
+	def := guarded(r, tensor.IntTypes&^unsignedTypes, hasNegative, "b holds a negative exponent, which an integer cannot be raised to")
+	def.OptIn = dispatch.Types{"T": tensor.IntTypes}
 	return table.Add(def, nil, r)
+}
+
+// clip borrows the formulas of Maximum or Minimum where a bound is omitted.
+func clip(r row) *dispatch.Op[ElementwiseParams] {
+	inputs := of("T", "input", "low", "high")
+	inputs[1].Optional, inputs[2].Optional = true, true
+	def := definition[ElementwiseParams](r, inputs)
+	def.Check = func(c *dispatch.Check, p *ElementwiseParams) error {
+		for bound := range 2 {
+			if c.Input(1+bound) == nil {
+				p.omitted |= 1 << bound
+			}
+		}
+		return broadcast(c, inputs)
+	}
+	def.Extensions = map[string]func(*ElementwiseParams) bool{OmittedBound: func(p *ElementwiseParams) bool { return p.omitted != 0 }}
+	borrowed := func(name string, args ...int) row { return row{Name: name, Types: r.Types, Args: args} }
+	return table.Add(def, func(p *ElementwiseParams) int { return int(p.omitted) },
+		r, borrowed("Minimum", 0, 2), borrowed("Maximum", 0, 1), borrowed("Maximum", 0, 0))
 }
 
 func gelu(erfForm, tanhForm row) *dispatch.Op[GELUParams] {
@@ -187,7 +241,7 @@ func checkCast(c *dispatch.Check, p *CastParams) error {
 func broadcast(c *dispatch.Check, inputs []dispatch.Argument) error {
 	first, alike := c.Input(0).Shape(), true
 	for i := 1; i < len(inputs); i++ {
-		alike = alike && slices.Equal(first, c.Input(i).Shape())
+		alike = alike && slices.Equal(first, shapeIfAny(c.Input(i)))
 	}
 	if alike {
 		c.AddOutput(first...)
@@ -195,7 +249,7 @@ func broadcast(c *dispatch.Check, inputs []dispatch.Argument) error {
 	}
 	shape, rank := dims{1, 1, 1, 1, 1, 1, 1, 1}, 0
 	for i := range inputs {
-		own := c.Input(i).Shape()
+		own := shapeIfAny(c.Input(i))
 		rank = max(rank, len(own))
 		for axis, dim := range own {
 			switch joint := &shape[len(shape)-len(own)+axis]; {
@@ -210,10 +264,20 @@ func broadcast(c *dispatch.Check, inputs []dispatch.Argument) error {
 	return nil
 }
 
+// shapeIfAny takes an omitted input for a scalar.
+func shapeIfAny(o *dispatch.Operand) []int {
+	if o == nil {
+		return nil
+	}
+	return o.Shape()
+}
+
 func errBroadcast(c *dispatch.Check, inputs []dispatch.Argument, axis int) error {
-	shapes := make([]string, len(inputs))
+	var shapes []string
 	for i, input := range inputs {
-		shapes[i] = fmt.Sprint(input.Name, " ", c.Input(i).Shape())
+		if c.Input(i) != nil {
+			shapes = append(shapes, fmt.Sprint(input.Name, " ", c.Input(i).Shape()))
+		}
 	}
 	return fmt.Errorf("the shapes of %s do not broadcast: want their lengths on axis %d to be equal, or 1", strings.Join(shapes, " and "), axis)
 }

@@ -56,11 +56,18 @@ func checkTakeAlong(c *dispatch.Check, p *GatherParams) error {
 	if err := resolveAxis(c, &p.Axis); err != nil {
 		return err
 	}
-	from, indices := c.Input(0).Shape(), c.Input(1).Shape()
-	if !matchExcept(p.Axis, from, indices) {
-		return fmt.Errorf("indices has shape %v, want the input's, %v, except on axis %d", indices, from, p.Axis)
+	if err := indicesAlong(c, p.Axis); err != nil {
+		return err
 	}
-	c.AddOutput(indices...)
+	c.AddOutput(c.Input(1).Shape()...)
+	return nil
+}
+
+// indicesAlong checks that the indices have a line for each of the input's.
+func indicesAlong(c *dispatch.Check, axis int) error {
+	if from, indices := c.Input(0).Shape(), c.Input(1).Shape(); !matchExcept(axis, from, indices) {
+		return fmt.Errorf("indices has shape %v, want the input's, %v, except on axis %d", indices, from, axis)
+	}
 	return nil
 }
 

@@ -2,6 +2,7 @@ package opdef
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/view"
@@ -25,6 +26,42 @@ var (
 	Max  = oneToOne("Max", tensor.RealTypes, checkExtreme)
 	Min  = oneToOne("Min", tensor.RealTypes, checkExtreme)
 )
+
+// These take input, which can be empty. Their outputs are then false and true.
+var (
+	Any = oneToOne("Any", boolType, checkReduce)
+	All = oneToOne("All", boolType, checkReduce)
+)
+
+// VarParams are [ReduceParams], and what to take from the count before dividing by it.
+type VarParams struct {
+	Axes       []int `attr:"axes,optional"`
+	KeepDims   bool  `attr:"keepdims,optional"`
+	Correction int   `attr:"correction,optional"`
+
+	Reduced [tensor.MaxRank]bool
+	Divisor float64 // the count less the correction. It is NaN if that is not positive, or the count is 0
+}
+
+// Var takes input, which can be empty.
+var Var = oneToOne("Var", tensor.FloatTypes, checkVar)
+
+func checkVar(c *dispatch.Check, p *VarParams) error {
+	reduce := ReduceParams{Axes: p.Axes, KeepDims: p.KeepDims}
+	if err := checkReduce(c, &reduce); err != nil {
+		return err
+	}
+	count := 1.0
+	for axis, dim := range c.Input(0).Shape() {
+		if reduce.Reduced[axis] {
+			count *= float64(dim)
+		}
+	}
+	if p.Reduced, p.Divisor = reduce.Reduced, count-float64(p.Correction); p.Divisor <= 0 || count == 0 {
+		p.Divisor = math.NaN()
+	}
+	return nil
+}
 
 var unsignedTypes = tensor.SetOf(tensor.U8, tensor.U16, tensor.U32, tensor.U64)
 

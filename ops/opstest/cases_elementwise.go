@@ -11,13 +11,18 @@ import (
 
 // customCases has what some elementwise ops need beyond their rows in the table.
 var customCases = map[string]family{
-	"GELU":  {gelu, tolerance{slack: geluSlack}},
-	"Cast":  {cast, tolerance{}},
-	"Mul":   {product, tolerance{slack: complexSlack}},
-	"Div":   {quotient, tolerance{slack: complexSlack}},
-	"Mod":   {quotient, tolerance{}},
-	"Pow":   {power, tolerance{}},
-	"Where": {where, tolerance{sameBits: true}},
+	"GELU":       {gelu, tolerance{slack: geluSlack}},
+	"Cast":       {cast, tolerance{}},
+	"Mul":        {product, tolerance{slack: complexSlack}},
+	"Div":        {quotient, tolerance{slack: complexSlack}},
+	"Mod":        {quotient, tolerance{}},
+	"FloorDiv":   {quotient, tolerance{}},
+	"Remainder":  {quotient, tolerance{}},
+	"ShiftLeft":  {shift, tolerance{}},
+	"ShiftRight": {shift, tolerance{}},
+	"Clip":       {clip, tolerance{}},
+	"Pow":        {power, tolerance{}},
+	"Where":      {where, tolerance{sameBits: true}},
 }
 
 func init() {
@@ -147,7 +152,44 @@ func quotient(g *generator) call {
 	return c
 }
 
+// shift has counts around the width half of the time.
+func shift(g *generator) call {
+	c := elementwise(2)(g)
+	if counts := c.inputs[1]; g.oneIn(2) {
+		for i := range counts.len() {
+			counts.setBits(i, uint64(g.between(-2, 8*g.dtype.Size()+2)))
+		}
+	}
+	return c
+}
+
+func clip(g *generator) call {
+	c := elementwise(3)(g)
+	for bound := 1; bound <= 2; bound++ {
+		if g.oneIn(4) {
+			c.inputs[bound] = nil
+		}
+	}
+	return c
+}
+
+func integerPower(g *generator) call {
+	c := shift(g)
+	exponents, signed := c.inputs[1], tensor.SetOf(tensor.I8, tensor.I16, tensor.I32, tensor.I64).Has(g.dtype)
+	for i := 0; signed && i < exponents.len(); i++ {
+		exponents.element(i)[g.dtype.Size()-1] &= 0x7f
+	}
+	if signed && g.wantsBadData() && c.inputs[0].len() > 0 && exponents.len() > 0 {
+		exponents.setBits(g.IntN(exponents.len()), math.MaxUint64)
+		exponents.fixed, c.badData = true, true
+	}
+	return c
+}
+
 func power(g *generator) call {
+	if tensor.IntTypes.Has(g.dtype) {
+		return integerPower(g)
+	}
 	if g.oneIn(2) {
 		return elementwise(2)(g)
 	}

@@ -164,6 +164,8 @@ func dotSlack(t *trial) []float64 {
 	switch shape := t.inputs[0].shape; t.op {
 	case "AvgPool2D":
 		terms = numeric.Product(t.attrs["kernel"].([]int))
+	case "ConvTranspose2D":
+		terms = t.inputs[1].len() / t.inputs[1].shape[1]
 	case "Conv2D":
 		terms = numeric.Product(t.inputs[1].shape[1:])
 	default:

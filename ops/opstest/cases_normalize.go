@@ -20,6 +20,7 @@ func init() {
 	define(alongAxis(logits), tolerance{ulps: 4, eitherZero: true, slack: logSoftmaxSlack}, "LogSoftmax")
 	define(norm(true), tolerance{ulps: 4, eitherZero: true, slack: normSlack(true)}, "LayerNorm")
 	define(norm(false), tolerance{ulps: 4, slack: normSlack(false)}, "RMSNorm")
+	define(groupNorm, tolerance{ulps: 4, eitherZero: true, slack: normSlack(true)}, "GroupNorm")
 }
 
 // masked has -Inf in many places, and so at times in all of a short line or the start of a long one.
@@ -58,14 +59,30 @@ func norm(takesBias bool) func(*generator) call {
 	}
 }
 
+func groupNorm(g *generator) call {
+	shape := g.shape(2)
+	groups := pick(g, 1, max(shape[1], 1), g.between(2, 4))
+	shape[1] = numeric.RoundUp(shape[1], groups)
+	c := callOf(attrs{"groups": groups, "epsilon": pick(g, 1e-5, 1e-5, 1e-12, 0.5)}, g.data(shape, activations...), g.data(shape[1:2], standard))
+	if !g.oneIn(3) {
+		c.inputs = append(c.inputs, g.data(shape[1:2], standard))
+	}
+	return c
+}
+
 // normSlack allows for the errors of two sums: the mean's, which shifts a row, and the variance's, which scales it.
 func normSlack(centred bool) func(*trial) []float64 {
 	return func(t *trial) []float64 {
 		x, scale := t.inputs[0].floats(), t.inputs[1].floats()
-		n := float64(len(scale))
-		slack, sum := make([]float64, len(x)), 8+roundings(len(scale))
-		for start := 0; start < len(x); start += len(scale) {
-			row := x[start:][:len(scale)]
+		length, neighbours := len(scale), 1 // which share an element of the scale
+		if groups, ok := t.attrs["groups"].(int); ok {
+			neighbours = numeric.Product(t.inputs[0].shape[2:])
+			length = length / groups * neighbours
+		}
+		n := float64(length)
+		slack, sum := make([]float64, len(x)), 8+roundings(length)
+		for start := 0; start < len(x); start += length {
+			row := x[start:][:length]
 			divisor, epsilon := numeric.NormDivisor(max(slices.Max(row), -slices.Min(row)), t.attrs["epsilon"].(float64))
 			for i := range row {
 				row[i] /= divisor
@@ -81,7 +98,7 @@ func normSlack(centred bool) func(*trial) []float64 {
 			}
 			spread := math.Sqrt(variance + epsilon)
 			for i, v := range row {
-				slack[start+i] = sum * (math.Abs(v-mean) + magnitude) / spread * math.Abs(scale[i])
+				slack[start+i] = sum * (math.Abs(v-mean) + magnitude) / spread * math.Abs(scale[(start+i)/neighbours%len(scale)])
 			}
 		}
 		return slack

@@ -24,6 +24,9 @@ func init() {
 	define(reduction(false, ranked), tolerance{eitherZero: true}, "Max", "Min")
 	define(argExtreme, tolerance{}, "ArgMax", "ArgMin")
 	define(withLongSums(alongAxis(summands), "axis"), tolerance{eitherZero: true, slack: sumSlack}, "CumSum")
+	define(mostlyOneBool, tolerance{}, "Any", "All")
+	define(variance, tolerance{ulps: 4, eitherZero: true, slack: varianceSlack}, "Var")
+	define(arange, tolerance{ulps: 1, eitherZero: true}, "Arange")
 	define(topK, tolerance{}, "TopK")
 }
 
@@ -76,6 +79,39 @@ func reduction(takesEmpty bool, floats []distribution) func(*generator) call {
 		c.inputs = []*array{g.data(shape, floats...)}
 		return c
 	}
+}
+
+// mostlyOneBool has so few exceptions that some long lines have none.
+func mostlyOneBool(g *generator) call {
+	c, usual := reduction(true, nil)(g), byte(g.IntN(2))
+	x := c.inputs[0]
+	for i := range x.data {
+		x.data[i] = usual
+	}
+	for range min(g.IntN(4), x.len()) {
+		x.data[pick(g, 0, x.len()-1, g.IntN(x.len()))] = 1 - usual
+	}
+	return c
+}
+
+// squaresOverflow has a variance that fits the dtype, although the sum of the squares does not.
+var squaresOverflow = each(func(g *generator, f floatFormat) float64 { return (g.Float64() - 0.5) * math.Sqrt(f.largest()) })
+
+func variance(g *generator) call {
+	hugeConstant := each(func(_ *generator, f floatFormat) float64 { return 0.7 * f.largest() })
+	c := reduction(true, []distribution{
+		standard, integers, normal(0, 1e-2), normal(1000, 1), constant, sorted, squaresOverflow, hugeConstant, withSpecials(standard, zeroOrNonFinite),
+	})(g)
+	c.attrs["correction"] = pick(g, 0, 0, 1, 1, 3)
+	return c
+}
+
+// varianceSlack is in proportion to the variance alone, so that a large mean must cost nothing.
+func varianceSlack(t *trial) []float64 { return scaled(t.want[0].floats(), 16+2*roundings(t.terms())) }
+
+func arange(g *generator) call {
+	length := pick(g, 0, 1, g.length(64), g.length(4096), g.length(4096), g.between(60_000, 70_000))
+	return callOf(attrs{"length": length}, g.data(nil, standard, integers, normal(0, 1000)), g.data(nil, standard, integers, normal(0, 1e-3)))
 }
 
 // axisOf prefers the last axis, as callers do.

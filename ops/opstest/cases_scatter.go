@@ -8,7 +8,10 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-func init() { define(scatter, tolerance{eitherZero: true, slack: scatterSlack}, "Scatter") }
+func init() {
+	define(scatter, tolerance{eitherZero: true, slack: scatterSlack}, "Scatter")
+	define(putAlong, tolerance{eitherZero: true, slack: scatterSlack}, "PutAlong")
+}
 
 func scatter(g *generator) call {
 	shape := g.shape(1)
@@ -20,11 +23,22 @@ func scatter(g *generator) call {
 	if len(shape) == tensor.MaxRank || g.wantsBadData() {
 		indexShape = []int{max(n, 1)}
 	}
-	c, combine := g.lookup(shape, axis, indexShape), "none"
+	return g.withUpdates(g.lookup(shape, axis, indexShape), slices.Concat(shape[:axis], indexShape, shape[axis+1:]))
+}
+
+func putAlong(g *generator) call {
+	shape := g.shape(1)
+	axis, indexShape := g.IntN(len(shape)), slices.Clone(shape)
+	shape[axis] = pick(g, 1, 3, shape[axis]/8, shape[axis], shape[axis], 2*shape[axis])
+	return g.withUpdates(g.lookup(shape, axis, indexShape), indexShape)
+}
+
+// withUpdates finishes a call that has its input and indices.
+func (g *generator) withUpdates(c call, updateShape []int) call {
+	shape, combine := c.inputs[0].shape, "none"
 	if tensor.RealTypes.Has(g.dtype) {
 		combine = []string{"add", "none", "max", "add", "min"}[g.number%5]
 	}
-	updateShape := slices.Concat(shape[:axis], indexShape, shape[axis+1:])
 	c.attrs["combine"] = combine
 	switch combine {
 	case "none":

@@ -112,14 +112,14 @@ func newChain(steps []*step, shape *view.View, needed liveSet) *step {
 
 // add follows a step, and returns its name.
 func (b *chainBuilder) add(s *step) (name string) {
-	args := make([]*value, len(s.inputs))
-	for i, h := range s.inputs {
-		args[i] = b.read(h)
-	}
-	result := args[0]
-	if row := rowOf(s); row != nil {
-		last, out := s.inputs[len(args)-1].View(), s.outputs[0].View()
-		result = &value{args: args, node: fused.Node{Row: row, DType: tensor.DType(last.DType), Result: tensor.DType(out.DType)}}
+	var result *value
+	if row := rowOf(s); row == nil {
+		result = b.read(s.inputs[0])
+	} else {
+		result = &value{node: fused.Node{Row: row, Result: tensor.DType(s.outputs[0].View().DType)}}
+		for _, i := range row.Inputs() {
+			result.args, result.node.DType = append(result.args, b.read(s.inputs[i])), tensor.DType(s.inputs[i].View().DType)
+		}
 		b.nodes = append(b.nodes, result)
 	}
 	at := b.bind(s.outputs[0], true)

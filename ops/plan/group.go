@@ -50,6 +50,9 @@ func newGroup(s *step) *group {
 	out := s.outputs[0].View()
 	flat := out.Dense
 	for _, h := range s.inputs {
+		if h == nil {
+			continue
+		}
 		if clashes(h.View(), out) {
 			return g
 		}
@@ -75,7 +78,7 @@ func isElementwise(s *step) bool {
 		// A copy of a strided view is left to the kernels that transpose.
 		return (s.call.Op() == "Fill" || s.call.Op() == "Copy") && s.inputs[0].View().Dense
 	}
-	return rowOf(s) != nil && tensor.AllTypes.Has(tensor.DType(s.inputs[len(s.inputs)-1].View().DType))
+	return rowOf(s) != nil && tensor.AllTypes.Has(tensor.DType(s.inputs[0].View().DType))
 }
 
 // rowOf returns nil for a copy or a Fill.

@@ -59,3 +59,15 @@ func sineOfQuarters(a float64, quarters uint64) float64 {
 	}
 	return float64(1-int(quarters&2)) * r
 }
+
+// Tan is math.Tan, with a small relative error near 0 and its other zeros and poles too.
+func Tan(x float64) float64 { return Sin(x) / Cos(x) }
+
+// Atan2 is math.Atan2, which loses the sign of y where y/x underflows.
+func Atan2(y, x float64) float64 { return math.Copysign(math.Atan2(math.Abs(y), x), y) }
+
+// Asin is math.Asin, with a small error near ±1 too.
+func Asin(x float64) float64 { return Atan2(x, math.Sqrt(math.FMA(-x, x, 1))) }
+
+// Acos is math.Acos, with a small relative error near 1 too.
+func Acos(x float64) float64 { return Atan2(math.Sqrt(math.FMA(-x, x, 1)), x) }

@@ -33,6 +33,12 @@ func (x *Integers) FirstBadIndex(dim int) (index int64, found bool) {
 	return x.firstOutside(uint64(dim), 2*uint64(dim))
 }
 
+// HasNegative reports whether any element is below 0. x is signed.
+func (x *Integers) HasNegative() bool {
+	_, found := x.firstOutside(0, 1<<63)
+	return found
+}
+
 // HasZero reports whether any element is 0.
 func (x *Integers) HasZero() bool {
 	data, dt := x.Data, x.DType

@@ -21,6 +21,9 @@ var (
 	Mean = Op{panel: (*worker).mean, folds: true, short: 2, cost: 1}
 )
 
+// These are Max and Min for bools, which also take empty lines.
+var Any, All = Max, Min
+
 // These give an int64 for each line of one axis.
 var (
 	ArgMax = Op{panel: func(w *worker) { w.search(&simd.ArgMax, &simd.MergeArgMax, &simd.Max) }, ordered: true, indexes: true, short: 48, cost: 2}
@@ -113,7 +116,7 @@ func (w *worker) scan() {
 	w.sweepLeaves(&sweep{visit: rewrite, pass: &simd.Scan}, 0, w.leaves, carry)
 }
 
-// OfNothing sets dst to what Sum, Prod or Mean gives for x, whose lines are empty.
+// OfNothing sets dst to what Sum, Prod, Mean, Any or All gives for x, whose lines are empty.
 func (op *Op) OfNothing(dst *Array, x *Input) {
 	shape, value := x.Shape, 0.0
 	for axis, reduced := range x.Reduced {
@@ -122,7 +125,7 @@ func (op *Op) OfNothing(dst *Array, x *Input) {
 		}
 	}
 	switch op {
-	case &Prod:
+	case &Prod, &All:
 		value = 1
 	case &Mean:
 		value = math.NaN()

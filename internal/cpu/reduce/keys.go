@@ -10,7 +10,7 @@ import (
 
 type word = constraints.Unsigned
 
-// An ordering turns the bits of a dtype into keys: unsigned integers that are in the order that TopK wants.
+// An ordering turns the bits of a dtype into keys: unsigned integers that are in the order that Sort and TopK want.
 type ordering[W word] struct {
 	sign     W // the sign bit, if there is one
 	infinity W // the bits of +Inf, if there is one
@@ -36,6 +36,16 @@ func (o ordering[W]) key(bits W) W {
 		return ^W(0)
 	}
 	return o.sign + (magnitude ^ negative) - negative
+}
+
+// element undoes key. It reports false for the keys that several elements share.
+func (o ordering[W]) element(key W) (bits W, exact bool) {
+	if o.infinity == 0 {
+		return key ^ o.sign, true
+	}
+	negative := key>>(8*unsafe.Sizeof(key)-1) - 1
+	magnitude := (key - o.sign + negative) ^ negative
+	return magnitude | o.sign&negative, magnitude-1 < o.infinity
 }
 
 // readKeys sets keys to the keys of x's elements, plus lift. It is not inlined, so that all it needs stays in registers.

@@ -1,5 +1,5 @@
 // Package reduce computes, on the host, the ops that work along lines of an array: folds, searches, running sums,
-// Softmax, the norms and TopK.
+// Softmax, the norms, TopK and Sort.
 //
 // A line is the elements that differ only in the reduced axes. A call groups lines into panels and cuts each panel
 // into segments, so that one segment of one panel, a tile, fits the L1 cache (plan.go). An op is a few sweeps of

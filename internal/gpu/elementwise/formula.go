@@ -37,6 +37,9 @@ func elementOf(dt tensor.DType) element {
 	return element{dt.String(), value, dt.Size()}
 }
 
+// unsigned returns the name of the unsigned integer that is as wide as e's value.
+func (e element) unsigned() string { return "u" + strconv.Itoa(8*min(max(e.width, 4), 8)) }
+
 // bitsOf returns an element that carries the bits of a dt unchanged.
 func bitsOf(dt tensor.DType) element {
 	for _, same := range unsigned.List() {
@@ -53,6 +56,7 @@ type family struct {
 	name     string
 	inputs   int
 	perDType bool // gives float16 and bfloat16 separate modules, because one for both would be slow to build
+	rolled   bool // has a copy of a formula for one word of a pack and not for all four, which makes its modules small
 }
 
 // A formula is what an op computes for one dtype.
@@ -65,10 +69,20 @@ type formula struct {
 
 // on returns a formula for each of dtypes, whose result has the same dtype. In the expression, V is the type
 // of the inputs, in which narrow integers have 32 bits and half types are float. U is the unsigned integer
-// of that size, and $V stands for the name of V.
+// of that size, and $V and $U stand for their names.
 func (f family) on(dtypes tensor.TypeSet, expression string) (formulas []formula) {
 	for _, dt := range dtypes.List() {
 		formulas = append(formulas, f.formula(dt, dt, expression))
+	}
+	return formulas
+}
+
+// onBits is [family.on] for integers whose sign does not matter, so that those of one width share a formula.
+func (f family) onBits(dtypes tensor.TypeSet, expression string) []formula {
+	formulas := f.on(dtypes, expression)
+	for i, own := range formulas {
+		bits := bitsOf(own.dtype)
+		formulas[i].output, formulas[i].first, formulas[i].others = bits, bits, bits
 	}
 	return formulas
 }
@@ -84,7 +98,7 @@ func (f family) test(dtypes tensor.TypeSet, expression string) []formula {
 
 func (f family) formula(input, output tensor.DType, expression string) formula {
 	in := elementOf(input)
-	return formula{f, input, elementOf(output), in, in, strings.ReplaceAll(expression, "$V", in.value)}
+	return formula{f, input, elementOf(output), in, in, strings.NewReplacer("$V", in.value, "$U", in.unsigned()).Replace(expression)}
 }
 
 func (f *formula) needsFP64() bool {
@@ -93,8 +107,8 @@ func (f *formula) needsFP64() bool {
 
 // source returns f as a use of the macro FORMULA, which kernels/map.cl and chain.cl define.
 func (f *formula) source(number int) string {
-	text := fmt.Sprintf("FORMULA(%d, %s, %s, %s, %s, %s, u%d, (%s))", number,
-		f.output.name, f.first.name, f.first.value, f.others.name, f.others.value, 8*min(max(f.others.width, 4), 8), f.expression)
+	text := fmt.Sprintf("FORMULA(%d, %s, %s, %s, %s, %s, %s, (%s))", number,
+		f.output.name, f.first.name, f.first.value, f.others.name, f.others.value, f.others.unsigned(), f.expression)
 	if f.needsFP64() {
 		return "IF_FP64(" + text + ")"
 	}

@@ -108,6 +108,7 @@ func (m *module) declare() {
 		Name: m.name(), Files: sources, Source: "kernels/map.cl", NoContraction: true,
 		Defines: []string{
 			fmt.Sprint("INPUTS=", m.family.inputs), fmt.Sprint("LANES=", m.lanes), fmt.Sprint("DEPTH=", m.depth),
+			gpu.DefineFlag("ROLLED", m.family.rolled),
 			fmt.Sprintf("WIDTH(k)=((k) == 0 ? %d : (k) == 1 ? %d : %d)", w[0], w[1], w[m.family.inputs]),
 			"FORMULAS=" + formulas.String(),
 		},

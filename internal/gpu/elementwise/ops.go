@@ -27,17 +27,26 @@ var (
 	division = family{name: "division", inputs: 2}
 	power    = family{name: "power", inputs: 2, perDType: true}
 	ternary  = family{name: "ternary", inputs: 3}
+
+	rareUnary  = family{name: "rare_unary", inputs: 1, rolled: true}
+	rareBinary = family{name: "rare_binary", inputs: 2, rolled: true}
 )
+
+const quotient, rest = "IS_MINUS_ONE(b) ? 0 - (U)a : a / DIVISOR(b)", "a % DIVISOR(b)"
 
 // ops has the formulas of each row of internal/kernels/table, by its name.
 // A formula is C, in the inputs a, b and c, which are of type V: see [family.on].
 var ops = map[string]*Op{
-	"Add":     define(binary.on(ints, "(U)a + (U)b"), binary.on(floats, "a + b")),
-	"Sub":     define(binary.on(ints, "(U)a - (U)b"), binary.on(floats, "a - b")),
-	"Mul":     define(binary.on(ints, "(U)a * (U)b"), binary.on(floats, "a * b")),
-	"Div":     define(division.on(ints, "IS_MINUS_ONE(b) ? 0 - (U)a : a / DIVISOR(b)"), binary.on(floats, "quotient_$V(a, b)")),
-	"Mod":     define(division.on(ints, "a % DIVISOR(b)"), power.on(floats, "fmod(a, b)")),
-	"Pow":     define(power.on(floats, "pow(a, b)")),
+	"Add": define(binary.on(ints, "(U)a + (U)b"), binary.on(floats, "a + b")),
+	"Sub": define(binary.on(ints, "(U)a - (U)b"), binary.on(floats, "a - b")),
+	"Mul": define(binary.on(ints, "(U)a * (U)b"), binary.on(floats, "a * b")),
+	"Div": define(division.on(ints, quotient), binary.on(floats, "quotient_$V(a, b)")),
+	"Mod": define(division.on(ints, rest), power.on(floats, "fmod(a, b)")),
+	"Pow": define(power.on(floats, "pow(a, b)"), rareBinary.on(ints, "power_$U((*faulted |= IS_NEGATIVE(b), a), b)")),
+	"FloorDiv": define(rareBinary.on(signed, "b == -1 ? 0 - (U)a : a / DIVISOR(b) - ROUNDS_UP(a, DIVISOR(b))"),
+		division.on(unsigned, quotient), rareBinary.on(floats, "floor_divide_$V(a, b)")),
+	"Remainder": define(rareBinary.on(signed, "a % DIVISOR(b) + (ROUNDS_UP(a, DIVISOR(b)) ? b : 0)"),
+		division.on(unsigned, rest), rareBinary.on(floats, "remainder_$V(a, b)")),
 	"Maximum": define(binary.on(ints, "max(a, b)"), binary.on(floats, "MAXIMUM(a, b)")),
 	"Minimum": define(binary.on(ints, "min(a, b)"), binary.on(floats, "MINIMUM(a, b)")),
 	"Clip":    define(ternary.on(ints, "min(max(a, b), c)"), ternary.on(floats, "MINIMUM(MAXIMUM(a, b), c)")),
@@ -50,10 +59,13 @@ var ops = map[string]*Op{
 	"GreaterEqual": define(compare.test(reals, "a >= b")),
 	"IsNaN":        define(unary.test(floats, "a != a")),
 
-	"And": define(compare.on(bools, "a & b")),
-	"Or":  define(compare.on(bools, "a | b")),
-	"Xor": define(compare.on(bools, "a ^ b")),
-	"Not": define(unary.on(bools, "!a")),
+	"And": define(compare.on(bools, "a & b"), binary.onBits(ints, "a & b")),
+	"Or":  define(compare.on(bools, "a | b"), binary.onBits(ints, "a | b")),
+	"Xor": define(compare.on(bools, "a ^ b"), binary.onBits(ints, "a ^ b")),
+	"Not": define(unary.on(bools, "!a"), unary.onBits(ints, "~a")),
+
+	"ShiftLeft":  define(rareBinary.onBits(ints, "b < BITS ? a << b : 0")),
+	"ShiftRight": define(rareBinary.on(signed, "a >> min((U)b, BITS - 1)"), rareBinary.on(unsigned, "b < BITS ? a >> b : 0")),
 
 	"Neg":   define(unary.on(ints, "0 - (U)a"), unary.on(floats, "-a")),
 	"Abs":   define(unary.on(signed, "a < 0 ? 0 - (U)a : a"), unary.on(unsigned, "a"), unary.on(floats, "fabs(a)")),
@@ -76,6 +88,13 @@ var ops = map[string]*Op{
 	"GELUTanh":   define(function.on(floats&^halves, "gelu_tanh_$V(a)"), function.on(halves, "fast_gelu_tanh(a)")),
 	"Sin":        define(trig.on(floats, "sin(a)")),
 	"Cos":        define(trig.on(floats, "cos(a)")),
+	"Tan":        define(rareUnary.on(floats, "tan(a)")),
+	"Asin":       define(rareUnary.on(floats, "asin(a)")),
+	"Acos":       define(rareUnary.on(floats, "acos(a)")),
+	"Atan":       define(rareUnary.on(floats, "atan(a)")),
+	"Expm1":      define(rareUnary.on(floats, "expm1(a)")),
+	"Log1p":      define(rareUnary.on(floats, "log1p(a)")),
+	"Atan2":      define(rareBinary.on(floats, "atan2(a, b)")),
 
 	"Where": define(where()),
 }

@@ -29,7 +29,7 @@ type scatterParams struct {
 	columnGroups             gpu.Divisor
 	chunk                    uint32
 	axes                     gpu.Axes
-	strides                  [2]gpu.Strides
+	strides                  [3]gpu.Strides
 }
 
 // A scatter is the part of a call that one sort serves.
@@ -51,7 +51,10 @@ type scatter struct {
 //	a short axis  tables in shared memory, and a launch that merges them
 //	any other     a radix sort of the indices, and a segmented reduction or a copy of each index's last update
 func Scatter(q *gpu.Queue, s *loop.Scatter, dst, updates, indices gpu.Operand, scratch gpu.Arena, fault driver.Memory) error {
-	width := dst.DType.Size()
+	width, ownIndices := dst.DType.Size(), s.Slice.Operands > indexOperand
+	if ownIndices && s.Count > mostComparedInLine {
+		return scatterLines(q, s, dst, updates, indices, scratch, fault)
+	}
 	t := scatter{q: q, scratch: scratch, dst: dst.Memory, updates: updates.Memory, indices: indices.Memory, fault: fault}
 	t.chooseArithmetic(dst.DType, s.Combine)
 	t.params.updateStep = int64(s.UpdateStep)
@@ -80,7 +83,7 @@ func (t *scatter) run(m *move, combine loop.Combine) (err error) {
 	// Comparing every index with every other is worth it while that costs less than the sort's launches.
 	const alwaysFew, mostFew, mostComparisons = 8, 256, 1 << 26
 	count, columns := int(t.params.list.count), m.Len()
-	few := count <= alwaysFew || count <= mostFew && columns <= mostComparisons/(count*count)
+	few := count <= alwaysFew || m.Operands > indexOperand || count <= mostFew && columns <= mostComparisons/(count*count)
 	if !few && combine != loop.Assign && t.suitsHistogram(columns) {
 		return m.eachPiece(func(piece move) error { return t.histogram(&piece) })
 	}
@@ -93,7 +96,9 @@ func (t *scatter) run(m *move, combine loop.Combine) (err error) {
 		if combine != loop.Assign {
 			return t.fold(&piece)
 		}
-		piece.widen(2)
+		if piece.Operands == indexOperand {
+			piece.widen(2)
+		}
 		p := t.describe(&piece)
 		return t.launchRows(scatterAssign.of(piece.width).Kernel, count, &p, t.dst, t.updates, t.indices, t.fault, t.entries)
 	})
@@ -103,6 +108,7 @@ func (t *scatter) run(m *move, combine loop.Combine) (err error) {
 func (t *scatter) describe(m *move) scatterParams {
 	p := t.params
 	p.dst, p.updates, p.columns = int64(m.Offsets[dstOperand]), int64(m.Offsets[srcOperand]), uint32(m.Len())
+	p.list.lookup.origin += int64(m.Offsets[indexOperand])
 	m.describe(m.Rank, &p.axes, p.strides[:])
 	return p
 }

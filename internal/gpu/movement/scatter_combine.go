@@ -26,7 +26,7 @@ var (
 		Name: "scatter_histogram", Files: sources, Source: "kernels/scatter_histogram.cl", GroupSize: 128,
 		Defines: []string{gpu.Define("BINS", histogramBins)},
 	}, "scatter_histogram", combinedTypes)
-	histogramMerges = siblingSet(histograms, "merge_histogram")
+	histogramMerges = histograms.Sibling("merge_histogram")
 )
 
 // foldKernels are the entry points of kernels/scatter_fold.cl.
@@ -37,18 +37,7 @@ func declareFolds(name string, pack int, types tensor.TypeSet) foldKernels {
 		Name: name, Files: sources, Source: "kernels/scatter_fold.cl", GroupSize: 128,
 		Defines: []string{gpu.Define("PACK", pack), gpu.Define("CHUNK", foldChunk)},
 	}, "scatter_fold", types)
-	return foldKernels{few: siblingSet(set, "scatter_few"), updates: set, partials: siblingSet(set, "fold_partials")}
-}
-
-// siblingSet returns another entry point of the same modules.
-func siblingSet(set *gpu.KernelSet, entry string) *gpu.KernelSet {
-	var siblings gpu.KernelSet
-	for dt, k := range set {
-		if k != nil {
-			siblings[dt] = k.Module.Kernel(entry)
-		}
-	}
-	return &siblings
+	return foldKernels{few: set.Sibling("scatter_few"), updates: set, partials: set.Sibling("fold_partials")}
 }
 
 // chooseArithmetic reduces every way to combine to a sum or a maximum, of floats or unsigned integers.
@@ -82,7 +71,7 @@ func (t *scatter) partialSize() int { return max(4, t.dtype.Size()) }
 func (t *scatter) fold(m *move) error {
 	kernels, pack, last := &scalarFolds, 1, m.Rank-1
 	aligned := (m.rowBytes()|m.rowAlignment(dstOperand, last)|m.rowAlignment(srcOperand, last))%(foldPack*m.width) == 0
-	if aligned && packedTypes.Has(t.dtype) && m.inner(dstOperand) == m.width && m.inner(srcOperand) == m.width {
+	if aligned && m.Operands == indexOperand && packedTypes.Has(t.dtype) && m.inner(dstOperand) == m.width && m.inner(srcOperand) == m.width {
 		kernels, pack = &packedFolds, foldPack
 		m.Shape[last] /= pack
 		m.Strides[dstOperand][last], m.Strides[srcOperand][last] = pack*m.width, pack*m.width

@@ -104,6 +104,8 @@ type normalizing struct {
 	lines       lines
 	params      normalizeParams
 	scale, bias driver.Memory
+
+	onlySummarizes bool // which the kernels for short and for spread lines cannot
 }
 
 // Softmax stores the softmax along an axis of src, or its logarithm, in dst, which may be the very same view.

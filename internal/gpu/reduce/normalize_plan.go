@@ -29,7 +29,7 @@ func (n *normalizing) plan() (normalizePlan, error) {
 		}
 	}
 	switch {
-	case !l.worthVectorizing():
+	case !l.worthVectorizing() || n.onlySummarizes:
 	case l.oneRun() && l.length < leastOddVectors*vectorLanes(l.dtype):
 		if plan, err := n.planShort(); err != nil || plan.lanes <= plan.function.GroupSize {
 			return plan, err
@@ -65,7 +65,7 @@ func (n *normalizing) suits(k rowKernels, groupSize int) bool {
 	l, units := &n.lines, n.Queue.DeviceInfo().ComputeUnits
 	held := groupSize * capacityOf(l.dtype, k.capacity)
 	switch {
-	case k.portable[elementNumbers[l.dtype]] == nil:
+	case k.portable[elementNumbers[l.dtype]] == nil || k.spread && n.onlySummarizes:
 		return false
 	case k.spread: // every compute unit has room for one group at least
 		return l.length <= held*min(units, groupSize)
@@ -127,51 +127,53 @@ func (n *normalizing) run() error {
 	return nil
 }
 
-func (n *normalizing) runPiece(plan normalizePlan) error {
+func (n *normalizing) launch(plan normalizePlan, stage uint32, summaries driver.Memory) error {
 	l := &n.lines
+	n.params.stage = stage
 	groups := n.params.lines.set(l, plan.subgroups, plan.function)
-	launch := func(stage uint32, summaries driver.Memory) error {
-		n.params.stage = stage
-		return gpu.Launch(n.Queue, plan.function, groups, &n.params, l.memory[dstOperand], l.memory[srcOperand], n.scale, n.bias, summaries)
-	}
-	chunks := l.chunks(plan.subgroups)
+	return gpu.Launch(n.Queue, plan.function, groups, &n.params, l.memory[dstOperand], l.memory[srcOperand], n.scale, n.bias, summaries)
+}
+
+func (n *normalizing) runPiece(plan normalizePlan) error {
+	chunks := n.lines.chunks(plan.subgroups)
 	if plan.spread {
 		workspace, err := n.newWorkspace(chunks)
 		if err != nil {
 			return err
 		}
 		n.params.chunks = uint32(chunks)
-		return launch(stageWhole, workspace)
+		return n.launch(plan, stageWhole, workspace)
 	}
 	if chunks == 1 {
-		return launch(stageWhole, nil)
+		return n.launch(plan, stageWhole, nil)
 	}
-	summaries, err := n.newSummaries(chunks)
+	summaries, err := n.summarize(plan, n.lines.count())
 	if err != nil {
 		return err
 	}
-	if err := launch(stageSummarize, summaries); err != nil {
-		return err
-	}
-	for chunks > 1 {
-		if summaries, chunks, err = n.mergeSummaries(summaries, chunks); err != nil {
-			return err
-		}
-	}
-	return launch(stageApply, summaries)
+	return n.launch(plan, stageApply, summaries)
 }
 
-func (n *normalizing) newSummaries(chunks int) (driver.Memory, error) {
-	return n.Scratch.Alloc(n.summaryBytes(chunks))
+// summarize returns a table of count summaries. If there are more lines, each is of every count'th.
+func (n *normalizing) summarize(plan normalizePlan, count int) (driver.Memory, error) {
+	chunks := n.lines.chunks(plan.subgroups) * (n.lines.count() / count)
+	summaries, err := n.Scratch.Alloc(n.summaryBytes(count * chunks))
+	if err == nil {
+		err = n.launch(plan, stageSummarize, summaries)
+	}
+	for chunks > 1 && err == nil {
+		summaries, chunks, err = n.mergeSummaries(summaries, count, chunks)
+	}
+	return summaries, err
 }
 
-func (n *normalizing) summaryBytes(chunks int) int {
-	return n.lines.count() * chunks * n.summaryFields * accumulatorOf(n.lines.dtype).Size()
+func (n *normalizing) summaryBytes(summaries int) int {
+	return summaries * n.summaryFields * accumulatorOf(n.lines.dtype).Size()
 }
 
 // newWorkspace returns the empty workspace of kernels/normalize_spread.cl, where a summary takes twice the room.
 func (n *normalizing) newWorkspace(chunks int) (driver.Memory, error) {
-	size := 2 * n.summaryBytes(chunks)
+	size := 2 * n.summaryBytes(n.lines.count()*chunks)
 	workspace, err := n.Scratch.Alloc(size)
 	if err != nil {
 		return nil, err
@@ -181,9 +183,9 @@ func (n *normalizing) newWorkspace(chunks int) (driver.Memory, error) {
 }
 
 // mergeSummaries returns a table with fewer summaries for each line.
-func (n *normalizing) mergeSummaries(summaries driver.Memory, chunks int) (merged driver.Memory, left int, err error) {
+func (n *normalizing) mergeSummaries(summaries driver.Memory, count, chunks int) (merged driver.Memory, left int, err error) {
 	const perLane, fewPerLane = 32, 4
-	table := tableLines(summaries, n.lines.count(), chunks, accumulatorOf(n.lines.dtype))
+	table := tableLines(summaries, count, chunks, accumulatorOf(n.lines.dtype))
 	function, err := n.function(n.merge, table.dtype)
 	if err != nil {
 		return nil, 0, err
@@ -192,7 +194,7 @@ func (n *normalizing) mergeSummaries(summaries driver.Memory, chunks int) (merge
 	t.lanes = n.widenSubgroup(t.lanes, function.GroupSize, chunks/fewPerLane, table.Len())
 	t.span = t.lanes * perLane
 	left = table.chunks(t)
-	if merged, err = n.newSummaries(left); err != nil {
+	if merged, err = n.Scratch.Alloc(n.summaryBytes(count * left)); err != nil {
 		return nil, 0, err
 	}
 	var p linesParams

@@ -1,4 +1,4 @@
-// Package reduce runs the GPU kernels that work along an axis: folds, running sums, TopK, Softmax and the norms.
+// Package reduce runs the GPU kernels that work along an axis: folds, running sums, TopK, Sort, Softmax and the norms.
 //
 // All of them see an array as lines along that axis. A line is cut into chunks, and each chunk is the task of a subgroup:
 // a power of two of work-items, from one to a whole group. Planning a call means choosing the sizes of both so that the

@@ -31,7 +31,7 @@ func registerElementwise[P any]() {
 		}
 		for _, tier := range tiers {
 			k := kernel(tier, mapper[P](tier, op, loops))
-			k.InPlace = op.Inputs
+			k.InPlace, k.Extensions, k.Types = op.Inputs, op.Extensions, dispatch.Types{"T": op.Rows[0].Types}
 			if cast, ok := any(&k).(*dispatch.Kernel[opdef.CastParams]); ok {
 				dequantizing(tier, cast)
 			}
@@ -53,19 +53,26 @@ func activationNamed(name string) *simd.Op {
 //
 //go:noinline
 func mapper[P any](tier isa.Tier, op *table.Op, loops []*simd.Op) func(*dispatch.Call, *P) error {
-	last := len(op.Inputs) - 1
-	second, choose := min(1, last), table.Chooser[P](op)
+	type form struct {
+		loops              *simd.Op
+		second, last, args int
+	}
+	forms, choose := make([]form, len(loops)), table.Chooser[P](op)
+	for i := range forms {
+		args := op.Rows[i].Inputs()
+		forms[i] = form{loops[i], args[min(1, len(args)-1)], args[len(args)-1], len(args)}
+	}
 	return func(c *dispatch.Call, p *P) error {
-		row := 0
+		f := &forms[0]
 		if choose != nil {
-			row = choose(p)
+			f = &forms[choose(p)]
 		}
-		out, x, y, z := c.Output(0), c.Input(0), c.Input(second), c.Input(last)
-		k, n := &loops[row][z.DType()], out.Len()
+		out, x, y, z := c.Output(0), c.Input(0), c.Input(f.second), c.Input(f.last)
+		k, n := &f.loops[z.DType()], out.Len()
 		if out.Dense() && x.Dense() && y.Dense() && z.Dense() && x.Len() == n && y.Len() == n && z.Len() == n && elementwise.Small(k, n) {
 			k.Routine(tier)(out.Pointer(), x.Pointer(), y.Pointer(), z.Pointer(), n, false)
 		} else {
-			mapViews(tier, k, []*dispatch.Operand{out, x, y, z}[:last+2])
+			mapViews(tier, k, []*dispatch.Operand{out, x, y, z}[:1+f.args])
 		}
 		return nil
 	}

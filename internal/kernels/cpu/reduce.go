@@ -16,6 +16,9 @@ func init() {
 		dispatch.Register(opdef.Max, r.fold(&reduce.Max))
 		dispatch.Register(opdef.Min, r.fold(&reduce.Min))
 		dispatch.Register(opdef.Mean, r.fold(&reduce.Mean))
+		dispatch.Register(opdef.Any, r.fold(&reduce.Any))
+		dispatch.Register(opdef.All, r.fold(&reduce.All))
+		dispatch.Register(opdef.Var, kernel(tier, r.variance))
 		dispatch.Register(opdef.ArgMax, r.search(&reduce.ArgMax))
 		dispatch.Register(opdef.ArgMin, r.search(&reduce.ArgMin))
 		dispatch.Register(opdef.CumSum, widening(overwriting(kernel(tier, r.cumSum))))
@@ -24,6 +27,7 @@ func init() {
 		dispatch.Register(opdef.LogSoftmax, r.softmax(&reduce.LogSoftmax))
 		dispatch.Register(opdef.LayerNorm, r.norm(&reduce.LayerNorm))
 		dispatch.Register(opdef.RMSNorm, r.norm(&reduce.RMSNorm))
+		dispatch.Register(opdef.GroupNorm, overwriting(kernel(tier, r.groupNorm)))
 	}
 }
 
@@ -129,4 +133,25 @@ func (r reducer) norm(op *reduce.Op) dispatch.Kernel[opdef.NormParams] {
 		op.RunWeighted(dst, &x, scale, bias, p.Epsilon)
 		return nil
 	}))
+}
+
+func (r reducer) variance(c *dispatch.Call, p *opdef.VarParams) error {
+	x := reduce.Input{Reduced: p.Reduced}
+	r.describe(&x, c)
+	reduce.Var(placeReduced(new(reduce.Array), c.Output(0), &x), &x, p.Divisor)
+	return nil
+}
+
+func (r reducer) groupNorm(c *dispatch.Call, p *opdef.GroupNormParams) error {
+	var x reduce.Input
+	r.describe(&x, c)
+	for axis := 1; axis < x.Rank; axis++ {
+		x.Reduced[axis] = true
+	}
+	var bias *reduce.Array
+	if c.Input(2) != nil {
+		bias = placeFrom(new(reduce.Array), c.Input(2), 1)
+	}
+	reduce.GroupNorm(placeFrom(new(reduce.Array), c.Output(0), 0), &x, placeFrom(new(reduce.Array), c.Input(1), 1), bias, p.Groups, p.Epsilon)
+	return nil
 }

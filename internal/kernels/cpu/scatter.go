@@ -11,15 +11,17 @@ import (
 
 func init() {
 	for _, tier := range isa.Built() {
-		k := withScratch(tier, indexer(tier).scatter)
-		k.ChecksData, k.InPlace = true, []string{"input"}
-		dispatch.Register(opdef.Scatter, k)
+		for op, along := range map[*dispatch.Op[opdef.ScatterParams]]bool{opdef.Scatter: false, opdef.PutAlong: true} {
+			k := withScratch(tier, func(c *dispatch.Call, p *opdef.ScatterParams) error { return indexer(tier).scatter(c, p, along) })
+			k.ChecksData, k.InPlace = true, []string{"input"}
+			dispatch.Register(op, k)
+		}
 	}
 }
 
-func (x indexer) scatter(c *dispatch.Call, p *opdef.ScatterParams) error {
+func (x indexer) scatter(c *dispatch.Call, p *opdef.ScatterParams, along bool) error {
 	var s loop.Scatter
-	indices, updates, err := movement.Engine{Tier: isa.Tier(x)}.StartScatter(c, p, &s)
+	indices, updates, err := movement.Engine{Tier: isa.Tier(x)}.StartScatter(c, p, along, &s)
 	if err != nil || s.Count == 0 {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/core/parallel"
 	"github.com/tenon/tenon/internal/kernels/reference"
 	"github.com/tenon/tenon/internal/kernels/table"
@@ -23,7 +24,8 @@ func (c mapCall) exact() func(x, y float64) float64 {
 	if f := reference.Functions[c.Name]; f != nil {
 		return func(x, _ float64) float64 { return f(x) }
 	}
-	return map[string]func(x, y float64) float64{"Div": func(x, y float64) float64 { return x / y }, "Pow": math.Pow}[c.Name]
+	return map[string]func(x, y float64) float64{"Div": func(x, y float64) float64 { return x / y }, "Pow": math.Pow,
+		"Atan2": numeric.Atan2, "FloorDiv": numeric.FloorDiv}[c.Name]
 }
 
 // limit returns the ulps by which c may differ from the reference kernel.
@@ -59,6 +61,9 @@ func ulps(got, want float64, dt tensor.DType) float64 {
 func secondInput(op string, random *rand.Rand, x float32) float32 {
 	if op == "Div" {
 		return math.Float32frombits(random.Uint32())
+	}
+	if op != "Pow" {
+		return x * float32(math.Ldexp(random.NormFloat64(), 2-random.IntN(32)))
 	}
 	y := (290*random.Float64() - 155) / math.Log2(math.Abs(float64(x)))
 	if x < 0 {

@@ -72,24 +72,28 @@ func mapKernel[P any](platform string, op *table.Op, formulas []*elementwise.Op)
 		Strided:        true,
 		InPlace:        op.Inputs,
 		ChecksData:     op.Guarded,
+		Extensions:     op.Extensions,
 		ScalarsByValue: true,
-		Run:            func(c *dispatch.Call, p *P) error { return runMap(c, formulas[op.Choose(p)]) },
+		Run: func(c *dispatch.Call, p *P) error {
+			row := op.Choose(p)
+			return runMap(c, formulas[row], op.Rows[row].Inputs())
+		},
 	}
 }
 
-func runMap(c *dispatch.Call, op *elementwise.Op) error {
-	if accepted, err := runFlat(c, op); accepted {
+func runMap(c *dispatch.Call, op *elementwise.Op, inputs []int) error {
+	if accepted, err := runFlat(c, op, inputs); accepted {
 		return err
 	}
-	return runViews(c, op)
+	return runViews(c, op, inputs)
 }
 
-func runFlat(c *dispatch.Call, op *elementwise.Op) (accepted bool, err error) {
+func runFlat(c *dispatch.Call, op *elementwise.Op, inputs []int) (accepted bool, err error) {
 	o := c.Output(0)
-	m := elementwise.Flat{Count: o.Len(), Operands: 1 + c.NumInputs(), Fault: c.FaultFlag().Driver()}
+	m := elementwise.Flat{Count: o.Len(), Operands: 1 + len(inputs), Fault: c.FaultFlag().Driver()}
 	for k := range m.Operands {
 		if k > 0 {
-			o = c.Input(k - 1)
+			o = c.Input(inputs[k-1])
 		}
 		if !o.Dense() || o.Len() != m.Count || o.OnHost() {
 			return false, nil
@@ -99,11 +103,11 @@ func runFlat(c *dispatch.Call, op *elementwise.Op) (accepted bool, err error) {
 	return m.Run(queue(c), op, o.DType())
 }
 
-func runViews(c *dispatch.Call, op *elementwise.Op) error {
+func runViews(c *dispatch.Call, op *elementwise.Op, inputs []int) error {
 	m := elementwise.Map{Fault: c.FaultFlag().Driver()}
 	m.Output(operand(c.Output(0)))
 	var input *dispatch.Operand
-	for i := range c.NumInputs() {
+	for _, i := range inputs {
 		if input = c.Input(i); input.OnHost() {
 			m.Value(unsafe.Slice((*byte)(input.Pointer()), input.DType().Size()))
 		} else {

@@ -164,6 +164,9 @@ func TestElementwiseOpsMatchReference(t *testing.T) {
 						inputs[0] = condition
 					case r.Op.Guarded && tensor.IntTypes.Has(dt):
 						inputs[1] = check.Must(ops.Where(cast(row, tensor.Bool), row, tensor.ScalarOf(dt, 7)))
+						if r.Name == "Pow" {
+							inputs[1] = check.Must(ops.ReLU(row))
+						}
 					}
 					mapCall{r}.verify(t, d, inputs...)
 				}

@@ -2,6 +2,8 @@
 package gpu
 
 import (
+	"maps"
+
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/tensor"
 )
@@ -18,6 +20,9 @@ func Register(platform string) {
 	registerRoPE(platform)
 	registerRandom(platform)
 	registerScatter(platform)
+	registerSorts(platform)
+	registerArange(platform)
+	registerImages(platform)
 	registerOnePass(platform)
 	registerWindows(platform)
 	registerProducts(platform)
@@ -41,5 +46,17 @@ func registerFloats[P any](op *dispatch.Op[P], variable string, k dispatch.Kerne
 	k.Types = dispatch.Types{variable: tensor.FloatTypes &^ float64s}
 	registerKernel(op, k)
 	k.Name, k.Types, k.Features = k.Name+"-fp64", dispatch.Types{variable: float64s}, []string{"fp64"}
+	registerKernel(op, k)
+}
+
+// registerWithFP64 registers k for some dtypes, and gives float64 a kernel of its own, so that a device without it can say why it falls back.
+func registerWithFP64[P any](op *dispatch.Op[P], k dispatch.Kernel[P], types tensor.TypeSet) {
+	float64s, others := tensor.SetOf(tensor.F64), maps.Clone(k.Types)
+	if others == nil {
+		others = dispatch.Types{}
+	}
+	others["T"], k.Types = types&^float64s, others
+	registerKernel(op, k)
+	k.Name, k.Types, k.Features = k.Name+"-fp64", dispatch.Types{"T": float64s}, []string{"fp64"}
 	registerKernel(op, k)
 }

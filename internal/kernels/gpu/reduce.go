@@ -2,6 +2,9 @@ package gpu
 
 import (
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/movement"
 	"github.com/tenon/tenon/internal/gpu/reduce"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
@@ -22,21 +25,52 @@ func registerReductions(platform string) {
 	registerReduction(platform, opdef.LogSoftmax, softmax(true), "input")
 	registerReduction(platform, opdef.LayerNorm, normalize(false), "input")
 	registerReduction(platform, opdef.RMSNorm, normalize(true), "input")
+	registerReduction(platform, opdef.Var, variance)
+	registerTruth(platform, opdef.Any, reduce.Max, 0)
+	registerTruth(platform, opdef.All, reduce.Min, 1)
+	registerGroupNorm(platform)
 }
 
-// registerReduction gives float64 a kernel of its own, so that a device without it can say why it falls back.
 func registerReduction[P any](platform string, op *dispatch.Op[P], run func(*dispatch.Call, *P) error, inPlace ...string) {
-	float64s := tensor.SetOf(tensor.F64)
-	k := dispatch.Kernel[P]{
-		Name: platform + "/reduce", Platform: platform, Priority: priority,
-		Types: dispatch.Types{"T": tensor.RealTypes &^ float64s}, Strided: true, InPlace: inPlace, Run: run,
-	}
+	k := dispatch.Kernel[P]{Name: platform + "/reduce", Platform: platform, Priority: priority, Strided: true, InPlace: inPlace, Run: run}
 	if name := op.Name(); name == "Sum" || name == "Prod" || name == "CumSum" {
-		k.Types = dispatch.Types{"T": k.Types["T"] | tensor.SetOf(tensor.Bool), "Out": tensor.RealTypes}
+		k.Types = dispatch.Types{"Out": tensor.RealTypes}
 	}
-	registerKernel(op, k)
-	k.Name, k.Types, k.Features = k.Name+"-fp64", dispatch.Types{"T": float64s}, []string{"fp64"}
-	registerKernel(op, k)
+	registerWithFP64(op, k, tensor.AllTypes)
+}
+
+// registerTruth adds Any or All, which are the greatest and the least of some bools.
+func registerTruth(platform string, op *dispatch.Op[opdef.ReduceParams], extreme reduce.Op, ofNothing byte) {
+	fold := foldAxes(extreme)
+	registerKernel(op, dispatch.Kernel[opdef.ReduceParams]{
+		Name: platform + "/reduce", Platform: platform, Priority: priority, Strided: true,
+		Run: func(c *dispatch.Call, p *opdef.ReduceParams) error {
+			if dst := operand(c.Output(0)); c.Input(0).Len() == 0 {
+				return movement.Fill(queue(c), []byte{ofNothing}, dst.Shape, dst.Region)
+			}
+			return fold(c, p)
+		},
+	})
+}
+
+func variance(c *dispatch.Call, p *opdef.VarParams) error {
+	return reducer(c).Var(operand(c.Output(0)), operand(c.Input(0)), &p.Reduced, p.Divisor)
+}
+
+func registerGroupNorm(platform string) {
+	registerWithFP64(opdef.GroupNorm, dispatch.Kernel[opdef.GroupNormParams]{
+		Name: platform + "/reduce", Platform: platform, Priority: priority, InPlace: []string{"input"},
+		Accepts: func(c *dispatch.Call, _ *opdef.GroupNormParams) error {
+			if numeric.Product(c.Input(0).Shape()[1:]) > gpu.IndexLimit() {
+				return errLongLine
+			}
+			return nil
+		},
+		Run: func(c *dispatch.Call, p *opdef.GroupNormParams) error {
+			norm := reduce.Norm{Scale: operand(c.Input(1)), Bias: operand(c.Input(2)), Epsilon: p.Epsilon}
+			return reducer(c).GroupNorm(operand(c.Output(0)), operand(c.Input(0)), norm, p.Groups)
+		},
+	}, tensor.FloatTypes)
 }
 
 func foldAxes(op reduce.Op) func(*dispatch.Call, *opdef.ReduceParams) error {

@@ -14,10 +14,13 @@ import (
 
 // registerScatter adds the kernels that write at places which only the device knows.
 func registerScatter(platform string) {
-	registerKernel(opdef.Scatter, dispatch.Kernel[opdef.ScatterParams]{
-		Name: platform + "/scatter", Platform: platform, Priority: priority, Strided: true, ChecksData: true,
-		InPlace: []string{"input"}, Accepts: acceptScatter, Run: scatter,
-	})
+	for op, along := range map[*dispatch.Op[opdef.ScatterParams]]bool{opdef.Scatter: false, opdef.PutAlong: true} {
+		registerKernel(op, dispatch.Kernel[opdef.ScatterParams]{
+			Name: platform + "/scatter", Platform: platform, Priority: priority, Strided: true, ChecksData: true,
+			InPlace: []string{"input"}, Accepts: acceptScatter,
+			Run: func(c *dispatch.Call, p *opdef.ScatterParams) error { return scatter(c, p, along) },
+		})
+	}
 	registerKernel(opdef.SliceUpdate, dispatch.Kernel[opdef.SliceUpdateParams]{
 		Name: platform + "/update-device-offset", Platform: platform, Priority: priority - 1, Strided: true, ChecksData: true,
 		InPlace: []string{"input"}, Extensions: []string{opdef.UnreadBegin}, Run: updateAtDeviceOffset,
@@ -33,9 +36,9 @@ func acceptScatter(c *dispatch.Call, p *opdef.ScatterParams) error {
 	return nil
 }
 
-func scatter(c *dispatch.Call, p *opdef.ScatterParams) error {
+func scatter(c *dispatch.Call, p *opdef.ScatterParams, along bool) error {
 	var s loop.Scatter
-	indices, updates, err := kernels.Engine{}.StartScatter(c, p, &s)
+	indices, updates, err := kernels.Engine{}.StartScatter(c, p, along, &s)
 	if err != nil || s.Count == 0 {
 		return err
 	}

@@ -28,6 +28,12 @@ var Functions = map[string]func(float64) float64{
 	"Log":        numeric.Log,
 	"Sin":        numeric.Sin,
 	"Cos":        numeric.Cos,
+	"Log1p":      math.Log1p,
+	"Expm1":      math.Expm1,
+	"Tan":        numeric.Tan,
+	"Asin":       numeric.Asin,
+	"Acos":       numeric.Acos,
+	"Atan":       math.Atan,
 	"Tanh":       math.Tanh,
 	"Erf":        math.Erf,
 	"Sigmoid":    numeric.Sigmoid,
@@ -44,7 +50,11 @@ var formulas = map[string]byKind[mapParams]{
 	"Mul": numbers(mul, mul, mul, mul),
 	"Div": numbers(div, div, div, div),
 	"Mod": reals(binary(mod[int64]), binary(mod[uint64]), binary(math.Mod)),
-	"Pow": {floats: binary(numeric.Pow)},
+	"Pow": reals(binary(power[int64]), binary(power[uint64]), binary(numeric.Pow)),
+
+	"FloorDiv":  reals(binary(floorDiv), binary(div[uint64]), binary(numeric.FloorDiv)),
+	"Remainder": reals(binary(func(a, b int64) int64 { return a - floorDiv(a, b)*b }), binary(mod[uint64]), binary(numeric.Remainder)),
+	"Atan2":     {floats: binary(numeric.Atan2)},
 
 	"Maximum": reals(binary(maximum[int64]), binary(maximum[uint64]), binary(maximum[float64])),
 	"Minimum": reals(binary(minimum[int64]), binary(minimum[uint64]), binary(minimum[float64])),
@@ -59,10 +69,13 @@ var formulas = map[string]byKind[mapParams]{
 	"Where":        {bools: where},
 	"IsNaN":        {floats: unary(math.IsNaN)},
 
-	"And": {bools: binary(func(a, b bool) bool { return a && b })},
-	"Or":  {bools: binary(func(a, b bool) bool { return a || b })},
-	"Xor": {bools: binary(func(a, b bool) bool { return a != b })},
-	"Not": {bools: unary(func(x bool) bool { return !x })},
+	"And": bitwise(func(a, b bool) bool { return a && b }, func(a, b uint64) uint64 { return a & b }),
+	"Or":  bitwise(func(a, b bool) bool { return a || b }, func(a, b uint64) uint64 { return a | b }),
+	"Xor": bitwise(func(a, b bool) bool { return a != b }, func(a, b uint64) uint64 { return a ^ b }),
+	"Not": {bools: unary(func(x bool) bool { return !x }), signed: unary(complement[int64]), unsigned: unary(complement[uint64])},
+
+	"ShiftLeft":  {signed: binary(shiftLeft[int64]), unsigned: binary(shiftLeft[uint64])},
+	"ShiftRight": {signed: binary(shiftRight[int64]), unsigned: binary(shiftRight[uint64])},
 
 	"Neg":  reals(unary(neg[int64]), unary(neg[uint64]), unary(neg[float64])),
 	"Abs":  reals(unary(func(x int64) int64 { return max(x, -x) }), unary(same[uint64]), unary(math.Abs)),
@@ -78,12 +91,14 @@ func init() {
 
 func registerElementwise[P any]() {
 	for op, def := range table.OpsWith[P]() {
-		register(def, func(c *dispatch.Call, p *P) { formulaOf(&op.Rows[op.Choose(p)]).run(c, nil) })
+		k := kernel(func(c *dispatch.Call, p *P) { formulaOf(&op.Rows[op.Choose(p)]).run(c, nil) })
+		k.Types, k.Extensions = dispatch.Types{"T": op.Rows[0].Types}, op.Extensions
+		dispatch.Register(def, k)
 	}
 }
 
 func formulaOf(row *table.Row) byKind[mapParams] {
-	if formula, ok := formulas[row.Name]; ok {
+	if formula, ok := formulas[row.Op.Name]; ok {
 		return formula
 	}
 	return byKind[mapParams]{floats: unary(Functions[row.Name])}
@@ -99,6 +114,32 @@ func minimum[V wideReal](a, b V) V   { return min(a, b) }
 func neg[V wideReal](x V) V          { return -x }
 func relu[V wideReal](x V) V         { return max(x, 0) }
 func isNaN[V wideReal](x V) bool     { return math.IsNaN(float64(x)) }
+
+func complement[V int64 | uint64](x V) V    { return ^x }
+func shiftLeft[V int64 | uint64](a, b V) V  { return a << uint64(b) }
+func shiftRight[V int64 | uint64](a, b V) V { return a >> uint64(b) }
+
+func floorDiv(a, b int64) int64 {
+	if a%b != 0 && a < 0 != (b < 0) {
+		return a/b - 1
+	}
+	return a / b
+}
+
+func power[V int64 | uint64](a, b V) V {
+	switch {
+	case b == 0:
+		return 1
+	case b%2 == 0:
+		return power(a*a, b/2)
+	}
+	return a * power(a*a, b/2)
+}
+
+func bitwise(onBools func(a, b bool) bool, onBits func(a, b uint64) uint64) byKind[mapParams] {
+	signed := func(a, b int64) int64 { return int64(onBits(uint64(a), uint64(b))) }
+	return byKind[mapParams]{bools: binary(onBools), signed: binary(signed), unsigned: binary(onBits)}
+}
 
 func sign[V wideReal](x V) V {
 	if isNaN(x) {
@@ -161,8 +202,14 @@ func ordered[V wideReal](holds func(order int) bool) mapKernel {
 }
 
 func clip[V wideReal](c *dispatch.Call, _ *mapParams) {
-	x, low, high := broadcast[V](c.Input(0)), broadcast[V](c.Input(1)), broadcast[V](c.Input(2))
-	compute(c, func(index []int) V { return min(max(x(index), low(index)), high(index)) })
+	x := broadcast[V](c.Input(0))
+	for i, limit := range []func(a, b V) V{maximum[V], minimum[V]} {
+		if c.Input(1+i) != nil {
+			unlimited, bound := x, broadcast[V](c.Input(1+i))
+			x = func(index []int) V { return limit(unlimited(index), bound(index)) }
+		}
+	}
+	compute(c, x)
 }
 
 func where(c *dispatch.Call, _ *mapParams) {

@@ -17,6 +17,7 @@ func init() {
 	registerOptingIn(opdef.MatMul, products.run, dispatch.Types{"Out": everyType})
 	registerOptingIn(opdef.Linear, linear, dispatch.Types{"Weight": everyType}, opdef.MixedWeight)
 	register(opdef.Conv2D, conv2D)
+	register(opdef.ConvTranspose2D, convTranspose2D)
 	register(opdef.MaxPool2D, pool(slices.Max[[]float64]))
 	register(opdef.AvgPool2D, pool(mean))
 	register(opdef.Attention, attention)
@@ -90,6 +91,28 @@ func conv2D(c *dispatch.Call, p *opdef.Conv2DParams) {
 			}
 		}
 		return finish(dot(patch, weight.row(index[1], len(patch))), index[1])
+	})
+}
+
+// convTranspose2D sums, for each output, over the taps that put a pixel of the input there.
+func convTranspose2D(c *dispatch.Call, p *opdef.ConvTranspose2DParams) {
+	x, weight, images, filters := arrayOf[float64](c.Input(0)), arrayOf[float64](c.Input(1)), c.Input(0).Shape(), c.Input(1).Shape()
+	taps := []int{filters[0] / p.Groups, filters[2], filters[3]}
+	room, finish := hostmem.Scratch[float64](numeric.Product(taps)), epilogue(c, p.Activation)
+	compute(c, func(index []int) float64 {
+		products := room[:0]
+		for _, tap := range indices(taps) {
+			from, inside := [4]int{index[0], index[1]/filters[1]*taps[0] + tap[0]}, true
+			for i := range 2 {
+				offset := index[2+i] + p.Pads[i] - tap[1+i]*p.Dilations[i]
+				from[2+i] = offset / p.Strides[i]
+				inside = inside && offset >= 0 && offset%p.Strides[i] == 0 && from[2+i] < images[2+i]
+			}
+			if inside {
+				products = append(products, x.get(positionOf(from[:], images))*weight.get(positionOf([]int{from[1], index[1], tap[1], tap[2]}, filters)))
+			}
+		}
+		return finish(sum(products), index[1])
 	})
 }
 

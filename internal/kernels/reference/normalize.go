@@ -15,6 +15,7 @@ func init() {
 	register(opdef.LogSoftmax, softmax(func(shifted, total float64) float64 { return shifted - numeric.Log(total) }))
 	register(opdef.LayerNorm, norm(centred))
 	register(opdef.RMSNorm, norm(same[[]float64]))
+	register(opdef.GroupNorm, groupNorm)
 }
 
 func mapped[V any](values []V, f func(V) float64) []float64 {
@@ -48,28 +49,36 @@ func centred(values []float64) []float64 {
 	return values
 }
 
-// norm divides each row's deviations by their root mean square.
-func norm(deviations func([]float64) []float64) func(*dispatch.Call, *opdef.NormParams) {
-	return func(c *dispatch.Call, p *opdef.NormParams) {
-		x, y, length := arrayOf[float64](c.Input(0)), arrayOf[float64](c.Output(0)), c.Input(1).Len()
-		scale := arrayOf[float64](c.Input(1))
-		var bias array[float64]
-		if c.NumInputs() > 2 && c.Input(2) != nil {
-			bias = arrayOf[float64](c.Input(2))
-		}
-		for _, row := range lines([]int{c.Input(0).Len() / length, length}, 1) {
-			values := x.read(row)
-			divisor, epsilon := numeric.NormDivisor(slices.Max(mapped(values, math.Abs)), p.Epsilon)
-			values = deviations(mapped(values, func(v float64) float64 { return v / divisor }))
-			spread := math.Sqrt(mean(mapped(values, func(v float64) float64 { return v * v })) + epsilon)
-			for i := range values {
-				if bias.get == nil {
-					values[i] = values[i] / spread * scale.get(i)
-				} else {
-					values[i] = math.FMA(values[i]/spread, scale.get(i), bias.get(i))
-				}
-			}
-			y.write(row, values)
+// standardized divides a row's deviations by their root mean square.
+func standardized(values []float64, deviations func([]float64) []float64, epsilon float64) []float64 {
+	divisor, epsilon := numeric.NormDivisor(slices.Max(mapped(values, math.Abs)), epsilon)
+	values = deviations(mapped(values, func(v float64) float64 { return v / divisor }))
+	spread := math.Sqrt(mean(mapped(values, func(v float64) float64 { return v * v })) + epsilon)
+	return mapped(values, func(v float64) float64 { return v / spread })
+}
+
+// normalizeRows standardizes each run of some length. Each element of the scale and the bias serves so many neighbours.
+func normalizeRows(c *dispatch.Call, length, neighbours int, deviations func([]float64) []float64, epsilon float64) {
+	x, y, scale := arrayOf[float64](c.Input(0)), arrayOf[float64](c.Output(0)), arrayOf[float64](c.Input(1))
+	bias := func(int) float64 { return math.Copysign(0, -1) }
+	if c.NumInputs() > 2 && c.Input(2) != nil {
+		bias = arrayOf[float64](c.Input(2)).get
+	}
+	for _, row := range lines([]int{c.Input(0).Len() / length, length}, 1) {
+		for i, v := range standardized(x.read(row), deviations, epsilon) {
+			weight := row.at(i) / neighbours % c.Input(1).Len()
+			y.set(row.at(i), math.FMA(v, scale.get(weight), bias(weight)))
 		}
 	}
+}
+
+func norm(deviations func([]float64) []float64) func(*dispatch.Call, *opdef.NormParams) {
+	return func(c *dispatch.Call, p *opdef.NormParams) {
+		normalizeRows(c, c.Input(1).Len(), 1, deviations, p.Epsilon)
+	}
+}
+
+func groupNorm(c *dispatch.Call, p *opdef.GroupNormParams) {
+	shape := c.Input(0).Shape()
+	normalizeRows(c, numeric.Product(shape[1:])/p.Groups, numeric.Product(shape[2:]), centred, p.Epsilon)
 }

@@ -21,7 +21,9 @@ func init() {
 	register(opdef.ArgMax, reals(argExtreme[int64](+1), argExtreme[uint64](+1), argExtreme[float64](+1)).run)
 	register(opdef.ArgMin, reals(argExtreme[int64](-1), argExtreme[uint64](-1), argExtreme[float64](-1)).run)
 	registerWidening(opdef.CumSum, reals(cumSum[int64], cumSum[uint64], cumSum[float64]))
-	register(opdef.TopK, reals(topK[int64], topK[uint64], topK[float64]).run)
+	register(opdef.Any, reduce(func(values []bool) bool { return slices.Contains(values, true) }))
+	register(opdef.All, reduce(func(values []bool) bool { return !slices.Contains(values, false) }))
+	register(opdef.Var, variance)
 }
 
 // registerWidening adds a kernel that counts bools as signed integers, and opts in to the wide result.
@@ -82,7 +84,7 @@ func product[V wideReal](values []V) V {
 }
 
 // reduce gives fold the values that go into each element of the output.
-func reduce[V wideReal](fold func([]V) V) func(*dispatch.Call, *opdef.ReduceParams) {
+func reduce[V any](fold func([]V) V) func(*dispatch.Call, *opdef.ReduceParams) {
 	return func(c *dispatch.Call, p *opdef.ReduceParams) {
 		x, y, shape := arrayOf[V](c.Input(0)), arrayOf[V](c.Output(0)), c.Input(0).Shape()
 		kept, folded := slices.Clone(shape), slices.Clone(shape)
@@ -139,20 +141,16 @@ func cumSum[V wideReal](c *dispatch.Call, p *opdef.CumSumParams) {
 	}
 }
 
-func topK[V wideReal](c *dispatch.Call, p *opdef.TopKParams) {
-	x, top, places := arrayOf[V](c.Input(0)), arrayOf[V](c.Output(0)), arrayOf[int64](c.Output(1))
-	for n, l := range lines(c.Input(0).Shape(), p.Axis) {
-		values, order := x.read(l), hostmem.Scratch[int](l.length)
-		for i := range order {
-			order[i] = i
+// variance scales the values, so that neither their sum nor their squares leave the range.
+func variance(c *dispatch.Call, p *opdef.VarParams) {
+	reduce(func(values []float64) float64 {
+		if math.IsNaN(p.Divisor) {
+			return p.Divisor
 		}
-		slices.SortStableFunc(order, func(i, j int) int { return rank(values[j], values[i], +1) })
-		out := lineOf(c.Output(0).Shape(), p.Axis, n)
-		for i, from := range order[:p.K] {
-			top.set(out.at(i), values[from])
-			places.set(out.at(i), int64(from))
-		}
-	}
+		unit, _ := numeric.NormDivisor(slices.Max(mapped(values, math.Abs)), 0)
+		deviations := centred(mapped(values, func(v float64) float64 { return v / unit }))
+		return dot(deviations, deviations) / p.Divisor * unit * unit
+	})(c, &opdef.ReduceParams{Reduced: p.Reduced})
 }
 
 func (a array[V]) read(l line) []V {

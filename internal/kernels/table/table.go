@@ -7,6 +7,8 @@ package table
 
 import (
 	"iter"
+	"maps"
+	"slices"
 
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/tensor"
@@ -18,6 +20,7 @@ type Row struct {
 	Types      tensor.TypeSet // of the last input
 	Result     tensor.DType   // 0 if it is the last input's
 	Attrs      map[string]any // the attributes that select this row of its op
+	Args       []int          // the inputs that the formulas take, in a row that borrows another op's because an input is omitted
 	Activation string         // its name as an activation of Linear and Conv2D, if it is one
 
 	ULPs       float64 // the greatest error of a float result
@@ -28,12 +31,24 @@ type Row struct {
 	Op *Op // set by [Add]
 }
 
-// An Op is an elementwise op. Most have one row, but GELU has one for each form, and Cast one for each result.
+// Inputs returns those of a call's inputs that the row's formulas take, in their order.
+func (r *Row) Inputs() []int {
+	if r.Args != nil {
+		return r.Args
+	}
+	return allInputs[:len(r.Op.Inputs)]
+}
+
+var allInputs = [...]int{0, 1, 2}
+
+// An Op is an elementwise op. Most have one row, but GELU has one for each form, Cast one for each result,
+// and Clip one for each choice of bounds.
 type Op struct {
-	Name    string
-	Inputs  []string
-	Rows    []Row
-	Guarded bool // an integer divisor of 0 is an error
+	Name       string
+	Inputs     []string
+	Rows       []Row
+	Extensions []string // of its definition
+	Guarded    bool     // some integers are bad data as its last input
 
 	defined any // a *dispatch.Op
 	choose  func(params any) int
@@ -53,6 +68,7 @@ func Add[P any](def dispatch.Definition[P], choose func(*P) int, rows ...Row) *d
 	for i, input := range def.Inputs {
 		op.Inputs[i] = input.Name
 	}
+	op.Extensions = slices.Sorted(maps.Keys(def.Extensions))
 	if choose != nil {
 		op.choose = func(params any) int { return choose(params.(*P)) }
 	}
@@ -100,11 +116,11 @@ func Activation(name string) *Row {
 	return nil
 }
 
-// Rows yields every row of every op.
+// Rows yields every row that has formulas of its own.
 func Rows(yield func(*Row) bool) {
 	for _, op := range Ops {
 		for i := range op.Rows {
-			if !yield(&op.Rows[i]) {
+			if op.Rows[i].Args == nil && !yield(&op.Rows[i]) {
 				return
 			}
 		}

@@ -289,3 +289,19 @@ func maxChannelsF32AVX2(channelwise unsafe.Pointer)
 
 //go:noescape
 func maxChannelsF32AVX512(channelwise unsafe.Pointer)
+
+var weighF32 = [isa.Count]func(weighing unsafe.Pointer){isa.Generic: weighFallback[float32], isa.AVX2: weighF32AVX2, isa.AVX512: weighF32AVX512}
+
+//go:noescape
+func weighF32AVX2(weighing unsafe.Pointer)
+
+//go:noescape
+func weighF32AVX512(weighing unsafe.Pointer)
+
+var weighF64 = [isa.Count]func(weighing unsafe.Pointer){isa.Generic: weighFallback[float64], isa.AVX2: weighF64AVX2, isa.AVX512: weighF64AVX512}
+
+//go:noescape
+func weighF64AVX2(weighing unsafe.Pointer)
+
+//go:noescape
+func weighF64AVX512(weighing unsafe.Pointer)

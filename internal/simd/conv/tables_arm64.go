@@ -166,3 +166,13 @@ var maxChannelsF32 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: ni
 
 //go:noescape
 func maxChannelsF32NEON(channelwise unsafe.Pointer)
+
+var weighF32 = [isa.Count]func(weighing unsafe.Pointer){isa.Generic: weighFallback[float32], isa.NEON: weighF32NEON}
+
+//go:noescape
+func weighF32NEON(weighing unsafe.Pointer)
+
+var weighF64 = [isa.Count]func(weighing unsafe.Pointer){isa.Generic: weighFallback[float64], isa.NEON: weighF64NEON}
+
+//go:noescape
+func weighF64NEON(weighing unsafe.Pointer)

@@ -79,3 +79,7 @@ var mulAddChannelsF32 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic:
 var meanChannelsF32 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil}
 
 var maxChannelsF32 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil}
+
+var weighF32 = [isa.Count]func(weighing unsafe.Pointer){isa.Generic: weighFallback[float32]}
+
+var weighF64 = [isa.Count]func(weighing unsafe.Pointer){isa.Generic: weighFallback[float64]}

@@ -87,10 +87,13 @@ func measure(op *simd.Op, stride uint64) (errs [isa.Count]worst) {
 			random.Seed(uint64(b), 1)
 			for i := range x {
 				x[i] = math.Float32frombits(uint32((uint64(b)*batch + uint64(i)) * stride))
-				if want[i] = float64(x[i]); op == &simd.Pow {
+				switch op {
+				case &simd.Pow:
 					y[i] = exponentFor(rand.New(random), x[i])
-					wideY[i] = float64(y[i])
+				case &simd.Atan2, &simd.FloorDiv:
+					y[i] = x[i] * float32(math.Ldexp(rand.New(random).NormFloat64(), -int(random.Uint64()%32)+2))
 				}
+				want[i], wideY[i] = float64(x[i]), float64(y[i])
 			}
 			exact(unsafe.Pointer(&want), unsafe.Pointer(&want), unsafe.Pointer(&wideY), nil, batch, false)
 			var w worst
@@ -152,6 +155,13 @@ func TestExactResults(t *testing.T) {
 		{op: &simd.Cos, x: 0, want: 1}, {op: &simd.Cos, x: math.Pi, want: -1},
 		{&simd.Pow, nan, 0, 1}, {&simd.Pow, 1, nan, 1}, {&simd.Pow, -1, inf, 1}, {&simd.Pow, negativeZero, -3, -inf}, {&simd.Pow, -inf, 0.5, inf},
 		{&simd.Pow, -8, 1.0 / 3, nan}, {&simd.Pow, -3, 3, -27}, {&simd.Pow, 10, 7, 1e7}, {&simd.Pow, 49, 0.5, 7}, {&simd.Pow, 0.5, inf, 0},
+		{op: &simd.Expm1, x: negativeZero, want: negativeZero}, {op: &simd.Expm1, x: -inf, want: -1}, {op: &simd.Expm1, x: 89, want: inf},
+		{op: &simd.Log1p, x: negativeZero, want: negativeZero}, {op: &simd.Log1p, x: -1, want: -inf}, {op: &simd.Log1p, x: inf, want: inf},
+		{op: &simd.Tan, x: negativeZero, want: negativeZero}, {op: &simd.Tan, x: inf, want: nan}, {op: &simd.Atan, x: -inf, want: -math.Pi / 2},
+		{op: &simd.Asin, x: 1, want: math.Pi / 2}, {op: &simd.Acos, x: 1, want: 0}, {op: &simd.Acos, x: -1, want: math.Pi}, {op: &simd.Acos, x: 2, want: nan},
+		{&simd.Atan2, negativeZero, negativeZero, -math.Pi}, {&simd.Atan2, -1e-40, -1e30, -math.Pi}, {&simd.Atan2, inf, inf, math.Pi / 4},
+		{&simd.FloorDiv, 1, 0.1, 9}, {&simd.FloorDiv, -1, inf, -1}, {&simd.FloorDiv, inf, 2, nan}, {&simd.FloorDiv, -inf, 0, -inf}, {&simd.FloorDiv, 0, -2, negativeZero},
+		{&simd.Remainder, -1, inf, inf}, {&simd.Remainder, 6, -3, negativeZero}, {&simd.Remainder, -7, 3, 2}, {&simd.Remainder, 5, 0, nan},
 		{&simd.Mod, -6, 3, negativeZero}, {&simd.Mod, 5, inf, 5}, {&simd.Mod, 5, 0, nan}, {&simd.Mod, 0x1p127, 0x3p-149, 0x1p-149},
 	} {
 		for _, tier := range usable {

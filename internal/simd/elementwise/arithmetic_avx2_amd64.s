@@ -8904,6 +8904,1851 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func floordivF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·floordivF32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat7fffffff<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splat80000000<>+0(SB), Y2
+	VMOVUPS splat7f800000<>+0(SB), Y3
+	VMOVUPS splatbf800000<>+0(SB), Y4
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+0
+	JLE     skip1
+
+loop2:
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Y5
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (SI), X5, X5
+
+skip5:
+	TESTQ   $+2, AX
+	JEQ     skip6
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (SI), X5, X5
+
+skip6:
+	TESTQ      $+4, AX
+	JEQ        skip7
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip7:
+done3:
+	CMPQ    AX, $+8
+	JLT     skip9
+	VMOVUPS (BX), Y6
+	JMP     done8
+
+skip9:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (SI), X6, X6
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (SI), X6, X6
+
+skip11:
+	TESTQ      $+4, AX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip12:
+done8:
+	VDIVPS       Y6, Y5, Y7
+	VROUNDPS     $+9, Y7, Y8
+	VMOVUPS      Y5, Y9
+	VFNMADD231PS Y6, Y8, Y9
+	VDIVPS       Y6, Y9, Y9
+	VROUNDPS     $+9, Y9, Y9
+	VADDPS       Y9, Y8, Y9
+	VCMPPS       $+0, Y1, Y6, Y10
+	VSUBPS       Y5, Y5, Y11
+	VADDPS       Y11, Y8, Y11
+	VBLENDVPS    Y10, Y8, Y11, Y11
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $+1, Y3, Y8, Y8
+	VBLENDVPS    Y8, Y9, Y11, Y11
+	VANDPS       Y2, Y6, Y8
+	VXORPS       Y8, Y5, Y8
+	VCMPPS       $+1, Y1, Y8, Y8
+	VANDPS       Y2, Y7, Y7
+	VBLENDVPS    Y8, Y4, Y7, Y7
+	VANDPS       Y0, Y5, Y5
+	VANDPS       Y0, Y6, Y6
+	VCMPPS       $+1, Y6, Y5, Y5
+	VBLENDVPS    Y5, Y7, Y11, Y11
+	CMPQ         AX, $+8
+	JGE          skip13
+	JMP          ·tailcbb07ec7<>(SB)
+
+skip13:
+	VMOVUPS Y11, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func floordivF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·floordivF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splat8000000000000000<>+0(SB), Y2
+	VMOVUPS splat7ff0000000000000<>+0(SB), Y3
+	VMOVUPS splatbff0000000000000<>+0(SB), Y4
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+0
+	JLE     skip1
+
+loop2:
+	CMPQ    AX, $+4
+	JLT     skip4
+	VMOVUPS (DX), Y5
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (SI), X5, X5
+
+skip5:
+	TESTQ      $+2, AX
+	JEQ        skip6
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip6:
+done3:
+	CMPQ    AX, $+4
+	JLT     skip8
+	VMOVUPS (BX), Y6
+	JMP     done7
+
+skip8:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (SI), X6, X6
+
+skip9:
+	TESTQ      $+2, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip10:
+done7:
+	VDIVPD       Y6, Y5, Y7
+	VROUNDPD     $+9, Y7, Y8
+	VMOVUPS      Y5, Y9
+	VFNMADD231PD Y6, Y8, Y9
+	VDIVPD       Y6, Y9, Y9
+	VROUNDPD     $+9, Y9, Y9
+	VADDPD       Y9, Y8, Y9
+	VCMPPD       $+0, Y1, Y6, Y10
+	VSUBPD       Y5, Y5, Y11
+	VADDPD       Y11, Y8, Y11
+	VBLENDVPS    Y10, Y8, Y11, Y11
+	VANDPS       Y0, Y8, Y8
+	VCMPPD       $+1, Y3, Y8, Y8
+	VBLENDVPS    Y8, Y9, Y11, Y11
+	VANDPS       Y2, Y6, Y8
+	VXORPS       Y8, Y5, Y8
+	VCMPPD       $+1, Y1, Y8, Y8
+	VANDPS       Y2, Y7, Y7
+	VBLENDVPS    Y8, Y4, Y7, Y7
+	VANDPS       Y0, Y5, Y5
+	VANDPS       Y0, Y6, Y6
+	VCMPPD       $+1, Y6, Y5, Y5
+	VBLENDVPS    Y5, Y7, Y11, Y11
+	CMPQ         AX, $+4
+	JGE          skip11
+	JMP          ·tail85a18a7b<>(SB)
+
+skip11:
+	VMOVUPS Y11, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func floordivI8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·floordivI8AVX2(SB), NOSPLIT, $0-41
+	VXORPS  X0, X0, X0
+	VMOVUPS splat00000001<>+0(SB), Y1
+	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y2
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	VPMOVSXBD    (DX), Y3
+	VPMOVSXBD    8(DX), Y4
+	VPMOVSXBD    (BX), Y5
+	VPMOVSXBD    8(BX), Y6
+	VCVTDQ2PS    Y3, Y7
+	VCVTDQ2PS    Y4, Y8
+	VCVTDQ2PS    Y5, Y9
+	VCVTDQ2PS    Y6, Y10
+	VDIVPS       Y9, Y7, Y7
+	VDIVPS       Y10, Y8, Y8
+	VCVTTPS2DQ   Y7, Y7
+	VCVTTPS2DQ   Y8, Y8
+	VPMULLD      Y5, Y7, Y9
+	VPMULLD      Y6, Y8, Y10
+	VPSUBD       Y9, Y3, Y3
+	VPSUBD       Y10, Y4, Y4
+	VXORPS       Y5, Y3, Y5
+	VXORPS       Y6, Y4, Y6
+	VPCMPGTD     Y5, Y0, Y5
+	VPCMPGTD     Y6, Y0, Y6
+	VPCMPEQD     Y0, Y3, Y3
+	VPCMPEQD     Y0, Y4, Y4
+	VANDNPS      Y5, Y3, Y3
+	VANDNPS      Y6, Y4, Y4
+	VPSUBD       Y1, Y7, Y5
+	VPSUBD       Y1, Y8, Y6
+	VBLENDVPS    Y3, Y5, Y7, Y7
+	VBLENDVPS    Y4, Y6, Y8, Y8
+	VPSHUFB      Y2, Y7, Y7
+	VPSHUFB      Y2, Y8, Y8
+	VEXTRACTF128 $+1, Y7, X3
+	VEXTRACTF128 $+1, Y8, X4
+	VORPS        X3, X7, X7
+	VORPS        X4, X8, X8
+	VMOVSD       X7, (CX)
+	VMOVSD       X8, 8(CX)
+	ADDQ         $+16, CX
+	ADDQ         $+16, DX
+	ADDQ         $+16, BX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ   AX, $+8
+	JLT    skip6
+	VMOVSD (DX), X3
+	JMP    done5
+
+skip6:
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    DX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X3, X3
+	VPINSRB $+0, (SI), X3, X3
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X3, X3
+	VPINSRW $+0, (SI), X3, X3
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip9:
+done5:
+	VPMOVSXBD X3, Y3
+	CMPQ      AX, $+8
+	JLT       skip11
+	VMOVSD    (BX), X4
+	JMP       done10
+
+skip11:
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    BX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X4, X4
+	VPINSRB $+0, (SI), X4, X4
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (SI), X4, X4
+
+skip13:
+	TESTQ   $+4, AX
+	JEQ     skip14
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (SI), X4, X4
+
+skip14:
+done10:
+	VPMOVSXBD    X4, Y4
+	VCVTDQ2PS    Y3, Y5
+	VCVTDQ2PS    Y4, Y6
+	VDIVPS       Y6, Y5, Y5
+	VCVTTPS2DQ   Y5, Y5
+	VPMULLD      Y4, Y5, Y6
+	VPSUBD       Y6, Y3, Y3
+	VXORPS       Y4, Y3, Y4
+	VPCMPGTD     Y4, Y0, Y4
+	VPCMPEQD     Y0, Y3, Y3
+	VANDNPS      Y4, Y3, Y3
+	VPSUBD       Y1, Y5, Y4
+	VBLENDVPS    Y3, Y4, Y5, Y5
+	VPSHUFB      Y2, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X3
+	VORPS        X3, X5, X5
+	CMPQ         AX, $+8
+	JGE          skip15
+	JMP          ·tail9db710ef<>(SB)
+
+skip15:
+	VMOVSD X5, (CX)
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+	ADDQ   $+8, BX
+	ADDQ   $-8, AX
+	CMPQ   AX, $+0
+	JGT    loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func floordivI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·floordivI16AVX2(SB), NOSPLIT, $0-41
+	VXORPS  X0, X0, X0
+	VMOVUPS splat00000001<>+0(SB), Y1
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y2
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	VPMOVSXWD    (DX), Y3
+	VPMOVSXWD    16(DX), Y4
+	VPMOVSXWD    (BX), Y5
+	VPMOVSXWD    16(BX), Y6
+	VCVTDQ2PS    Y3, Y7
+	VCVTDQ2PS    Y4, Y8
+	VCVTDQ2PS    Y5, Y9
+	VCVTDQ2PS    Y6, Y10
+	VDIVPS       Y9, Y7, Y7
+	VDIVPS       Y10, Y8, Y8
+	VCVTTPS2DQ   Y7, Y7
+	VCVTTPS2DQ   Y8, Y8
+	VPMULLD      Y5, Y7, Y9
+	VPMULLD      Y6, Y8, Y10
+	VPSUBD       Y9, Y3, Y3
+	VPSUBD       Y10, Y4, Y4
+	VXORPS       Y5, Y3, Y5
+	VXORPS       Y6, Y4, Y6
+	VPCMPGTD     Y5, Y0, Y5
+	VPCMPGTD     Y6, Y0, Y6
+	VPCMPEQD     Y0, Y3, Y3
+	VPCMPEQD     Y0, Y4, Y4
+	VANDNPS      Y5, Y3, Y3
+	VANDNPS      Y6, Y4, Y4
+	VPSUBD       Y1, Y7, Y5
+	VPSUBD       Y1, Y8, Y6
+	VBLENDVPS    Y3, Y5, Y7, Y7
+	VBLENDVPS    Y4, Y6, Y8, Y8
+	VPSHUFB      Y2, Y7, Y7
+	VPSHUFB      Y2, Y8, Y8
+	VEXTRACTF128 $+1, Y7, X3
+	VEXTRACTF128 $+1, Y8, X4
+	VORPS        X3, X7, X7
+	VORPS        X4, X8, X8
+	VMOVUPS      X7, (CX)
+	VMOVUPS      X8, 16(CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $+32, BX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X3
+	JMP     done5
+
+skip6:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    DX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X3, X3
+	VPINSRW $+0, (SI), X3, X3
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip9:
+done5:
+	VPMOVSXWD X3, Y3
+	CMPQ      AX, $+8
+	JLT       skip11
+	VMOVUPS   (BX), X4
+	JMP       done10
+
+skip11:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    BX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (SI), X4, X4
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (SI), X4, X4
+
+skip13:
+	TESTQ   $+4, AX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
+
+skip14:
+done10:
+	VPMOVSXWD    X4, Y4
+	VCVTDQ2PS    Y3, Y5
+	VCVTDQ2PS    Y4, Y6
+	VDIVPS       Y6, Y5, Y5
+	VCVTTPS2DQ   Y5, Y5
+	VPMULLD      Y4, Y5, Y6
+	VPSUBD       Y6, Y3, Y3
+	VXORPS       Y4, Y3, Y4
+	VPCMPGTD     Y4, Y0, Y4
+	VPCMPEQD     Y0, Y3, Y3
+	VANDNPS      Y4, Y3, Y3
+	VPSUBD       Y1, Y5, Y4
+	VBLENDVPS    Y3, Y4, Y5, Y5
+	VPSHUFB      Y2, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X3
+	VORPS        X3, X5, X5
+	CMPQ         AX, $+8
+	JGE          skip15
+	JMP          ·tail4cb27371<>(SB)
+
+skip15:
+	VMOVUPS X5, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func floordivI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·floordivI32AVX2(SB), NOSPLIT, $0-41
+	VXORPS  X0, X0, X0
+	VMOVUPS splat00000001<>+0(SB), Y1
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y2
+	VMOVUPS      32(DX), Y3
+	VMOVUPS      (BX), Y4
+	VMOVUPS      32(BX), Y5
+	VCVTDQ2PD    X2, Y6
+	VCVTDQ2PD    X3, Y7
+	VCVTDQ2PD    X4, Y8
+	VCVTDQ2PD    X5, Y9
+	VDIVPD       Y8, Y6, Y6
+	VDIVPD       Y9, Y7, Y7
+	VCVTTPD2DQY  Y6, X6
+	VCVTTPD2DQY  Y7, X7
+	VEXTRACTF128 $+1, Y2, X8
+	VEXTRACTF128 $+1, Y3, X9
+	VEXTRACTF128 $+1, Y4, X10
+	VEXTRACTF128 $+1, Y5, X11
+	VCVTDQ2PD    X8, Y8
+	VCVTDQ2PD    X9, Y9
+	VCVTDQ2PD    X10, Y10
+	VCVTDQ2PD    X11, Y11
+	VDIVPD       Y10, Y8, Y8
+	VDIVPD       Y11, Y9, Y9
+	VCVTTPD2DQY  Y8, X8
+	VCVTTPD2DQY  Y9, X9
+	VINSERTF128  $+1, X8, Y6, Y6
+	VINSERTF128  $+1, X9, Y7, Y7
+	VPMULLD      Y4, Y6, Y8
+	VPMULLD      Y5, Y7, Y9
+	VPSUBD       Y8, Y2, Y2
+	VPSUBD       Y9, Y3, Y3
+	VXORPS       Y4, Y2, Y4
+	VXORPS       Y5, Y3, Y5
+	VPCMPGTD     Y4, Y0, Y4
+	VPCMPGTD     Y5, Y0, Y5
+	VPCMPEQD     Y0, Y2, Y2
+	VPCMPEQD     Y0, Y3, Y3
+	VANDNPS      Y4, Y2, Y2
+	VANDNPS      Y5, Y3, Y3
+	VPSUBD       Y1, Y6, Y4
+	VPSUBD       Y1, Y7, Y5
+	VBLENDVPS    Y2, Y4, Y6, Y6
+	VBLENDVPS    Y3, Y5, Y7, Y7
+	VMOVUPS      Y6, (CX)
+	VMOVUPS      Y7, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $+64, BX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y2
+	JMP     done5
+
+skip6:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip8:
+	TESTQ      $+4, AX
+	JEQ        skip9
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip9:
+done5:
+	CMPQ    AX, $+8
+	JLT     skip11
+	VMOVUPS (BX), Y3
+	JMP     done10
+
+skip11:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip13:
+	TESTQ      $+4, AX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip14:
+done10:
+	VCVTDQ2PD    X2, Y4
+	VCVTDQ2PD    X3, Y5
+	VDIVPD       Y5, Y4, Y4
+	VCVTTPD2DQY  Y4, X4
+	VEXTRACTF128 $+1, Y2, X5
+	VEXTRACTF128 $+1, Y3, X6
+	VCVTDQ2PD    X5, Y5
+	VCVTDQ2PD    X6, Y6
+	VDIVPD       Y6, Y5, Y5
+	VCVTTPD2DQY  Y5, X5
+	VINSERTF128  $+1, X5, Y4, Y4
+	VPMULLD      Y3, Y4, Y5
+	VPSUBD       Y5, Y2, Y2
+	VXORPS       Y3, Y2, Y3
+	VPCMPGTD     Y3, Y0, Y3
+	VPCMPEQD     Y0, Y2, Y2
+	VANDNPS      Y3, Y2, Y2
+	VPSUBD       Y1, Y4, Y3
+	VBLENDVPS    Y2, Y3, Y4, Y4
+	CMPQ         AX, $+8
+	JGE          skip15
+	JMP          ·tail145f5b1a<>(SB)
+
+skip15:
+	VMOVUPS Y4, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func floordivI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·floordivI64AVX2(SB), NOSPLIT, $0-41
+	VXORPS  X0, X0, X0
+	VMOVUPS splat4330000000000000<>+0(SB), Y1
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y2
+	VMOVUPS splat4338000000000000<>+0(SB), Y3
+	VMOVUPS splatffffffff<>+0(SB), Y4
+	VMOVUPS splat4530000000000000<>+0(SB), Y5
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+0
+	JLE     skip1
+
+loop2:
+	CMPQ    AX, $+4
+	JLT     skip4
+	VMOVUPS (DX), Y6
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (SI), X6, X6
+
+skip5:
+	TESTQ      $+2, AX
+	JEQ        skip6
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip6:
+done3:
+	CMPQ    AX, $+4
+	JLT     skip8
+	VMOVUPS (BX), Y7
+	JMP     done7
+
+skip8:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (SI), X7, X7
+
+skip9:
+	TESTQ      $+2, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip10:
+done7:
+	VXORPS       Y7, Y6, Y8
+	VPCMPGTQ     Y6, Y0, Y9
+	VPSUBQ       Y6, Y0, Y10
+	VBLENDVPS    Y9, Y10, Y6, Y10
+	VPCMPGTQ     Y7, Y0, Y9
+	VPSUBQ       Y7, Y0, Y11
+	VBLENDVPS    Y9, Y11, Y7, Y11
+	VMOVAPS      Y10, Y9
+	VORPS        Y11, Y10, Y12
+	VPSRLQ       $+52, Y12, Y12
+	VPCMPEQQ     Y0, Y12, Y12
+	VXORPS       Y4, Y12, Y12
+	VPTEST       Y12, Y12
+	JEQ          skip12
+	VANDPS       Y2, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VPSRLQ       $+32, Y11, Y13
+	VXORPS       Y5, Y13, Y13
+	VSUBPD       splat4530000000100000<>+0(SB), Y13, Y13
+	VADDPD       Y12, Y13, Y13
+	VMOVUPS      splat3feffffffffffff8<>+0(SB), Y12
+	VDIVPD       Y13, Y12, Y12
+	VANDPS       Y2, Y10, Y13
+	VORPS        Y1, Y13, Y13
+	VPSRLQ       $+32, Y10, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       splat4530000000100000<>+0(SB), Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y13
+	VANDPS       Y14, Y13, Y13
+	VMAXPD       Y13, Y0, Y13
+	VROUNDPD     $+11, Y13, Y14
+	VMULPD       splat3df0000000000000<>+0(SB), Y14, Y15
+	VROUNDPD     $+9, Y15, Y15
+	VFNMADD231PD splat41f0000000000000<>+0(SB), Y15, Y14
+	VADDPD       Y3, Y14, Y14
+	VANDPS       Y2, Y14, Y14
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y13, Y13
+	VADDPD       Y3, Y15, Y15
+	VPSLLQ       $+32, Y15, Y15
+	VORPS        Y14, Y15, Y15
+	VBLENDVPS    Y13, Y15, Y4, Y9
+	VPSRLQ       $+32, Y9, Y13
+	VPMULUDQ     Y11, Y13, Y13
+	VPSRLQ       $+32, Y11, Y14
+	VPMULUDQ     Y14, Y9, Y14
+	VPADDQ       Y14, Y13, Y13
+	VPMULUDQ     Y11, Y9, Y14
+	VPSLLQ       $+32, Y13, Y13
+	VPADDQ       Y13, Y14, Y14
+	VPSUBQ       Y14, Y10, Y14
+	VANDPS       Y2, Y14, Y13
+	VORPS        Y1, Y13, Y13
+	VPSRLQ       $+32, Y14, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       splat4530000000100000<>+0(SB), Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y12
+	VANDPS       Y14, Y12, Y12
+	VMAXPD       Y12, Y0, Y12
+	VROUNDPD     $+11, Y12, Y13
+	VMULPD       splat3df0000000000000<>+0(SB), Y13, Y14
+	VROUNDPD     $+9, Y14, Y14
+	VFNMADD231PD splat41f0000000000000<>+0(SB), Y14, Y13
+	VADDPD       Y3, Y13, Y13
+	VANDPS       Y2, Y13, Y13
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y12, Y12
+	VADDPD       Y3, Y14, Y14
+	VPSLLQ       $+32, Y14, Y14
+	VORPS        Y13, Y14, Y14
+	VBLENDVPS    Y12, Y14, Y4, Y14
+	VPADDQ       Y14, Y9, Y9
+	VPSRLQ       $+32, Y9, Y12
+	VPMULUDQ     Y11, Y12, Y12
+	VPSRLQ       $+32, Y11, Y13
+	VPMULUDQ     Y13, Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPMULUDQ     Y11, Y9, Y13
+	VPSLLQ       $+32, Y12, Y12
+	VPADDQ       Y12, Y13, Y13
+	VPSUBQ       Y13, Y10, Y13
+	VXORPS       splat8000000000000000<>+0(SB), Y13, Y13
+	VXORPS       splat8000000000000000<>+0(SB), Y11, Y12
+	VPCMPGTQ     Y13, Y12, Y12
+	VPADDQ       splat0000000000000001<>+0(SB), Y9, Y13
+	VBLENDVPS    Y12, Y9, Y13, Y9
+	JMP          done11
+
+skip12:
+	VORPS    Y1, Y10, Y10
+	VSUBPD   Y1, Y10, Y10
+	VORPS    Y1, Y11, Y11
+	VSUBPD   Y1, Y11, Y11
+	VDIVPD   Y11, Y10, Y10
+	VROUNDPD $+9, Y10, Y10
+	VADDPD   Y1, Y10, Y10
+	VXORPS   Y1, Y10, Y9
+
+done11:
+	VPCMPGTQ  Y8, Y0, Y8
+	VPSUBQ    Y9, Y0, Y10
+	VBLENDVPS Y8, Y10, Y9, Y9
+	VPSRLQ    $+32, Y9, Y8
+	VPMULUDQ  Y7, Y8, Y8
+	VPSRLQ    $+32, Y7, Y10
+	VPMULUDQ  Y10, Y9, Y10
+	VPADDQ    Y10, Y8, Y8
+	VPMULUDQ  Y7, Y9, Y10
+	VPSLLQ    $+32, Y8, Y8
+	VPADDQ    Y8, Y10, Y10
+	VPSUBQ    Y10, Y6, Y6
+	VXORPS    Y7, Y6, Y7
+	VPCMPGTQ  Y7, Y0, Y7
+	VPCMPEQQ  Y0, Y6, Y6
+	VANDNPS   Y7, Y6, Y6
+	VPSUBQ    splat0000000000000001<>+0(SB), Y9, Y7
+	VBLENDVPS Y6, Y7, Y9, Y9
+	CMPQ      AX, $+4
+	JGE       skip13
+	JMP       ·tail9e01a409<>(SB)
+
+skip13:
+	VMOVUPS Y9, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func remainderF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·remainderF32AVX2(SB), NOSPLIT, $0-41
+	VXORPS  X0, X0, X0
+	VMOVUPS splat80000000<>+0(SB), Y1
+	VMOVUPS splat7fffffff<>+0(SB), Y2
+	VMOVUPS splat007fffff<>+0(SB), Y3
+	VMOVUPS splat00800000<>+0(SB), Y4
+	VMOVUPS splat4b000000<>+0(SB), Y5
+	VMOVUPS splat35000000<>+0(SB), Y6
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+0
+	JLE     skip1
+
+loop2:
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Y7
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (SI), X7, X7
+
+skip5:
+	TESTQ   $+2, AX
+	JEQ     skip6
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (SI), X7, X7
+
+skip6:
+	TESTQ      $+4, AX
+	JEQ        skip7
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip7:
+done3:
+	CMPQ    AX, $+8
+	JLT     skip9
+	VMOVUPS (BX), Y8
+	JMP     done8
+
+skip9:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (SI), X8, X8
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (SI), X8, X8
+
+skip11:
+	TESTQ      $+4, AX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip12:
+done8:
+	VANDPS    Y2, Y7, Y9
+	VANDPS    Y2, Y8, Y10
+	VCMPPS    $+1, Y4, Y10, Y11
+	VMULPS    Y5, Y10, Y12
+	VBLENDVPS Y11, Y12, Y10, Y12
+	VANDPS    Y3, Y12, Y12
+	VORPS     Y6, Y12, Y12
+
+loop13:
+	VANDNPS      Y9, Y3, Y11
+	VMULPS       Y12, Y11, Y11
+	VMAXPS       Y10, Y11, Y11
+	VDIVPS       Y11, Y9, Y13
+	VROUNDPS     $+9, Y13, Y13
+	VFNMADD213PS Y9, Y11, Y13
+	VCMPPS       $+1, Y10, Y9, Y14
+	VCMPPS       $+1, Y0, Y13, Y15
+	VADDPS       Y11, Y13, Y11
+	VBLENDVPS    Y15, Y11, Y13, Y13
+	VBLENDVPS    Y14, Y9, Y13, Y9
+	VCMPPS       $+2, Y9, Y10, Y11
+	VPTEST       Y11, Y11
+	JNE          loop13
+	VANDPS       Y1, Y7, Y7
+	VORPS        Y7, Y9, Y9
+	VCMPPS       $+0, Y0, Y9, Y7
+	VANDPS       Y1, Y8, Y10
+	VANDPS       Y1, Y8, Y11
+	VXORPS       Y11, Y9, Y11
+	VCMPPS       $+1, Y0, Y11, Y11
+	VADDPS       Y8, Y9, Y8
+	VBLENDVPS    Y11, Y8, Y9, Y9
+	VBLENDVPS    Y7, Y10, Y9, Y9
+	CMPQ         AX, $+8
+	JGE          skip14
+	JMP          ·tailc6cd3e01<>(SB)
+
+skip14:
+	VMOVUPS Y9, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func remainderF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·remainderF64AVX2(SB), NOSPLIT, $0-41
+	VXORPS  X0, X0, X0
+	VMOVUPS splat8000000000000000<>+0(SB), Y1
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y2
+	VMOVUPS splat000fffffffffffff<>+0(SB), Y3
+	VMOVUPS splat0010000000000000<>+0(SB), Y4
+	VMOVUPS splat4330000000000000<>+0(SB), Y5
+	VMOVUPS splat3cd0000000000000<>+0(SB), Y6
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+0
+	JLE     skip1
+
+loop2:
+	CMPQ    AX, $+4
+	JLT     skip4
+	VMOVUPS (DX), Y7
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (SI), X7, X7
+
+skip5:
+	TESTQ      $+2, AX
+	JEQ        skip6
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip6:
+done3:
+	CMPQ    AX, $+4
+	JLT     skip8
+	VMOVUPS (BX), Y8
+	JMP     done7
+
+skip8:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (SI), X8, X8
+
+skip9:
+	TESTQ      $+2, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip10:
+done7:
+	VANDPS    Y2, Y7, Y9
+	VANDPS    Y2, Y8, Y10
+	VCMPPD    $+1, Y4, Y10, Y11
+	VMULPD    Y5, Y10, Y12
+	VBLENDVPS Y11, Y12, Y10, Y12
+	VANDPS    Y3, Y12, Y12
+	VORPS     Y6, Y12, Y12
+
+loop11:
+	VANDNPS      Y9, Y3, Y11
+	VMULPD       Y12, Y11, Y11
+	VMAXPD       Y10, Y11, Y11
+	VDIVPD       Y11, Y9, Y13
+	VROUNDPD     $+9, Y13, Y13
+	VFNMADD213PD Y9, Y11, Y13
+	VCMPPD       $+1, Y10, Y9, Y14
+	VCMPPD       $+1, Y0, Y13, Y15
+	VADDPD       Y11, Y13, Y11
+	VBLENDVPS    Y15, Y11, Y13, Y13
+	VBLENDVPS    Y14, Y9, Y13, Y9
+	VCMPPD       $+2, Y9, Y10, Y11
+	VPTEST       Y11, Y11
+	JNE          loop11
+	VANDPS       Y1, Y7, Y7
+	VORPS        Y7, Y9, Y9
+	VCMPPD       $+0, Y0, Y9, Y7
+	VANDPS       Y1, Y8, Y10
+	VANDPS       Y1, Y8, Y11
+	VXORPS       Y11, Y9, Y11
+	VCMPPD       $+1, Y0, Y11, Y11
+	VADDPD       Y8, Y9, Y8
+	VBLENDVPS    Y11, Y8, Y9, Y9
+	VBLENDVPS    Y7, Y10, Y9, Y9
+	CMPQ         AX, $+4
+	JGE          skip12
+	JMP          ·tail642028fd<>(SB)
+
+skip12:
+	VMOVUPS Y9, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func remainderI8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·remainderI8AVX2(SB), NOSPLIT, $0-41
+	VXORPS  X0, X0, X0
+	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y1
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	VPMOVSXBD    (DX), Y2
+	VPMOVSXBD    8(DX), Y3
+	VPMOVSXBD    (BX), Y4
+	VPMOVSXBD    8(BX), Y5
+	VCVTDQ2PS    Y2, Y6
+	VCVTDQ2PS    Y3, Y7
+	VCVTDQ2PS    Y4, Y8
+	VCVTDQ2PS    Y5, Y9
+	VDIVPS       Y8, Y6, Y6
+	VDIVPS       Y9, Y7, Y7
+	VCVTTPS2DQ   Y6, Y6
+	VCVTTPS2DQ   Y7, Y7
+	VPMULLD      Y4, Y6, Y6
+	VPMULLD      Y5, Y7, Y7
+	VPSUBD       Y6, Y2, Y2
+	VPSUBD       Y7, Y3, Y3
+	VXORPS       Y4, Y2, Y6
+	VXORPS       Y5, Y3, Y7
+	VPCMPGTD     Y6, Y0, Y6
+	VPCMPGTD     Y7, Y0, Y7
+	VPCMPEQD     Y0, Y2, Y8
+	VPCMPEQD     Y0, Y3, Y9
+	VANDNPS      Y6, Y8, Y8
+	VANDNPS      Y7, Y9, Y9
+	VPADDD       Y4, Y2, Y4
+	VPADDD       Y5, Y3, Y5
+	VBLENDVPS    Y8, Y4, Y2, Y2
+	VBLENDVPS    Y9, Y5, Y3, Y3
+	VPSHUFB      Y1, Y2, Y2
+	VPSHUFB      Y1, Y3, Y3
+	VEXTRACTF128 $+1, Y2, X4
+	VEXTRACTF128 $+1, Y3, X5
+	VORPS        X4, X2, X2
+	VORPS        X5, X3, X3
+	VMOVSD       X2, (CX)
+	VMOVSD       X3, 8(CX)
+	ADDQ         $+16, CX
+	ADDQ         $+16, DX
+	ADDQ         $+16, BX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ   AX, $+8
+	JLT    skip6
+	VMOVSD (DX), X2
+	JMP    done5
+
+skip6:
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    DX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X2, X2
+	VPINSRB $+0, (SI), X2, X2
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (SI), X2, X2
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip9:
+done5:
+	VPMOVSXBD X2, Y2
+	CMPQ      AX, $+8
+	JLT       skip11
+	VMOVSD    (BX), X3
+	JMP       done10
+
+skip11:
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X3, X3
+	VPINSRB $+0, (SI), X3, X3
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X3, X3
+	VPINSRW $+0, (SI), X3, X3
+
+skip13:
+	TESTQ   $+4, AX
+	JEQ     skip14
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip14:
+done10:
+	VPMOVSXBD    X3, Y3
+	VCVTDQ2PS    Y2, Y4
+	VCVTDQ2PS    Y3, Y5
+	VDIVPS       Y5, Y4, Y4
+	VCVTTPS2DQ   Y4, Y4
+	VPMULLD      Y3, Y4, Y4
+	VPSUBD       Y4, Y2, Y2
+	VXORPS       Y3, Y2, Y4
+	VPCMPGTD     Y4, Y0, Y4
+	VPCMPEQD     Y0, Y2, Y5
+	VANDNPS      Y4, Y5, Y5
+	VPADDD       Y3, Y2, Y3
+	VBLENDVPS    Y5, Y3, Y2, Y2
+	VPSHUFB      Y1, Y2, Y2
+	VEXTRACTF128 $+1, Y2, X3
+	VORPS        X3, X2, X2
+	CMPQ         AX, $+8
+	JGE          skip15
+	JMP          ·tailf798f3ab<>(SB)
+
+skip15:
+	VMOVSD X2, (CX)
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+	ADDQ   $+8, BX
+	ADDQ   $-8, AX
+	CMPQ   AX, $+0
+	JGT    loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func remainderI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·remainderI16AVX2(SB), NOSPLIT, $0-41
+	VXORPS  X0, X0, X0
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y1
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	VPMOVSXWD    (DX), Y2
+	VPMOVSXWD    16(DX), Y3
+	VPMOVSXWD    (BX), Y4
+	VPMOVSXWD    16(BX), Y5
+	VCVTDQ2PS    Y2, Y6
+	VCVTDQ2PS    Y3, Y7
+	VCVTDQ2PS    Y4, Y8
+	VCVTDQ2PS    Y5, Y9
+	VDIVPS       Y8, Y6, Y6
+	VDIVPS       Y9, Y7, Y7
+	VCVTTPS2DQ   Y6, Y6
+	VCVTTPS2DQ   Y7, Y7
+	VPMULLD      Y4, Y6, Y6
+	VPMULLD      Y5, Y7, Y7
+	VPSUBD       Y6, Y2, Y2
+	VPSUBD       Y7, Y3, Y3
+	VXORPS       Y4, Y2, Y6
+	VXORPS       Y5, Y3, Y7
+	VPCMPGTD     Y6, Y0, Y6
+	VPCMPGTD     Y7, Y0, Y7
+	VPCMPEQD     Y0, Y2, Y8
+	VPCMPEQD     Y0, Y3, Y9
+	VANDNPS      Y6, Y8, Y8
+	VANDNPS      Y7, Y9, Y9
+	VPADDD       Y4, Y2, Y4
+	VPADDD       Y5, Y3, Y5
+	VBLENDVPS    Y8, Y4, Y2, Y2
+	VBLENDVPS    Y9, Y5, Y3, Y3
+	VPSHUFB      Y1, Y2, Y2
+	VPSHUFB      Y1, Y3, Y3
+	VEXTRACTF128 $+1, Y2, X4
+	VEXTRACTF128 $+1, Y3, X5
+	VORPS        X4, X2, X2
+	VORPS        X5, X3, X3
+	VMOVUPS      X2, (CX)
+	VMOVUPS      X3, 16(CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $+32, BX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X2
+	JMP     done5
+
+skip6:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    DX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (SI), X2, X2
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip9:
+done5:
+	VPMOVSXWD X2, Y2
+	CMPQ      AX, $+8
+	JLT       skip11
+	VMOVUPS   (BX), X3
+	JMP       done10
+
+skip11:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X3, X3
+	VPINSRW $+0, (SI), X3, X3
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip13:
+	TESTQ   $+4, AX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip14:
+done10:
+	VPMOVSXWD    X3, Y3
+	VCVTDQ2PS    Y2, Y4
+	VCVTDQ2PS    Y3, Y5
+	VDIVPS       Y5, Y4, Y4
+	VCVTTPS2DQ   Y4, Y4
+	VPMULLD      Y3, Y4, Y4
+	VPSUBD       Y4, Y2, Y2
+	VXORPS       Y3, Y2, Y4
+	VPCMPGTD     Y4, Y0, Y4
+	VPCMPEQD     Y0, Y2, Y5
+	VANDNPS      Y4, Y5, Y5
+	VPADDD       Y3, Y2, Y3
+	VBLENDVPS    Y5, Y3, Y2, Y2
+	VPSHUFB      Y1, Y2, Y2
+	VEXTRACTF128 $+1, Y2, X3
+	VORPS        X3, X2, X2
+	CMPQ         AX, $+8
+	JGE          skip15
+	JMP          ·tail873be3bc<>(SB)
+
+skip15:
+	VMOVUPS X2, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func remainderI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·remainderI32AVX2(SB), NOSPLIT, $0-41
+	VXORPS X0, X0, X0
+	MOVQ   n+32(FP), AX
+	MOVQ   dst+0(FP), CX
+	MOVQ   x+8(FP), DX
+	MOVQ   y+16(FP), BX
+	CMPQ   AX, $+16
+	JLT    skip1
+
+loop2:
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
+	VMOVUPS      (BX), Y3
+	VMOVUPS      32(BX), Y4
+	VCVTDQ2PD    X1, Y5
+	VCVTDQ2PD    X2, Y6
+	VCVTDQ2PD    X3, Y7
+	VCVTDQ2PD    X4, Y8
+	VDIVPD       Y7, Y5, Y5
+	VDIVPD       Y8, Y6, Y6
+	VCVTTPD2DQY  Y5, X5
+	VCVTTPD2DQY  Y6, X6
+	VEXTRACTF128 $+1, Y1, X7
+	VEXTRACTF128 $+1, Y2, X8
+	VEXTRACTF128 $+1, Y3, X9
+	VEXTRACTF128 $+1, Y4, X10
+	VCVTDQ2PD    X7, Y7
+	VCVTDQ2PD    X8, Y8
+	VCVTDQ2PD    X9, Y9
+	VCVTDQ2PD    X10, Y10
+	VDIVPD       Y9, Y7, Y7
+	VDIVPD       Y10, Y8, Y8
+	VCVTTPD2DQY  Y7, X7
+	VCVTTPD2DQY  Y8, X8
+	VINSERTF128  $+1, X7, Y5, Y5
+	VINSERTF128  $+1, X8, Y6, Y6
+	VPMULLD      Y3, Y5, Y5
+	VPMULLD      Y4, Y6, Y6
+	VPSUBD       Y5, Y1, Y1
+	VPSUBD       Y6, Y2, Y2
+	VXORPS       Y3, Y1, Y5
+	VXORPS       Y4, Y2, Y6
+	VPCMPGTD     Y5, Y0, Y5
+	VPCMPGTD     Y6, Y0, Y6
+	VPCMPEQD     Y0, Y1, Y7
+	VPCMPEQD     Y0, Y2, Y8
+	VANDNPS      Y5, Y7, Y7
+	VANDNPS      Y6, Y8, Y8
+	VPADDD       Y3, Y1, Y3
+	VPADDD       Y4, Y2, Y4
+	VBLENDVPS    Y7, Y3, Y1, Y1
+	VBLENDVPS    Y8, Y4, Y2, Y2
+	VMOVUPS      Y1, (CX)
+	VMOVUPS      Y2, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $+64, BX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y1
+	JMP     done5
+
+skip6:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip8:
+	TESTQ      $+4, AX
+	JEQ        skip9
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip9:
+done5:
+	CMPQ    AX, $+8
+	JLT     skip11
+	VMOVUPS (BX), Y2
+	JMP     done10
+
+skip11:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip13:
+	TESTQ      $+4, AX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip14:
+done10:
+	VCVTDQ2PD    X1, Y3
+	VCVTDQ2PD    X2, Y4
+	VDIVPD       Y4, Y3, Y3
+	VCVTTPD2DQY  Y3, X3
+	VEXTRACTF128 $+1, Y1, X4
+	VEXTRACTF128 $+1, Y2, X5
+	VCVTDQ2PD    X4, Y4
+	VCVTDQ2PD    X5, Y5
+	VDIVPD       Y5, Y4, Y4
+	VCVTTPD2DQY  Y4, X4
+	VINSERTF128  $+1, X4, Y3, Y3
+	VPMULLD      Y2, Y3, Y3
+	VPSUBD       Y3, Y1, Y1
+	VXORPS       Y2, Y1, Y3
+	VPCMPGTD     Y3, Y0, Y3
+	VPCMPEQD     Y0, Y1, Y4
+	VANDNPS      Y3, Y4, Y4
+	VPADDD       Y2, Y1, Y2
+	VBLENDVPS    Y4, Y2, Y1, Y1
+	CMPQ         AX, $+8
+	JGE          skip15
+	JMP          ·taila06ec752<>(SB)
+
+skip15:
+	VMOVUPS Y1, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func remainderI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·remainderI64AVX2(SB), NOSPLIT, $0-41
+	VXORPS  X0, X0, X0
+	VMOVUPS splat4330000000000000<>+0(SB), Y1
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y2
+	VMOVUPS splat4338000000000000<>+0(SB), Y3
+	VMOVUPS splatffffffff<>+0(SB), Y4
+	VMOVUPS splat4530000000000000<>+0(SB), Y5
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+0
+	JLE     skip1
+
+loop2:
+	CMPQ    AX, $+4
+	JLT     skip4
+	VMOVUPS (DX), Y6
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (SI), X6, X6
+
+skip5:
+	TESTQ      $+2, AX
+	JEQ        skip6
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip6:
+done3:
+	CMPQ    AX, $+4
+	JLT     skip8
+	VMOVUPS (BX), Y7
+	JMP     done7
+
+skip8:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (SI), X7, X7
+
+skip9:
+	TESTQ      $+2, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip10:
+done7:
+	VXORPS       Y7, Y6, Y8
+	VPCMPGTQ     Y6, Y0, Y9
+	VPSUBQ       Y6, Y0, Y10
+	VBLENDVPS    Y9, Y10, Y6, Y10
+	VPCMPGTQ     Y7, Y0, Y9
+	VPSUBQ       Y7, Y0, Y11
+	VBLENDVPS    Y9, Y11, Y7, Y11
+	VMOVAPS      Y10, Y9
+	VORPS        Y11, Y10, Y12
+	VPSRLQ       $+52, Y12, Y12
+	VPCMPEQQ     Y0, Y12, Y12
+	VXORPS       Y4, Y12, Y12
+	VPTEST       Y12, Y12
+	JEQ          skip12
+	VANDPS       Y2, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VPSRLQ       $+32, Y11, Y13
+	VXORPS       Y5, Y13, Y13
+	VSUBPD       splat4530000000100000<>+0(SB), Y13, Y13
+	VADDPD       Y12, Y13, Y13
+	VMOVUPS      splat3feffffffffffff8<>+0(SB), Y12
+	VDIVPD       Y13, Y12, Y12
+	VANDPS       Y2, Y10, Y13
+	VORPS        Y1, Y13, Y13
+	VPSRLQ       $+32, Y10, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       splat4530000000100000<>+0(SB), Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y13
+	VANDPS       Y14, Y13, Y13
+	VMAXPD       Y13, Y0, Y13
+	VROUNDPD     $+11, Y13, Y14
+	VMULPD       splat3df0000000000000<>+0(SB), Y14, Y15
+	VROUNDPD     $+9, Y15, Y15
+	VFNMADD231PD splat41f0000000000000<>+0(SB), Y15, Y14
+	VADDPD       Y3, Y14, Y14
+	VANDPS       Y2, Y14, Y14
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y13, Y13
+	VADDPD       Y3, Y15, Y15
+	VPSLLQ       $+32, Y15, Y15
+	VORPS        Y14, Y15, Y15
+	VBLENDVPS    Y13, Y15, Y4, Y9
+	VPSRLQ       $+32, Y9, Y13
+	VPMULUDQ     Y11, Y13, Y13
+	VPSRLQ       $+32, Y11, Y14
+	VPMULUDQ     Y14, Y9, Y14
+	VPADDQ       Y14, Y13, Y13
+	VPMULUDQ     Y11, Y9, Y14
+	VPSLLQ       $+32, Y13, Y13
+	VPADDQ       Y13, Y14, Y14
+	VPSUBQ       Y14, Y10, Y14
+	VANDPS       Y2, Y14, Y13
+	VORPS        Y1, Y13, Y13
+	VPSRLQ       $+32, Y14, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       splat4530000000100000<>+0(SB), Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y12
+	VANDPS       Y14, Y12, Y12
+	VMAXPD       Y12, Y0, Y12
+	VROUNDPD     $+11, Y12, Y13
+	VMULPD       splat3df0000000000000<>+0(SB), Y13, Y14
+	VROUNDPD     $+9, Y14, Y14
+	VFNMADD231PD splat41f0000000000000<>+0(SB), Y14, Y13
+	VADDPD       Y3, Y13, Y13
+	VANDPS       Y2, Y13, Y13
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y12, Y12
+	VADDPD       Y3, Y14, Y14
+	VPSLLQ       $+32, Y14, Y14
+	VORPS        Y13, Y14, Y14
+	VBLENDVPS    Y12, Y14, Y4, Y14
+	VPADDQ       Y14, Y9, Y9
+	VPSRLQ       $+32, Y9, Y12
+	VPMULUDQ     Y11, Y12, Y12
+	VPSRLQ       $+32, Y11, Y13
+	VPMULUDQ     Y13, Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPMULUDQ     Y11, Y9, Y13
+	VPSLLQ       $+32, Y12, Y12
+	VPADDQ       Y12, Y13, Y13
+	VPSUBQ       Y13, Y10, Y13
+	VXORPS       splat8000000000000000<>+0(SB), Y13, Y13
+	VXORPS       splat8000000000000000<>+0(SB), Y11, Y12
+	VPCMPGTQ     Y13, Y12, Y12
+	VPADDQ       splat0000000000000001<>+0(SB), Y9, Y13
+	VBLENDVPS    Y12, Y9, Y13, Y9
+	JMP          done11
+
+skip12:
+	VORPS    Y1, Y10, Y10
+	VSUBPD   Y1, Y10, Y10
+	VORPS    Y1, Y11, Y11
+	VSUBPD   Y1, Y11, Y11
+	VDIVPD   Y11, Y10, Y10
+	VROUNDPD $+9, Y10, Y10
+	VADDPD   Y1, Y10, Y10
+	VXORPS   Y1, Y10, Y9
+
+done11:
+	VPCMPGTQ  Y8, Y0, Y8
+	VPSUBQ    Y9, Y0, Y10
+	VBLENDVPS Y8, Y10, Y9, Y9
+	VPSRLQ    $+32, Y9, Y8
+	VPMULUDQ  Y7, Y8, Y8
+	VPSRLQ    $+32, Y7, Y10
+	VPMULUDQ  Y10, Y9, Y10
+	VPADDQ    Y10, Y8, Y8
+	VPMULUDQ  Y7, Y9, Y9
+	VPSLLQ    $+32, Y8, Y8
+	VPADDQ    Y8, Y9, Y9
+	VPSUBQ    Y9, Y6, Y6
+	VXORPS    Y7, Y6, Y8
+	VPCMPGTQ  Y8, Y0, Y8
+	VPCMPEQQ  Y0, Y6, Y9
+	VANDNPS   Y8, Y9, Y9
+	VPADDQ    Y7, Y6, Y7
+	VBLENDVPS Y9, Y7, Y6, Y6
+	CMPQ      AX, $+4
+	JGE       skip13
+	JMP       ·taile9404f57<>(SB)
+
+skip13:
+	VMOVUPS Y6, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 // func negU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·negU8AVX2(SB), NOSPLIT, $0-41
 	VXORPS X0, X0, X0
@@ -14091,6 +15936,32 @@ skip3:
 	VZEROUPPER
 	RET
 
+// func tail145f5b1a<>()
+TEXT ·tail145f5b1a<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y4, Y2
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X2, (SI)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X2, (SI)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, SI
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X2, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
 // func tail23a3cebc<>()
 TEXT ·tail23a3cebc<>(SB), NOSPLIT, $0
 	TESTQ        $+4, AX
@@ -14260,6 +16131,32 @@ skip1:
 	VMOVSD X1, (CX)
 
 skip2:
+	VZEROUPPER
+	RET
+
+// func tail4cb27371<>()
+TEXT ·tail4cb27371<>(SB), NOSPLIT, $0
+	MOVQ    CX, SI
+	VMOVAPS X5, X3
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X3, (SI)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X3, (SI)
+	VPSRLDQ $+4, X3, X3
+	ADDQ    $+4, SI
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X3, (SI)
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -14434,6 +16331,51 @@ skip3:
 	VZEROUPPER
 	RET
 
+// func tail85a18a7b<>()
+TEXT ·tail85a18a7b<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y11, Y5
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X5, (SI)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X5, (SI)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail873be3bc<>()
+TEXT ·tail873be3bc<>(SB), NOSPLIT, $0
+	MOVQ    CX, SI
+	VMOVAPS X2, X3
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X3, (SI)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X3, (SI)
+	VPSRLDQ $+4, X3, X3
+	ADDQ    $+4, SI
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X3, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
 // func tail9d2c4779<>()
 TEXT ·tail9d2c4779<>(SB), NOSPLIT, $0
 	MOVQ         CX, SI
@@ -14448,6 +16390,51 @@ skip1:
 	TESTQ  $+1, AX
 	JEQ    skip2
 	VMOVSD X8, (SI)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail9db710ef<>()
+TEXT ·tail9db710ef<>(SB), NOSPLIT, $0
+	MOVQ    CX, SI
+	VMOVAPS X5, X3
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSS  X3, (SI)
+	VPSRLDQ $+4, X3, X3
+	ADDQ    $+4, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VPEXTRW $+0, X3, (SI)
+	VPSRLDQ $+2, X3, X3
+	ADDQ    $+2, SI
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRB $+0, X3, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail9e01a409<>()
+TEXT ·tail9e01a409<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y9, Y6
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X6, (SI)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X6, (SI)
 
 skip2:
 	VZEROUPPER
@@ -14481,6 +16468,32 @@ skip3:
 	VPEXTRW $+0, X6, (CX)
 
 skip4:
+	VZEROUPPER
+	RET
+
+// func taila06ec752<>()
+TEXT ·taila06ec752<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y1, Y2
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X2, (SI)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X2, (SI)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, SI
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X2, (SI)
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -14655,6 +16668,32 @@ skip2:
 	VZEROUPPER
 	RET
 
+// func tailcbb07ec7<>()
+TEXT ·tailcbb07ec7<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y11, Y5
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X5, (SI)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X5, (SI)
+	VPSRLDQ $+8, X5, X5
+	ADDQ    $+8, SI
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X5, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
 // func tailcdac287b<>()
 TEXT ·tailcdac287b<>(SB), NOSPLIT, $0
 	MOVQ    CX, SI
@@ -14769,6 +16808,32 @@ skip2:
 	TESTQ  $+1, AX
 	JEQ    skip3
 	VMOVSS X6, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailf798f3ab<>()
+TEXT ·tailf798f3ab<>(SB), NOSPLIT, $0
+	MOVQ    CX, SI
+	VMOVAPS X2, X3
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSS  X3, (SI)
+	VPSRLDQ $+4, X3, X3
+	ADDQ    $+4, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VPEXTRW $+0, X3, (SI)
+	VPSRLDQ $+2, X3, X3
+	ADDQ    $+2, SI
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRB $+0, X3, (SI)
 
 skip3:
 	VZEROUPPER
@@ -14936,6 +17001,12 @@ DATA splat4b000000<>+16(SB)/8, $0x4b0000004b000000
 DATA splat4b000000<>+24(SB)/8, $0x4b0000004b000000
 GLOBL splat4b000000<>(SB), RODATA|NOPTR, $32
 
+DATA splat7f800000<>+0(SB)/8, $0x7f8000007f800000
+DATA splat7f800000<>+8(SB)/8, $0x7f8000007f800000
+DATA splat7f800000<>+16(SB)/8, $0x7f8000007f800000
+DATA splat7f800000<>+24(SB)/8, $0x7f8000007f800000
+GLOBL splat7f800000<>(SB), RODATA|NOPTR, $32
+
 DATA splat7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
 DATA splat7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000
 DATA splat7ff0000000000000<>+16(SB)/8, $0x7ff0000000000000
@@ -14977,6 +17048,18 @@ DATA splat80008000<>+8(SB)/8, $0x8000800080008000
 DATA splat80008000<>+16(SB)/8, $0x8000800080008000
 DATA splat80008000<>+24(SB)/8, $0x8000800080008000
 GLOBL splat80008000<>(SB), RODATA|NOPTR, $32
+
+DATA splatbf800000<>+0(SB)/8, $0xbf800000bf800000
+DATA splatbf800000<>+8(SB)/8, $0xbf800000bf800000
+DATA splatbf800000<>+16(SB)/8, $0xbf800000bf800000
+DATA splatbf800000<>+24(SB)/8, $0xbf800000bf800000
+GLOBL splatbf800000<>(SB), RODATA|NOPTR, $32
+
+DATA splatbff0000000000000<>+0(SB)/8, $0xbff0000000000000
+DATA splatbff0000000000000<>+8(SB)/8, $0xbff0000000000000
+DATA splatbff0000000000000<>+16(SB)/8, $0xbff0000000000000
+DATA splatbff0000000000000<>+24(SB)/8, $0xbff0000000000000
+GLOBL splatbff0000000000000<>(SB), RODATA|NOPTR, $32
 
 DATA splatffff0000<>+0(SB)/8, $0xffff0000ffff0000
 DATA splatffff0000<>+8(SB)/8, $0xffff0000ffff0000

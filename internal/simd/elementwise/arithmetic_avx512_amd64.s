@@ -6757,6 +6757,1463 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func floordivF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·floordivF32AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat7fffffff<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VBROADCASTSD splat80000000<>+0(SB), Z2
+	VBROADCASTSD splat7f800000<>+0(SB), Z3
+	VBROADCASTSD splatbf800000<>+0(SB), Z4
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVQ         y+16(FP), BX
+	CMPQ         AX, $+0
+	JLE          skip1
+
+loop2:
+	CMPQ    AX, $+16
+	JLT     skip4
+	VMOVUPS (DX), Z5
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z5
+
+done3:
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (BX), Z6
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (BX), K1, Z6
+
+done5:
+	VDIVPS       Z6, Z5, Z7
+	VRNDSCALEPS  $+9, Z7, Z8
+	VMOVUPS      Z5, Z9
+	VFNMADD231PS Z6, Z8, Z9
+	VDIVPS       Z6, Z9, Z9
+	VRNDSCALEPS  $+9, Z9, Z9
+	VADDPS       Z9, Z8, Z9
+	VCMPPS       $+0, Z1, Z6, K1
+	VSUBPS       Z5, Z5, Z10
+	VADDPS       Z10, Z8, Z10
+	VPBLENDMD    Z8, Z10, K1, Z10
+	VANDPS       Z0, Z8, Z8
+	VCMPPS       $+1, Z3, Z8, K1
+	VPBLENDMD    Z9, Z10, K1, Z10
+	VANDPS       Z2, Z6, Z8
+	VXORPS       Z8, Z5, Z8
+	VCMPPS       $+1, Z1, Z8, K1
+	VANDPS       Z2, Z7, Z7
+	VPBLENDMD    Z4, Z7, K1, Z7
+	VANDPS       Z0, Z5, Z5
+	VANDPS       Z0, Z6, Z6
+	VCMPPS       $+1, Z6, Z5, K1
+	VPBLENDMD    Z7, Z10, K1, Z10
+	CMPQ         AX, $+16
+	JGE          skip7
+	MOVQ         $-1, SI
+	BZHIQ        AX, SI, SI
+	KMOVQ        SI, K1
+	VMOVDQU32    Z10, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip7:
+	VMOVUPS Z10, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func floordivF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·floordivF64AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat7fffffffffffffff<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VBROADCASTSD splat8000000000000000<>+0(SB), Z2
+	VBROADCASTSD splat7ff0000000000000<>+0(SB), Z3
+	VBROADCASTSD splatbff0000000000000<>+0(SB), Z4
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVQ         y+16(FP), BX
+	CMPQ         AX, $+0
+	JLE          skip1
+
+loop2:
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Z5
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z5
+
+done3:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (BX), Z6
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (BX), K1, Z6
+
+done5:
+	VDIVPD       Z6, Z5, Z7
+	VRNDSCALEPD  $+9, Z7, Z8
+	VMOVUPS      Z5, Z9
+	VFNMADD231PD Z6, Z8, Z9
+	VDIVPD       Z6, Z9, Z9
+	VRNDSCALEPD  $+9, Z9, Z9
+	VADDPD       Z9, Z8, Z9
+	VCMPPD       $+0, Z1, Z6, K1
+	VSUBPD       Z5, Z5, Z10
+	VADDPD       Z10, Z8, Z10
+	VPBLENDMQ    Z8, Z10, K1, Z10
+	VANDPS       Z0, Z8, Z8
+	VCMPPD       $+1, Z3, Z8, K1
+	VPBLENDMQ    Z9, Z10, K1, Z10
+	VANDPS       Z2, Z6, Z8
+	VXORPS       Z8, Z5, Z8
+	VCMPPD       $+1, Z1, Z8, K1
+	VANDPS       Z2, Z7, Z7
+	VPBLENDMQ    Z4, Z7, K1, Z7
+	VANDPS       Z0, Z5, Z5
+	VANDPS       Z0, Z6, Z6
+	VCMPPD       $+1, Z6, Z5, K1
+	VPBLENDMQ    Z7, Z10, K1, Z10
+	CMPQ         AX, $+8
+	JGE          skip7
+	MOVQ         $-1, SI
+	BZHIQ        AX, SI, SI
+	KMOVQ        SI, K1
+	VMOVDQU64    Z10, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip7:
+	VMOVUPS Z10, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func floordivI8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·floordivI8AVX512(SB), NOSPLIT, $0-41
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat00000001<>+0(SB), Z1
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVQ         y+16(FP), BX
+	CMPQ         AX, $+32
+	JLT          skip1
+
+loop2:
+	VPMOVSXBD  (DX), Z2
+	VPMOVSXBD  16(DX), Z3
+	VPMOVSXBD  (BX), Z4
+	VPMOVSXBD  16(BX), Z5
+	VCVTDQ2PS  Z2, Z6
+	VCVTDQ2PS  Z3, Z7
+	VCVTDQ2PS  Z4, Z8
+	VCVTDQ2PS  Z5, Z9
+	VDIVPS     Z8, Z6, Z6
+	VDIVPS     Z9, Z7, Z7
+	VCVTTPS2DQ Z6, Z6
+	VCVTTPS2DQ Z7, Z7
+	VPMULLD    Z4, Z6, Z8
+	VPMULLD    Z5, Z7, Z9
+	VPSUBD     Z8, Z2, Z2
+	VPSUBD     Z9, Z3, Z3
+	VXORPS     Z4, Z2, Z4
+	VXORPS     Z5, Z3, Z5
+	VPCMPD     $+1, Z0, Z4, K1
+	VPCMPD     $+1, Z0, Z5, K2
+	VPCMPD     $+0, Z0, Z2, K3
+	VPCMPD     $+0, Z0, Z3, K4
+	KANDNQ     K1, K3, K3
+	KANDNQ     K2, K4, K4
+	VPSUBD     Z1, Z6, Z2
+	VPSUBD     Z1, Z7, Z3
+	VPBLENDMD  Z2, Z6, K3, Z6
+	VPBLENDMD  Z3, Z7, K4, Z7
+	VPMOVDB    Z6, X6
+	VPMOVDB    Z7, X7
+	VMOVUPS    X6, (CX)
+	VMOVUPS    X7, 16(CX)
+	ADDQ       $+32, CX
+	ADDQ       $+32, DX
+	ADDQ       $+32, BX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), X2
+	JMP     done5
+
+skip6:
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU8.Z (DX), K1, X2
+
+done5:
+	VPMOVSXBD X2, Z2
+	CMPQ      AX, $+16
+	JLT       skip8
+	VMOVUPS   (BX), X3
+	JMP       done7
+
+skip8:
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU8.Z (BX), K1, X3
+
+done7:
+	VPMOVSXBD  X3, Z3
+	VCVTDQ2PS  Z2, Z4
+	VCVTDQ2PS  Z3, Z5
+	VDIVPS     Z5, Z4, Z4
+	VCVTTPS2DQ Z4, Z4
+	VPMULLD    Z3, Z4, Z5
+	VPSUBD     Z5, Z2, Z2
+	VXORPS     Z3, Z2, Z3
+	VPCMPD     $+1, Z0, Z3, K1
+	VPCMPD     $+0, Z0, Z2, K2
+	KANDNQ     K1, K2, K2
+	VPSUBD     Z1, Z4, Z2
+	VPBLENDMD  Z2, Z4, K2, Z4
+	VPMOVDB    Z4, X4
+	CMPQ       AX, $+16
+	JGE        skip9
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU8   X4, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VMOVUPS X4, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func floordivI16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·floordivI16AVX512(SB), NOSPLIT, $0-41
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat00000001<>+0(SB), Z1
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVQ         y+16(FP), BX
+	CMPQ         AX, $+32
+	JLT          skip1
+
+loop2:
+	VPMOVSXWD  (DX), Z2
+	VPMOVSXWD  32(DX), Z3
+	VPMOVSXWD  (BX), Z4
+	VPMOVSXWD  32(BX), Z5
+	VCVTDQ2PS  Z2, Z6
+	VCVTDQ2PS  Z3, Z7
+	VCVTDQ2PS  Z4, Z8
+	VCVTDQ2PS  Z5, Z9
+	VDIVPS     Z8, Z6, Z6
+	VDIVPS     Z9, Z7, Z7
+	VCVTTPS2DQ Z6, Z6
+	VCVTTPS2DQ Z7, Z7
+	VPMULLD    Z4, Z6, Z8
+	VPMULLD    Z5, Z7, Z9
+	VPSUBD     Z8, Z2, Z2
+	VPSUBD     Z9, Z3, Z3
+	VXORPS     Z4, Z2, Z4
+	VXORPS     Z5, Z3, Z5
+	VPCMPD     $+1, Z0, Z4, K1
+	VPCMPD     $+1, Z0, Z5, K2
+	VPCMPD     $+0, Z0, Z2, K3
+	VPCMPD     $+0, Z0, Z3, K4
+	KANDNQ     K1, K3, K3
+	KANDNQ     K2, K4, K4
+	VPSUBD     Z1, Z6, Z2
+	VPSUBD     Z1, Z7, Z3
+	VPBLENDMD  Z2, Z6, K3, Z6
+	VPBLENDMD  Z3, Z7, K4, Z7
+	VPMOVDW    Z6, Y6
+	VPMOVDW    Z7, Y7
+	VMOVUPS    Y6, (CX)
+	VMOVUPS    Y7, 32(CX)
+	ADDQ       $+64, CX
+	ADDQ       $+64, DX
+	ADDQ       $+64, BX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y2
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (DX), K1, Y2
+
+done5:
+	VPMOVSXWD Y2, Z2
+	CMPQ      AX, $+16
+	JLT       skip8
+	VMOVUPS   (BX), Y3
+	JMP       done7
+
+skip8:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (BX), K1, Y3
+
+done7:
+	VPMOVSXWD  Y3, Z3
+	VCVTDQ2PS  Z2, Z4
+	VCVTDQ2PS  Z3, Z5
+	VDIVPS     Z5, Z4, Z4
+	VCVTTPS2DQ Z4, Z4
+	VPMULLD    Z3, Z4, Z5
+	VPSUBD     Z5, Z2, Z2
+	VXORPS     Z3, Z2, Z3
+	VPCMPD     $+1, Z0, Z3, K1
+	VPCMPD     $+0, Z0, Z2, K2
+	KANDNQ     K1, K2, K2
+	VPSUBD     Z1, Z4, Z2
+	VPBLENDMD  Z2, Z4, K2, Z4
+	VPMOVDW    Z4, Y4
+	CMPQ       AX, $+16
+	JGE        skip9
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU16  Y4, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VMOVUPS Y4, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func floordivI32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·floordivI32AVX512(SB), NOSPLIT, $0-41
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat00000001<>+0(SB), Z1
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVQ         y+16(FP), BX
+	CMPQ         AX, $+32
+	JLT          skip1
+
+loop2:
+	VMOVUPS       (DX), Z2
+	VMOVUPS       64(DX), Z3
+	VMOVUPS       (BX), Z4
+	VMOVUPS       64(BX), Z5
+	VCVTDQ2PD     Y2, Z6
+	VCVTDQ2PD     Y3, Z7
+	VCVTDQ2PD     Y4, Z8
+	VCVTDQ2PD     Y5, Z9
+	VDIVPD        Z8, Z6, Z6
+	VDIVPD        Z9, Z7, Z7
+	VCVTTPD2DQ    Z6, Y6
+	VCVTTPD2DQ    Z7, Y7
+	VEXTRACTF64X4 $+1, Z2, Y8
+	VEXTRACTF64X4 $+1, Z3, Y9
+	VEXTRACTF64X4 $+1, Z4, Y10
+	VEXTRACTF64X4 $+1, Z5, Y11
+	VCVTDQ2PD     Y8, Z8
+	VCVTDQ2PD     Y9, Z9
+	VCVTDQ2PD     Y10, Z10
+	VCVTDQ2PD     Y11, Z11
+	VDIVPD        Z10, Z8, Z8
+	VDIVPD        Z11, Z9, Z9
+	VCVTTPD2DQ    Z8, Y8
+	VCVTTPD2DQ    Z9, Y9
+	VINSERTF64X4  $+1, Y8, Z6, Z6
+	VINSERTF64X4  $+1, Y9, Z7, Z7
+	VPMULLD       Z4, Z6, Z8
+	VPMULLD       Z5, Z7, Z9
+	VPSUBD        Z8, Z2, Z2
+	VPSUBD        Z9, Z3, Z3
+	VXORPS        Z4, Z2, Z4
+	VXORPS        Z5, Z3, Z5
+	VPCMPD        $+1, Z0, Z4, K1
+	VPCMPD        $+1, Z0, Z5, K2
+	VPCMPD        $+0, Z0, Z2, K3
+	VPCMPD        $+0, Z0, Z3, K4
+	KANDNQ        K1, K3, K3
+	KANDNQ        K2, K4, K4
+	VPSUBD        Z1, Z6, Z2
+	VPSUBD        Z1, Z7, Z3
+	VPBLENDMD     Z2, Z6, K3, Z6
+	VPBLENDMD     Z3, Z7, K4, Z7
+	VMOVUPS       Z6, (CX)
+	VMOVUPS       Z7, 64(CX)
+	ADDQ          $+128, CX
+	ADDQ          $+128, DX
+	ADDQ          $+128, BX
+	ADDQ          $-32, AX
+	CMPQ          AX, $+32
+	JGE           loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Z2
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z2
+
+done5:
+	CMPQ    AX, $+16
+	JLT     skip8
+	VMOVUPS (BX), Z3
+	JMP     done7
+
+skip8:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (BX), K1, Z3
+
+done7:
+	VCVTDQ2PD     Y2, Z4
+	VCVTDQ2PD     Y3, Z5
+	VDIVPD        Z5, Z4, Z4
+	VCVTTPD2DQ    Z4, Y4
+	VEXTRACTF64X4 $+1, Z2, Y5
+	VEXTRACTF64X4 $+1, Z3, Y6
+	VCVTDQ2PD     Y5, Z5
+	VCVTDQ2PD     Y6, Z6
+	VDIVPD        Z6, Z5, Z5
+	VCVTTPD2DQ    Z5, Y5
+	VINSERTF64X4  $+1, Y5, Z4, Z4
+	VPMULLD       Z3, Z4, Z5
+	VPSUBD        Z5, Z2, Z2
+	VXORPS        Z3, Z2, Z3
+	VPCMPD        $+1, Z0, Z3, K1
+	VPCMPD        $+0, Z0, Z2, K2
+	KANDNQ        K1, K2, K2
+	VPSUBD        Z1, Z4, Z2
+	VPBLENDMD     Z2, Z4, K2, Z4
+	CMPQ          AX, $+16
+	JGE           skip9
+	MOVQ          $-1, SI
+	BZHIQ         AX, SI, SI
+	KMOVQ         SI, K1
+	VMOVDQU32     Z4, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VMOVUPS Z4, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func floordivI64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·floordivI64AVX512(SB), NOSPLIT, $0-41
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z1
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z2
+	VBROADCASTSD splat4338000000000000<>+0(SB), Z3
+	VBROADCASTSD splat4530000000000000<>+0(SB), Z4
+	VBROADCASTSD splat4530000000100000<>+0(SB), Z5
+	VBROADCASTSD splat3df0000000000000<>+0(SB), Z6
+	VBROADCASTSD splat41f0000000000000<>+0(SB), Z7
+	VBROADCASTSD splat43f0000000000000<>+0(SB), Z8
+	VBROADCASTSD splatffffffff<>+0(SB), Z9
+	VBROADCASTSD splat0000000000000001<>+0(SB), Z10
+	VBROADCASTSD splat3feffffffffffff8<>+0(SB), Z11
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVQ         y+16(FP), BX
+	CMPQ         AX, $+0
+	JLE          skip1
+
+loop2:
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Z12
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z12
+
+done3:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (BX), Z13
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (BX), K1, Z13
+
+done5:
+	VXORPS       Z13, Z12, Z14
+	VPCMPQ       $+1, Z0, Z12, K1
+	VPSUBQ       Z12, Z0, Z15
+	VPBLENDMQ    Z15, Z12, K1, Z15
+	VPCMPQ       $+1, Z0, Z13, K1
+	VPSUBQ       Z13, Z0, Z16
+	VPBLENDMQ    Z16, Z13, K1, Z16
+	VMOVAPS      Z15, Z17
+	VORPS        Z16, Z15, Z18
+	VPSRLQ       $+52, Z18, Z18
+	VPCMPUQ      $+4, Z0, Z18, K1
+	KORTESTQ     K1, K1
+	JEQ          skip8
+	VANDPS       Z2, Z16, Z18
+	VORPS        Z1, Z18, Z18
+	VPSRLQ       $+32, Z16, Z19
+	VXORPS       Z4, Z19, Z19
+	VSUBPD       Z5, Z19, Z19
+	VADDPD       Z18, Z19, Z19
+	VDIVPD       Z19, Z11, Z19
+	VANDPS       Z2, Z15, Z18
+	VORPS        Z1, Z18, Z18
+	VPSRLQ       $+32, Z15, Z20
+	VXORPS       Z4, Z20, Z20
+	VSUBPD       Z5, Z20, Z20
+	VADDPD       Z18, Z20, Z20
+	VMULPD       Z19, Z20, Z20
+	VCMPPD       $+0, Z20, Z20, K1
+	VPBLENDMQ    Z20, Z0, K1, Z20
+	VMAXPD       Z20, Z0, Z20
+	VRNDSCALEPD  $+11, Z20, Z18
+	VMULPD       Z6, Z18, Z21
+	VRNDSCALEPD  $+9, Z21, Z21
+	VFNMADD231PD Z7, Z21, Z18
+	VADDPD       Z3, Z18, Z18
+	VANDPS       Z2, Z18, Z18
+	VCMPPD       $+1, Z8, Z20, K1
+	VADDPD       Z3, Z21, Z21
+	VPSLLQ       $+32, Z21, Z21
+	VORPS        Z18, Z21, Z21
+	VPBLENDMQ    Z21, Z9, K1, Z17
+	VPSRLQ       $+32, Z17, Z18
+	VPMULUDQ     Z16, Z18, Z18
+	VPSRLQ       $+32, Z16, Z20
+	VPMULUDQ     Z20, Z17, Z20
+	VPADDQ       Z20, Z18, Z18
+	VPMULUDQ     Z16, Z17, Z20
+	VPSLLQ       $+32, Z18, Z18
+	VPADDQ       Z18, Z20, Z20
+	VPSUBQ       Z20, Z15, Z20
+	VANDPS       Z2, Z20, Z18
+	VORPS        Z1, Z18, Z18
+	VPSRLQ       $+32, Z20, Z20
+	VXORPS       Z4, Z20, Z20
+	VSUBPD       Z5, Z20, Z20
+	VADDPD       Z18, Z20, Z20
+	VMULPD       Z19, Z20, Z20
+	VCMPPD       $+0, Z20, Z20, K1
+	VPBLENDMQ    Z20, Z0, K1, Z20
+	VMAXPD       Z20, Z0, Z20
+	VRNDSCALEPD  $+11, Z20, Z18
+	VMULPD       Z6, Z18, Z19
+	VRNDSCALEPD  $+9, Z19, Z19
+	VFNMADD231PD Z7, Z19, Z18
+	VADDPD       Z3, Z18, Z18
+	VANDPS       Z2, Z18, Z18
+	VCMPPD       $+1, Z8, Z20, K1
+	VADDPD       Z3, Z19, Z19
+	VPSLLQ       $+32, Z19, Z19
+	VORPS        Z18, Z19, Z19
+	VPBLENDMQ    Z19, Z9, K1, Z19
+	VPADDQ       Z19, Z17, Z17
+	VPSRLQ       $+32, Z17, Z18
+	VPMULUDQ     Z16, Z18, Z18
+	VPSRLQ       $+32, Z16, Z19
+	VPMULUDQ     Z19, Z17, Z19
+	VPADDQ       Z19, Z18, Z18
+	VPMULUDQ     Z16, Z17, Z19
+	VPSLLQ       $+32, Z18, Z18
+	VPADDQ       Z18, Z19, Z19
+	VPSUBQ       Z19, Z15, Z19
+	VPCMPUQ      $+1, Z16, Z19, K1
+	VPADDQ       Z10, Z17, Z18
+	VPBLENDMQ    Z17, Z18, K1, Z17
+	JMP          done7
+
+skip8:
+	VORPS       Z1, Z15, Z15
+	VSUBPD      Z1, Z15, Z15
+	VORPS       Z1, Z16, Z16
+	VSUBPD      Z1, Z16, Z16
+	VDIVPD      Z16, Z15, Z15
+	VRNDSCALEPD $+9, Z15, Z15
+	VADDPD      Z1, Z15, Z15
+	VXORPS      Z1, Z15, Z17
+
+done7:
+	VPCMPQ    $+1, Z0, Z14, K1
+	VPSUBQ    Z17, Z0, Z14
+	VPBLENDMQ Z14, Z17, K1, Z17
+	VPSRLQ    $+32, Z17, Z14
+	VPMULUDQ  Z13, Z14, Z14
+	VPSRLQ    $+32, Z13, Z15
+	VPMULUDQ  Z15, Z17, Z15
+	VPADDQ    Z15, Z14, Z14
+	VPMULUDQ  Z13, Z17, Z15
+	VPSLLQ    $+32, Z14, Z14
+	VPADDQ    Z14, Z15, Z15
+	VPSUBQ    Z15, Z12, Z12
+	VXORPS    Z13, Z12, Z13
+	VPCMPQ    $+1, Z0, Z13, K1
+	VPCMPQ    $+0, Z0, Z12, K2
+	KANDNQ    K1, K2, K2
+	VPSUBQ    Z10, Z17, Z12
+	VPBLENDMQ Z12, Z17, K2, Z17
+	CMPQ      AX, $+8
+	JGE       skip9
+	MOVQ      $-1, SI
+	BZHIQ     AX, SI, SI
+	KMOVQ     SI, K1
+	VMOVDQU64 Z17, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VMOVUPS Z17, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func remainderF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·remainderF32AVX512(SB), NOSPLIT, $0-41
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat80000000<>+0(SB), Z1
+	VBROADCASTSD splat7fffffff<>+0(SB), Z2
+	VBROADCASTSD splat007fffff<>+0(SB), Z3
+	VBROADCASTSD splat00800000<>+0(SB), Z4
+	VBROADCASTSD splat4b000000<>+0(SB), Z5
+	VBROADCASTSD splat35000000<>+0(SB), Z6
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVQ         y+16(FP), BX
+	CMPQ         AX, $+0
+	JLE          skip1
+
+loop2:
+	CMPQ    AX, $+16
+	JLT     skip4
+	VMOVUPS (DX), Z7
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z7
+
+done3:
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (BX), Z8
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (BX), K1, Z8
+
+done5:
+	VANDPS    Z2, Z7, Z9
+	VANDPS    Z2, Z8, Z10
+	VCMPPS    $+1, Z4, Z10, K1
+	VMULPS    Z5, Z10, Z11
+	VPBLENDMD Z11, Z10, K1, Z11
+	VANDPS    Z3, Z11, Z11
+	VORPS     Z6, Z11, Z11
+
+loop7:
+	VANDNPS      Z9, Z3, Z12
+	VMULPS       Z11, Z12, Z12
+	VMAXPS       Z10, Z12, Z12
+	VDIVPS       Z12, Z9, Z13
+	VRNDSCALEPS  $+9, Z13, Z13
+	VFNMADD213PS Z9, Z12, Z13
+	VCMPPS       $+1, Z10, Z9, K1
+	VCMPPS       $+1, Z0, Z13, K2
+	VADDPS       Z12, Z13, Z12
+	VPBLENDMD    Z12, Z13, K2, Z13
+	VPBLENDMD    Z9, Z13, K1, Z9
+	VCMPPS       $+2, Z9, Z10, K1
+	KORTESTQ     K1, K1
+	JNE          loop7
+	VANDPS       Z1, Z7, Z7
+	VORPS        Z7, Z9, Z9
+	VCMPPS       $+0, Z0, Z9, K1
+	VANDPS       Z1, Z8, Z7
+	VANDPS       Z1, Z8, Z10
+	VXORPS       Z10, Z9, Z10
+	VCMPPS       $+1, Z0, Z10, K2
+	VADDPS       Z8, Z9, Z8
+	VPBLENDMD    Z8, Z9, K2, Z9
+	VPBLENDMD    Z7, Z9, K1, Z9
+	CMPQ         AX, $+16
+	JGE          skip8
+	MOVQ         $-1, SI
+	BZHIQ        AX, SI, SI
+	KMOVQ        SI, K1
+	VMOVDQU32    Z9, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip8:
+	VMOVUPS Z9, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func remainderF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·remainderF64AVX512(SB), NOSPLIT, $0-41
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat8000000000000000<>+0(SB), Z1
+	VBROADCASTSD splat7fffffffffffffff<>+0(SB), Z2
+	VBROADCASTSD splat000fffffffffffff<>+0(SB), Z3
+	VBROADCASTSD splat0010000000000000<>+0(SB), Z4
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z5
+	VBROADCASTSD splat3cd0000000000000<>+0(SB), Z6
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVQ         y+16(FP), BX
+	CMPQ         AX, $+0
+	JLE          skip1
+
+loop2:
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Z7
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z7
+
+done3:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (BX), Z8
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (BX), K1, Z8
+
+done5:
+	VANDPS    Z2, Z7, Z9
+	VANDPS    Z2, Z8, Z10
+	VCMPPD    $+1, Z4, Z10, K1
+	VMULPD    Z5, Z10, Z11
+	VPBLENDMQ Z11, Z10, K1, Z11
+	VANDPS    Z3, Z11, Z11
+	VORPS     Z6, Z11, Z11
+
+loop7:
+	VANDNPS      Z9, Z3, Z12
+	VMULPD       Z11, Z12, Z12
+	VMAXPD       Z10, Z12, Z12
+	VDIVPD       Z12, Z9, Z13
+	VRNDSCALEPD  $+9, Z13, Z13
+	VFNMADD213PD Z9, Z12, Z13
+	VCMPPD       $+1, Z10, Z9, K1
+	VCMPPD       $+1, Z0, Z13, K2
+	VADDPD       Z12, Z13, Z12
+	VPBLENDMQ    Z12, Z13, K2, Z13
+	VPBLENDMQ    Z9, Z13, K1, Z9
+	VCMPPD       $+2, Z9, Z10, K1
+	KORTESTQ     K1, K1
+	JNE          loop7
+	VANDPS       Z1, Z7, Z7
+	VORPS        Z7, Z9, Z9
+	VCMPPD       $+0, Z0, Z9, K1
+	VANDPS       Z1, Z8, Z7
+	VANDPS       Z1, Z8, Z10
+	VXORPS       Z10, Z9, Z10
+	VCMPPD       $+1, Z0, Z10, K2
+	VADDPD       Z8, Z9, Z8
+	VPBLENDMQ    Z8, Z9, K2, Z9
+	VPBLENDMQ    Z7, Z9, K1, Z9
+	CMPQ         AX, $+8
+	JGE          skip8
+	MOVQ         $-1, SI
+	BZHIQ        AX, SI, SI
+	KMOVQ        SI, K1
+	VMOVDQU64    Z9, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip8:
+	VMOVUPS Z9, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func remainderI8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·remainderI8AVX512(SB), NOSPLIT, $0-41
+	VXORPS X0, X0, X0
+	MOVQ   n+32(FP), AX
+	MOVQ   dst+0(FP), CX
+	MOVQ   x+8(FP), DX
+	MOVQ   y+16(FP), BX
+	CMPQ   AX, $+32
+	JLT    skip1
+
+loop2:
+	VPMOVSXBD  (DX), Z1
+	VPMOVSXBD  16(DX), Z2
+	VPMOVSXBD  (BX), Z3
+	VPMOVSXBD  16(BX), Z4
+	VCVTDQ2PS  Z1, Z5
+	VCVTDQ2PS  Z2, Z6
+	VCVTDQ2PS  Z3, Z7
+	VCVTDQ2PS  Z4, Z8
+	VDIVPS     Z7, Z5, Z5
+	VDIVPS     Z8, Z6, Z6
+	VCVTTPS2DQ Z5, Z5
+	VCVTTPS2DQ Z6, Z6
+	VPMULLD    Z3, Z5, Z5
+	VPMULLD    Z4, Z6, Z6
+	VPSUBD     Z5, Z1, Z1
+	VPSUBD     Z6, Z2, Z2
+	VXORPS     Z3, Z1, Z5
+	VXORPS     Z4, Z2, Z6
+	VPCMPD     $+1, Z0, Z5, K1
+	VPCMPD     $+1, Z0, Z6, K2
+	VPCMPD     $+0, Z0, Z1, K3
+	VPCMPD     $+0, Z0, Z2, K4
+	KANDNQ     K1, K3, K3
+	KANDNQ     K2, K4, K4
+	VPADDD     Z3, Z1, Z3
+	VPADDD     Z4, Z2, Z4
+	VPBLENDMD  Z3, Z1, K3, Z1
+	VPBLENDMD  Z4, Z2, K4, Z2
+	VPMOVDB    Z1, X1
+	VPMOVDB    Z2, X2
+	VMOVUPS    X1, (CX)
+	VMOVUPS    X2, 16(CX)
+	ADDQ       $+32, CX
+	ADDQ       $+32, DX
+	ADDQ       $+32, BX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), X1
+	JMP     done5
+
+skip6:
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU8.Z (DX), K1, X1
+
+done5:
+	VPMOVSXBD X1, Z1
+	CMPQ      AX, $+16
+	JLT       skip8
+	VMOVUPS   (BX), X2
+	JMP       done7
+
+skip8:
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU8.Z (BX), K1, X2
+
+done7:
+	VPMOVSXBD  X2, Z2
+	VCVTDQ2PS  Z1, Z3
+	VCVTDQ2PS  Z2, Z4
+	VDIVPS     Z4, Z3, Z3
+	VCVTTPS2DQ Z3, Z3
+	VPMULLD    Z2, Z3, Z3
+	VPSUBD     Z3, Z1, Z1
+	VXORPS     Z2, Z1, Z3
+	VPCMPD     $+1, Z0, Z3, K1
+	VPCMPD     $+0, Z0, Z1, K2
+	KANDNQ     K1, K2, K2
+	VPADDD     Z2, Z1, Z2
+	VPBLENDMD  Z2, Z1, K2, Z1
+	VPMOVDB    Z1, X1
+	CMPQ       AX, $+16
+	JGE        skip9
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU8   X1, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VMOVUPS X1, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func remainderI16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·remainderI16AVX512(SB), NOSPLIT, $0-41
+	VXORPS X0, X0, X0
+	MOVQ   n+32(FP), AX
+	MOVQ   dst+0(FP), CX
+	MOVQ   x+8(FP), DX
+	MOVQ   y+16(FP), BX
+	CMPQ   AX, $+32
+	JLT    skip1
+
+loop2:
+	VPMOVSXWD  (DX), Z1
+	VPMOVSXWD  32(DX), Z2
+	VPMOVSXWD  (BX), Z3
+	VPMOVSXWD  32(BX), Z4
+	VCVTDQ2PS  Z1, Z5
+	VCVTDQ2PS  Z2, Z6
+	VCVTDQ2PS  Z3, Z7
+	VCVTDQ2PS  Z4, Z8
+	VDIVPS     Z7, Z5, Z5
+	VDIVPS     Z8, Z6, Z6
+	VCVTTPS2DQ Z5, Z5
+	VCVTTPS2DQ Z6, Z6
+	VPMULLD    Z3, Z5, Z5
+	VPMULLD    Z4, Z6, Z6
+	VPSUBD     Z5, Z1, Z1
+	VPSUBD     Z6, Z2, Z2
+	VXORPS     Z3, Z1, Z5
+	VXORPS     Z4, Z2, Z6
+	VPCMPD     $+1, Z0, Z5, K1
+	VPCMPD     $+1, Z0, Z6, K2
+	VPCMPD     $+0, Z0, Z1, K3
+	VPCMPD     $+0, Z0, Z2, K4
+	KANDNQ     K1, K3, K3
+	KANDNQ     K2, K4, K4
+	VPADDD     Z3, Z1, Z3
+	VPADDD     Z4, Z2, Z4
+	VPBLENDMD  Z3, Z1, K3, Z1
+	VPBLENDMD  Z4, Z2, K4, Z2
+	VPMOVDW    Z1, Y1
+	VPMOVDW    Z2, Y2
+	VMOVUPS    Y1, (CX)
+	VMOVUPS    Y2, 32(CX)
+	ADDQ       $+64, CX
+	ADDQ       $+64, DX
+	ADDQ       $+64, BX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y1
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (DX), K1, Y1
+
+done5:
+	VPMOVSXWD Y1, Z1
+	CMPQ      AX, $+16
+	JLT       skip8
+	VMOVUPS   (BX), Y2
+	JMP       done7
+
+skip8:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (BX), K1, Y2
+
+done7:
+	VPMOVSXWD  Y2, Z2
+	VCVTDQ2PS  Z1, Z3
+	VCVTDQ2PS  Z2, Z4
+	VDIVPS     Z4, Z3, Z3
+	VCVTTPS2DQ Z3, Z3
+	VPMULLD    Z2, Z3, Z3
+	VPSUBD     Z3, Z1, Z1
+	VXORPS     Z2, Z1, Z3
+	VPCMPD     $+1, Z0, Z3, K1
+	VPCMPD     $+0, Z0, Z1, K2
+	KANDNQ     K1, K2, K2
+	VPADDD     Z2, Z1, Z2
+	VPBLENDMD  Z2, Z1, K2, Z1
+	VPMOVDW    Z1, Y1
+	CMPQ       AX, $+16
+	JGE        skip9
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU16  Y1, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VMOVUPS Y1, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func remainderI32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·remainderI32AVX512(SB), NOSPLIT, $0-41
+	VXORPS X0, X0, X0
+	MOVQ   n+32(FP), AX
+	MOVQ   dst+0(FP), CX
+	MOVQ   x+8(FP), DX
+	MOVQ   y+16(FP), BX
+	CMPQ   AX, $+32
+	JLT    skip1
+
+loop2:
+	VMOVUPS       (DX), Z1
+	VMOVUPS       64(DX), Z2
+	VMOVUPS       (BX), Z3
+	VMOVUPS       64(BX), Z4
+	VCVTDQ2PD     Y1, Z5
+	VCVTDQ2PD     Y2, Z6
+	VCVTDQ2PD     Y3, Z7
+	VCVTDQ2PD     Y4, Z8
+	VDIVPD        Z7, Z5, Z5
+	VDIVPD        Z8, Z6, Z6
+	VCVTTPD2DQ    Z5, Y5
+	VCVTTPD2DQ    Z6, Y6
+	VEXTRACTF64X4 $+1, Z1, Y7
+	VEXTRACTF64X4 $+1, Z2, Y8
+	VEXTRACTF64X4 $+1, Z3, Y9
+	VEXTRACTF64X4 $+1, Z4, Y10
+	VCVTDQ2PD     Y7, Z7
+	VCVTDQ2PD     Y8, Z8
+	VCVTDQ2PD     Y9, Z9
+	VCVTDQ2PD     Y10, Z10
+	VDIVPD        Z9, Z7, Z7
+	VDIVPD        Z10, Z8, Z8
+	VCVTTPD2DQ    Z7, Y7
+	VCVTTPD2DQ    Z8, Y8
+	VINSERTF64X4  $+1, Y7, Z5, Z5
+	VINSERTF64X4  $+1, Y8, Z6, Z6
+	VPMULLD       Z3, Z5, Z5
+	VPMULLD       Z4, Z6, Z6
+	VPSUBD        Z5, Z1, Z1
+	VPSUBD        Z6, Z2, Z2
+	VXORPS        Z3, Z1, Z5
+	VXORPS        Z4, Z2, Z6
+	VPCMPD        $+1, Z0, Z5, K1
+	VPCMPD        $+1, Z0, Z6, K2
+	VPCMPD        $+0, Z0, Z1, K3
+	VPCMPD        $+0, Z0, Z2, K4
+	KANDNQ        K1, K3, K3
+	KANDNQ        K2, K4, K4
+	VPADDD        Z3, Z1, Z3
+	VPADDD        Z4, Z2, Z4
+	VPBLENDMD     Z3, Z1, K3, Z1
+	VPBLENDMD     Z4, Z2, K4, Z2
+	VMOVUPS       Z1, (CX)
+	VMOVUPS       Z2, 64(CX)
+	ADDQ          $+128, CX
+	ADDQ          $+128, DX
+	ADDQ          $+128, BX
+	ADDQ          $-32, AX
+	CMPQ          AX, $+32
+	JGE           loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Z1
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z1
+
+done5:
+	CMPQ    AX, $+16
+	JLT     skip8
+	VMOVUPS (BX), Z2
+	JMP     done7
+
+skip8:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (BX), K1, Z2
+
+done7:
+	VCVTDQ2PD     Y1, Z3
+	VCVTDQ2PD     Y2, Z4
+	VDIVPD        Z4, Z3, Z3
+	VCVTTPD2DQ    Z3, Y3
+	VEXTRACTF64X4 $+1, Z1, Y4
+	VEXTRACTF64X4 $+1, Z2, Y5
+	VCVTDQ2PD     Y4, Z4
+	VCVTDQ2PD     Y5, Z5
+	VDIVPD        Z5, Z4, Z4
+	VCVTTPD2DQ    Z4, Y4
+	VINSERTF64X4  $+1, Y4, Z3, Z3
+	VPMULLD       Z2, Z3, Z3
+	VPSUBD        Z3, Z1, Z1
+	VXORPS        Z2, Z1, Z3
+	VPCMPD        $+1, Z0, Z3, K1
+	VPCMPD        $+0, Z0, Z1, K2
+	KANDNQ        K1, K2, K2
+	VPADDD        Z2, Z1, Z2
+	VPBLENDMD     Z2, Z1, K2, Z1
+	CMPQ          AX, $+16
+	JGE           skip9
+	MOVQ          $-1, SI
+	BZHIQ         AX, SI, SI
+	KMOVQ         SI, K1
+	VMOVDQU32     Z1, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VMOVUPS Z1, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func remainderI64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·remainderI64AVX512(SB), NOSPLIT, $0-41
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z1
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z2
+	VBROADCASTSD splat4338000000000000<>+0(SB), Z3
+	VBROADCASTSD splat4530000000000000<>+0(SB), Z4
+	VBROADCASTSD splat4530000000100000<>+0(SB), Z5
+	VBROADCASTSD splat3df0000000000000<>+0(SB), Z6
+	VBROADCASTSD splat41f0000000000000<>+0(SB), Z7
+	VBROADCASTSD splat43f0000000000000<>+0(SB), Z8
+	VBROADCASTSD splatffffffff<>+0(SB), Z9
+	VBROADCASTSD splat3feffffffffffff8<>+0(SB), Z10
+	VBROADCASTSD splat0000000000000001<>+0(SB), Z11
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVQ         y+16(FP), BX
+	CMPQ         AX, $+0
+	JLE          skip1
+
+loop2:
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Z12
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z12
+
+done3:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (BX), Z13
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (BX), K1, Z13
+
+done5:
+	VXORPS       Z13, Z12, Z14
+	VPCMPQ       $+1, Z0, Z12, K1
+	VPSUBQ       Z12, Z0, Z15
+	VPBLENDMQ    Z15, Z12, K1, Z15
+	VPCMPQ       $+1, Z0, Z13, K1
+	VPSUBQ       Z13, Z0, Z16
+	VPBLENDMQ    Z16, Z13, K1, Z16
+	VMOVAPS      Z15, Z17
+	VORPS        Z16, Z15, Z18
+	VPSRLQ       $+52, Z18, Z18
+	VPCMPUQ      $+4, Z0, Z18, K1
+	KORTESTQ     K1, K1
+	JEQ          skip8
+	VANDPS       Z2, Z16, Z18
+	VORPS        Z1, Z18, Z18
+	VPSRLQ       $+32, Z16, Z19
+	VXORPS       Z4, Z19, Z19
+	VSUBPD       Z5, Z19, Z19
+	VADDPD       Z18, Z19, Z19
+	VDIVPD       Z19, Z10, Z19
+	VANDPS       Z2, Z15, Z18
+	VORPS        Z1, Z18, Z18
+	VPSRLQ       $+32, Z15, Z20
+	VXORPS       Z4, Z20, Z20
+	VSUBPD       Z5, Z20, Z20
+	VADDPD       Z18, Z20, Z20
+	VMULPD       Z19, Z20, Z20
+	VCMPPD       $+0, Z20, Z20, K1
+	VPBLENDMQ    Z20, Z0, K1, Z20
+	VMAXPD       Z20, Z0, Z20
+	VRNDSCALEPD  $+11, Z20, Z18
+	VMULPD       Z6, Z18, Z21
+	VRNDSCALEPD  $+9, Z21, Z21
+	VFNMADD231PD Z7, Z21, Z18
+	VADDPD       Z3, Z18, Z18
+	VANDPS       Z2, Z18, Z18
+	VCMPPD       $+1, Z8, Z20, K1
+	VADDPD       Z3, Z21, Z21
+	VPSLLQ       $+32, Z21, Z21
+	VORPS        Z18, Z21, Z21
+	VPBLENDMQ    Z21, Z9, K1, Z17
+	VPSRLQ       $+32, Z17, Z18
+	VPMULUDQ     Z16, Z18, Z18
+	VPSRLQ       $+32, Z16, Z20
+	VPMULUDQ     Z20, Z17, Z20
+	VPADDQ       Z20, Z18, Z18
+	VPMULUDQ     Z16, Z17, Z20
+	VPSLLQ       $+32, Z18, Z18
+	VPADDQ       Z18, Z20, Z20
+	VPSUBQ       Z20, Z15, Z20
+	VANDPS       Z2, Z20, Z18
+	VORPS        Z1, Z18, Z18
+	VPSRLQ       $+32, Z20, Z20
+	VXORPS       Z4, Z20, Z20
+	VSUBPD       Z5, Z20, Z20
+	VADDPD       Z18, Z20, Z20
+	VMULPD       Z19, Z20, Z20
+	VCMPPD       $+0, Z20, Z20, K1
+	VPBLENDMQ    Z20, Z0, K1, Z20
+	VMAXPD       Z20, Z0, Z20
+	VRNDSCALEPD  $+11, Z20, Z18
+	VMULPD       Z6, Z18, Z19
+	VRNDSCALEPD  $+9, Z19, Z19
+	VFNMADD231PD Z7, Z19, Z18
+	VADDPD       Z3, Z18, Z18
+	VANDPS       Z2, Z18, Z18
+	VCMPPD       $+1, Z8, Z20, K1
+	VADDPD       Z3, Z19, Z19
+	VPSLLQ       $+32, Z19, Z19
+	VORPS        Z18, Z19, Z19
+	VPBLENDMQ    Z19, Z9, K1, Z19
+	VPADDQ       Z19, Z17, Z17
+	VPSRLQ       $+32, Z17, Z18
+	VPMULUDQ     Z16, Z18, Z18
+	VPSRLQ       $+32, Z16, Z19
+	VPMULUDQ     Z19, Z17, Z19
+	VPADDQ       Z19, Z18, Z18
+	VPMULUDQ     Z16, Z17, Z19
+	VPSLLQ       $+32, Z18, Z18
+	VPADDQ       Z18, Z19, Z19
+	VPSUBQ       Z19, Z15, Z19
+	VPCMPUQ      $+1, Z16, Z19, K1
+	VPADDQ       Z11, Z17, Z18
+	VPBLENDMQ    Z17, Z18, K1, Z17
+	JMP          done7
+
+skip8:
+	VORPS       Z1, Z15, Z15
+	VSUBPD      Z1, Z15, Z15
+	VORPS       Z1, Z16, Z16
+	VSUBPD      Z1, Z16, Z16
+	VDIVPD      Z16, Z15, Z15
+	VRNDSCALEPD $+9, Z15, Z15
+	VADDPD      Z1, Z15, Z15
+	VXORPS      Z1, Z15, Z17
+
+done7:
+	VPCMPQ    $+1, Z0, Z14, K1
+	VPSUBQ    Z17, Z0, Z14
+	VPBLENDMQ Z14, Z17, K1, Z17
+	VPSRLQ    $+32, Z17, Z14
+	VPMULUDQ  Z13, Z14, Z14
+	VPSRLQ    $+32, Z13, Z15
+	VPMULUDQ  Z15, Z17, Z15
+	VPADDQ    Z15, Z14, Z14
+	VPMULUDQ  Z13, Z17, Z17
+	VPSLLQ    $+32, Z14, Z14
+	VPADDQ    Z14, Z17, Z17
+	VPSUBQ    Z17, Z12, Z12
+	VXORPS    Z13, Z12, Z14
+	VPCMPQ    $+1, Z0, Z14, K1
+	VPCMPQ    $+0, Z0, Z12, K2
+	KANDNQ    K1, K2, K2
+	VPADDQ    Z13, Z12, Z13
+	VPBLENDMQ Z13, Z12, K2, Z12
+	CMPQ      AX, $+8
+	JGE       skip9
+	MOVQ      $-1, SI
+	BZHIQ     AX, SI, SI
+	KMOVQ     SI, K1
+	VMOVDQU64 Z12, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VMOVUPS Z12, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 // func negU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·negU8AVX512(SB), NOSPLIT, $0-41
 	VXORPS X0, X0, X0
@@ -11174,6 +12631,9 @@ GLOBL splat4530000000100000<>(SB), RODATA|NOPTR, $8
 DATA splat4b000000<>+0(SB)/8, $0x4b0000004b000000
 GLOBL splat4b000000<>(SB), RODATA|NOPTR, $8
 
+DATA splat7f800000<>+0(SB)/8, $0x7f8000007f800000
+GLOBL splat7f800000<>(SB), RODATA|NOPTR, $8
+
 DATA splat7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
 GLOBL splat7ff0000000000000<>(SB), RODATA|NOPTR, $8
 
@@ -11194,6 +12654,12 @@ GLOBL splat8000000000000000<>(SB), RODATA|NOPTR, $8
 
 DATA splat80008000<>+0(SB)/8, $0x8000800080008000
 GLOBL splat80008000<>(SB), RODATA|NOPTR, $8
+
+DATA splatbf800000<>+0(SB)/8, $0xbf800000bf800000
+GLOBL splatbf800000<>(SB), RODATA|NOPTR, $8
+
+DATA splatbff0000000000000<>+0(SB)/8, $0xbff0000000000000
+GLOBL splatbff0000000000000<>(SB), RODATA|NOPTR, $8
 
 DATA splatffff0000<>+0(SB)/8, $0xffff0000ffff0000
 GLOBL splatffff0000<>(SB), RODATA|NOPTR, $8

@@ -5421,6 +5421,1352 @@ skip13:
 skip3:
 	RET
 
+// func floordivF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·floordivF32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splat80000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat7f800000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splatbf800000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $0, R0
+	BLE skip1
+
+loop2:
+	CMP $4, R0
+	BLT skip4
+	WORD $0x3dc00045 // ldr q5, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R0, skip5
+	SUB $4, R4
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408085 // ld1 {v5.s}[0], [x4]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $8, R4
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d408485 // ld1 {v5.d}[0], [x4]
+
+skip6:
+
+done3:
+	CMP $4, R0
+	BLT skip8
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	B done7
+
+skip8:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R0, skip9
+	SUB $4, R4
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d408086 // ld1 {v6.s}[0], [x4]
+
+skip9:
+	TBZ $1, R0, skip10
+	SUB $8, R4
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d408486 // ld1 {v6.d}[0], [x4]
+
+skip10:
+
+done7:
+	WORD $0x6e26fca7 // fdiv v7.4s, v5.4s, v6.4s
+	WORD $0x4e2198e8 // frintm v8.4s, v7.4s
+	WORD $0x4ea51ca9 // mov v9.16b, v5.16b
+	WORD $0x4ea6cd09 // fmls v9.4s, v8.4s, v6.4s
+	WORD $0x6e26fd29 // fdiv v9.4s, v9.4s, v6.4s
+	WORD $0x4e219929 // frintm v9.4s, v9.4s
+	WORD $0x4e29d509 // fadd v9.4s, v8.4s, v9.4s
+	WORD $0x4e26e42a // fcmeq v10.4s, v1.4s, v6.4s
+	WORD $0x4ea5d4ab // fsub v11.4s, v5.4s, v5.4s
+	WORD $0x4e2bd50b // fadd v11.4s, v8.4s, v11.4s
+	WORD $0x6e6b1d0a // bsl v10.16b, v8.16b, v11.16b
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x6ea8e468 // fcmgt v8.4s, v3.4s, v8.4s
+	WORD $0x6e6a1d28 // bsl v8.16b, v9.16b, v10.16b
+	WORD $0x4e221cc9 // and v9.16b, v6.16b, v2.16b
+	WORD $0x6e291ca9 // eor v9.16b, v5.16b, v9.16b
+	WORD $0x6ea9e429 // fcmgt v9.4s, v1.4s, v9.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x6e671c89 // bsl v9.16b, v4.16b, v7.16b
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x6ea5e4c6 // fcmgt v6.4s, v6.4s, v5.4s
+	WORD $0x6e681d26 // bsl v6.16b, v9.16b, v8.16b
+	CMP $4, R0
+	BGE skip11
+	JMP ·tail4c027ac0<>(SB)
+
+skip11:
+	WORD $0x3d800026 // str q6, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop2
+
+skip1:
+	RET
+
+// func floordivF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·floordivF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splat8000000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat7ff0000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splatbff0000000000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $0, R0
+	BLE skip1
+
+loop2:
+	CMP $2, R0
+	BLT skip4
+	WORD $0x3dc00045 // ldr q5, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R0, skip5
+	SUB $8, R4
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d408485 // ld1 {v5.d}[0], [x4]
+
+skip5:
+
+done3:
+	CMP $2, R0
+	BLT skip7
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	B done6
+
+skip7:
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R0, skip8
+	SUB $8, R4
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d408486 // ld1 {v6.d}[0], [x4]
+
+skip8:
+
+done6:
+	WORD $0x6e66fca7 // fdiv v7.2d, v5.2d, v6.2d
+	WORD $0x4e6198e8 // frintm v8.2d, v7.2d
+	WORD $0x4ea51ca9 // mov v9.16b, v5.16b
+	WORD $0x4ee6cd09 // fmls v9.2d, v8.2d, v6.2d
+	WORD $0x6e66fd29 // fdiv v9.2d, v9.2d, v6.2d
+	WORD $0x4e619929 // frintm v9.2d, v9.2d
+	WORD $0x4e69d509 // fadd v9.2d, v8.2d, v9.2d
+	WORD $0x4e66e42a // fcmeq v10.2d, v1.2d, v6.2d
+	WORD $0x4ee5d4ab // fsub v11.2d, v5.2d, v5.2d
+	WORD $0x4e6bd50b // fadd v11.2d, v8.2d, v11.2d
+	WORD $0x6e6b1d0a // bsl v10.16b, v8.16b, v11.16b
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x6ee8e468 // fcmgt v8.2d, v3.2d, v8.2d
+	WORD $0x6e6a1d28 // bsl v8.16b, v9.16b, v10.16b
+	WORD $0x4e221cc9 // and v9.16b, v6.16b, v2.16b
+	WORD $0x6e291ca9 // eor v9.16b, v5.16b, v9.16b
+	WORD $0x6ee9e429 // fcmgt v9.2d, v1.2d, v9.2d
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x6e671c89 // bsl v9.16b, v4.16b, v7.16b
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x6ee5e4c6 // fcmgt v6.2d, v6.2d, v5.2d
+	WORD $0x6e681d26 // bsl v6.16b, v9.16b, v8.16b
+	CMP $2, R0
+	BGE skip9
+	JMP ·tail89c66e34<>(SB)
+
+skip9:
+	WORD $0x3d800026 // str q6, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $2, R0
+	CMP $0, R0
+	BGT loop2
+
+skip1:
+	RET
+
+// func floordivI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·floordivI8NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0xbd400042 // ldr s2, [x2, #0]
+	WORD $0xbd400443 // ldr s3, [x2, #4]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0xbd400064 // ldr s4, [x3, #0]
+	WORD $0xbd400465 // ldr s5, [x3, #4]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d846 // scvtf v6.4s, v2.4s
+	WORD $0x4e21d867 // scvtf v7.4s, v3.4s
+	WORD $0x4e21d888 // scvtf v8.4s, v4.4s
+	WORD $0x4e21d8a9 // scvtf v9.4s, v5.4s
+	WORD $0x6e28fcc6 // fdiv v6.4s, v6.4s, v8.4s
+	WORD $0x6e29fce7 // fdiv v7.4s, v7.4s, v9.4s
+	WORD $0x4ea1b8c6 // fcvtzs v6.4s, v6.4s
+	WORD $0x4ea1b8e7 // fcvtzs v7.4s, v7.4s
+	WORD $0x4ea49cc8 // mul v8.4s, v6.4s, v4.4s
+	WORD $0x4ea59ce9 // mul v9.4s, v7.4s, v5.4s
+	WORD $0x6ea88442 // sub v2.4s, v2.4s, v8.4s
+	WORD $0x6ea98463 // sub v3.4s, v3.4s, v9.4s
+	WORD $0x6e241c44 // eor v4.16b, v2.16b, v4.16b
+	WORD $0x6e251c65 // eor v5.16b, v3.16b, v5.16b
+	WORD $0x4ea43404 // cmgt v4.4s, v0.4s, v4.4s
+	WORD $0x4ea53405 // cmgt v5.4s, v0.4s, v5.4s
+	WORD $0x6ea28c02 // cmeq v2.4s, v0.4s, v2.4s
+	WORD $0x6ea38c03 // cmeq v3.4s, v0.4s, v3.4s
+	WORD $0x4e621c84 // bic v4.16b, v4.16b, v2.16b
+	WORD $0x4e631ca5 // bic v5.16b, v5.16b, v3.16b
+	WORD $0x6ea184c2 // sub v2.4s, v6.4s, v1.4s
+	WORD $0x6ea184e3 // sub v3.4s, v7.4s, v1.4s
+	WORD $0x6e661c44 // bsl v4.16b, v2.16b, v6.16b
+	WORD $0x6e671c65 // bsl v5.16b, v3.16b, v7.16b
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	WORD $0xbd000024 // str s4, [x1, #0]
+	WORD $0xbd000425 // str s5, [x1, #4]
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+
+loop4:
+	CMP $4, R0
+	BLT skip6
+	WORD $0xbd400042 // ldr s2, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R2, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip7
+	SUB $1, R4
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	WORD $0x0d400082 // ld1 {v2.b}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $2, R4
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d404082 // ld1 {v2.h}[0], [x4]
+
+skip8:
+
+done5:
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	CMP $4, R0
+	BLT skip10
+	WORD $0xbd400063 // ldr s3, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip11
+	SUB $1, R4
+	WORD $0x6e037863 // ext v3.16b, v3.16b, v3.16b, #15
+	WORD $0x0d400083 // ld1 {v3.b}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $2, R4
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d404083 // ld1 {v3.h}[0], [x4]
+
+skip12:
+
+done9:
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d844 // scvtf v4.4s, v2.4s
+	WORD $0x4e21d865 // scvtf v5.4s, v3.4s
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x4ea39c85 // mul v5.4s, v4.4s, v3.4s
+	WORD $0x6ea58442 // sub v2.4s, v2.4s, v5.4s
+	WORD $0x6e231c43 // eor v3.16b, v2.16b, v3.16b
+	WORD $0x4ea33403 // cmgt v3.4s, v0.4s, v3.4s
+	WORD $0x6ea28c02 // cmeq v2.4s, v0.4s, v2.4s
+	WORD $0x4e621c63 // bic v3.16b, v3.16b, v2.16b
+	WORD $0x6ea18482 // sub v2.4s, v4.4s, v1.4s
+	WORD $0x6e641c43 // bsl v3.16b, v2.16b, v4.16b
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	CMP $4, R0
+	BGE skip13
+	JMP ·taild6eef10b<>(SB)
+
+skip13:
+	WORD $0xbd000023 // str s3, [x1, #0]
+	ADD $4, R1
+	ADD $4, R2
+	ADD $4, R3
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop4
+
+skip3:
+	RET
+
+// func floordivI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·floordivI16NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0xfd400042 // ldr d2, [x2, #0]
+	WORD $0xfd400443 // ldr d3, [x2, #8]
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d846 // scvtf v6.4s, v2.4s
+	WORD $0x4e21d867 // scvtf v7.4s, v3.4s
+	WORD $0x4e21d888 // scvtf v8.4s, v4.4s
+	WORD $0x4e21d8a9 // scvtf v9.4s, v5.4s
+	WORD $0x6e28fcc6 // fdiv v6.4s, v6.4s, v8.4s
+	WORD $0x6e29fce7 // fdiv v7.4s, v7.4s, v9.4s
+	WORD $0x4ea1b8c6 // fcvtzs v6.4s, v6.4s
+	WORD $0x4ea1b8e7 // fcvtzs v7.4s, v7.4s
+	WORD $0x4ea49cc8 // mul v8.4s, v6.4s, v4.4s
+	WORD $0x4ea59ce9 // mul v9.4s, v7.4s, v5.4s
+	WORD $0x6ea88442 // sub v2.4s, v2.4s, v8.4s
+	WORD $0x6ea98463 // sub v3.4s, v3.4s, v9.4s
+	WORD $0x6e241c44 // eor v4.16b, v2.16b, v4.16b
+	WORD $0x6e251c65 // eor v5.16b, v3.16b, v5.16b
+	WORD $0x4ea43404 // cmgt v4.4s, v0.4s, v4.4s
+	WORD $0x4ea53405 // cmgt v5.4s, v0.4s, v5.4s
+	WORD $0x6ea28c02 // cmeq v2.4s, v0.4s, v2.4s
+	WORD $0x6ea38c03 // cmeq v3.4s, v0.4s, v3.4s
+	WORD $0x4e621c84 // bic v4.16b, v4.16b, v2.16b
+	WORD $0x4e631ca5 // bic v5.16b, v5.16b, v3.16b
+	WORD $0x6ea184c2 // sub v2.4s, v6.4s, v1.4s
+	WORD $0x6ea184e3 // sub v3.4s, v7.4s, v1.4s
+	WORD $0x6e661c44 // bsl v4.16b, v2.16b, v6.16b
+	WORD $0x6e671c65 // bsl v5.16b, v3.16b, v7.16b
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0xfd000024 // str d4, [x1, #0]
+	WORD $0xfd000425 // str d5, [x1, #8]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+
+loop4:
+	CMP $4, R0
+	BLT skip6
+	WORD $0xfd400042 // ldr d2, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R2, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R4
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d404082 // ld1 {v2.h}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip8:
+
+done5:
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	CMP $4, R0
+	BLT skip10
+	WORD $0xfd400063 // ldr d3, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip11
+	SUB $2, R4
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d404083 // ld1 {v3.h}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip12:
+
+done9:
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d844 // scvtf v4.4s, v2.4s
+	WORD $0x4e21d865 // scvtf v5.4s, v3.4s
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x4ea39c85 // mul v5.4s, v4.4s, v3.4s
+	WORD $0x6ea58442 // sub v2.4s, v2.4s, v5.4s
+	WORD $0x6e231c43 // eor v3.16b, v2.16b, v3.16b
+	WORD $0x4ea33403 // cmgt v3.4s, v0.4s, v3.4s
+	WORD $0x6ea28c02 // cmeq v2.4s, v0.4s, v2.4s
+	WORD $0x4e621c63 // bic v3.16b, v3.16b, v2.16b
+	WORD $0x6ea18482 // sub v2.4s, v4.4s, v1.4s
+	WORD $0x6e641c43 // bsl v3.16b, v2.16b, v4.16b
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	CMP $4, R0
+	BGE skip13
+	JMP ·tailf1940fd2<>(SB)
+
+skip13:
+	WORD $0xfd000023 // str d3, [x1, #0]
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop4
+
+skip3:
+	RET
+
+// func floordivI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·floordivI32NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x0f20a446 // sxtl v6.2d, v2.2s
+	WORD $0x0f20a467 // sxtl v7.2d, v3.2s
+	WORD $0x4e61d8c6 // scvtf v6.2d, v6.2d
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x0f20a488 // sxtl v8.2d, v4.2s
+	WORD $0x0f20a4a9 // sxtl v9.2d, v5.2s
+	WORD $0x4e61d908 // scvtf v8.2d, v8.2d
+	WORD $0x4e61d929 // scvtf v9.2d, v9.2d
+	WORD $0x6e68fcc6 // fdiv v6.2d, v6.2d, v8.2d
+	WORD $0x6e69fce7 // fdiv v7.2d, v7.2d, v9.2d
+	WORD $0x4ee1b8c6 // fcvtzs v6.2d, v6.2d
+	WORD $0x4ee1b8e7 // fcvtzs v7.2d, v7.2d
+	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
+	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
+	WORD $0x6e024048 // ext v8.16b, v2.16b, v2.16b, #8
+	WORD $0x6e034069 // ext v9.16b, v3.16b, v3.16b, #8
+	WORD $0x6e04408a // ext v10.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0540ab // ext v11.16b, v5.16b, v5.16b, #8
+	WORD $0x0f20a508 // sxtl v8.2d, v8.2s
+	WORD $0x0f20a529 // sxtl v9.2d, v9.2s
+	WORD $0x4e61d908 // scvtf v8.2d, v8.2d
+	WORD $0x4e61d929 // scvtf v9.2d, v9.2d
+	WORD $0x0f20a54a // sxtl v10.2d, v10.2s
+	WORD $0x0f20a56b // sxtl v11.2d, v11.2s
+	WORD $0x4e61d94a // scvtf v10.2d, v10.2d
+	WORD $0x4e61d96b // scvtf v11.2d, v11.2d
+	WORD $0x6e6afd08 // fdiv v8.2d, v8.2d, v10.2d
+	WORD $0x6e6bfd29 // fdiv v9.2d, v9.2d, v11.2d
+	WORD $0x4ee1b908 // fcvtzs v8.2d, v8.2d
+	WORD $0x4ee1b929 // fcvtzs v9.2d, v9.2d
+	WORD $0x0ea12908 // xtn v8.2s, v8.2d
+	WORD $0x0ea12929 // xtn v9.2s, v9.2d
+	WORD $0x4ec838c6 // zip1 v6.2d, v6.2d, v8.2d
+	WORD $0x4ec938e7 // zip1 v7.2d, v7.2d, v9.2d
+	WORD $0x4ea49cc8 // mul v8.4s, v6.4s, v4.4s
+	WORD $0x4ea59ce9 // mul v9.4s, v7.4s, v5.4s
+	WORD $0x6ea88442 // sub v2.4s, v2.4s, v8.4s
+	WORD $0x6ea98463 // sub v3.4s, v3.4s, v9.4s
+	WORD $0x6e241c44 // eor v4.16b, v2.16b, v4.16b
+	WORD $0x6e251c65 // eor v5.16b, v3.16b, v5.16b
+	WORD $0x4ea43404 // cmgt v4.4s, v0.4s, v4.4s
+	WORD $0x4ea53405 // cmgt v5.4s, v0.4s, v5.4s
+	WORD $0x6ea28c02 // cmeq v2.4s, v0.4s, v2.4s
+	WORD $0x6ea38c03 // cmeq v3.4s, v0.4s, v3.4s
+	WORD $0x4e621c84 // bic v4.16b, v4.16b, v2.16b
+	WORD $0x4e631ca5 // bic v5.16b, v5.16b, v3.16b
+	WORD $0x6ea184c2 // sub v2.4s, v6.4s, v1.4s
+	WORD $0x6ea184e3 // sub v3.4s, v7.4s, v1.4s
+	WORD $0x6e661c44 // bsl v4.16b, v2.16b, v6.16b
+	WORD $0x6e671c65 // bsl v5.16b, v3.16b, v7.16b
+	WORD $0x3d800024 // str q4, [x1, #0]
+	WORD $0x3d800425 // str q5, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+
+loop4:
+	CMP $4, R0
+	BLT skip6
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip8:
+
+done5:
+	CMP $4, R0
+	BLT skip10
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip11
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip12:
+
+done9:
+	WORD $0x0f20a444 // sxtl v4.2d, v2.2s
+	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
+	WORD $0x0f20a465 // sxtl v5.2d, v3.2s
+	WORD $0x4e61d8a5 // scvtf v5.2d, v5.2d
+	WORD $0x6e65fc84 // fdiv v4.2d, v4.2d, v5.2d
+	WORD $0x4ee1b884 // fcvtzs v4.2d, v4.2d
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0x6e024045 // ext v5.16b, v2.16b, v2.16b, #8
+	WORD $0x6e034066 // ext v6.16b, v3.16b, v3.16b, #8
+	WORD $0x0f20a4a5 // sxtl v5.2d, v5.2s
+	WORD $0x4e61d8a5 // scvtf v5.2d, v5.2d
+	WORD $0x0f20a4c6 // sxtl v6.2d, v6.2s
+	WORD $0x4e61d8c6 // scvtf v6.2d, v6.2d
+	WORD $0x6e66fca5 // fdiv v5.2d, v5.2d, v6.2d
+	WORD $0x4ee1b8a5 // fcvtzs v5.2d, v5.2d
+	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
+	WORD $0x4ec53884 // zip1 v4.2d, v4.2d, v5.2d
+	WORD $0x4ea39c85 // mul v5.4s, v4.4s, v3.4s
+	WORD $0x6ea58442 // sub v2.4s, v2.4s, v5.4s
+	WORD $0x6e231c43 // eor v3.16b, v2.16b, v3.16b
+	WORD $0x4ea33403 // cmgt v3.4s, v0.4s, v3.4s
+	WORD $0x6ea28c02 // cmeq v2.4s, v0.4s, v2.4s
+	WORD $0x4e621c63 // bic v3.16b, v3.16b, v2.16b
+	WORD $0x6ea18482 // sub v2.4s, v4.4s, v1.4s
+	WORD $0x6e641c43 // bsl v3.16b, v2.16b, v4.16b
+	CMP $4, R0
+	BGE skip13
+	JMP ·taila697e2d7<>(SB)
+
+skip13:
+	WORD $0x3d800023 // str q3, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop4
+
+skip3:
+	RET
+
+// func remainderF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·remainderF32NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat80000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat007fffff<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat00800000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat4b000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat35000000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $0, R0
+	BLE skip1
+
+loop2:
+	CMP $4, R0
+	BLT skip4
+	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R0, skip5
+	SUB $4, R4
+	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
+	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $8, R4
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
+
+skip6:
+
+done3:
+	CMP $4, R0
+	BLT skip8
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	B done7
+
+skip8:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R0, skip9
+	SUB $4, R4
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d408088 // ld1 {v8.s}[0], [x4]
+
+skip9:
+	TBZ $1, R0, skip10
+	SUB $8, R4
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408488 // ld1 {v8.d}[0], [x4]
+
+skip10:
+
+done7:
+	WORD $0x4e221ce9 // and v9.16b, v7.16b, v2.16b
+	WORD $0x4e221d0a // and v10.16b, v8.16b, v2.16b
+	WORD $0x6eaae48b // fcmgt v11.4s, v4.4s, v10.4s
+	WORD $0x6e25dd4c // fmul v12.4s, v10.4s, v5.4s
+	WORD $0x6e6a1d8b // bsl v11.16b, v12.16b, v10.16b
+	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
+	WORD $0x4ea61d6b // orr v11.16b, v11.16b, v6.16b
+
+loop11:
+	WORD $0x4e631d2c // bic v12.16b, v9.16b, v3.16b
+	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
+	WORD $0x4e2af58c // fmax v12.4s, v12.4s, v10.4s
+	WORD $0x6e2cfd2d // fdiv v13.4s, v9.4s, v12.4s
+	WORD $0x4e2199ad // frintm v13.4s, v13.4s
+	WORD $0x4ea91d2e // mov v14.16b, v9.16b
+	WORD $0x4eaccdae // fmls v14.4s, v13.4s, v12.4s
+	WORD $0x6ea9e54d // fcmgt v13.4s, v10.4s, v9.4s
+	WORD $0x6eaee40f // fcmgt v15.4s, v0.4s, v14.4s
+	WORD $0x4e2cd5cc // fadd v12.4s, v14.4s, v12.4s
+	WORD $0x6e6e1d8f // bsl v15.16b, v12.16b, v14.16b
+	WORD $0x6e6f1d2d // bsl v13.16b, v9.16b, v15.16b
+	WORD $0x4ead1da9 // mov v9.16b, v13.16b
+	WORD $0x6e2ae52c // fcmge v12.4s, v9.4s, v10.4s
+	WORD $0x6eb0a98c // umaxv s12, v12.4s
+	WORD $0x0e043d84 // umov w4, v12.s[0]
+	CBNZ R4, loop11
+	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	WORD $0x4e29e407 // fcmeq v7.4s, v0.4s, v9.4s
+	WORD $0x4e211d0a // and v10.16b, v8.16b, v1.16b
+	WORD $0x4e211d0b // and v11.16b, v8.16b, v1.16b
+	WORD $0x6e2b1d2b // eor v11.16b, v9.16b, v11.16b
+	WORD $0x6eabe40b // fcmgt v11.4s, v0.4s, v11.4s
+	WORD $0x4e28d528 // fadd v8.4s, v9.4s, v8.4s
+	WORD $0x6e691d0b // bsl v11.16b, v8.16b, v9.16b
+	WORD $0x6e6b1d47 // bsl v7.16b, v10.16b, v11.16b
+	CMP $4, R0
+	BGE skip12
+	JMP ·tailf163dba9<>(SB)
+
+skip12:
+	WORD $0x3d800027 // str q7, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop2
+
+skip1:
+	RET
+
+// func remainderF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·remainderF64NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat8000000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat000fffffffffffff<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat0010000000000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat3cd0000000000000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $0, R0
+	BLE skip1
+
+loop2:
+	CMP $2, R0
+	BLT skip4
+	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R0, skip5
+	SUB $8, R4
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
+
+skip5:
+
+done3:
+	CMP $2, R0
+	BLT skip7
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	B done6
+
+skip7:
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R0, skip8
+	SUB $8, R4
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408488 // ld1 {v8.d}[0], [x4]
+
+skip8:
+
+done6:
+	WORD $0x4e221ce9 // and v9.16b, v7.16b, v2.16b
+	WORD $0x4e221d0a // and v10.16b, v8.16b, v2.16b
+	WORD $0x6eeae48b // fcmgt v11.2d, v4.2d, v10.2d
+	WORD $0x6e65dd4c // fmul v12.2d, v10.2d, v5.2d
+	WORD $0x6e6a1d8b // bsl v11.16b, v12.16b, v10.16b
+	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
+	WORD $0x4ea61d6b // orr v11.16b, v11.16b, v6.16b
+
+loop9:
+	WORD $0x4e631d2c // bic v12.16b, v9.16b, v3.16b
+	WORD $0x6e6bdd8c // fmul v12.2d, v12.2d, v11.2d
+	WORD $0x4e6af58c // fmax v12.2d, v12.2d, v10.2d
+	WORD $0x6e6cfd2d // fdiv v13.2d, v9.2d, v12.2d
+	WORD $0x4e6199ad // frintm v13.2d, v13.2d
+	WORD $0x4ea91d2e // mov v14.16b, v9.16b
+	WORD $0x4eeccdae // fmls v14.2d, v13.2d, v12.2d
+	WORD $0x6ee9e54d // fcmgt v13.2d, v10.2d, v9.2d
+	WORD $0x6eeee40f // fcmgt v15.2d, v0.2d, v14.2d
+	WORD $0x4e6cd5cc // fadd v12.2d, v14.2d, v12.2d
+	WORD $0x6e6e1d8f // bsl v15.16b, v12.16b, v14.16b
+	WORD $0x6e6f1d2d // bsl v13.16b, v9.16b, v15.16b
+	WORD $0x4ead1da9 // mov v9.16b, v13.16b
+	WORD $0x6e6ae52c // fcmge v12.2d, v9.2d, v10.2d
+	WORD $0x6eb0a98c // umaxv s12, v12.4s
+	WORD $0x0e043d84 // umov w4, v12.s[0]
+	CBNZ R4, loop9
+	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	WORD $0x4e69e407 // fcmeq v7.2d, v0.2d, v9.2d
+	WORD $0x4e211d0a // and v10.16b, v8.16b, v1.16b
+	WORD $0x4e211d0b // and v11.16b, v8.16b, v1.16b
+	WORD $0x6e2b1d2b // eor v11.16b, v9.16b, v11.16b
+	WORD $0x6eebe40b // fcmgt v11.2d, v0.2d, v11.2d
+	WORD $0x4e68d528 // fadd v8.2d, v9.2d, v8.2d
+	WORD $0x6e691d0b // bsl v11.16b, v8.16b, v9.16b
+	WORD $0x6e6b1d47 // bsl v7.16b, v10.16b, v11.16b
+	CMP $2, R0
+	BGE skip10
+	JMP ·tailf0610d71<>(SB)
+
+skip10:
+	WORD $0x3d800027 // str q7, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $2, R0
+	CMP $0, R0
+	BGT loop2
+
+skip1:
+	RET
+
+// func remainderI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·remainderI8NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0xbd400041 // ldr s1, [x2, #0]
+	WORD $0xbd400442 // ldr s2, [x2, #4]
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0xbd400063 // ldr s3, [x3, #0]
+	WORD $0xbd400464 // ldr s4, [x3, #4]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d825 // scvtf v5.4s, v1.4s
+	WORD $0x4e21d846 // scvtf v6.4s, v2.4s
+	WORD $0x4e21d867 // scvtf v7.4s, v3.4s
+	WORD $0x4e21d888 // scvtf v8.4s, v4.4s
+	WORD $0x6e27fca5 // fdiv v5.4s, v5.4s, v7.4s
+	WORD $0x6e28fcc6 // fdiv v6.4s, v6.4s, v8.4s
+	WORD $0x4ea1b8a5 // fcvtzs v5.4s, v5.4s
+	WORD $0x4ea1b8c6 // fcvtzs v6.4s, v6.4s
+	WORD $0x4ea39ca5 // mul v5.4s, v5.4s, v3.4s
+	WORD $0x4ea49cc6 // mul v6.4s, v6.4s, v4.4s
+	WORD $0x6ea58421 // sub v1.4s, v1.4s, v5.4s
+	WORD $0x6ea68442 // sub v2.4s, v2.4s, v6.4s
+	WORD $0x6e231c25 // eor v5.16b, v1.16b, v3.16b
+	WORD $0x6e241c46 // eor v6.16b, v2.16b, v4.16b
+	WORD $0x4ea53405 // cmgt v5.4s, v0.4s, v5.4s
+	WORD $0x4ea63406 // cmgt v6.4s, v0.4s, v6.4s
+	WORD $0x6ea18c07 // cmeq v7.4s, v0.4s, v1.4s
+	WORD $0x6ea28c08 // cmeq v8.4s, v0.4s, v2.4s
+	WORD $0x4e671ca5 // bic v5.16b, v5.16b, v7.16b
+	WORD $0x4e681cc6 // bic v6.16b, v6.16b, v8.16b
+	WORD $0x4ea38423 // add v3.4s, v1.4s, v3.4s
+	WORD $0x4ea48444 // add v4.4s, v2.4s, v4.4s
+	WORD $0x6e611c65 // bsl v5.16b, v3.16b, v1.16b
+	WORD $0x6e621c86 // bsl v6.16b, v4.16b, v2.16b
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	WORD $0xbd000025 // str s5, [x1, #0]
+	WORD $0xbd000426 // str s6, [x1, #4]
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+
+loop4:
+	CMP $4, R0
+	BLT skip6
+	WORD $0xbd400041 // ldr s1, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R2, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip7
+	SUB $1, R4
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d400081 // ld1 {v1.b}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip8:
+
+done5:
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	CMP $4, R0
+	BLT skip10
+	WORD $0xbd400062 // ldr s2, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip11
+	SUB $1, R4
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	WORD $0x0d400082 // ld1 {v2.b}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $2, R4
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d404082 // ld1 {v2.h}[0], [x4]
+
+skip12:
+
+done9:
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d823 // scvtf v3.4s, v1.4s
+	WORD $0x4e21d844 // scvtf v4.4s, v2.4s
+	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
+	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
+	WORD $0x4ea29c63 // mul v3.4s, v3.4s, v2.4s
+	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
+	WORD $0x6e221c23 // eor v3.16b, v1.16b, v2.16b
+	WORD $0x4ea33403 // cmgt v3.4s, v0.4s, v3.4s
+	WORD $0x6ea18c04 // cmeq v4.4s, v0.4s, v1.4s
+	WORD $0x4e641c63 // bic v3.16b, v3.16b, v4.16b
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	CMP $4, R0
+	BGE skip13
+	JMP ·tail2d6d1528<>(SB)
+
+skip13:
+	WORD $0xbd000023 // str s3, [x1, #0]
+	ADD $4, R1
+	ADD $4, R2
+	ADD $4, R3
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop4
+
+skip3:
+	RET
+
+// func remainderI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·remainderI16NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0xfd400041 // ldr d1, [x2, #0]
+	WORD $0xfd400442 // ldr d2, [x2, #8]
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0xfd400063 // ldr d3, [x3, #0]
+	WORD $0xfd400464 // ldr d4, [x3, #8]
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d825 // scvtf v5.4s, v1.4s
+	WORD $0x4e21d846 // scvtf v6.4s, v2.4s
+	WORD $0x4e21d867 // scvtf v7.4s, v3.4s
+	WORD $0x4e21d888 // scvtf v8.4s, v4.4s
+	WORD $0x6e27fca5 // fdiv v5.4s, v5.4s, v7.4s
+	WORD $0x6e28fcc6 // fdiv v6.4s, v6.4s, v8.4s
+	WORD $0x4ea1b8a5 // fcvtzs v5.4s, v5.4s
+	WORD $0x4ea1b8c6 // fcvtzs v6.4s, v6.4s
+	WORD $0x4ea39ca5 // mul v5.4s, v5.4s, v3.4s
+	WORD $0x4ea49cc6 // mul v6.4s, v6.4s, v4.4s
+	WORD $0x6ea58421 // sub v1.4s, v1.4s, v5.4s
+	WORD $0x6ea68442 // sub v2.4s, v2.4s, v6.4s
+	WORD $0x6e231c25 // eor v5.16b, v1.16b, v3.16b
+	WORD $0x6e241c46 // eor v6.16b, v2.16b, v4.16b
+	WORD $0x4ea53405 // cmgt v5.4s, v0.4s, v5.4s
+	WORD $0x4ea63406 // cmgt v6.4s, v0.4s, v6.4s
+	WORD $0x6ea18c07 // cmeq v7.4s, v0.4s, v1.4s
+	WORD $0x6ea28c08 // cmeq v8.4s, v0.4s, v2.4s
+	WORD $0x4e671ca5 // bic v5.16b, v5.16b, v7.16b
+	WORD $0x4e681cc6 // bic v6.16b, v6.16b, v8.16b
+	WORD $0x4ea38423 // add v3.4s, v1.4s, v3.4s
+	WORD $0x4ea48444 // add v4.4s, v2.4s, v4.4s
+	WORD $0x6e611c65 // bsl v5.16b, v3.16b, v1.16b
+	WORD $0x6e621c86 // bsl v6.16b, v4.16b, v2.16b
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0xfd000025 // str d5, [x1, #0]
+	WORD $0xfd000426 // str d6, [x1, #8]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+
+loop4:
+	CMP $4, R0
+	BLT skip6
+	WORD $0xfd400041 // ldr d1, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R2, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip8:
+
+done5:
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	CMP $4, R0
+	BLT skip10
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip11
+	SUB $2, R4
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d404082 // ld1 {v2.h}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip12:
+
+done9:
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d823 // scvtf v3.4s, v1.4s
+	WORD $0x4e21d844 // scvtf v4.4s, v2.4s
+	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
+	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
+	WORD $0x4ea29c63 // mul v3.4s, v3.4s, v2.4s
+	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
+	WORD $0x6e221c23 // eor v3.16b, v1.16b, v2.16b
+	WORD $0x4ea33403 // cmgt v3.4s, v0.4s, v3.4s
+	WORD $0x6ea18c04 // cmeq v4.4s, v0.4s, v1.4s
+	WORD $0x4e641c63 // bic v3.16b, v3.16b, v4.16b
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	CMP $4, R0
+	BGE skip13
+	JMP ·tail0a17ebf1<>(SB)
+
+skip13:
+	WORD $0xfd000023 // str d3, [x1, #0]
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop4
+
+skip3:
+	RET
+
+// func remainderI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·remainderI32NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x0f20a425 // sxtl v5.2d, v1.2s
+	WORD $0x0f20a446 // sxtl v6.2d, v2.2s
+	WORD $0x4e61d8a5 // scvtf v5.2d, v5.2d
+	WORD $0x4e61d8c6 // scvtf v6.2d, v6.2d
+	WORD $0x0f20a467 // sxtl v7.2d, v3.2s
+	WORD $0x0f20a488 // sxtl v8.2d, v4.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e61d908 // scvtf v8.2d, v8.2d
+	WORD $0x6e67fca5 // fdiv v5.2d, v5.2d, v7.2d
+	WORD $0x6e68fcc6 // fdiv v6.2d, v6.2d, v8.2d
+	WORD $0x4ee1b8a5 // fcvtzs v5.2d, v5.2d
+	WORD $0x4ee1b8c6 // fcvtzs v6.2d, v6.2d
+	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
+	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
+	WORD $0x6e014027 // ext v7.16b, v1.16b, v1.16b, #8
+	WORD $0x6e024048 // ext v8.16b, v2.16b, v2.16b, #8
+	WORD $0x6e034069 // ext v9.16b, v3.16b, v3.16b, #8
+	WORD $0x6e04408a // ext v10.16b, v4.16b, v4.16b, #8
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x0f20a508 // sxtl v8.2d, v8.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e61d908 // scvtf v8.2d, v8.2d
+	WORD $0x0f20a529 // sxtl v9.2d, v9.2s
+	WORD $0x0f20a54a // sxtl v10.2d, v10.2s
+	WORD $0x4e61d929 // scvtf v9.2d, v9.2d
+	WORD $0x4e61d94a // scvtf v10.2d, v10.2d
+	WORD $0x6e69fce7 // fdiv v7.2d, v7.2d, v9.2d
+	WORD $0x6e6afd08 // fdiv v8.2d, v8.2d, v10.2d
+	WORD $0x4ee1b8e7 // fcvtzs v7.2d, v7.2d
+	WORD $0x4ee1b908 // fcvtzs v8.2d, v8.2d
+	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
+	WORD $0x0ea12908 // xtn v8.2s, v8.2d
+	WORD $0x4ec738a5 // zip1 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec838c6 // zip1 v6.2d, v6.2d, v8.2d
+	WORD $0x4ea39ca5 // mul v5.4s, v5.4s, v3.4s
+	WORD $0x4ea49cc6 // mul v6.4s, v6.4s, v4.4s
+	WORD $0x6ea58421 // sub v1.4s, v1.4s, v5.4s
+	WORD $0x6ea68442 // sub v2.4s, v2.4s, v6.4s
+	WORD $0x6e231c25 // eor v5.16b, v1.16b, v3.16b
+	WORD $0x6e241c46 // eor v6.16b, v2.16b, v4.16b
+	WORD $0x4ea53405 // cmgt v5.4s, v0.4s, v5.4s
+	WORD $0x4ea63406 // cmgt v6.4s, v0.4s, v6.4s
+	WORD $0x6ea18c07 // cmeq v7.4s, v0.4s, v1.4s
+	WORD $0x6ea28c08 // cmeq v8.4s, v0.4s, v2.4s
+	WORD $0x4e671ca5 // bic v5.16b, v5.16b, v7.16b
+	WORD $0x4e681cc6 // bic v6.16b, v6.16b, v8.16b
+	WORD $0x4ea38423 // add v3.4s, v1.4s, v3.4s
+	WORD $0x4ea48444 // add v4.4s, v2.4s, v4.4s
+	WORD $0x6e611c65 // bsl v5.16b, v3.16b, v1.16b
+	WORD $0x6e621c86 // bsl v6.16b, v4.16b, v2.16b
+	WORD $0x3d800025 // str q5, [x1, #0]
+	WORD $0x3d800426 // str q6, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+
+loop4:
+	CMP $4, R0
+	BLT skip6
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip8:
+
+done5:
+	CMP $4, R0
+	BLT skip10
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip11
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip12:
+
+done9:
+	WORD $0x0f20a423 // sxtl v3.2d, v1.2s
+	WORD $0x4e61d863 // scvtf v3.2d, v3.2d
+	WORD $0x0f20a444 // sxtl v4.2d, v2.2s
+	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
+	WORD $0x6e64fc63 // fdiv v3.2d, v3.2d, v4.2d
+	WORD $0x4ee1b863 // fcvtzs v3.2d, v3.2d
+	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	WORD $0x6e014024 // ext v4.16b, v1.16b, v1.16b, #8
+	WORD $0x6e024045 // ext v5.16b, v2.16b, v2.16b, #8
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
+	WORD $0x0f20a4a5 // sxtl v5.2d, v5.2s
+	WORD $0x4e61d8a5 // scvtf v5.2d, v5.2d
+	WORD $0x6e65fc84 // fdiv v4.2d, v4.2d, v5.2d
+	WORD $0x4ee1b884 // fcvtzs v4.2d, v4.2d
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0x4ec43863 // zip1 v3.2d, v3.2d, v4.2d
+	WORD $0x4ea29c63 // mul v3.4s, v3.4s, v2.4s
+	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
+	WORD $0x6e221c23 // eor v3.16b, v1.16b, v2.16b
+	WORD $0x4ea33403 // cmgt v3.4s, v0.4s, v3.4s
+	WORD $0x6ea18c04 // cmeq v4.4s, v0.4s, v1.4s
+	WORD $0x4e641c63 // bic v3.16b, v3.16b, v4.16b
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
+	CMP $4, R0
+	BGE skip13
+	JMP ·tail5d1406f4<>(SB)
+
+skip13:
+	WORD $0x3d800023 // str q3, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop4
+
+skip3:
+	RET
+
 // func negU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·negU8NEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e400 // movi v0.16b, #0
@@ -8551,6 +9897,22 @@ skip6:
 skip5:
 	RET
 
+// func tail0a17ebf1<>()
+TEXT ·tail0a17ebf1<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000081 // str s1, [x4, #0]
+	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
+	ADD $4, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000081 // str h1, [x4, #0]
+
+skip2:
+	RET
+
 // func tail0f750ae5<>()
 TEXT ·tail0f750ae5<>(SB), NOSPLIT, $0-0
 	MOVD R1, R4
@@ -8595,6 +9957,22 @@ TEXT ·tail280ff43c<>(SB), NOSPLIT, $0-0
 skip1:
 	TBZ $0, R0, skip2
 	WORD $0x7d000081 // str h1, [x4, #0]
+
+skip2:
+	RET
+
+// func tail2d6d1528<>()
+TEXT ·tail2d6d1528<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	TBZ $1, R0, skip1
+	WORD $0x7d000081 // str h1, [x4, #0]
+	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
+	ADD $2, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x3d000081 // str b1, [x4, #0]
 
 skip2:
 	RET
@@ -8663,6 +10041,22 @@ skip3:
 skip4:
 	RET
 
+// func tail4c027ac0<>()
+TEXT ·tail4c027ac0<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd000085 // str d5, [x4, #0]
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	ADD $8, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000085 // str s5, [x4, #0]
+
+skip2:
+	RET
+
 // func tail5405e00d<>()
 TEXT ·tail5405e00d<>(SB), NOSPLIT, $0-0
 	MOVD R1, R4
@@ -8705,6 +10099,22 @@ skip2:
 	WORD $0x7d000020 // str h0, [x1, #0]
 
 skip3:
+	RET
+
+// func tail5d1406f4<>()
+TEXT ·tail5d1406f4<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd000081 // str d1, [x4, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000081 // str s1, [x4, #0]
+
+skip2:
 	RET
 
 // func tail642c443d<>()
@@ -8771,6 +10181,16 @@ TEXT ·tail88a69530<>(SB), NOSPLIT, $0-0
 skip1:
 	RET
 
+// func tail89c66e34<>()
+TEXT ·tail89c66e34<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000085 // str d5, [x4, #0]
+
+skip1:
+	RET
+
 // func tail8c5a7f4b<>()
 TEXT ·tail8c5a7f4b<>(SB), NOSPLIT, $0-0
 	TBZ $0, R0, skip1
@@ -8791,6 +10211,22 @@ TEXT ·taila34dad91<>(SB), NOSPLIT, $0-0
 skip1:
 	TBZ $0, R0, skip2
 	WORD $0xbd000080 // str s0, [x4, #0]
+
+skip2:
+	RET
+
+// func taila697e2d7<>()
+TEXT ·taila697e2d7<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd000082 // str d2, [x4, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000082 // str s2, [x4, #0]
 
 skip2:
 	RET
@@ -8891,6 +10327,22 @@ skip1:
 skip2:
 	RET
 
+// func taild6eef10b<>()
+TEXT ·taild6eef10b<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	TBZ $1, R0, skip1
+	WORD $0x7d000082 // str h2, [x4, #0]
+	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
+	ADD $2, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x3d000082 // str b2, [x4, #0]
+
+skip2:
+	RET
+
 // func taile4c401f5<>()
 TEXT ·taile4c401f5<>(SB), NOSPLIT, $0-0
 	TBZ $1, R0, skip1
@@ -8911,6 +10363,48 @@ TEXT ·taile64ff88d<>(SB), NOSPLIT, $0-0
 	WORD $0xfd000023 // str d3, [x1, #0]
 
 skip1:
+	RET
+
+// func tailf0610d71<>()
+TEXT ·tailf0610d71<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000088 // str d8, [x4, #0]
+
+skip1:
+	RET
+
+// func tailf163dba9<>()
+TEXT ·tailf163dba9<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd000088 // str d8, [x4, #0]
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	ADD $8, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000088 // str s8, [x4, #0]
+
+skip2:
+	RET
+
+// func tailf1940fd2<>()
+TEXT ·tailf1940fd2<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000082 // str s2, [x4, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+	ADD $4, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000082 // str h2, [x4, #0]
+
+skip2:
 	RET
 
 // func tailfa270638<>()
@@ -8993,6 +10487,14 @@ DATA splat4b000000<>+0(SB)/8, $0x4b0000004b000000
 DATA splat4b000000<>+8(SB)/8, $0x4b0000004b000000
 GLOBL splat4b000000<>(SB), RODATA|NOPTR, $16
 
+DATA splat7f800000<>+0(SB)/8, $0x7f8000007f800000
+DATA splat7f800000<>+8(SB)/8, $0x7f8000007f800000
+GLOBL splat7f800000<>(SB), RODATA|NOPTR, $16
+
+DATA splat7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
+DATA splat7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000
+GLOBL splat7ff0000000000000<>(SB), RODATA|NOPTR, $16
+
 DATA splat7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 DATA splat7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
 GLOBL splat7fffffff<>(SB), RODATA|NOPTR, $16
@@ -9012,6 +10514,14 @@ GLOBL splat8000000000000000<>(SB), RODATA|NOPTR, $16
 DATA splat80008000<>+0(SB)/8, $0x8000800080008000
 DATA splat80008000<>+8(SB)/8, $0x8000800080008000
 GLOBL splat80008000<>(SB), RODATA|NOPTR, $16
+
+DATA splatbf800000<>+0(SB)/8, $0xbf800000bf800000
+DATA splatbf800000<>+8(SB)/8, $0xbf800000bf800000
+GLOBL splatbf800000<>(SB), RODATA|NOPTR, $16
+
+DATA splatbff0000000000000<>+0(SB)/8, $0xbff0000000000000
+DATA splatbff0000000000000<>+8(SB)/8, $0xbff0000000000000
+GLOBL splatbff0000000000000<>(SB), RODATA|NOPTR, $16
 
 DATA splatffff0000<>+0(SB)/8, $0xffff0000ffff0000
 DATA splatffff0000<>+8(SB)/8, $0xffff0000ffff0000

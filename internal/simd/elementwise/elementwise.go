@@ -73,17 +73,19 @@ func swapped(routines tiers) *tiers {
 	})
 }
 
-// finished completes Sin or Cos of float64. Their vector code passes very large inputs through unchanged,
-// so any result beyond ±1 is such an input, and the Go function computes it.
-func finished(routines tiers, function func(float64) float64) *tiers {
+// exceptLarge completes Sin, Cos or Tan of float64, whose vector code cannot reduce very large angles. The Go function gets those.
+func exceptLarge(routines tiers, function func(float64) float64) *tiers {
 	return wrapEach(routines, func(routine Routine) Routine {
-		return func(dst, x, y, z unsafe.Pointer, n int, _ bool) {
-			routine(dst, x, y, z, n, false)
-			results := elements[float64](dst, n)
-			for i, v := range results {
-				if math.Abs(v) > 1 {
-					results[i] = function(v)
+		return func(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+			results, angles, done := elements[float64](dst, n), elements[float64](x, n), 0
+			for i, angle := range angles {
+				if math.Abs(angle) > 1<<30 {
+					routine(unsafe.Pointer(&results[done]), unsafe.Pointer(&angles[done]), nil, nil, i-done, false)
+					results[i], done = function(angle), i+1
 				}
+			}
+			if done < n {
+				routine(unsafe.Pointer(&results[done]), unsafe.Pointer(&angles[done]), nil, nil, n-done, false)
 			}
 		}
 	})

@@ -569,6 +569,126 @@ func modU64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
+func floordivF32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float32](dst, n)
+	as := elements[float32](x, n)
+	bs := elements[float32](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = float32(numeric.FloorDiv(float64(a), float64(b)))
+	}
+}
+
+func floordivF64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float64](dst, n)
+	as := elements[float64](x, n)
+	bs := elements[float64](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = numeric.FloorDiv(a, b)
+	}
+}
+
+func floordivI8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[int8](dst, n)
+	as := elements[int8](x, n)
+	bs := elements[int8](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = floorDiv(a, b)
+	}
+}
+
+func floordivI16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[int16](dst, n)
+	as := elements[int16](x, n)
+	bs := elements[int16](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = floorDiv(a, b)
+	}
+}
+
+func floordivI32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[int32](dst, n)
+	as := elements[int32](x, n)
+	bs := elements[int32](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = floorDiv(a, b)
+	}
+}
+
+func floordivI64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[int64](dst, n)
+	as := elements[int64](x, n)
+	bs := elements[int64](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = floorDiv(a, b)
+	}
+}
+
+func remainderF32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float32](dst, n)
+	as := elements[float32](x, n)
+	bs := elements[float32](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = float32(numeric.Remainder(float64(a), float64(b)))
+	}
+}
+
+func remainderF64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float64](dst, n)
+	as := elements[float64](x, n)
+	bs := elements[float64](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = numeric.Remainder(a, b)
+	}
+}
+
+func remainderI8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[int8](dst, n)
+	as := elements[int8](x, n)
+	bs := elements[int8](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a - floorDiv(a, b)*b
+	}
+}
+
+func remainderI16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[int16](dst, n)
+	as := elements[int16](x, n)
+	bs := elements[int16](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a - floorDiv(a, b)*b
+	}
+}
+
+func remainderI32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[int32](dst, n)
+	as := elements[int32](x, n)
+	bs := elements[int32](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a - floorDiv(a, b)*b
+	}
+}
+
+func remainderI64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[int64](dst, n)
+	as := elements[int64](x, n)
+	bs := elements[int64](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a - floorDiv(a, b)*b
+	}
+}
+
 func negU8Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint8](x, n)
@@ -2005,6 +2125,46 @@ func andBoolGeneric(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
+func andU8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint8](dst, n)
+	as := elements[uint8](x, n)
+	bs := elements[uint8](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a & b
+	}
+}
+
+func andU16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint16](dst, n)
+	as := elements[uint16](x, n)
+	bs := elements[uint16](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a & b
+	}
+}
+
+func andU32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint32](dst, n)
+	as := elements[uint32](x, n)
+	bs := elements[uint32](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a & b
+	}
+}
+
+func andU64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint64](dst, n)
+	as := elements[uint64](x, n)
+	bs := elements[uint64](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a & b
+	}
+}
+
 func orBoolGeneric(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint8](x, n)
@@ -2012,6 +2172,46 @@ func orBoolGeneric(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	for i := range out {
 		a, b := as[i] != 0, bs[i] != 0
 		out[i] = bit(bit(a)|bit(b) != 0)
+	}
+}
+
+func orU8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint8](dst, n)
+	as := elements[uint8](x, n)
+	bs := elements[uint8](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a | b
+	}
+}
+
+func orU16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint16](dst, n)
+	as := elements[uint16](x, n)
+	bs := elements[uint16](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a | b
+	}
+}
+
+func orU32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint32](dst, n)
+	as := elements[uint32](x, n)
+	bs := elements[uint32](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a | b
+	}
+}
+
+func orU64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint64](dst, n)
+	as := elements[uint64](x, n)
+	bs := elements[uint64](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a | b
 	}
 }
 
@@ -2025,12 +2225,208 @@ func xorBoolGeneric(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
+func xorU8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint8](dst, n)
+	as := elements[uint8](x, n)
+	bs := elements[uint8](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a ^ b
+	}
+}
+
+func xorU16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint16](dst, n)
+	as := elements[uint16](x, n)
+	bs := elements[uint16](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a ^ b
+	}
+}
+
+func xorU32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint32](dst, n)
+	as := elements[uint32](x, n)
+	bs := elements[uint32](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a ^ b
+	}
+}
+
+func xorU64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint64](dst, n)
+	as := elements[uint64](x, n)
+	bs := elements[uint64](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a ^ b
+	}
+}
+
 func notBoolGeneric(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint8](x, n)
 	for i := range out {
 		a := as[i] != 0
 		out[i] = bit(!a)
+	}
+}
+
+func notU8Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint8](dst, n)
+	as := elements[uint8](x, n)
+	for i := range out {
+		a := as[i]
+		out[i] = ^a
+	}
+}
+
+func notU16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint16](dst, n)
+	as := elements[uint16](x, n)
+	for i := range out {
+		a := as[i]
+		out[i] = ^a
+	}
+}
+
+func notU32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint32](dst, n)
+	as := elements[uint32](x, n)
+	for i := range out {
+		a := as[i]
+		out[i] = ^a
+	}
+}
+
+func notU64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint64](dst, n)
+	as := elements[uint64](x, n)
+	for i := range out {
+		a := as[i]
+		out[i] = ^a
+	}
+}
+
+func shiftleftU8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint8](dst, n)
+	as := elements[uint8](x, n)
+	bs := elements[uint8](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a << b
+	}
+}
+
+func shiftleftU16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint16](dst, n)
+	as := elements[uint16](x, n)
+	bs := elements[uint16](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a << b
+	}
+}
+
+func shiftleftU32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint32](dst, n)
+	as := elements[uint32](x, n)
+	bs := elements[uint32](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a << b
+	}
+}
+
+func shiftleftU64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint64](dst, n)
+	as := elements[uint64](x, n)
+	bs := elements[uint64](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a << b
+	}
+}
+
+func shiftrightI8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[int8](dst, n)
+	as := elements[int8](x, n)
+	bs := elements[int8](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a >> uint64(b)
+	}
+}
+
+func shiftrightI16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[int16](dst, n)
+	as := elements[int16](x, n)
+	bs := elements[int16](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a >> uint64(b)
+	}
+}
+
+func shiftrightI32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[int32](dst, n)
+	as := elements[int32](x, n)
+	bs := elements[int32](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a >> uint64(b)
+	}
+}
+
+func shiftrightI64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[int64](dst, n)
+	as := elements[int64](x, n)
+	bs := elements[int64](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a >> uint64(b)
+	}
+}
+
+func shiftrightU8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint8](dst, n)
+	as := elements[uint8](x, n)
+	bs := elements[uint8](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a >> uint64(b)
+	}
+}
+
+func shiftrightU16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint16](dst, n)
+	as := elements[uint16](x, n)
+	bs := elements[uint16](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a >> uint64(b)
+	}
+}
+
+func shiftrightU32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint32](dst, n)
+	as := elements[uint32](x, n)
+	bs := elements[uint32](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a >> uint64(b)
+	}
+}
+
+func shiftrightU64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint64](dst, n)
+	as := elements[uint64](x, n)
+	bs := elements[uint64](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = a >> uint64(b)
 	}
 }
 
@@ -2198,6 +2594,174 @@ func powF64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	for i := range out {
 		a, b := as[i], bs[i]
 		out[i] = numeric.Pow(a, b)
+	}
+}
+
+func powU8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint8](dst, n)
+	as := elements[uint8](x, n)
+	bs := elements[uint8](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = power(a, b)
+	}
+}
+
+func powU16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint16](dst, n)
+	as := elements[uint16](x, n)
+	bs := elements[uint16](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = power(a, b)
+	}
+}
+
+func powU32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint32](dst, n)
+	as := elements[uint32](x, n)
+	bs := elements[uint32](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = power(a, b)
+	}
+}
+
+func powU64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[uint64](dst, n)
+	as := elements[uint64](x, n)
+	bs := elements[uint64](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = power(a, b)
+	}
+}
+
+func expm1F32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float32](dst, n)
+	as := elements[float32](x, n)
+	for i := range out {
+		a := as[i]
+		out[i] = float32(math.Expm1(float64(a)))
+	}
+}
+
+func expm1F64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float64](dst, n)
+	as := elements[float64](x, n)
+	for i := range out {
+		a := as[i]
+		out[i] = math.Expm1(a)
+	}
+}
+
+func log1pF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float32](dst, n)
+	as := elements[float32](x, n)
+	for i := range out {
+		a := as[i]
+		out[i] = float32(math.Log1p(float64(a)))
+	}
+}
+
+func log1pF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float64](dst, n)
+	as := elements[float64](x, n)
+	for i := range out {
+		a := as[i]
+		out[i] = math.Log1p(a)
+	}
+}
+
+func tanF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float32](dst, n)
+	as := elements[float32](x, n)
+	for i := range out {
+		a := as[i]
+		out[i] = float32(numeric.Tan(float64(a)))
+	}
+}
+
+func tanF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float64](dst, n)
+	as := elements[float64](x, n)
+	for i := range out {
+		a := as[i]
+		out[i] = numeric.Tan(a)
+	}
+}
+
+func asinF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float32](dst, n)
+	as := elements[float32](x, n)
+	for i := range out {
+		a := as[i]
+		out[i] = float32(numeric.Asin(float64(a)))
+	}
+}
+
+func asinF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float64](dst, n)
+	as := elements[float64](x, n)
+	for i := range out {
+		a := as[i]
+		out[i] = numeric.Asin(a)
+	}
+}
+
+func acosF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float32](dst, n)
+	as := elements[float32](x, n)
+	for i := range out {
+		a := as[i]
+		out[i] = float32(numeric.Acos(float64(a)))
+	}
+}
+
+func acosF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float64](dst, n)
+	as := elements[float64](x, n)
+	for i := range out {
+		a := as[i]
+		out[i] = numeric.Acos(a)
+	}
+}
+
+func atanF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float32](dst, n)
+	as := elements[float32](x, n)
+	for i := range out {
+		a := as[i]
+		out[i] = float32(math.Atan(float64(a)))
+	}
+}
+
+func atanF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float64](dst, n)
+	as := elements[float64](x, n)
+	for i := range out {
+		a := as[i]
+		out[i] = math.Atan(a)
+	}
+}
+
+func atan2F32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float32](dst, n)
+	as := elements[float32](x, n)
+	bs := elements[float32](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = float32(numeric.Atan2(float64(a), float64(b)))
+	}
+}
+
+func atan2F64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+	out := elements[float64](dst, n)
+	as := elements[float64](x, n)
+	bs := elements[float64](y, n)
+	for i := range out {
+		a, b := as[i], bs[i]
+		out[i] = numeric.Atan2(a, b)
 	}
 }
 

@@ -52,3 +52,31 @@ func (table *halfTable) lookUp(dst, x []uint16) {
 		dst[i] = table[x[i]]
 	}
 }
+
+const convertedBlock = 1024
+
+var floatBlocks = sync.Pool{New: func() any { return new([2][convertedBlock]float32) }}
+
+// converted returns routines for a half type that go through those of float32, which take one input or two.
+func converted(routines, widen, narrow tiers, inputs int) *tiers {
+	for tier, routine := range routines {
+		if routine == nil {
+			continue
+		}
+		widen, narrow := widen[tier], narrow[tier]
+		routines[tier] = func(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+			blocks := floatBlocks.Get().(*[2][convertedBlock]float32)
+			a, b := unsafe.Pointer(&blocks[0]), unsafe.Pointer(&blocks[1])
+			for done := 0; done < n; done += convertedBlock {
+				count := min(n-done, convertedBlock)
+				if widen(a, unsafe.Add(x, 2*done), nil, nil, count, false); inputs == 2 {
+					widen(b, unsafe.Add(y, 2*done), nil, nil, count, false)
+				}
+				routine(a, a, b, nil, count, false)
+				narrow(unsafe.Add(dst, 2*done), a, nil, nil, count, false)
+			}
+			floatBlocks.Put(blocks)
+		}
+	}
+	return &routines
+}

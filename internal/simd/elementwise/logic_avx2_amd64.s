@@ -5991,6 +5991,603 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func andU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·andU8AVX2(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(DX), Y0
+	VMOVUPS 32(BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X0, X0
+	VPINSRB $+0, (SI), X0, X0
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X0, X0
+	VPINSRW $+0, (SI), X0, X0
+
+skip7:
+	TESTQ   $+4, AX
+	JEQ     skip8
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip8:
+	TESTQ   $+8, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip9:
+	TESTQ      $+16, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip10:
+	MOVQ    AX, DX
+	SHLQ    $+0, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip11
+	ADDQ    $-1, DX
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (DX), X1, X1
+
+skip11:
+	TESTQ   $+2, AX
+	JEQ     skip12
+	ADDQ    $-2, DX
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DX), X1, X1
+
+skip12:
+	TESTQ   $+4, AX
+	JEQ     skip13
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DX), X1, X1
+
+skip13:
+	TESTQ   $+8, AX
+	JEQ     skip14
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip14:
+	TESTQ      $+16, AX
+	JEQ        skip15
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VANDPS Y1, Y0, Y0
+	JMP    ·tail4570bde4<>(SB)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func andU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·andU16AVX2(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    (BX), Y1
+	VANDPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, (CX)
+	VMOVUPS    32(DX), Y0
+	VMOVUPS    32(BX), Y1
+	VANDPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 32(CX)
+	VMOVUPS    64(DX), Y0
+	VMOVUPS    64(BX), Y1
+	VANDPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 64(CX)
+	VMOVUPS    96(DX), Y0
+	VMOVUPS    96(BX), Y1
+	VANDPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	ADDQ       $-64, AX
+	CMPQ       AX, $+64
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(DX), Y0
+	VMOVUPS 32(BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(CX)
+	VMOVUPS 64(DX), Y0
+	VMOVUPS 64(BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, 64(CX)
+	VMOVUPS 96(DX), Y0
+	VMOVUPS 96(BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop8
+
+skip7:
+	CMPQ    AX, $+0
+	JLE     skip9
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X0, X0
+	VPINSRW $+0, (SI), X0, X0
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip11:
+	TESTQ   $+4, AX
+	JEQ     skip12
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip12:
+	TESTQ      $+8, AX
+	JEQ        skip13
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip13:
+	MOVQ    AX, DX
+	SHLQ    $+1, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip14
+	ADDQ    $-2, DX
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DX), X1, X1
+
+skip14:
+	TESTQ   $+2, AX
+	JEQ     skip15
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DX), X1, X1
+
+skip15:
+	TESTQ   $+4, AX
+	JEQ     skip16
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip16:
+	TESTQ      $+8, AX
+	JEQ        skip17
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip17:
+	VANDPS Y1, Y0, Y0
+	JMP    ·tailb97742f0<>(SB)
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func andU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·andU32AVX2(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    (BX), Y1
+	VANDPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, (CX)
+	VMOVUPS    32(DX), Y0
+	VMOVUPS    32(BX), Y1
+	VANDPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 32(CX)
+	VMOVUPS    64(DX), Y0
+	VMOVUPS    64(BX), Y1
+	VANDPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 64(CX)
+	VMOVUPS    96(DX), Y0
+	VMOVUPS    96(BX), Y1
+	VANDPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(DX), Y0
+	VMOVUPS 32(BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(CX)
+	VMOVUPS 64(DX), Y0
+	VMOVUPS 64(BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, 64(CX)
+	VMOVUPS 96(DX), Y0
+	VMOVUPS 96(BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ    AX, $+0
+	JLE     skip9
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip11:
+	TESTQ      $+4, AX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip12:
+	MOVQ    AX, DX
+	SHLQ    $+2, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip13
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DX), X1, X1
+
+skip13:
+	TESTQ   $+2, AX
+	JEQ     skip14
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip14:
+	TESTQ      $+4, AX
+	JEQ        skip15
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VANDPS Y1, Y0, Y0
+	JMP    ·tail23a3cebc<>(SB)
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func andU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·andU64AVX2(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    (BX), Y1
+	VANDPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, (CX)
+	VMOVUPS    32(DX), Y0
+	VMOVUPS    32(BX), Y1
+	VANDPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 32(CX)
+	VMOVUPS    64(DX), Y0
+	VMOVUPS    64(BX), Y1
+	VANDPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 64(CX)
+	VMOVUPS    96(DX), Y0
+	VMOVUPS    96(BX), Y1
+	VANDPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	ADDQ       $-16, AX
+	CMPQ       AX, $+16
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+16
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(DX), Y0
+	VMOVUPS 32(BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(CX)
+	VMOVUPS 64(DX), Y0
+	VMOVUPS 64(BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, 64(CX)
+	VMOVUPS 96(DX), Y0
+	VMOVUPS 96(BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+4
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+4
+	JGE     loop8
+
+skip7:
+	CMPQ    AX, $+0
+	JLE     skip9
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip10:
+	TESTQ      $+2, AX
+	JEQ        skip11
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip11:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip12:
+	TESTQ      $+2, AX
+	JEQ        skip13
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip13:
+	VANDPS Y1, Y0, Y0
+	JMP    ·taild1d2929b<>(SB)
+
+skip9:
+	VZEROUPPER
+	RET
+
 // func orBoolAVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·orBoolAVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat01010101<>+0(SB), Y0
@@ -6126,6 +6723,603 @@ skip15:
 	JMP     ·tail61758124<>(SB)
 
 skip5:
+	VZEROUPPER
+	RET
+
+// func orU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·orU8AVX2(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(DX), Y0
+	VMOVUPS 32(BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, 32(CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X0, X0
+	VPINSRB $+0, (SI), X0, X0
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X0, X0
+	VPINSRW $+0, (SI), X0, X0
+
+skip7:
+	TESTQ   $+4, AX
+	JEQ     skip8
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip8:
+	TESTQ   $+8, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip9:
+	TESTQ      $+16, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip10:
+	MOVQ    AX, DX
+	SHLQ    $+0, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip11
+	ADDQ    $-1, DX
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (DX), X1, X1
+
+skip11:
+	TESTQ   $+2, AX
+	JEQ     skip12
+	ADDQ    $-2, DX
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DX), X1, X1
+
+skip12:
+	TESTQ   $+4, AX
+	JEQ     skip13
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DX), X1, X1
+
+skip13:
+	TESTQ   $+8, AX
+	JEQ     skip14
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip14:
+	TESTQ      $+16, AX
+	JEQ        skip15
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VORPS Y1, Y0, Y0
+	JMP   ·tail4570bde4<>(SB)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func orU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·orU16AVX2(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    (BX), Y1
+	VORPS      Y1, Y0, Y0
+	VMOVNTPS   Y0, (CX)
+	VMOVUPS    32(DX), Y0
+	VMOVUPS    32(BX), Y1
+	VORPS      Y1, Y0, Y0
+	VMOVNTPS   Y0, 32(CX)
+	VMOVUPS    64(DX), Y0
+	VMOVUPS    64(BX), Y1
+	VORPS      Y1, Y0, Y0
+	VMOVNTPS   Y0, 64(CX)
+	VMOVUPS    96(DX), Y0
+	VMOVUPS    96(BX), Y1
+	VORPS      Y1, Y0, Y0
+	VMOVNTPS   Y0, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	ADDQ       $-64, AX
+	CMPQ       AX, $+64
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(DX), Y0
+	VMOVUPS 32(BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, 32(CX)
+	VMOVUPS 64(DX), Y0
+	VMOVUPS 64(BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, 64(CX)
+	VMOVUPS 96(DX), Y0
+	VMOVUPS 96(BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop8
+
+skip7:
+	CMPQ    AX, $+0
+	JLE     skip9
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X0, X0
+	VPINSRW $+0, (SI), X0, X0
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip11:
+	TESTQ   $+4, AX
+	JEQ     skip12
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip12:
+	TESTQ      $+8, AX
+	JEQ        skip13
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip13:
+	MOVQ    AX, DX
+	SHLQ    $+1, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip14
+	ADDQ    $-2, DX
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DX), X1, X1
+
+skip14:
+	TESTQ   $+2, AX
+	JEQ     skip15
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DX), X1, X1
+
+skip15:
+	TESTQ   $+4, AX
+	JEQ     skip16
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip16:
+	TESTQ      $+8, AX
+	JEQ        skip17
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip17:
+	VORPS Y1, Y0, Y0
+	JMP   ·tailb97742f0<>(SB)
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func orU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·orU32AVX2(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    (BX), Y1
+	VORPS      Y1, Y0, Y0
+	VMOVNTPS   Y0, (CX)
+	VMOVUPS    32(DX), Y0
+	VMOVUPS    32(BX), Y1
+	VORPS      Y1, Y0, Y0
+	VMOVNTPS   Y0, 32(CX)
+	VMOVUPS    64(DX), Y0
+	VMOVUPS    64(BX), Y1
+	VORPS      Y1, Y0, Y0
+	VMOVNTPS   Y0, 64(CX)
+	VMOVUPS    96(DX), Y0
+	VMOVUPS    96(BX), Y1
+	VORPS      Y1, Y0, Y0
+	VMOVNTPS   Y0, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(DX), Y0
+	VMOVUPS 32(BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, 32(CX)
+	VMOVUPS 64(DX), Y0
+	VMOVUPS 64(BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, 64(CX)
+	VMOVUPS 96(DX), Y0
+	VMOVUPS 96(BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ    AX, $+0
+	JLE     skip9
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip11:
+	TESTQ      $+4, AX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip12:
+	MOVQ    AX, DX
+	SHLQ    $+2, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip13
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DX), X1, X1
+
+skip13:
+	TESTQ   $+2, AX
+	JEQ     skip14
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip14:
+	TESTQ      $+4, AX
+	JEQ        skip15
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VORPS Y1, Y0, Y0
+	JMP   ·tail23a3cebc<>(SB)
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func orU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·orU64AVX2(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    (BX), Y1
+	VORPS      Y1, Y0, Y0
+	VMOVNTPS   Y0, (CX)
+	VMOVUPS    32(DX), Y0
+	VMOVUPS    32(BX), Y1
+	VORPS      Y1, Y0, Y0
+	VMOVNTPS   Y0, 32(CX)
+	VMOVUPS    64(DX), Y0
+	VMOVUPS    64(BX), Y1
+	VORPS      Y1, Y0, Y0
+	VMOVNTPS   Y0, 64(CX)
+	VMOVUPS    96(DX), Y0
+	VMOVUPS    96(BX), Y1
+	VORPS      Y1, Y0, Y0
+	VMOVNTPS   Y0, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	ADDQ       $-16, AX
+	CMPQ       AX, $+16
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+16
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(DX), Y0
+	VMOVUPS 32(BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, 32(CX)
+	VMOVUPS 64(DX), Y0
+	VMOVUPS 64(BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, 64(CX)
+	VMOVUPS 96(DX), Y0
+	VMOVUPS 96(BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+4
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+4
+	JGE     loop8
+
+skip7:
+	CMPQ    AX, $+0
+	JLE     skip9
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip10:
+	TESTQ      $+2, AX
+	JEQ        skip11
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip11:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip12:
+	TESTQ      $+2, AX
+	JEQ        skip13
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip13:
+	VORPS Y1, Y0, Y0
+	JMP   ·taild1d2929b<>(SB)
+
+skip9:
 	VZEROUPPER
 	RET
 
@@ -6267,6 +7461,603 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func xorU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·xorU8AVX2(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(DX), Y0
+	VMOVUPS 32(BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X0, X0
+	VPINSRB $+0, (SI), X0, X0
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X0, X0
+	VPINSRW $+0, (SI), X0, X0
+
+skip7:
+	TESTQ   $+4, AX
+	JEQ     skip8
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip8:
+	TESTQ   $+8, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip9:
+	TESTQ      $+16, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip10:
+	MOVQ    AX, DX
+	SHLQ    $+0, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip11
+	ADDQ    $-1, DX
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (DX), X1, X1
+
+skip11:
+	TESTQ   $+2, AX
+	JEQ     skip12
+	ADDQ    $-2, DX
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DX), X1, X1
+
+skip12:
+	TESTQ   $+4, AX
+	JEQ     skip13
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DX), X1, X1
+
+skip13:
+	TESTQ   $+8, AX
+	JEQ     skip14
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip14:
+	TESTQ      $+16, AX
+	JEQ        skip15
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VXORPS Y1, Y0, Y0
+	JMP    ·tail4570bde4<>(SB)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func xorU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·xorU16AVX2(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    (BX), Y1
+	VXORPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, (CX)
+	VMOVUPS    32(DX), Y0
+	VMOVUPS    32(BX), Y1
+	VXORPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 32(CX)
+	VMOVUPS    64(DX), Y0
+	VMOVUPS    64(BX), Y1
+	VXORPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 64(CX)
+	VMOVUPS    96(DX), Y0
+	VMOVUPS    96(BX), Y1
+	VXORPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	ADDQ       $-64, AX
+	CMPQ       AX, $+64
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(DX), Y0
+	VMOVUPS 32(BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(CX)
+	VMOVUPS 64(DX), Y0
+	VMOVUPS 64(BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, 64(CX)
+	VMOVUPS 96(DX), Y0
+	VMOVUPS 96(BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop8
+
+skip7:
+	CMPQ    AX, $+0
+	JLE     skip9
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X0, X0
+	VPINSRW $+0, (SI), X0, X0
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip11:
+	TESTQ   $+4, AX
+	JEQ     skip12
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip12:
+	TESTQ      $+8, AX
+	JEQ        skip13
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip13:
+	MOVQ    AX, DX
+	SHLQ    $+1, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip14
+	ADDQ    $-2, DX
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DX), X1, X1
+
+skip14:
+	TESTQ   $+2, AX
+	JEQ     skip15
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DX), X1, X1
+
+skip15:
+	TESTQ   $+4, AX
+	JEQ     skip16
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip16:
+	TESTQ      $+8, AX
+	JEQ        skip17
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip17:
+	VXORPS Y1, Y0, Y0
+	JMP    ·tailb97742f0<>(SB)
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func xorU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·xorU32AVX2(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    (BX), Y1
+	VXORPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, (CX)
+	VMOVUPS    32(DX), Y0
+	VMOVUPS    32(BX), Y1
+	VXORPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 32(CX)
+	VMOVUPS    64(DX), Y0
+	VMOVUPS    64(BX), Y1
+	VXORPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 64(CX)
+	VMOVUPS    96(DX), Y0
+	VMOVUPS    96(BX), Y1
+	VXORPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(DX), Y0
+	VMOVUPS 32(BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(CX)
+	VMOVUPS 64(DX), Y0
+	VMOVUPS 64(BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, 64(CX)
+	VMOVUPS 96(DX), Y0
+	VMOVUPS 96(BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ    AX, $+0
+	JLE     skip9
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip11:
+	TESTQ      $+4, AX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip12:
+	MOVQ    AX, DX
+	SHLQ    $+2, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip13
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DX), X1, X1
+
+skip13:
+	TESTQ   $+2, AX
+	JEQ     skip14
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip14:
+	TESTQ      $+4, AX
+	JEQ        skip15
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VXORPS Y1, Y0, Y0
+	JMP    ·tail23a3cebc<>(SB)
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func xorU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·xorU64AVX2(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    (BX), Y1
+	VXORPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, (CX)
+	VMOVUPS    32(DX), Y0
+	VMOVUPS    32(BX), Y1
+	VXORPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 32(CX)
+	VMOVUPS    64(DX), Y0
+	VMOVUPS    64(BX), Y1
+	VXORPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 64(CX)
+	VMOVUPS    96(DX), Y0
+	VMOVUPS    96(BX), Y1
+	VXORPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	ADDQ       $-16, AX
+	CMPQ       AX, $+16
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+16
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(DX), Y0
+	VMOVUPS 32(BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(CX)
+	VMOVUPS 64(DX), Y0
+	VMOVUPS 64(BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, 64(CX)
+	VMOVUPS 96(DX), Y0
+	VMOVUPS 96(BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+4
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+4
+	JGE     loop8
+
+skip7:
+	CMPQ    AX, $+0
+	JLE     skip9
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip10:
+	TESTQ      $+2, AX
+	JEQ        skip11
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip11:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip12:
+	TESTQ      $+2, AX
+	JEQ        skip13
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip13:
+	VXORPS Y1, Y0, Y0
+	JMP    ·taild1d2929b<>(SB)
+
+skip9:
+	VZEROUPPER
+	RET
+
 // func notBoolAVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·notBoolAVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat01010101<>+0(SB), Y0
@@ -6351,6 +8142,1719 @@ skip10:
 	VPMINUB Y1, Y0, Y1
 	VXORPS  Y0, Y1, Y1
 	JMP     ·tail61758124<>(SB)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func notU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notU8AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splatffffffff<>+0(SB), Y0
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+64
+	JLT     skip1
+
+loop2:
+	VMOVUPS (DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, (CX)
+	VMOVUPS 32(DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 32(CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+0, BX
+	ADDQ    DX, BX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-1, BX
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (BX), X1, X1
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (BX), X1, X1
+
+skip7:
+	TESTQ   $+4, AX
+	JEQ     skip8
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (BX), X1, X1
+
+skip8:
+	TESTQ   $+8, AX
+	JEQ     skip9
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (BX), X1, X1
+
+skip9:
+	TESTQ      $+16, AX
+	JEQ        skip10
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip10:
+	VXORPS Y0, Y1, Y1
+	JMP    ·tail61758124<>(SB)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func notU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notU16AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS    splatffffffff<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
+
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (DX), Y1
+	VXORPS     Y0, Y1, Y1
+	VMOVNTPS   Y1, (CX)
+	VMOVUPS    32(DX), Y1
+	VXORPS     Y0, Y1, Y1
+	VMOVNTPS   Y1, 32(CX)
+	VMOVUPS    64(DX), Y1
+	VXORPS     Y0, Y1, Y1
+	VMOVNTPS   Y1, 64(CX)
+	VMOVUPS    96(DX), Y1
+	VXORPS     Y0, Y1, Y1
+	VMOVNTPS   Y1, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $-64, AX
+	CMPQ       AX, $+64
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, (CX)
+	VMOVUPS 32(DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS 64(DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 64(CX)
+	VMOVUPS 96(DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop8
+
+skip7:
+	CMPQ    AX, $+0
+	JLE     skip9
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (BX), X1, X1
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (BX), X1, X1
+
+skip11:
+	TESTQ   $+4, AX
+	JEQ     skip12
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (BX), X1, X1
+
+skip12:
+	TESTQ      $+8, AX
+	JEQ        skip13
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip13:
+	VXORPS Y0, Y1, Y1
+	JMP    ·taile6691f61<>(SB)
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func notU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notU32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS    splatffffffff<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
+
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (DX), Y1
+	VXORPS     Y0, Y1, Y1
+	VMOVNTPS   Y1, (CX)
+	VMOVUPS    32(DX), Y1
+	VXORPS     Y0, Y1, Y1
+	VMOVNTPS   Y1, 32(CX)
+	VMOVUPS    64(DX), Y1
+	VXORPS     Y0, Y1, Y1
+	VMOVNTPS   Y1, 64(CX)
+	VMOVUPS    96(DX), Y1
+	VXORPS     Y0, Y1, Y1
+	VMOVNTPS   Y1, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, (CX)
+	VMOVUPS 32(DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS 64(DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 64(CX)
+	VMOVUPS 96(DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ    AX, $+0
+	JLE     skip9
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (BX), X1, X1
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (BX), X1, X1
+
+skip11:
+	TESTQ      $+4, AX
+	JEQ        skip12
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip12:
+	VXORPS Y0, Y1, Y1
+	JMP    ·tail0310f910<>(SB)
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func notU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notU64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS    splatffffffff<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
+
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (DX), Y1
+	VXORPS     Y0, Y1, Y1
+	VMOVNTPS   Y1, (CX)
+	VMOVUPS    32(DX), Y1
+	VXORPS     Y0, Y1, Y1
+	VMOVNTPS   Y1, 32(CX)
+	VMOVUPS    64(DX), Y1
+	VXORPS     Y0, Y1, Y1
+	VMOVNTPS   Y1, 64(CX)
+	VMOVUPS    96(DX), Y1
+	VXORPS     Y0, Y1, Y1
+	VMOVNTPS   Y1, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $-16, AX
+	CMPQ       AX, $+16
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+16
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, (CX)
+	VMOVUPS 32(DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS 64(DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 64(CX)
+	VMOVUPS 96(DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+4
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+4
+	JGE     loop8
+
+skip7:
+	CMPQ    AX, $+0
+	JLE     skip9
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (BX), X1, X1
+
+skip10:
+	TESTQ      $+2, AX
+	JEQ        skip11
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip11:
+	VXORPS Y0, Y1, Y1
+	JMP    ·tail4c048a19<>(SB)
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func shiftleftU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftleftU8AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y0
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	VPMOVZXBD    (DX), Y1
+	VPMOVZXBD    8(DX), Y2
+	VPMOVZXBD    (BX), Y3
+	VPMOVZXBD    8(BX), Y4
+	VPSLLVD      Y3, Y1, Y1
+	VPSLLVD      Y4, Y2, Y2
+	VPSHUFB      Y0, Y1, Y1
+	VPSHUFB      Y0, Y2, Y2
+	VEXTRACTF128 $+1, Y1, X3
+	VEXTRACTF128 $+1, Y2, X4
+	VORPS        X3, X1, X1
+	VORPS        X4, X2, X2
+	VMOVSD       X1, (CX)
+	VMOVSD       X2, 8(CX)
+	ADDQ         $+16, CX
+	ADDQ         $+16, DX
+	ADDQ         $+16, BX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VPMOVZXBD    (DX), Y1
+	VPMOVZXBD    (BX), Y2
+	VPSLLVD      Y2, Y1, Y1
+	VPSHUFB      Y0, Y1, Y1
+	VEXTRACTF128 $+1, Y1, X2
+	VORPS        X2, X1, X1
+	VMOVSD       X1, (CX)
+	ADDQ         $+8, CX
+	ADDQ         $+8, DX
+	ADDQ         $+8, BX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (SI), X1, X1
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip7:
+	TESTQ   $+4, AX
+	JEQ     skip8
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip8:
+	VPMOVZXBD X1, Y1
+	MOVQ      AX, DX
+	SHLQ      $+0, DX
+	ADDQ      BX, DX
+	VXORPS    X2, X2, X2
+	TESTQ     $+1, AX
+	JEQ       skip9
+	ADDQ      $-1, DX
+	VPSLLDQ   $+1, X2, X2
+	VPINSRB   $+0, (DX), X2, X2
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-2, DX
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (DX), X2, X2
+
+skip10:
+	TESTQ   $+4, AX
+	JEQ     skip11
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (DX), X2, X2
+
+skip11:
+	VPMOVZXBD    X2, Y2
+	VPSLLVD      Y2, Y1, Y1
+	VPSHUFB      Y0, Y1, Y1
+	VEXTRACTF128 $+1, Y1, X0
+	VORPS        X0, X1, X1
+	JMP          ·taild7a45436<>(SB)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftleftU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftleftU16AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y0
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	VPMOVZXWD    (DX), Y1
+	VPMOVZXWD    16(DX), Y2
+	VPMOVZXWD    (BX), Y3
+	VPMOVZXWD    16(BX), Y4
+	VPSLLVD      Y3, Y1, Y1
+	VPSLLVD      Y4, Y2, Y2
+	VPSHUFB      Y0, Y1, Y1
+	VPSHUFB      Y0, Y2, Y2
+	VEXTRACTF128 $+1, Y1, X3
+	VEXTRACTF128 $+1, Y2, X4
+	VORPS        X3, X1, X1
+	VORPS        X4, X2, X2
+	VMOVUPS      X1, (CX)
+	VMOVUPS      X2, 16(CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $+32, BX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VPMOVZXWD    (DX), Y1
+	VPMOVZXWD    (BX), Y2
+	VPSLLVD      Y2, Y1, Y1
+	VPSHUFB      Y0, Y1, Y1
+	VEXTRACTF128 $+1, Y1, X2
+	VORPS        X2, X1, X1
+	VMOVUPS      X1, (CX)
+	ADDQ         $+16, CX
+	ADDQ         $+16, DX
+	ADDQ         $+16, BX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip7:
+	TESTQ   $+4, AX
+	JEQ     skip8
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip8:
+	VPMOVZXWD X1, Y1
+	MOVQ      AX, DX
+	SHLQ      $+1, DX
+	ADDQ      BX, DX
+	VXORPS    X2, X2, X2
+	TESTQ     $+1, AX
+	JEQ       skip9
+	ADDQ      $-2, DX
+	VPSLLDQ   $+2, X2, X2
+	VPINSRW   $+0, (DX), X2, X2
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (DX), X2, X2
+
+skip10:
+	TESTQ   $+4, AX
+	JEQ     skip11
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DX), X2, X2
+
+skip11:
+	VPMOVZXWD    X2, Y2
+	VPSLLVD      Y2, Y1, Y1
+	VPSHUFB      Y0, Y1, Y1
+	VEXTRACTF128 $+1, Y1, X0
+	VORPS        X0, X1, X1
+	JMP          ·tail9157f8c1<>(SB)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftleftU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftleftU32AVX2(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+16
+	JLT  skip1
+
+loop2:
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
+	VPSLLVD Y2, Y0, Y0
+	VPSLLVD Y3, Y1, Y1
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VPSLLVD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip7:
+	TESTQ      $+4, AX
+	JEQ        skip8
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip8:
+	MOVQ    AX, DX
+	SHLQ    $+2, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DX), X1, X1
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip10:
+	TESTQ      $+4, AX
+	JEQ        skip11
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip11:
+	VPSLLVD Y1, Y0, Y0
+	JMP     ·tail23a3cebc<>(SB)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftleftU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftleftU64AVX2(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+8
+	JLT  skip1
+
+loop2:
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
+	VPSLLVQ Y2, Y0, Y0
+	VPSLLVQ Y3, Y1, Y1
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VPSLLVQ Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+4
+	JGE     loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip7:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip8
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip8:
+	TESTQ      $+2, AX
+	JEQ        skip9
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip9:
+	VPSLLVQ Y1, Y0, Y0
+	JMP     ·taild1d2929b<>(SB)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftrightI8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftrightI8AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y0
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	VPMOVSXBD    (DX), Y1
+	VPMOVSXBD    8(DX), Y2
+	VPMOVSXBD    (BX), Y3
+	VPMOVSXBD    8(BX), Y4
+	VPSRAVD      Y3, Y1, Y1
+	VPSRAVD      Y4, Y2, Y2
+	VPSHUFB      Y0, Y1, Y1
+	VPSHUFB      Y0, Y2, Y2
+	VEXTRACTF128 $+1, Y1, X3
+	VEXTRACTF128 $+1, Y2, X4
+	VORPS        X3, X1, X1
+	VORPS        X4, X2, X2
+	VMOVSD       X1, (CX)
+	VMOVSD       X2, 8(CX)
+	ADDQ         $+16, CX
+	ADDQ         $+16, DX
+	ADDQ         $+16, BX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VPMOVSXBD    (DX), Y1
+	VPMOVSXBD    (BX), Y2
+	VPSRAVD      Y2, Y1, Y1
+	VPSHUFB      Y0, Y1, Y1
+	VEXTRACTF128 $+1, Y1, X2
+	VORPS        X2, X1, X1
+	VMOVSD       X1, (CX)
+	ADDQ         $+8, CX
+	ADDQ         $+8, DX
+	ADDQ         $+8, BX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (SI), X1, X1
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip7:
+	TESTQ   $+4, AX
+	JEQ     skip8
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip8:
+	VPMOVSXBD X1, Y1
+	MOVQ      AX, DX
+	SHLQ      $+0, DX
+	ADDQ      BX, DX
+	VXORPS    X2, X2, X2
+	TESTQ     $+1, AX
+	JEQ       skip9
+	ADDQ      $-1, DX
+	VPSLLDQ   $+1, X2, X2
+	VPINSRB   $+0, (DX), X2, X2
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-2, DX
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (DX), X2, X2
+
+skip10:
+	TESTQ   $+4, AX
+	JEQ     skip11
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (DX), X2, X2
+
+skip11:
+	VPMOVSXBD    X2, Y2
+	VPSRAVD      Y2, Y1, Y1
+	VPSHUFB      Y0, Y1, Y1
+	VEXTRACTF128 $+1, Y1, X0
+	VORPS        X0, X1, X1
+	JMP          ·taild7a45436<>(SB)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftrightI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftrightI16AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y0
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	VPMOVSXWD    (DX), Y1
+	VPMOVSXWD    16(DX), Y2
+	VPMOVSXWD    (BX), Y3
+	VPMOVSXWD    16(BX), Y4
+	VPSRAVD      Y3, Y1, Y1
+	VPSRAVD      Y4, Y2, Y2
+	VPSHUFB      Y0, Y1, Y1
+	VPSHUFB      Y0, Y2, Y2
+	VEXTRACTF128 $+1, Y1, X3
+	VEXTRACTF128 $+1, Y2, X4
+	VORPS        X3, X1, X1
+	VORPS        X4, X2, X2
+	VMOVUPS      X1, (CX)
+	VMOVUPS      X2, 16(CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $+32, BX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VPMOVSXWD    (DX), Y1
+	VPMOVSXWD    (BX), Y2
+	VPSRAVD      Y2, Y1, Y1
+	VPSHUFB      Y0, Y1, Y1
+	VEXTRACTF128 $+1, Y1, X2
+	VORPS        X2, X1, X1
+	VMOVUPS      X1, (CX)
+	ADDQ         $+16, CX
+	ADDQ         $+16, DX
+	ADDQ         $+16, BX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip7:
+	TESTQ   $+4, AX
+	JEQ     skip8
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip8:
+	VPMOVSXWD X1, Y1
+	MOVQ      AX, DX
+	SHLQ      $+1, DX
+	ADDQ      BX, DX
+	VXORPS    X2, X2, X2
+	TESTQ     $+1, AX
+	JEQ       skip9
+	ADDQ      $-2, DX
+	VPSLLDQ   $+2, X2, X2
+	VPINSRW   $+0, (DX), X2, X2
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (DX), X2, X2
+
+skip10:
+	TESTQ   $+4, AX
+	JEQ     skip11
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DX), X2, X2
+
+skip11:
+	VPMOVSXWD    X2, Y2
+	VPSRAVD      Y2, Y1, Y1
+	VPSHUFB      Y0, Y1, Y1
+	VEXTRACTF128 $+1, Y1, X0
+	VORPS        X0, X1, X1
+	JMP          ·tail9157f8c1<>(SB)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftrightI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftrightI32AVX2(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+16
+	JLT  skip1
+
+loop2:
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
+	VPSRAVD Y2, Y0, Y0
+	VPSRAVD Y3, Y1, Y1
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VPSRAVD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip7:
+	TESTQ      $+4, AX
+	JEQ        skip8
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip8:
+	MOVQ    AX, DX
+	SHLQ    $+2, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DX), X1, X1
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip10:
+	TESTQ      $+4, AX
+	JEQ        skip11
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip11:
+	VPSRAVD Y1, Y0, Y0
+	JMP     ·tail23a3cebc<>(SB)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftrightI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftrightI64AVX2(SB), NOSPLIT, $0-41
+	VXORPS X0, X0, X0
+	MOVQ   n+32(FP), AX
+	MOVQ   dst+0(FP), CX
+	MOVQ   x+8(FP), DX
+	MOVQ   y+16(FP), BX
+	CMPQ   AX, $+8
+	JLT    skip1
+
+loop2:
+	VMOVUPS (DX), Y1
+	VMOVUPS 32(DX), Y2
+	VMOVUPS (BX), Y3
+	VMOVUPS 32(BX), Y4
+	VPSRLQ  $+63, Y1, Y5
+	VPSRLQ  $+63, Y2, Y6
+	VPSUBQ  Y5, Y0, Y5
+	VPSUBQ  Y6, Y0, Y6
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y6, Y2, Y2
+	VPSRLVQ Y3, Y1, Y1
+	VPSRLVQ Y4, Y2, Y2
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y6, Y2, Y2
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Y1
+	VMOVUPS (BX), Y2
+	VPSRLQ  $+63, Y1, Y3
+	VPSUBQ  Y3, Y0, Y3
+	VXORPS  Y3, Y1, Y1
+	VPSRLVQ Y2, Y1, Y1
+	VXORPS  Y3, Y1, Y1
+	VMOVUPS Y1, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+4
+	JGE     loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip7:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip8
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DX), X2, X2
+
+skip8:
+	TESTQ      $+2, AX
+	JEQ        skip9
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip9:
+	VPSRLQ  $+63, Y1, Y3
+	VPSUBQ  Y3, Y0, Y0
+	VXORPS  Y0, Y1, Y1
+	VPSRLVQ Y2, Y1, Y1
+	VXORPS  Y0, Y1, Y1
+	JMP     ·tail4c048a19<>(SB)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftrightU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftrightU8AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y0
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	VPMOVZXBD    (DX), Y1
+	VPMOVZXBD    8(DX), Y2
+	VPMOVZXBD    (BX), Y3
+	VPMOVZXBD    8(BX), Y4
+	VPSRAVD      Y3, Y1, Y1
+	VPSRAVD      Y4, Y2, Y2
+	VPSHUFB      Y0, Y1, Y1
+	VPSHUFB      Y0, Y2, Y2
+	VEXTRACTF128 $+1, Y1, X3
+	VEXTRACTF128 $+1, Y2, X4
+	VORPS        X3, X1, X1
+	VORPS        X4, X2, X2
+	VMOVSD       X1, (CX)
+	VMOVSD       X2, 8(CX)
+	ADDQ         $+16, CX
+	ADDQ         $+16, DX
+	ADDQ         $+16, BX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VPMOVZXBD    (DX), Y1
+	VPMOVZXBD    (BX), Y2
+	VPSRAVD      Y2, Y1, Y1
+	VPSHUFB      Y0, Y1, Y1
+	VEXTRACTF128 $+1, Y1, X2
+	VORPS        X2, X1, X1
+	VMOVSD       X1, (CX)
+	ADDQ         $+8, CX
+	ADDQ         $+8, DX
+	ADDQ         $+8, BX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (SI), X1, X1
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip7:
+	TESTQ   $+4, AX
+	JEQ     skip8
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip8:
+	VPMOVZXBD X1, Y1
+	MOVQ      AX, DX
+	SHLQ      $+0, DX
+	ADDQ      BX, DX
+	VXORPS    X2, X2, X2
+	TESTQ     $+1, AX
+	JEQ       skip9
+	ADDQ      $-1, DX
+	VPSLLDQ   $+1, X2, X2
+	VPINSRB   $+0, (DX), X2, X2
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-2, DX
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (DX), X2, X2
+
+skip10:
+	TESTQ   $+4, AX
+	JEQ     skip11
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (DX), X2, X2
+
+skip11:
+	VPMOVZXBD    X2, Y2
+	VPSRAVD      Y2, Y1, Y1
+	VPSHUFB      Y0, Y1, Y1
+	VEXTRACTF128 $+1, Y1, X0
+	VORPS        X0, X1, X1
+	JMP          ·taild7a45436<>(SB)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftrightU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftrightU16AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y0
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	VPMOVZXWD    (DX), Y1
+	VPMOVZXWD    16(DX), Y2
+	VPMOVZXWD    (BX), Y3
+	VPMOVZXWD    16(BX), Y4
+	VPSRAVD      Y3, Y1, Y1
+	VPSRAVD      Y4, Y2, Y2
+	VPSHUFB      Y0, Y1, Y1
+	VPSHUFB      Y0, Y2, Y2
+	VEXTRACTF128 $+1, Y1, X3
+	VEXTRACTF128 $+1, Y2, X4
+	VORPS        X3, X1, X1
+	VORPS        X4, X2, X2
+	VMOVUPS      X1, (CX)
+	VMOVUPS      X2, 16(CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $+32, BX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VPMOVZXWD    (DX), Y1
+	VPMOVZXWD    (BX), Y2
+	VPSRAVD      Y2, Y1, Y1
+	VPSHUFB      Y0, Y1, Y1
+	VEXTRACTF128 $+1, Y1, X2
+	VORPS        X2, X1, X1
+	VMOVUPS      X1, (CX)
+	ADDQ         $+16, CX
+	ADDQ         $+16, DX
+	ADDQ         $+16, BX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip7:
+	TESTQ   $+4, AX
+	JEQ     skip8
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip8:
+	VPMOVZXWD X1, Y1
+	MOVQ      AX, DX
+	SHLQ      $+1, DX
+	ADDQ      BX, DX
+	VXORPS    X2, X2, X2
+	TESTQ     $+1, AX
+	JEQ       skip9
+	ADDQ      $-2, DX
+	VPSLLDQ   $+2, X2, X2
+	VPINSRW   $+0, (DX), X2, X2
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (DX), X2, X2
+
+skip10:
+	TESTQ   $+4, AX
+	JEQ     skip11
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DX), X2, X2
+
+skip11:
+	VPMOVZXWD    X2, Y2
+	VPSRAVD      Y2, Y1, Y1
+	VPSHUFB      Y0, Y1, Y1
+	VEXTRACTF128 $+1, Y1, X0
+	VORPS        X0, X1, X1
+	JMP          ·tail9157f8c1<>(SB)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftrightU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftrightU32AVX2(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+16
+	JLT  skip1
+
+loop2:
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
+	VPSRLVD Y2, Y0, Y0
+	VPSRLVD Y3, Y1, Y1
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VPSRLVD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip7:
+	TESTQ      $+4, AX
+	JEQ        skip8
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip8:
+	MOVQ    AX, DX
+	SHLQ    $+2, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DX), X1, X1
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip10:
+	TESTQ      $+4, AX
+	JEQ        skip11
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip11:
+	VPSRLVD Y1, Y0, Y0
+	JMP     ·tail23a3cebc<>(SB)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftrightU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftrightU64AVX2(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+8
+	JLT  skip1
+
+loop2:
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
+	VPSRLVQ Y2, Y0, Y0
+	VPSRLVQ Y3, Y1, Y1
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VPSRLVQ Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+4
+	JGE     loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip7:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip8
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip8:
+	TESTQ      $+2, AX
+	JEQ        skip9
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip9:
+	VPSRLVQ Y1, Y0, Y0
+	JMP     ·taild1d2929b<>(SB)
 
 skip5:
 	VZEROUPPER
@@ -7156,6 +10660,30 @@ skip9:
 	VZEROUPPER
 	RET
 
+// func tail0310f910<>()
+TEXT ·tail0310f910<>(SB), NOSPLIT, $0
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X1, (CX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X1, (CX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X1, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
 // func tail03fcb160<>()
 TEXT ·tail03fcb160<>(SB), NOSPLIT, $0
 	TESTQ   $+2, AX
@@ -7290,6 +10818,30 @@ skip2:
 	VZEROUPPER
 	RET
 
+// func tail23a3cebc<>()
+TEXT ·tail23a3cebc<>(SB), NOSPLIT, $0
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X0, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
 // func tail297ff8a4<>()
 TEXT ·tail297ff8a4<>(SB), NOSPLIT, $0
 	TESTQ        $+16, AX
@@ -7407,6 +10959,44 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func tail4570bde4<>()
+TEXT ·tail4570bde4<>(SB), NOSPLIT, $0
+	TESTQ        $+16, AX
+	JEQ          skip1
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+8, AX
+	JEQ     skip2
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+4, AX
+	JEQ     skip3
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+2, AX
+	JEQ     skip4
+	VPEXTRW $+0, X0, (CX)
+	VPSRLDQ $+2, X0, X0
+	ADDQ    $+2, CX
+
+skip4:
+	TESTQ   $+1, AX
+	JEQ     skip5
+	VPEXTRB $+0, X0, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
 // func tail4a6d3e46<>()
 TEXT ·tail4a6d3e46<>(SB), NOSPLIT, $0
 	TESTQ   $+2, AX
@@ -7419,6 +11009,23 @@ skip1:
 	TESTQ   $+1, AX
 	JEQ     skip2
 	VPEXTRB $+0, X4, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail4c048a19<>()
+TEXT ·tail4c048a19<>(SB), NOSPLIT, $0
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X1, (CX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X1, (CX)
 
 skip2:
 	VZEROUPPER
@@ -7527,6 +11134,61 @@ skip3:
 	VZEROUPPER
 	RET
 
+// func tail9157f8c1<>()
+TEXT ·tail9157f8c1<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X1, (CX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X1, (CX)
+	VPSRLDQ $+4, X1, X1
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X1, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailb97742f0<>()
+TEXT ·tailb97742f0<>(SB), NOSPLIT, $0
+	TESTQ        $+8, AX
+	JEQ          skip1
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+4, AX
+	JEQ     skip2
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+2, AX
+	JEQ     skip3
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+1, AX
+	JEQ     skip4
+	VPEXTRW $+0, X0, (CX)
+
+skip4:
+	VZEROUPPER
+	RET
+
 // func tailc2a62a09<>()
 TEXT ·tailc2a62a09<>(SB), NOSPLIT, $0
 	TESTQ   $+4, AX
@@ -7546,6 +11208,47 @@ skip2:
 	TESTQ   $+1, AX
 	JEQ     skip3
 	VPEXTRB $+0, X4, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func taild1d2929b<>()
+TEXT ·taild1d2929b<>(SB), NOSPLIT, $0
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X0, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func taild7a45436<>()
+TEXT ·taild7a45436<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSS  X1, (CX)
+	VPSRLDQ $+4, X1, X1
+	ADDQ    $+4, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VPEXTRW $+0, X1, (CX)
+	VPSRLDQ $+2, X1, X1
+	ADDQ    $+2, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRB $+0, X1, (CX)
 
 skip3:
 	VZEROUPPER
@@ -7572,6 +11275,37 @@ skip2:
 	VPEXTRB $+0, X2, (CX)
 
 skip3:
+	VZEROUPPER
+	RET
+
+// func taile6691f61<>()
+TEXT ·taile6691f61<>(SB), NOSPLIT, $0
+	TESTQ        $+8, AX
+	JEQ          skip1
+	VMOVUPS      X1, (CX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+4, AX
+	JEQ     skip2
+	VMOVSD  X1, (CX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+2, AX
+	JEQ     skip3
+	VMOVSS  X1, (CX)
+	VPSRLDQ $+4, X1, X1
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+1, AX
+	JEQ     skip4
+	VPEXTRW $+0, X1, (CX)
+
+skip4:
 	VZEROUPPER
 	RET
 
@@ -7628,6 +11362,12 @@ DATA splatffffffff<>+8(SB)/8, $0xffffffffffffffff
 DATA splatffffffff<>+16(SB)/8, $0xffffffffffffffff
 DATA splatffffffff<>+24(SB)/8, $0xffffffffffffffff
 GLOBL splatffffffff<>(SB), RODATA|NOPTR, $32
+
+DATA table6ca7e54a71152c25<>+0(SB)/8, $0x0d0c090805040100
+DATA table6ca7e54a71152c25<>+8(SB)/8, $0x8080808080808080
+DATA table6ca7e54a71152c25<>+16(SB)/8, $0x8080808080808080
+DATA table6ca7e54a71152c25<>+24(SB)/8, $0x0d0c090805040100
+GLOBL table6ca7e54a71152c25<>(SB), RODATA|NOPTR, $32
 
 DATA table7497a1c10db19805<>+0(SB)/8, $0x0e0c0a0806040200
 DATA table7497a1c10db19805<>+8(SB)/8, $0x8080808080808080

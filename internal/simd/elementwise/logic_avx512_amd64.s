@@ -3363,6 +3363,415 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func andU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·andU8AVX512(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+128
+	JLT  skip1
+
+loop2:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 64(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-128, AX
+	CMPQ    AX, $+128
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop4
+
+skip3:
+	CMPQ       AX, $+0
+	JLE        skip5
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU8.Z (DX), K1, Z0
+	VMOVDQU8.Z (BX), K1, Z1
+	VANDPS     Z1, Z0, Z0
+	VMOVDQU8   Z0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func andU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·andU16AVX512(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-128, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1152(DX)
+	PREFETCHT0 1216(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	PREFETCHT0 1152(BX)
+	PREFETCHT0 1216(BX)
+	VMOVUPS    (DX), Z0
+	VMOVUPS    (BX), Z1
+	VANDPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, (CX)
+	VMOVUPS    64(DX), Z0
+	VMOVUPS    64(BX), Z1
+	VANDPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 64(CX)
+	VMOVUPS    128(DX), Z0
+	VMOVUPS    128(BX), Z1
+	VANDPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 128(CX)
+	VMOVUPS    192(DX), Z0
+	VMOVUPS    192(BX), Z1
+	VANDPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 192(CX)
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	ADDQ       $+256, BX
+	ADDQ       $-128, AX
+	CMPQ       AX, $+128
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+128
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS 128(DX), Z0
+	VMOVUPS 128(BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS 192(DX), Z0
+	VMOVUPS 192(BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 192(CX)
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	ADDQ    $+256, BX
+	ADDQ    $-128, AX
+	CMPQ    AX, $+128
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+32
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop8
+
+skip7:
+	CMPQ        AX, $+0
+	JLE         skip9
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (DX), K1, Z0
+	VMOVDQU16.Z (BX), K1, Z1
+	VANDPS      Z1, Z0, Z0
+	VMOVDQU16   Z0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func andU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·andU32AVX512(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1152(DX)
+	PREFETCHT0 1216(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	PREFETCHT0 1152(BX)
+	PREFETCHT0 1216(BX)
+	VMOVUPS    (DX), Z0
+	VMOVUPS    (BX), Z1
+	VANDPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, (CX)
+	VMOVUPS    64(DX), Z0
+	VMOVUPS    64(BX), Z1
+	VANDPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 64(CX)
+	VMOVUPS    128(DX), Z0
+	VMOVUPS    128(BX), Z1
+	VANDPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 128(CX)
+	VMOVUPS    192(DX), Z0
+	VMOVUPS    192(BX), Z1
+	VANDPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 192(CX)
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	ADDQ       $+256, BX
+	ADDQ       $-64, AX
+	CMPQ       AX, $+64
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS 128(DX), Z0
+	VMOVUPS 128(BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS 192(DX), Z0
+	VMOVUPS 192(BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 192(CX)
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	ADDQ    $+256, BX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop8
+
+skip7:
+	CMPQ        AX, $+0
+	JLE         skip9
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z0
+	VMOVDQU32.Z (BX), K1, Z1
+	VANDPS      Z1, Z0, Z0
+	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func andU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·andU64AVX512(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1152(DX)
+	PREFETCHT0 1216(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	PREFETCHT0 1152(BX)
+	PREFETCHT0 1216(BX)
+	VMOVUPS    (DX), Z0
+	VMOVUPS    (BX), Z1
+	VANDPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, (CX)
+	VMOVUPS    64(DX), Z0
+	VMOVUPS    64(BX), Z1
+	VANDPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 64(CX)
+	VMOVUPS    128(DX), Z0
+	VMOVUPS    128(BX), Z1
+	VANDPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 128(CX)
+	VMOVUPS    192(DX), Z0
+	VMOVUPS    192(BX), Z1
+	VANDPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 192(CX)
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	ADDQ       $+256, BX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS 128(DX), Z0
+	VMOVUPS 128(BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS 192(DX), Z0
+	VMOVUPS 192(BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 192(CX)
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	ADDQ    $+256, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ        AX, $+0
+	JLE         skip9
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z0
+	VMOVDQU64.Z (BX), K1, Z1
+	VANDPS      Z1, Z0, Z0
+	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VZEROUPPER
+	RET
+
 // func orBoolAVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·orBoolAVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat01010101<>+0(SB), Z0
@@ -3427,6 +3836,415 @@ skip3:
 	RET
 
 skip5:
+	VZEROUPPER
+	RET
+
+// func orU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·orU8AVX512(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+128
+	JLT  skip1
+
+loop2:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, 64(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-128, AX
+	CMPQ    AX, $+128
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop4
+
+skip3:
+	CMPQ       AX, $+0
+	JLE        skip5
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU8.Z (DX), K1, Z0
+	VMOVDQU8.Z (BX), K1, Z1
+	VORPS      Z1, Z0, Z0
+	VMOVDQU8   Z0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func orU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·orU16AVX512(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-128, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1152(DX)
+	PREFETCHT0 1216(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	PREFETCHT0 1152(BX)
+	PREFETCHT0 1216(BX)
+	VMOVUPS    (DX), Z0
+	VMOVUPS    (BX), Z1
+	VORPS      Z1, Z0, Z0
+	VMOVNTPS   Z0, (CX)
+	VMOVUPS    64(DX), Z0
+	VMOVUPS    64(BX), Z1
+	VORPS      Z1, Z0, Z0
+	VMOVNTPS   Z0, 64(CX)
+	VMOVUPS    128(DX), Z0
+	VMOVUPS    128(BX), Z1
+	VORPS      Z1, Z0, Z0
+	VMOVNTPS   Z0, 128(CX)
+	VMOVUPS    192(DX), Z0
+	VMOVUPS    192(BX), Z1
+	VORPS      Z1, Z0, Z0
+	VMOVNTPS   Z0, 192(CX)
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	ADDQ       $+256, BX
+	ADDQ       $-128, AX
+	CMPQ       AX, $+128
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+128
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS 128(DX), Z0
+	VMOVUPS 128(BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS 192(DX), Z0
+	VMOVUPS 192(BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, 192(CX)
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	ADDQ    $+256, BX
+	ADDQ    $-128, AX
+	CMPQ    AX, $+128
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+32
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop8
+
+skip7:
+	CMPQ        AX, $+0
+	JLE         skip9
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (DX), K1, Z0
+	VMOVDQU16.Z (BX), K1, Z1
+	VORPS       Z1, Z0, Z0
+	VMOVDQU16   Z0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func orU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·orU32AVX512(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1152(DX)
+	PREFETCHT0 1216(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	PREFETCHT0 1152(BX)
+	PREFETCHT0 1216(BX)
+	VMOVUPS    (DX), Z0
+	VMOVUPS    (BX), Z1
+	VORPS      Z1, Z0, Z0
+	VMOVNTPS   Z0, (CX)
+	VMOVUPS    64(DX), Z0
+	VMOVUPS    64(BX), Z1
+	VORPS      Z1, Z0, Z0
+	VMOVNTPS   Z0, 64(CX)
+	VMOVUPS    128(DX), Z0
+	VMOVUPS    128(BX), Z1
+	VORPS      Z1, Z0, Z0
+	VMOVNTPS   Z0, 128(CX)
+	VMOVUPS    192(DX), Z0
+	VMOVUPS    192(BX), Z1
+	VORPS      Z1, Z0, Z0
+	VMOVNTPS   Z0, 192(CX)
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	ADDQ       $+256, BX
+	ADDQ       $-64, AX
+	CMPQ       AX, $+64
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS 128(DX), Z0
+	VMOVUPS 128(BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS 192(DX), Z0
+	VMOVUPS 192(BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, 192(CX)
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	ADDQ    $+256, BX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop8
+
+skip7:
+	CMPQ        AX, $+0
+	JLE         skip9
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z0
+	VMOVDQU32.Z (BX), K1, Z1
+	VORPS       Z1, Z0, Z0
+	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func orU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·orU64AVX512(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1152(DX)
+	PREFETCHT0 1216(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	PREFETCHT0 1152(BX)
+	PREFETCHT0 1216(BX)
+	VMOVUPS    (DX), Z0
+	VMOVUPS    (BX), Z1
+	VORPS      Z1, Z0, Z0
+	VMOVNTPS   Z0, (CX)
+	VMOVUPS    64(DX), Z0
+	VMOVUPS    64(BX), Z1
+	VORPS      Z1, Z0, Z0
+	VMOVNTPS   Z0, 64(CX)
+	VMOVUPS    128(DX), Z0
+	VMOVUPS    128(BX), Z1
+	VORPS      Z1, Z0, Z0
+	VMOVNTPS   Z0, 128(CX)
+	VMOVUPS    192(DX), Z0
+	VMOVUPS    192(BX), Z1
+	VORPS      Z1, Z0, Z0
+	VMOVNTPS   Z0, 192(CX)
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	ADDQ       $+256, BX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS 128(DX), Z0
+	VMOVUPS 128(BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS 192(DX), Z0
+	VMOVUPS 192(BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, 192(CX)
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	ADDQ    $+256, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ        AX, $+0
+	JLE         skip9
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z0
+	VMOVDQU64.Z (BX), K1, Z1
+	VORPS       Z1, Z0, Z0
+	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
 	VZEROUPPER
 	RET
 
@@ -3497,6 +4315,415 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func xorU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·xorU8AVX512(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+128
+	JLT  skip1
+
+loop2:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, 64(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-128, AX
+	CMPQ    AX, $+128
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop4
+
+skip3:
+	CMPQ       AX, $+0
+	JLE        skip5
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU8.Z (DX), K1, Z0
+	VMOVDQU8.Z (BX), K1, Z1
+	VXORPS     Z1, Z0, Z0
+	VMOVDQU8   Z0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func xorU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·xorU16AVX512(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-128, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1152(DX)
+	PREFETCHT0 1216(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	PREFETCHT0 1152(BX)
+	PREFETCHT0 1216(BX)
+	VMOVUPS    (DX), Z0
+	VMOVUPS    (BX), Z1
+	VXORPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, (CX)
+	VMOVUPS    64(DX), Z0
+	VMOVUPS    64(BX), Z1
+	VXORPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 64(CX)
+	VMOVUPS    128(DX), Z0
+	VMOVUPS    128(BX), Z1
+	VXORPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 128(CX)
+	VMOVUPS    192(DX), Z0
+	VMOVUPS    192(BX), Z1
+	VXORPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 192(CX)
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	ADDQ       $+256, BX
+	ADDQ       $-128, AX
+	CMPQ       AX, $+128
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+128
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS 128(DX), Z0
+	VMOVUPS 128(BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS 192(DX), Z0
+	VMOVUPS 192(BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, 192(CX)
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	ADDQ    $+256, BX
+	ADDQ    $-128, AX
+	CMPQ    AX, $+128
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+32
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop8
+
+skip7:
+	CMPQ        AX, $+0
+	JLE         skip9
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (DX), K1, Z0
+	VMOVDQU16.Z (BX), K1, Z1
+	VXORPS      Z1, Z0, Z0
+	VMOVDQU16   Z0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func xorU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·xorU32AVX512(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1152(DX)
+	PREFETCHT0 1216(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	PREFETCHT0 1152(BX)
+	PREFETCHT0 1216(BX)
+	VMOVUPS    (DX), Z0
+	VMOVUPS    (BX), Z1
+	VXORPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, (CX)
+	VMOVUPS    64(DX), Z0
+	VMOVUPS    64(BX), Z1
+	VXORPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 64(CX)
+	VMOVUPS    128(DX), Z0
+	VMOVUPS    128(BX), Z1
+	VXORPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 128(CX)
+	VMOVUPS    192(DX), Z0
+	VMOVUPS    192(BX), Z1
+	VXORPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 192(CX)
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	ADDQ       $+256, BX
+	ADDQ       $-64, AX
+	CMPQ       AX, $+64
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS 128(DX), Z0
+	VMOVUPS 128(BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS 192(DX), Z0
+	VMOVUPS 192(BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, 192(CX)
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	ADDQ    $+256, BX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop8
+
+skip7:
+	CMPQ        AX, $+0
+	JLE         skip9
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z0
+	VMOVDQU32.Z (BX), K1, Z1
+	VXORPS      Z1, Z0, Z0
+	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func xorU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·xorU64AVX512(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1152(DX)
+	PREFETCHT0 1216(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	PREFETCHT0 1152(BX)
+	PREFETCHT0 1216(BX)
+	VMOVUPS    (DX), Z0
+	VMOVUPS    (BX), Z1
+	VXORPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, (CX)
+	VMOVUPS    64(DX), Z0
+	VMOVUPS    64(BX), Z1
+	VXORPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 64(CX)
+	VMOVUPS    128(DX), Z0
+	VMOVUPS    128(BX), Z1
+	VXORPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 128(CX)
+	VMOVUPS    192(DX), Z0
+	VMOVUPS    192(BX), Z1
+	VXORPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 192(CX)
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	ADDQ       $+256, BX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS 128(DX), Z0
+	VMOVUPS 128(BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS 192(DX), Z0
+	VMOVUPS 192(BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, 192(CX)
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	ADDQ    $+256, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ        AX, $+0
+	JLE         skip9
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z0
+	VMOVDQU64.Z (BX), K1, Z1
+	VXORPS      Z1, Z0, Z0
+	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VZEROUPPER
+	RET
+
 // func notBoolAVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·notBoolAVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat01010101<>+0(SB), Z0
@@ -3546,6 +4773,1107 @@ skip3:
 	VPMINUB    Z1, Z0, Z1
 	VXORPS     Z0, Z1, Z1
 	VMOVDQU8   Z1, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func notU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notU8AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splatffffffff<>+0(SB), Z0
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+128
+	JLT          skip1
+
+loop2:
+	VMOVUPS (DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, (CX)
+	VMOVUPS 64(DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 64(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $-128, AX
+	CMPQ    AX, $+128
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop4
+
+skip3:
+	CMPQ       AX, $+0
+	JLE        skip5
+	MOVQ       $-1, BX
+	BZHIQ      AX, BX, BX
+	KMOVQ      BX, K1
+	VMOVDQU8.Z (DX), K1, Z1
+	VXORPS     Z0, Z1, Z1
+	VMOVDQU8   Z1, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func notU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notU16AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splatffffffff<>+0(SB), Z0
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVBQZX      stream+40(FP), BX
+	TESTQ        $+1, BX
+	JEQ          skip1
+	MOVQ         AX, BX
+	ANDQ         $-128, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
+
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1152(DX)
+	PREFETCHT0 1216(DX)
+	VMOVUPS    (DX), Z1
+	VXORPS     Z0, Z1, Z1
+	VMOVNTPS   Z1, (CX)
+	VMOVUPS    64(DX), Z1
+	VXORPS     Z0, Z1, Z1
+	VMOVNTPS   Z1, 64(CX)
+	VMOVUPS    128(DX), Z1
+	VXORPS     Z0, Z1, Z1
+	VMOVNTPS   Z1, 128(CX)
+	VMOVUPS    192(DX), Z1
+	VXORPS     Z0, Z1, Z1
+	VMOVNTPS   Z1, 192(CX)
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	ADDQ       $-128, AX
+	CMPQ       AX, $+128
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+128
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, (CX)
+	VMOVUPS 64(DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS 128(DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 128(CX)
+	VMOVUPS 192(DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 192(CX)
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	ADDQ    $-128, AX
+	CMPQ    AX, $+128
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+32
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop8
+
+skip7:
+	CMPQ        AX, $+0
+	JLE         skip9
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Z1
+	VXORPS      Z0, Z1, Z1
+	VMOVDQU16   Z1, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func notU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notU32AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splatffffffff<>+0(SB), Z0
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVBQZX      stream+40(FP), BX
+	TESTQ        $+1, BX
+	JEQ          skip1
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+4, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+4, BX
+	PREFETCHT0   -1(CX)(BX*1)
+
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1152(DX)
+	PREFETCHT0 1216(DX)
+	VMOVUPS    (DX), Z1
+	VXORPS     Z0, Z1, Z1
+	VMOVNTPS   Z1, (CX)
+	VMOVUPS    64(DX), Z1
+	VXORPS     Z0, Z1, Z1
+	VMOVNTPS   Z1, 64(CX)
+	VMOVUPS    128(DX), Z1
+	VXORPS     Z0, Z1, Z1
+	VMOVNTPS   Z1, 128(CX)
+	VMOVUPS    192(DX), Z1
+	VXORPS     Z0, Z1, Z1
+	VMOVNTPS   Z1, 192(CX)
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	ADDQ       $-64, AX
+	CMPQ       AX, $+64
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, (CX)
+	VMOVUPS 64(DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS 128(DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 128(CX)
+	VMOVUPS 192(DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 192(CX)
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop8
+
+skip7:
+	CMPQ        AX, $+0
+	JLE         skip9
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Z1
+	VXORPS      Z0, Z1, Z1
+	VMOVDQU32   Z1, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func notU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notU64AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splatffffffff<>+0(SB), Z0
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVBQZX      stream+40(FP), BX
+	TESTQ        $+1, BX
+	JEQ          skip1
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+8, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+8, BX
+	PREFETCHT0   -1(CX)(BX*1)
+
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1152(DX)
+	PREFETCHT0 1216(DX)
+	VMOVUPS    (DX), Z1
+	VXORPS     Z0, Z1, Z1
+	VMOVNTPS   Z1, (CX)
+	VMOVUPS    64(DX), Z1
+	VXORPS     Z0, Z1, Z1
+	VMOVNTPS   Z1, 64(CX)
+	VMOVUPS    128(DX), Z1
+	VXORPS     Z0, Z1, Z1
+	VMOVNTPS   Z1, 128(CX)
+	VMOVUPS    192(DX), Z1
+	VXORPS     Z0, Z1, Z1
+	VMOVNTPS   Z1, 192(CX)
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, (CX)
+	VMOVUPS 64(DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS 128(DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 128(CX)
+	VMOVUPS 192(DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 192(CX)
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ        AX, $+0
+	JLE         skip9
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z1
+	VXORPS      Z0, Z1, Z1
+	VMOVDQU64   Z1, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func shiftleftU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftleftU8AVX512(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+32
+	JLT  skip1
+
+loop2:
+	VPMOVZXBD (DX), Z0
+	VPMOVZXBD 16(DX), Z1
+	VPMOVZXBD (BX), Z2
+	VPMOVZXBD 16(BX), Z3
+	VPSLLVD   Z2, Z0, Z0
+	VPSLLVD   Z3, Z1, Z1
+	VPMOVDB   Z0, X0
+	VPMOVDB   Z1, X1
+	VMOVUPS   X0, (CX)
+	VMOVUPS   X1, 16(CX)
+	ADDQ      $+32, CX
+	ADDQ      $+32, DX
+	ADDQ      $+32, BX
+	ADDQ      $-32, AX
+	CMPQ      AX, $+32
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
+	VPMOVZXBD (DX), Z0
+	VPMOVZXBD (BX), Z1
+	VPSLLVD   Z1, Z0, Z0
+	VPMOVDB   Z0, X0
+	VMOVUPS   X0, (CX)
+	ADDQ      $+16, CX
+	ADDQ      $+16, DX
+	ADDQ      $+16, BX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop4
+
+skip3:
+	CMPQ       AX, $+0
+	JLE        skip5
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU8.Z (DX), K1, X0
+	VPMOVZXBD  X0, Z0
+	VMOVDQU8.Z (BX), K1, X1
+	VPMOVZXBD  X1, Z1
+	VPSLLVD    Z1, Z0, Z0
+	VPMOVDB    Z0, X0
+	VMOVDQU8   X0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftleftU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftleftU16AVX512(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+32
+	JLT  skip1
+
+loop2:
+	VPMOVZXWD (DX), Z0
+	VPMOVZXWD 32(DX), Z1
+	VPMOVZXWD (BX), Z2
+	VPMOVZXWD 32(BX), Z3
+	VPSLLVD   Z2, Z0, Z0
+	VPSLLVD   Z3, Z1, Z1
+	VPMOVDW   Z0, Y0
+	VPMOVDW   Z1, Y1
+	VMOVUPS   Y0, (CX)
+	VMOVUPS   Y1, 32(CX)
+	ADDQ      $+64, CX
+	ADDQ      $+64, DX
+	ADDQ      $+64, BX
+	ADDQ      $-32, AX
+	CMPQ      AX, $+32
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
+	VPMOVZXWD (DX), Z0
+	VPMOVZXWD (BX), Z1
+	VPSLLVD   Z1, Z0, Z0
+	VPMOVDW   Z0, Y0
+	VMOVUPS   Y0, (CX)
+	ADDQ      $+32, CX
+	ADDQ      $+32, DX
+	ADDQ      $+32, BX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (DX), K1, Y0
+	VPMOVZXWD   Y0, Z0
+	VMOVDQU16.Z (BX), K1, Y1
+	VPMOVZXWD   Y1, Z1
+	VPSLLVD     Z1, Z0, Z0
+	VPMOVDW     Z0, Y0
+	VMOVDQU16   Y0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftleftU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftleftU32AVX512(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS (BX), Z2
+	VMOVUPS 64(BX), Z3
+	VPSLLVD Z2, Z0, Z0
+	VPSLLVD Z3, Z1, Z1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VPSLLVD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z0
+	VMOVDQU32.Z (BX), K1, Z1
+	VPSLLVD     Z1, Z0, Z0
+	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftleftU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftleftU64AVX512(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+16
+	JLT  skip1
+
+loop2:
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS (BX), Z2
+	VMOVUPS 64(BX), Z3
+	VPSLLVQ Z2, Z0, Z0
+	VPSLLVQ Z3, Z1, Z1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VPSLLVQ Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z0
+	VMOVDQU64.Z (BX), K1, Z1
+	VPSLLVQ     Z1, Z0, Z0
+	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftrightI8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftrightI8AVX512(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+32
+	JLT  skip1
+
+loop2:
+	VPMOVSXBD (DX), Z0
+	VPMOVSXBD 16(DX), Z1
+	VPMOVSXBD (BX), Z2
+	VPMOVSXBD 16(BX), Z3
+	VPSRAVD   Z2, Z0, Z0
+	VPSRAVD   Z3, Z1, Z1
+	VPMOVDB   Z0, X0
+	VPMOVDB   Z1, X1
+	VMOVUPS   X0, (CX)
+	VMOVUPS   X1, 16(CX)
+	ADDQ      $+32, CX
+	ADDQ      $+32, DX
+	ADDQ      $+32, BX
+	ADDQ      $-32, AX
+	CMPQ      AX, $+32
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
+	VPMOVSXBD (DX), Z0
+	VPMOVSXBD (BX), Z1
+	VPSRAVD   Z1, Z0, Z0
+	VPMOVDB   Z0, X0
+	VMOVUPS   X0, (CX)
+	ADDQ      $+16, CX
+	ADDQ      $+16, DX
+	ADDQ      $+16, BX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop4
+
+skip3:
+	CMPQ       AX, $+0
+	JLE        skip5
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU8.Z (DX), K1, X0
+	VPMOVSXBD  X0, Z0
+	VMOVDQU8.Z (BX), K1, X1
+	VPMOVSXBD  X1, Z1
+	VPSRAVD    Z1, Z0, Z0
+	VPMOVDB    Z0, X0
+	VMOVDQU8   X0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftrightI16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftrightI16AVX512(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+32
+	JLT  skip1
+
+loop2:
+	VPMOVSXWD (DX), Z0
+	VPMOVSXWD 32(DX), Z1
+	VPMOVSXWD (BX), Z2
+	VPMOVSXWD 32(BX), Z3
+	VPSRAVD   Z2, Z0, Z0
+	VPSRAVD   Z3, Z1, Z1
+	VPMOVDW   Z0, Y0
+	VPMOVDW   Z1, Y1
+	VMOVUPS   Y0, (CX)
+	VMOVUPS   Y1, 32(CX)
+	ADDQ      $+64, CX
+	ADDQ      $+64, DX
+	ADDQ      $+64, BX
+	ADDQ      $-32, AX
+	CMPQ      AX, $+32
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
+	VPMOVSXWD (DX), Z0
+	VPMOVSXWD (BX), Z1
+	VPSRAVD   Z1, Z0, Z0
+	VPMOVDW   Z0, Y0
+	VMOVUPS   Y0, (CX)
+	ADDQ      $+32, CX
+	ADDQ      $+32, DX
+	ADDQ      $+32, BX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (DX), K1, Y0
+	VPMOVSXWD   Y0, Z0
+	VMOVDQU16.Z (BX), K1, Y1
+	VPMOVSXWD   Y1, Z1
+	VPSRAVD     Z1, Z0, Z0
+	VPMOVDW     Z0, Y0
+	VMOVDQU16   Y0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftrightI32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftrightI32AVX512(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS (BX), Z2
+	VMOVUPS 64(BX), Z3
+	VPSRAVD Z2, Z0, Z0
+	VPSRAVD Z3, Z1, Z1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VPSRAVD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z0
+	VMOVDQU32.Z (BX), K1, Z1
+	VPSRAVD     Z1, Z0, Z0
+	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftrightI64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftrightI64AVX512(SB), NOSPLIT, $0-41
+	VXORPS X0, X0, X0
+	MOVQ   n+32(FP), AX
+	MOVQ   dst+0(FP), CX
+	MOVQ   x+8(FP), DX
+	MOVQ   y+16(FP), BX
+	CMPQ   AX, $+16
+	JLT    skip1
+
+loop2:
+	VMOVUPS (DX), Z1
+	VMOVUPS 64(DX), Z2
+	VMOVUPS (BX), Z3
+	VMOVUPS 64(BX), Z4
+	VPSRLQ  $+63, Z1, Z5
+	VPSRLQ  $+63, Z2, Z6
+	VPSUBQ  Z5, Z0, Z5
+	VPSUBQ  Z6, Z0, Z6
+	VXORPS  Z5, Z1, Z1
+	VXORPS  Z6, Z2, Z2
+	VPSRLVQ Z3, Z1, Z1
+	VPSRLVQ Z4, Z2, Z2
+	VXORPS  Z5, Z1, Z1
+	VXORPS  Z6, Z2, Z2
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z2, 64(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Z1
+	VMOVUPS (BX), Z2
+	VPSRLQ  $+63, Z1, Z3
+	VPSUBQ  Z3, Z0, Z3
+	VXORPS  Z3, Z1, Z1
+	VPSRLVQ Z2, Z1, Z1
+	VXORPS  Z3, Z1, Z1
+	VMOVUPS Z1, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z1
+	VMOVDQU64.Z (BX), K1, Z2
+	VPSRLQ      $+63, Z1, Z3
+	VPSUBQ      Z3, Z0, Z0
+	VXORPS      Z0, Z1, Z1
+	VPSRLVQ     Z2, Z1, Z1
+	VXORPS      Z0, Z1, Z1
+	VMOVDQU64   Z1, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftrightU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftrightU8AVX512(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+32
+	JLT  skip1
+
+loop2:
+	VPMOVZXBD (DX), Z0
+	VPMOVZXBD 16(DX), Z1
+	VPMOVZXBD (BX), Z2
+	VPMOVZXBD 16(BX), Z3
+	VPSRAVD   Z2, Z0, Z0
+	VPSRAVD   Z3, Z1, Z1
+	VPMOVDB   Z0, X0
+	VPMOVDB   Z1, X1
+	VMOVUPS   X0, (CX)
+	VMOVUPS   X1, 16(CX)
+	ADDQ      $+32, CX
+	ADDQ      $+32, DX
+	ADDQ      $+32, BX
+	ADDQ      $-32, AX
+	CMPQ      AX, $+32
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
+	VPMOVZXBD (DX), Z0
+	VPMOVZXBD (BX), Z1
+	VPSRAVD   Z1, Z0, Z0
+	VPMOVDB   Z0, X0
+	VMOVUPS   X0, (CX)
+	ADDQ      $+16, CX
+	ADDQ      $+16, DX
+	ADDQ      $+16, BX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop4
+
+skip3:
+	CMPQ       AX, $+0
+	JLE        skip5
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU8.Z (DX), K1, X0
+	VPMOVZXBD  X0, Z0
+	VMOVDQU8.Z (BX), K1, X1
+	VPMOVZXBD  X1, Z1
+	VPSRAVD    Z1, Z0, Z0
+	VPMOVDB    Z0, X0
+	VMOVDQU8   X0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftrightU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftrightU16AVX512(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+32
+	JLT  skip1
+
+loop2:
+	VPMOVZXWD (DX), Z0
+	VPMOVZXWD 32(DX), Z1
+	VPMOVZXWD (BX), Z2
+	VPMOVZXWD 32(BX), Z3
+	VPSRAVD   Z2, Z0, Z0
+	VPSRAVD   Z3, Z1, Z1
+	VPMOVDW   Z0, Y0
+	VPMOVDW   Z1, Y1
+	VMOVUPS   Y0, (CX)
+	VMOVUPS   Y1, 32(CX)
+	ADDQ      $+64, CX
+	ADDQ      $+64, DX
+	ADDQ      $+64, BX
+	ADDQ      $-32, AX
+	CMPQ      AX, $+32
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
+	VPMOVZXWD (DX), Z0
+	VPMOVZXWD (BX), Z1
+	VPSRAVD   Z1, Z0, Z0
+	VPMOVDW   Z0, Y0
+	VMOVUPS   Y0, (CX)
+	ADDQ      $+32, CX
+	ADDQ      $+32, DX
+	ADDQ      $+32, BX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (DX), K1, Y0
+	VPMOVZXWD   Y0, Z0
+	VMOVDQU16.Z (BX), K1, Y1
+	VPMOVZXWD   Y1, Z1
+	VPSRAVD     Z1, Z0, Z0
+	VPMOVDW     Z0, Y0
+	VMOVDQU16   Y0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftrightU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftrightU32AVX512(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS (BX), Z2
+	VMOVUPS 64(BX), Z3
+	VPSRLVD Z2, Z0, Z0
+	VPSRLVD Z3, Z1, Z1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VPSRLVD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z0
+	VMOVDQU32.Z (BX), K1, Z1
+	VPSRLVD     Z1, Z0, Z0
+	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func shiftrightU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·shiftrightU64AVX512(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	MOVQ y+16(FP), BX
+	CMPQ AX, $+16
+	JLT  skip1
+
+loop2:
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS (BX), Z2
+	VMOVUPS 64(BX), Z3
+	VPSRLVQ Z2, Z0, Z0
+	VPSRLVQ Z3, Z1, Z1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VPSRLVQ Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z0
+	VMOVDQU64.Z (BX), K1, Z1
+	VPSRLVQ     Z1, Z0, Z0
+	VMOVDQU64   Z0, K1, (CX)
 	VZEROUPPER
 	RET
 
@@ -4067,3 +6395,6 @@ GLOBL splat00010001<>(SB), RODATA|NOPTR, $8
 
 DATA splat01010101<>+0(SB)/8, $0x0101010101010101
 GLOBL splat01010101<>(SB), RODATA|NOPTR, $8
+
+DATA splatffffffff<>+0(SB)/8, $0xffffffffffffffff
+GLOBL splatffffffff<>(SB), RODATA|NOPTR, $8

@@ -4919,6 +4919,382 @@ skip13:
 skip5:
 	RET
 
+// func andU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·andU8NEON(SB), NOSPLIT, $0-41
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $32, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3dc00440 // ldr q0, [x2, #16]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800420 // str q0, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUB $32, R0
+	CMP $32, R0
+	BGE loop2
+
+skip1:
+	CMP $16, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $16, R0
+	CMP $16, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip6
+	SUB $1, R4
+	WORD $0x6e007800 // ext v0.16b, v0.16b, v0.16b, #15
+	WORD $0x0d400080 // ld1 {v0.b}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $2, R4
+	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
+	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
+
+skip7:
+	TBZ $2, R0, skip8
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip8:
+	TBZ $3, R0, skip9
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip9:
+	MOVD R0, R2
+	LSL $0, R2
+	ADD R3, R2
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip10
+	SUB $1, R2
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d400041 // ld1 {v1.b}[0], [x2]
+
+skip10:
+	TBZ $1, R0, skip11
+	SUB $2, R2
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404041 // ld1 {v1.h}[0], [x2]
+
+skip11:
+	TBZ $2, R0, skip12
+	SUB $4, R2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408041 // ld1 {v1.s}[0], [x2]
+
+skip12:
+	TBZ $3, R0, skip13
+	SUB $8, R2
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
+
+skip13:
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	JMP ·tailcdbebe3a<>(SB)
+
+skip5:
+	RET
+
+// func andU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·andU16NEON(SB), NOSPLIT, $0-41
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $32, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3dc00440 // ldr q0, [x2, #16]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800420 // str q0, [x1, #16]
+	WORD $0x3dc00840 // ldr q0, [x2, #32]
+	WORD $0x3dc00861 // ldr q1, [x3, #32]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800820 // str q0, [x1, #32]
+	WORD $0x3dc00c40 // ldr q0, [x2, #48]
+	WORD $0x3dc00c61 // ldr q1, [x3, #48]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800c20 // str q0, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUB $32, R0
+	CMP $32, R0
+	BGE loop2
+
+skip1:
+	CMP $8, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip6
+	SUB $2, R4
+	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
+	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip7:
+	TBZ $2, R0, skip8
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip8:
+	MOVD R0, R2
+	LSL $1, R2
+	ADD R3, R2
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip9
+	SUB $2, R2
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404041 // ld1 {v1.h}[0], [x2]
+
+skip9:
+	TBZ $1, R0, skip10
+	SUB $4, R2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408041 // ld1 {v1.s}[0], [x2]
+
+skip10:
+	TBZ $2, R0, skip11
+	SUB $8, R2
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
+
+skip11:
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	JMP ·tail599c859e<>(SB)
+
+skip5:
+	RET
+
+// func andU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·andU32NEON(SB), NOSPLIT, $0-41
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $16, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3dc00440 // ldr q0, [x2, #16]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800420 // str q0, [x1, #16]
+	WORD $0x3dc00840 // ldr q0, [x2, #32]
+	WORD $0x3dc00861 // ldr q1, [x3, #32]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800820 // str q0, [x1, #32]
+	WORD $0x3dc00c40 // ldr q0, [x2, #48]
+	WORD $0x3dc00c61 // ldr q1, [x3, #48]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800c20 // str q0, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUB $16, R0
+	CMP $16, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip7:
+	MOVD R0, R2
+	LSL $2, R2
+	ADD R3, R2
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip8
+	SUB $4, R2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408041 // ld1 {v1.s}[0], [x2]
+
+skip8:
+	TBZ $1, R0, skip9
+	SUB $8, R2
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
+
+skip9:
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	JMP ·tail332fa938<>(SB)
+
+skip5:
+	RET
+
+// func andU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·andU64NEON(SB), NOSPLIT, $0-41
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3dc00440 // ldr q0, [x2, #16]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800420 // str q0, [x1, #16]
+	WORD $0x3dc00840 // ldr q0, [x2, #32]
+	WORD $0x3dc00861 // ldr q1, [x3, #32]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800820 // str q0, [x1, #32]
+	WORD $0x3dc00c40 // ldr q0, [x2, #48]
+	WORD $0x3dc00c61 // ldr q1, [x3, #48]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800c20 // str q0, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip6:
+	MOVD R0, R2
+	LSL $3, R2
+	ADD R3, R2
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R2
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
+
+skip7:
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	JMP ·tail587170c7<>(SB)
+
+skip5:
+	RET
+
 // func orBoolNEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·orBoolNEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e420 // movi v0.16b, #1
@@ -5030,6 +5406,382 @@ skip13:
 	WORD $0x6e226c00 // umin v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c21 // orr v1.16b, v1.16b, v0.16b
 	JMP ·tail36a469af<>(SB)
+
+skip5:
+	RET
+
+// func orU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·orU8NEON(SB), NOSPLIT, $0-41
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $32, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3dc00440 // ldr q0, [x2, #16]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800420 // str q0, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUB $32, R0
+	CMP $32, R0
+	BGE loop2
+
+skip1:
+	CMP $16, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $16, R0
+	CMP $16, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip6
+	SUB $1, R4
+	WORD $0x6e007800 // ext v0.16b, v0.16b, v0.16b, #15
+	WORD $0x0d400080 // ld1 {v0.b}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $2, R4
+	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
+	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
+
+skip7:
+	TBZ $2, R0, skip8
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip8:
+	TBZ $3, R0, skip9
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip9:
+	MOVD R0, R2
+	LSL $0, R2
+	ADD R3, R2
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip10
+	SUB $1, R2
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d400041 // ld1 {v1.b}[0], [x2]
+
+skip10:
+	TBZ $1, R0, skip11
+	SUB $2, R2
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404041 // ld1 {v1.h}[0], [x2]
+
+skip11:
+	TBZ $2, R0, skip12
+	SUB $4, R2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408041 // ld1 {v1.s}[0], [x2]
+
+skip12:
+	TBZ $3, R0, skip13
+	SUB $8, R2
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
+
+skip13:
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	JMP ·tailcdbebe3a<>(SB)
+
+skip5:
+	RET
+
+// func orU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·orU16NEON(SB), NOSPLIT, $0-41
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $32, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3dc00440 // ldr q0, [x2, #16]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800420 // str q0, [x1, #16]
+	WORD $0x3dc00840 // ldr q0, [x2, #32]
+	WORD $0x3dc00861 // ldr q1, [x3, #32]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800820 // str q0, [x1, #32]
+	WORD $0x3dc00c40 // ldr q0, [x2, #48]
+	WORD $0x3dc00c61 // ldr q1, [x3, #48]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800c20 // str q0, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUB $32, R0
+	CMP $32, R0
+	BGE loop2
+
+skip1:
+	CMP $8, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip6
+	SUB $2, R4
+	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
+	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip7:
+	TBZ $2, R0, skip8
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip8:
+	MOVD R0, R2
+	LSL $1, R2
+	ADD R3, R2
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip9
+	SUB $2, R2
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404041 // ld1 {v1.h}[0], [x2]
+
+skip9:
+	TBZ $1, R0, skip10
+	SUB $4, R2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408041 // ld1 {v1.s}[0], [x2]
+
+skip10:
+	TBZ $2, R0, skip11
+	SUB $8, R2
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
+
+skip11:
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	JMP ·tail599c859e<>(SB)
+
+skip5:
+	RET
+
+// func orU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·orU32NEON(SB), NOSPLIT, $0-41
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $16, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3dc00440 // ldr q0, [x2, #16]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800420 // str q0, [x1, #16]
+	WORD $0x3dc00840 // ldr q0, [x2, #32]
+	WORD $0x3dc00861 // ldr q1, [x3, #32]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800820 // str q0, [x1, #32]
+	WORD $0x3dc00c40 // ldr q0, [x2, #48]
+	WORD $0x3dc00c61 // ldr q1, [x3, #48]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800c20 // str q0, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUB $16, R0
+	CMP $16, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip7:
+	MOVD R0, R2
+	LSL $2, R2
+	ADD R3, R2
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip8
+	SUB $4, R2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408041 // ld1 {v1.s}[0], [x2]
+
+skip8:
+	TBZ $1, R0, skip9
+	SUB $8, R2
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
+
+skip9:
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	JMP ·tail332fa938<>(SB)
+
+skip5:
+	RET
+
+// func orU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·orU64NEON(SB), NOSPLIT, $0-41
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3dc00440 // ldr q0, [x2, #16]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800420 // str q0, [x1, #16]
+	WORD $0x3dc00840 // ldr q0, [x2, #32]
+	WORD $0x3dc00861 // ldr q1, [x3, #32]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800820 // str q0, [x1, #32]
+	WORD $0x3dc00c40 // ldr q0, [x2, #48]
+	WORD $0x3dc00c61 // ldr q1, [x3, #48]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800c20 // str q0, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip6:
+	MOVD R0, R2
+	LSL $3, R2
+	ADD R3, R2
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R2
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
+
+skip7:
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -5149,6 +5901,382 @@ skip13:
 skip5:
 	RET
 
+// func xorU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·xorU8NEON(SB), NOSPLIT, $0-41
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $32, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3dc00440 // ldr q0, [x2, #16]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800420 // str q0, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUB $32, R0
+	CMP $32, R0
+	BGE loop2
+
+skip1:
+	CMP $16, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $16, R0
+	CMP $16, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip6
+	SUB $1, R4
+	WORD $0x6e007800 // ext v0.16b, v0.16b, v0.16b, #15
+	WORD $0x0d400080 // ld1 {v0.b}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $2, R4
+	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
+	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
+
+skip7:
+	TBZ $2, R0, skip8
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip8:
+	TBZ $3, R0, skip9
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip9:
+	MOVD R0, R2
+	LSL $0, R2
+	ADD R3, R2
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip10
+	SUB $1, R2
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d400041 // ld1 {v1.b}[0], [x2]
+
+skip10:
+	TBZ $1, R0, skip11
+	SUB $2, R2
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404041 // ld1 {v1.h}[0], [x2]
+
+skip11:
+	TBZ $2, R0, skip12
+	SUB $4, R2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408041 // ld1 {v1.s}[0], [x2]
+
+skip12:
+	TBZ $3, R0, skip13
+	SUB $8, R2
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
+
+skip13:
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	JMP ·tailcdbebe3a<>(SB)
+
+skip5:
+	RET
+
+// func xorU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·xorU16NEON(SB), NOSPLIT, $0-41
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $32, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3dc00440 // ldr q0, [x2, #16]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800420 // str q0, [x1, #16]
+	WORD $0x3dc00840 // ldr q0, [x2, #32]
+	WORD $0x3dc00861 // ldr q1, [x3, #32]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800820 // str q0, [x1, #32]
+	WORD $0x3dc00c40 // ldr q0, [x2, #48]
+	WORD $0x3dc00c61 // ldr q1, [x3, #48]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800c20 // str q0, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUB $32, R0
+	CMP $32, R0
+	BGE loop2
+
+skip1:
+	CMP $8, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip6
+	SUB $2, R4
+	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
+	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip7:
+	TBZ $2, R0, skip8
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip8:
+	MOVD R0, R2
+	LSL $1, R2
+	ADD R3, R2
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip9
+	SUB $2, R2
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404041 // ld1 {v1.h}[0], [x2]
+
+skip9:
+	TBZ $1, R0, skip10
+	SUB $4, R2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408041 // ld1 {v1.s}[0], [x2]
+
+skip10:
+	TBZ $2, R0, skip11
+	SUB $8, R2
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
+
+skip11:
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	JMP ·tail599c859e<>(SB)
+
+skip5:
+	RET
+
+// func xorU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·xorU32NEON(SB), NOSPLIT, $0-41
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $16, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3dc00440 // ldr q0, [x2, #16]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800420 // str q0, [x1, #16]
+	WORD $0x3dc00840 // ldr q0, [x2, #32]
+	WORD $0x3dc00861 // ldr q1, [x3, #32]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800820 // str q0, [x1, #32]
+	WORD $0x3dc00c40 // ldr q0, [x2, #48]
+	WORD $0x3dc00c61 // ldr q1, [x3, #48]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800c20 // str q0, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUB $16, R0
+	CMP $16, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip7:
+	MOVD R0, R2
+	LSL $2, R2
+	ADD R3, R2
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip8
+	SUB $4, R2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408041 // ld1 {v1.s}[0], [x2]
+
+skip8:
+	TBZ $1, R0, skip9
+	SUB $8, R2
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
+
+skip9:
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	JMP ·tail332fa938<>(SB)
+
+skip5:
+	RET
+
+// func xorU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·xorU64NEON(SB), NOSPLIT, $0-41
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3dc00440 // ldr q0, [x2, #16]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800420 // str q0, [x1, #16]
+	WORD $0x3dc00840 // ldr q0, [x2, #32]
+	WORD $0x3dc00861 // ldr q1, [x3, #32]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800820 // str q0, [x1, #32]
+	WORD $0x3dc00c40 // ldr q0, [x2, #48]
+	WORD $0x3dc00c61 // ldr q1, [x3, #48]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800c20 // str q0, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip6:
+	MOVD R0, R2
+	LSL $3, R2
+	ADD R3, R2
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R2
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
+
+skip7:
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	JMP ·tail587170c7<>(SB)
+
+skip5:
+	RET
+
 // func notBoolNEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·notBoolNEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e420 // movi v0.16b, #1
@@ -5222,6 +6350,1476 @@ skip9:
 	WORD $0x6e216c01 // umin v1.16b, v0.16b, v1.16b
 	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
 	JMP ·tail36a469af<>(SB)
+
+skip5:
+	RET
+
+// func notU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·notU8NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f07e7e0 // movi v0.16b, #255
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $32, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800421 // str q1, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $32, R0
+	CMP $32, R0
+	BGE loop2
+
+skip1:
+	CMP $16, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800021 // str q1, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $16, R0
+	CMP $16, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $0, R3
+	ADD R2, R3
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip6
+	SUB $1, R3
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d400061 // ld1 {v1.b}[0], [x3]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $2, R3
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404061 // ld1 {v1.h}[0], [x3]
+
+skip7:
+	TBZ $2, R0, skip8
+	SUB $4, R3
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408061 // ld1 {v1.s}[0], [x3]
+
+skip8:
+	TBZ $3, R0, skip9
+	SUB $8, R3
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408461 // ld1 {v1.d}[0], [x3]
+
+skip9:
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	JMP ·tail36a469af<>(SB)
+
+skip5:
+	RET
+
+// func notU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·notU16NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f07e7e0 // movi v0.16b, #255
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $32, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800821 // str q1, [x1, #32]
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800c21 // str q1, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	SUB $32, R0
+	CMP $32, R0
+	BGE loop2
+
+skip1:
+	CMP $8, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800021 // str q1, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip6
+	SUB $2, R3
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404061 // ld1 {v1.h}[0], [x3]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $4, R3
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408061 // ld1 {v1.s}[0], [x3]
+
+skip7:
+	TBZ $2, R0, skip8
+	SUB $8, R3
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408461 // ld1 {v1.d}[0], [x3]
+
+skip8:
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	JMP ·tailc87889ab<>(SB)
+
+skip5:
+	RET
+
+// func notU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·notU32NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f07e7e0 // movi v0.16b, #255
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $16, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800821 // str q1, [x1, #32]
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800c21 // str q1, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	SUB $16, R0
+	CMP $16, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800021 // str q1, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R3
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408061 // ld1 {v1.s}[0], [x3]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $8, R3
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408461 // ld1 {v1.d}[0], [x3]
+
+skip7:
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	JMP ·tailb3c7ecf0<>(SB)
+
+skip5:
+	RET
+
+// func notU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·notU64NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f07e7e0 // movi v0.16b, #255
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800821 // str q1, [x1, #32]
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800c21 // str q1, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3d800021 // str q1, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408461 // ld1 {v1.d}[0], [x3]
+
+skip6:
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	JMP ·tail3264f701<>(SB)
+
+skip5:
+	RET
+
+// func shiftleftU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·shiftleftU8NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000040<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0xbd400041 // ldr s1, [x2, #0]
+	WORD $0xbd400442 // ldr s2, [x2, #4]
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0xbd400063 // ldr s3, [x3, #0]
+	WORD $0xbd400464 // ldr s4, [x3, #4]
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x6ea36c03 // umin v3.4s, v0.4s, v3.4s
+	WORD $0x6ea46c04 // umin v4.4s, v0.4s, v4.4s
+	WORD $0x6ea34421 // ushl v1.4s, v1.4s, v3.4s
+	WORD $0x6ea44442 // ushl v2.4s, v2.4s, v4.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	WORD $0xbd000021 // str s1, [x1, #0]
+	WORD $0xbd000422 // str s2, [x1, #4]
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0xbd400041 // ldr s1, [x2, #0]
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0xbd400062 // ldr s2, [x3, #0]
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x6ea26c02 // umin v2.4s, v0.4s, v2.4s
+	WORD $0x6ea24421 // ushl v1.4s, v1.4s, v2.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	WORD $0xbd000021 // str s1, [x1, #0]
+	ADD $4, R1
+	ADD $4, R2
+	ADD $4, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R2, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip6
+	SUB $1, R4
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d400081 // ld1 {v1.b}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip7:
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	MOVD R0, R2
+	LSL $0, R2
+	ADD R3, R2
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip8
+	SUB $1, R2
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	WORD $0x0d400042 // ld1 {v2.b}[0], [x2]
+
+skip8:
+	TBZ $1, R0, skip9
+	SUB $2, R2
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d404042 // ld1 {v2.h}[0], [x2]
+
+skip9:
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x6ea26c00 // umin v0.4s, v0.4s, v2.4s
+	WORD $0x6ea04421 // ushl v1.4s, v1.4s, v0.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	JMP ·tailc3beff2c<>(SB)
+
+skip5:
+	RET
+
+// func shiftleftU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·shiftleftU16NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000040<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0xfd400041 // ldr d1, [x2, #0]
+	WORD $0xfd400442 // ldr d2, [x2, #8]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0xfd400063 // ldr d3, [x3, #0]
+	WORD $0xfd400464 // ldr d4, [x3, #8]
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x6ea36c03 // umin v3.4s, v0.4s, v3.4s
+	WORD $0x6ea46c04 // umin v4.4s, v0.4s, v4.4s
+	WORD $0x6ea34421 // ushl v1.4s, v1.4s, v3.4s
+	WORD $0x6ea44442 // ushl v2.4s, v2.4s, v4.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000021 // str d1, [x1, #0]
+	WORD $0xfd000422 // str d2, [x1, #8]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0xfd400041 // ldr d1, [x2, #0]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x6ea26c02 // umin v2.4s, v0.4s, v2.4s
+	WORD $0x6ea24421 // ushl v1.4s, v1.4s, v2.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0xfd000021 // str d1, [x1, #0]
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R2, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip6
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip7:
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	MOVD R0, R2
+	LSL $1, R2
+	ADD R3, R2
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip8
+	SUB $2, R2
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d404042 // ld1 {v2.h}[0], [x2]
+
+skip8:
+	TBZ $1, R0, skip9
+	SUB $4, R2
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408042 // ld1 {v2.s}[0], [x2]
+
+skip9:
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x6ea26c00 // umin v0.4s, v0.4s, v2.4s
+	WORD $0x6ea04421 // ushl v1.4s, v1.4s, v0.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	JMP ·taile4c401f5<>(SB)
+
+skip5:
+	RET
+
+// func shiftleftU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·shiftleftU32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000040<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x6ea36c03 // umin v3.4s, v0.4s, v3.4s
+	WORD $0x6ea46c04 // umin v4.4s, v0.4s, v4.4s
+	WORD $0x6ea34421 // ushl v1.4s, v1.4s, v3.4s
+	WORD $0x6ea44442 // ushl v2.4s, v2.4s, v4.4s
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3d800422 // str q2, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x6ea26c02 // umin v2.4s, v0.4s, v2.4s
+	WORD $0x6ea24421 // ushl v1.4s, v1.4s, v2.4s
+	WORD $0x3d800021 // str q1, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip7:
+	MOVD R0, R2
+	LSL $2, R2
+	ADD R3, R2
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip8
+	SUB $4, R2
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408042 // ld1 {v2.s}[0], [x2]
+
+skip8:
+	TBZ $1, R0, skip9
+	SUB $8, R2
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408442 // ld1 {v2.d}[0], [x2]
+
+skip9:
+	WORD $0x6ea26c00 // umin v0.4s, v0.4s, v2.4s
+	WORD $0x6ea04421 // ushl v1.4s, v1.4s, v0.4s
+	JMP ·tailb3c7ecf0<>(SB)
+
+skip5:
+	RET
+
+// func shiftleftU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·shiftleftU64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat0000000000000040<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x6ee03465 // cmhi v5.2d, v3.2d, v0.2d
+	WORD $0x6ee03486 // cmhi v6.2d, v4.2d, v0.2d
+	WORD $0x6e631c05 // bsl v5.16b, v0.16b, v3.16b
+	WORD $0x6e641c06 // bsl v6.16b, v0.16b, v4.16b
+	WORD $0x6ee54421 // ushl v1.2d, v1.2d, v5.2d
+	WORD $0x6ee64442 // ushl v2.2d, v2.2d, v6.2d
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3d800422 // str q2, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x6ee03443 // cmhi v3.2d, v2.2d, v0.2d
+	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
+	WORD $0x6ee34421 // ushl v1.2d, v1.2d, v3.2d
+	WORD $0x3d800021 // str q1, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip6:
+	MOVD R0, R2
+	LSL $3, R2
+	ADD R3, R2
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R2
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408442 // ld1 {v2.d}[0], [x2]
+
+skip7:
+	WORD $0x6ee03443 // cmhi v3.2d, v2.2d, v0.2d
+	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
+	WORD $0x6ee34421 // ushl v1.2d, v1.2d, v3.2d
+	JMP ·tail3264f701<>(SB)
+
+skip5:
+	RET
+
+// func shiftrightI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·shiftrightI8NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000040<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0xbd400042 // ldr s2, [x2, #0]
+	WORD $0xbd400443 // ldr s3, [x2, #4]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0xbd400064 // ldr s4, [x3, #0]
+	WORD $0xbd400465 // ldr s5, [x3, #4]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x6ea46c04 // umin v4.4s, v0.4s, v4.4s
+	WORD $0x6ea56c05 // umin v5.4s, v0.4s, v5.4s
+	WORD $0x6ea48424 // sub v4.4s, v1.4s, v4.4s
+	WORD $0x6ea58425 // sub v5.4s, v1.4s, v5.4s
+	WORD $0x4ea44442 // sshl v2.4s, v2.4s, v4.4s
+	WORD $0x4ea54463 // sshl v3.4s, v3.4s, v5.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	WORD $0xbd000022 // str s2, [x1, #0]
+	WORD $0xbd000423 // str s3, [x1, #4]
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0xbd400042 // ldr s2, [x2, #0]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0xbd400063 // ldr s3, [x3, #0]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x6ea36c03 // umin v3.4s, v0.4s, v3.4s
+	WORD $0x6ea38423 // sub v3.4s, v1.4s, v3.4s
+	WORD $0x4ea34442 // sshl v2.4s, v2.4s, v3.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	WORD $0xbd000022 // str s2, [x1, #0]
+	ADD $4, R1
+	ADD $4, R2
+	ADD $4, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R2, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip6
+	SUB $1, R4
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	WORD $0x0d400082 // ld1 {v2.b}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $2, R4
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d404082 // ld1 {v2.h}[0], [x4]
+
+skip7:
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	MOVD R0, R2
+	LSL $0, R2
+	ADD R3, R2
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip8
+	SUB $1, R2
+	WORD $0x6e037863 // ext v3.16b, v3.16b, v3.16b, #15
+	WORD $0x0d400043 // ld1 {v3.b}[0], [x2]
+
+skip8:
+	TBZ $1, R0, skip9
+	SUB $2, R2
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d404043 // ld1 {v3.h}[0], [x2]
+
+skip9:
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x6ea36c00 // umin v0.4s, v0.4s, v3.4s
+	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
+	WORD $0x4ea14442 // sshl v2.4s, v2.4s, v1.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	JMP ·tail99f73735<>(SB)
+
+skip5:
+	RET
+
+// func shiftrightI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·shiftrightI16NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000040<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0xfd400042 // ldr d2, [x2, #0]
+	WORD $0xfd400443 // ldr d3, [x2, #8]
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x6ea46c04 // umin v4.4s, v0.4s, v4.4s
+	WORD $0x6ea56c05 // umin v5.4s, v0.4s, v5.4s
+	WORD $0x6ea48424 // sub v4.4s, v1.4s, v4.4s
+	WORD $0x6ea58425 // sub v5.4s, v1.4s, v5.4s
+	WORD $0x4ea44442 // sshl v2.4s, v2.4s, v4.4s
+	WORD $0x4ea54463 // sshl v3.4s, v3.4s, v5.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0xfd000022 // str d2, [x1, #0]
+	WORD $0xfd000423 // str d3, [x1, #8]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0xfd400042 // ldr d2, [x2, #0]
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0xfd400063 // ldr d3, [x3, #0]
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x6ea36c03 // umin v3.4s, v0.4s, v3.4s
+	WORD $0x6ea38423 // sub v3.4s, v1.4s, v3.4s
+	WORD $0x4ea34442 // sshl v2.4s, v2.4s, v3.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000022 // str d2, [x1, #0]
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R2, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip6
+	SUB $2, R4
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d404082 // ld1 {v2.h}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip7:
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	MOVD R0, R2
+	LSL $1, R2
+	ADD R3, R2
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip8
+	SUB $2, R2
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d404043 // ld1 {v3.h}[0], [x2]
+
+skip8:
+	TBZ $1, R0, skip9
+	SUB $4, R2
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408043 // ld1 {v3.s}[0], [x2]
+
+skip9:
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x6ea36c00 // umin v0.4s, v0.4s, v3.4s
+	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
+	WORD $0x4ea14442 // sshl v2.4s, v2.4s, v1.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	JMP ·tailbe8dc9ec<>(SB)
+
+skip5:
+	RET
+
+// func shiftrightI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·shiftrightI32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000040<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x6ea46c04 // umin v4.4s, v0.4s, v4.4s
+	WORD $0x6ea56c05 // umin v5.4s, v0.4s, v5.4s
+	WORD $0x6ea48424 // sub v4.4s, v1.4s, v4.4s
+	WORD $0x6ea58425 // sub v5.4s, v1.4s, v5.4s
+	WORD $0x4ea44442 // sshl v2.4s, v2.4s, v4.4s
+	WORD $0x4ea54463 // sshl v3.4s, v3.4s, v5.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0x3d800423 // str q3, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x6ea36c03 // umin v3.4s, v0.4s, v3.4s
+	WORD $0x6ea38423 // sub v3.4s, v1.4s, v3.4s
+	WORD $0x4ea34442 // sshl v2.4s, v2.4s, v3.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip7:
+	MOVD R0, R2
+	LSL $2, R2
+	ADD R3, R2
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip8
+	SUB $4, R2
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408043 // ld1 {v3.s}[0], [x2]
+
+skip8:
+	TBZ $1, R0, skip9
+	SUB $8, R2
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408443 // ld1 {v3.d}[0], [x2]
+
+skip9:
+	WORD $0x6ea36c00 // umin v0.4s, v0.4s, v3.4s
+	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
+	WORD $0x4ea14442 // sshl v2.4s, v2.4s, v1.4s
+	JMP ·taile98e24e9<>(SB)
+
+skip5:
+	RET
+
+// func shiftrightI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·shiftrightI64NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat0000000000000040<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x6f410446 // ushr v6.2d, v2.2d, #63
+	WORD $0x6f410467 // ushr v7.2d, v3.2d, #63
+	WORD $0x6ee68406 // sub v6.2d, v0.2d, v6.2d
+	WORD $0x6ee78407 // sub v7.2d, v0.2d, v7.2d
+	WORD $0x6e261c42 // eor v2.16b, v2.16b, v6.16b
+	WORD $0x6e271c63 // eor v3.16b, v3.16b, v7.16b
+	WORD $0x6ee13488 // cmhi v8.2d, v4.2d, v1.2d
+	WORD $0x6ee134a9 // cmhi v9.2d, v5.2d, v1.2d
+	WORD $0x6e641c28 // bsl v8.16b, v1.16b, v4.16b
+	WORD $0x6e651c29 // bsl v9.16b, v1.16b, v5.16b
+	WORD $0x6ee88408 // sub v8.2d, v0.2d, v8.2d
+	WORD $0x6ee98409 // sub v9.2d, v0.2d, v9.2d
+	WORD $0x6ee84442 // ushl v2.2d, v2.2d, v8.2d
+	WORD $0x6ee94463 // ushl v3.2d, v3.2d, v9.2d
+	WORD $0x6e261c42 // eor v2.16b, v2.16b, v6.16b
+	WORD $0x6e271c63 // eor v3.16b, v3.16b, v7.16b
+	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0x3d800423 // str q3, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x6f410444 // ushr v4.2d, v2.2d, #63
+	WORD $0x6ee48404 // sub v4.2d, v0.2d, v4.2d
+	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
+	WORD $0x6ee13465 // cmhi v5.2d, v3.2d, v1.2d
+	WORD $0x6e631c25 // bsl v5.16b, v1.16b, v3.16b
+	WORD $0x6ee58405 // sub v5.2d, v0.2d, v5.2d
+	WORD $0x6ee54442 // ushl v2.2d, v2.2d, v5.2d
+	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
+	WORD $0x3d800022 // str q2, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip6:
+	MOVD R0, R2
+	LSL $3, R2
+	ADD R3, R2
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R2
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408443 // ld1 {v3.d}[0], [x2]
+
+skip7:
+	WORD $0x6f410444 // ushr v4.2d, v2.2d, #63
+	WORD $0x6ee48404 // sub v4.2d, v0.2d, v4.2d
+	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
+	WORD $0x6ee13465 // cmhi v5.2d, v3.2d, v1.2d
+	WORD $0x6e631c25 // bsl v5.16b, v1.16b, v3.16b
+	WORD $0x6ee58400 // sub v0.2d, v0.2d, v5.2d
+	WORD $0x6ee04442 // ushl v2.2d, v2.2d, v0.2d
+	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
+	JMP ·tail8c5a7f4b<>(SB)
+
+skip5:
+	RET
+
+// func shiftrightU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·shiftrightU8NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000040<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0xbd400042 // ldr s2, [x2, #0]
+	WORD $0xbd400443 // ldr s3, [x2, #4]
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0xbd400064 // ldr s4, [x3, #0]
+	WORD $0xbd400465 // ldr s5, [x3, #4]
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x6ea46c04 // umin v4.4s, v0.4s, v4.4s
+	WORD $0x6ea56c05 // umin v5.4s, v0.4s, v5.4s
+	WORD $0x6ea48424 // sub v4.4s, v1.4s, v4.4s
+	WORD $0x6ea58425 // sub v5.4s, v1.4s, v5.4s
+	WORD $0x4ea44442 // sshl v2.4s, v2.4s, v4.4s
+	WORD $0x4ea54463 // sshl v3.4s, v3.4s, v5.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	WORD $0xbd000022 // str s2, [x1, #0]
+	WORD $0xbd000423 // str s3, [x1, #4]
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0xbd400042 // ldr s2, [x2, #0]
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0xbd400063 // ldr s3, [x3, #0]
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6ea36c03 // umin v3.4s, v0.4s, v3.4s
+	WORD $0x6ea38423 // sub v3.4s, v1.4s, v3.4s
+	WORD $0x4ea34442 // sshl v2.4s, v2.4s, v3.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	WORD $0xbd000022 // str s2, [x1, #0]
+	ADD $4, R1
+	ADD $4, R2
+	ADD $4, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R2, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip6
+	SUB $1, R4
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	WORD $0x0d400082 // ld1 {v2.b}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $2, R4
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d404082 // ld1 {v2.h}[0], [x4]
+
+skip7:
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	MOVD R0, R2
+	LSL $0, R2
+	ADD R3, R2
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip8
+	SUB $1, R2
+	WORD $0x6e037863 // ext v3.16b, v3.16b, v3.16b, #15
+	WORD $0x0d400043 // ld1 {v3.b}[0], [x2]
+
+skip8:
+	TBZ $1, R0, skip9
+	SUB $2, R2
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d404043 // ld1 {v3.h}[0], [x2]
+
+skip9:
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6ea36c00 // umin v0.4s, v0.4s, v3.4s
+	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
+	WORD $0x4ea14442 // sshl v2.4s, v2.4s, v1.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	JMP ·tail99f73735<>(SB)
+
+skip5:
+	RET
+
+// func shiftrightU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·shiftrightU16NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000040<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0xfd400042 // ldr d2, [x2, #0]
+	WORD $0xfd400443 // ldr d3, [x2, #8]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x6ea46c04 // umin v4.4s, v0.4s, v4.4s
+	WORD $0x6ea56c05 // umin v5.4s, v0.4s, v5.4s
+	WORD $0x6ea48424 // sub v4.4s, v1.4s, v4.4s
+	WORD $0x6ea58425 // sub v5.4s, v1.4s, v5.4s
+	WORD $0x4ea44442 // sshl v2.4s, v2.4s, v4.4s
+	WORD $0x4ea54463 // sshl v3.4s, v3.4s, v5.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0xfd000022 // str d2, [x1, #0]
+	WORD $0xfd000423 // str d3, [x1, #8]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0xfd400042 // ldr d2, [x2, #0]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0xfd400063 // ldr d3, [x3, #0]
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6ea36c03 // umin v3.4s, v0.4s, v3.4s
+	WORD $0x6ea38423 // sub v3.4s, v1.4s, v3.4s
+	WORD $0x4ea34442 // sshl v2.4s, v2.4s, v3.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000022 // str d2, [x1, #0]
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R2, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip6
+	SUB $2, R4
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d404082 // ld1 {v2.h}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip7:
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	MOVD R0, R2
+	LSL $1, R2
+	ADD R3, R2
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip8
+	SUB $2, R2
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d404043 // ld1 {v3.h}[0], [x2]
+
+skip8:
+	TBZ $1, R0, skip9
+	SUB $4, R2
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408043 // ld1 {v3.s}[0], [x2]
+
+skip9:
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6ea36c00 // umin v0.4s, v0.4s, v3.4s
+	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
+	WORD $0x4ea14442 // sshl v2.4s, v2.4s, v1.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	JMP ·tailbe8dc9ec<>(SB)
+
+skip5:
+	RET
+
+// func shiftrightU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·shiftrightU32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000040<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x6ea46c04 // umin v4.4s, v0.4s, v4.4s
+	WORD $0x6ea56c05 // umin v5.4s, v0.4s, v5.4s
+	WORD $0x6ea48424 // sub v4.4s, v1.4s, v4.4s
+	WORD $0x6ea58425 // sub v5.4s, v1.4s, v5.4s
+	WORD $0x6ea44442 // ushl v2.4s, v2.4s, v4.4s
+	WORD $0x6ea54463 // ushl v3.4s, v3.4s, v5.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0x3d800423 // str q3, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x6ea36c03 // umin v3.4s, v0.4s, v3.4s
+	WORD $0x6ea38423 // sub v3.4s, v1.4s, v3.4s
+	WORD $0x6ea34442 // ushl v2.4s, v2.4s, v3.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip7:
+	MOVD R0, R2
+	LSL $2, R2
+	ADD R3, R2
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip8
+	SUB $4, R2
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408043 // ld1 {v3.s}[0], [x2]
+
+skip8:
+	TBZ $1, R0, skip9
+	SUB $8, R2
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408443 // ld1 {v3.d}[0], [x2]
+
+skip9:
+	WORD $0x6ea36c00 // umin v0.4s, v0.4s, v3.4s
+	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
+	WORD $0x6ea14442 // ushl v2.4s, v2.4s, v1.4s
+	JMP ·taile98e24e9<>(SB)
+
+skip5:
+	RET
+
+// func shiftrightU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·shiftrightU64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat0000000000000040<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x6ee03486 // cmhi v6.2d, v4.2d, v0.2d
+	WORD $0x6ee034a7 // cmhi v7.2d, v5.2d, v0.2d
+	WORD $0x6e641c06 // bsl v6.16b, v0.16b, v4.16b
+	WORD $0x6e651c07 // bsl v7.16b, v0.16b, v5.16b
+	WORD $0x6ee68426 // sub v6.2d, v1.2d, v6.2d
+	WORD $0x6ee78427 // sub v7.2d, v1.2d, v7.2d
+	WORD $0x6ee64442 // ushl v2.2d, v2.2d, v6.2d
+	WORD $0x6ee74463 // ushl v3.2d, v3.2d, v7.2d
+	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0x3d800423 // str q3, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x6ee03464 // cmhi v4.2d, v3.2d, v0.2d
+	WORD $0x6e631c04 // bsl v4.16b, v0.16b, v3.16b
+	WORD $0x6ee48424 // sub v4.2d, v1.2d, v4.2d
+	WORD $0x6ee44442 // ushl v2.2d, v2.2d, v4.2d
+	WORD $0x3d800022 // str q2, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip6:
+	MOVD R0, R2
+	LSL $3, R2
+	ADD R3, R2
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R2
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408443 // ld1 {v3.d}[0], [x2]
+
+skip7:
+	WORD $0x6ee03464 // cmhi v4.2d, v3.2d, v0.2d
+	WORD $0x6e631c04 // bsl v4.16b, v0.16b, v3.16b
+	WORD $0x6ee48421 // sub v1.2d, v1.2d, v4.2d
+	WORD $0x6ee14442 // ushl v2.2d, v2.2d, v1.2d
+	JMP ·tail8c5a7f4b<>(SB)
 
 skip5:
 	RET
@@ -5798,6 +8396,14 @@ TEXT ·tail1a197bf3<>(SB), NOSPLIT, $0-0
 skip1:
 	RET
 
+// func tail3264f701<>()
+TEXT ·tail3264f701<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xfd000021 // str d1, [x1, #0]
+
+skip1:
+	RET
+
 // func tail332fa938<>()
 TEXT ·tail332fa938<>(SB), NOSPLIT, $0-0
 	TBZ $1, R0, skip1
@@ -5866,6 +8472,14 @@ skip2:
 skip3:
 	RET
 
+// func tail8c5a7f4b<>()
+TEXT ·tail8c5a7f4b<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xfd000022 // str d2, [x1, #0]
+
+skip1:
+	RET
+
 // func tail99f73735<>()
 TEXT ·tail99f73735<>(SB), NOSPLIT, $0-0
 	TBZ $1, R0, skip1
@@ -5888,6 +8502,34 @@ TEXT ·taila427f3b9<>(SB), NOSPLIT, $0-0
 skip1:
 	RET
 
+// func tailb3c7ecf0<>()
+TEXT ·tailb3c7ecf0<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xfd000021 // str d1, [x1, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000021 // str s1, [x1, #0]
+
+skip2:
+	RET
+
+// func tailbe8dc9ec<>()
+TEXT ·tailbe8dc9ec<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xbd000022 // str s2, [x1, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+	ADD $4, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000022 // str h2, [x1, #0]
+
+skip2:
+	RET
+
 // func tailc3beff2c<>()
 TEXT ·tailc3beff2c<>(SB), NOSPLIT, $0-0
 	TBZ $1, R0, skip1
@@ -5900,6 +8542,26 @@ skip1:
 	WORD $0x3d000021 // str b1, [x1, #0]
 
 skip2:
+	RET
+
+// func tailc87889ab<>()
+TEXT ·tailc87889ab<>(SB), NOSPLIT, $0-0
+	TBZ $2, R0, skip1
+	WORD $0xfd000021 // str d1, [x1, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $1, R0, skip2
+	WORD $0xbd000021 // str s1, [x1, #0]
+	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
+	ADD $4, R1
+
+skip2:
+	TBZ $0, R0, skip3
+	WORD $0x7d000021 // str h1, [x1, #0]
+
+skip3:
 	RET
 
 // func tailcdbebe3a<>()
@@ -5954,13 +8616,49 @@ skip3:
 skip4:
 	RET
 
+// func taile4c401f5<>()
+TEXT ·taile4c401f5<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xbd000021 // str s1, [x1, #0]
+	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
+	ADD $4, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000021 // str h1, [x1, #0]
+
+skip2:
+	RET
+
+// func taile98e24e9<>()
+TEXT ·taile98e24e9<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xfd000022 // str d2, [x1, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000022 // str s2, [x1, #0]
+
+skip2:
+	RET
+
 DATA splat0000000000000001<>+0(SB)/8, $0x0000000000000001
 DATA splat0000000000000001<>+8(SB)/8, $0x0000000000000001
 GLOBL splat0000000000000001<>(SB), RODATA|NOPTR, $16
 
+DATA splat0000000000000040<>+0(SB)/8, $0x0000000000000040
+DATA splat0000000000000040<>+8(SB)/8, $0x0000000000000040
+GLOBL splat0000000000000040<>(SB), RODATA|NOPTR, $16
+
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 DATA splat00000001<>+8(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $16
+
+DATA splat00000040<>+0(SB)/8, $0x0000004000000040
+DATA splat00000040<>+8(SB)/8, $0x0000004000000040
+GLOBL splat00000040<>(SB), RODATA|NOPTR, $16
 
 DATA splat00010001<>+0(SB)/8, $0x0001000100010001
 DATA splat00010001<>+8(SB)/8, $0x0001000100010001

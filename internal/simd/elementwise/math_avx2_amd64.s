@@ -2257,6 +2257,2682 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func powU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·powU8AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat00000001<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splatffffffff<>+0(SB), Y2
+	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y3
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+0
+	JLE     skip1
+
+loop2:
+	CMPQ   AX, $+8
+	JLT    skip4
+	VMOVSD (DX), X4
+	JMP    done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    DX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X4, X4
+	VPINSRB $+0, (SI), X4, X4
+
+skip5:
+	TESTQ   $+2, AX
+	JEQ     skip6
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (SI), X4, X4
+
+skip6:
+	TESTQ   $+4, AX
+	JEQ     skip7
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (SI), X4, X4
+
+skip7:
+done3:
+	VPMOVZXBD X4, Y4
+	CMPQ      AX, $+8
+	JLT       skip9
+	VMOVSD    (BX), X5
+	JMP       done8
+
+skip9:
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    BX, SI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X5, X5
+	VPINSRB $+0, (SI), X5, X5
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (SI), X5, X5
+
+skip11:
+	TESTQ   $+4, AX
+	JEQ     skip12
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (SI), X5, X5
+
+skip12:
+done8:
+	VPMOVZXBD X5, Y5
+	VMOVAPS   Y0, Y6
+
+loop13:
+	VANDPS       Y0, Y5, Y7
+	VPCMPEQD     Y0, Y7, Y7
+	VPMULLD      Y4, Y6, Y8
+	VBLENDVPS    Y7, Y8, Y6, Y6
+	VPMULLD      Y4, Y4, Y4
+	VPSRLD       $+1, Y5, Y5
+	VPCMPEQD     Y1, Y5, Y7
+	VXORPS       Y2, Y7, Y7
+	VPTEST       Y7, Y7
+	JNE          loop13
+	VPSHUFB      Y3, Y6, Y6
+	VEXTRACTF128 $+1, Y6, X4
+	VORPS        X4, X6, X6
+	CMPQ         AX, $+8
+	JGE          skip14
+	JMP          ·taila966d37b<>(SB)
+
+skip14:
+	VMOVSD X6, (CX)
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+	ADDQ   $+8, BX
+	ADDQ   $-8, AX
+	CMPQ   AX, $+0
+	JGT    loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func powU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·powU16AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat00000001<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splatffffffff<>+0(SB), Y2
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+0
+	JLE     skip1
+
+loop2:
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), X4
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    DX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (SI), X4, X4
+
+skip5:
+	TESTQ   $+2, AX
+	JEQ     skip6
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (SI), X4, X4
+
+skip6:
+	TESTQ   $+4, AX
+	JEQ     skip7
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
+
+skip7:
+done3:
+	VPMOVZXWD X4, Y4
+	CMPQ      AX, $+8
+	JLT       skip9
+	VMOVUPS   (BX), X5
+	JMP       done8
+
+skip9:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    BX, SI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (SI), X5, X5
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (SI), X5, X5
+
+skip11:
+	TESTQ   $+4, AX
+	JEQ     skip12
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (SI), X5, X5
+
+skip12:
+done8:
+	VPMOVZXWD X5, Y5
+	VMOVAPS   Y0, Y6
+
+loop13:
+	VANDPS       Y0, Y5, Y7
+	VPCMPEQD     Y0, Y7, Y7
+	VPMULLD      Y4, Y6, Y8
+	VBLENDVPS    Y7, Y8, Y6, Y6
+	VPMULLD      Y4, Y4, Y4
+	VPSRLD       $+1, Y5, Y5
+	VPCMPEQD     Y1, Y5, Y7
+	VXORPS       Y2, Y7, Y7
+	VPTEST       Y7, Y7
+	JNE          loop13
+	VPSHUFB      Y3, Y6, Y6
+	VEXTRACTF128 $+1, Y6, X4
+	VORPS        X4, X6, X6
+	CMPQ         AX, $+8
+	JGE          skip14
+	JMP          ·taild2373b19<>(SB)
+
+skip14:
+	VMOVUPS X6, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func powU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·powU32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat00000001<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splatffffffff<>+0(SB), Y2
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+0
+	JLE     skip1
+
+loop2:
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Y3
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip5:
+	TESTQ   $+2, AX
+	JEQ     skip6
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip6:
+	TESTQ      $+4, AX
+	JEQ        skip7
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip7:
+done3:
+	CMPQ    AX, $+8
+	JLT     skip9
+	VMOVUPS (BX), Y4
+	JMP     done8
+
+skip9:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (SI), X4, X4
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
+
+skip11:
+	TESTQ      $+4, AX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip12:
+done8:
+	VMOVAPS Y0, Y5
+
+loop13:
+	VANDPS    Y0, Y4, Y6
+	VPCMPEQD  Y0, Y6, Y6
+	VPMULLD   Y3, Y5, Y7
+	VBLENDVPS Y6, Y7, Y5, Y5
+	VPMULLD   Y3, Y3, Y3
+	VPSRLD    $+1, Y4, Y4
+	VPCMPEQD  Y1, Y4, Y6
+	VXORPS    Y2, Y6, Y6
+	VPTEST    Y6, Y6
+	JNE       loop13
+	CMPQ      AX, $+8
+	JGE       skip14
+	JMP       ·tail0056f119<>(SB)
+
+skip14:
+	VMOVUPS Y5, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func powU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·powU64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat0000000000000001<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splatffffffff<>+0(SB), Y2
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+0
+	JLE     skip1
+
+loop2:
+	CMPQ    AX, $+4
+	JLT     skip4
+	VMOVUPS (DX), Y3
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip5:
+	TESTQ      $+2, AX
+	JEQ        skip6
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip6:
+done3:
+	CMPQ    AX, $+4
+	JLT     skip8
+	VMOVUPS (BX), Y4
+	JMP     done7
+
+skip8:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
+
+skip9:
+	TESTQ      $+2, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip10:
+done7:
+	VMOVAPS Y0, Y5
+
+loop11:
+	VANDPS    Y0, Y4, Y6
+	VPCMPEQQ  Y0, Y6, Y6
+	VPSRLQ    $+32, Y5, Y7
+	VPMULUDQ  Y3, Y7, Y7
+	VPSRLQ    $+32, Y3, Y8
+	VPMULUDQ  Y8, Y5, Y8
+	VPADDQ    Y8, Y7, Y7
+	VPMULUDQ  Y3, Y5, Y8
+	VPSLLQ    $+32, Y7, Y7
+	VPADDQ    Y7, Y8, Y8
+	VBLENDVPS Y6, Y8, Y5, Y5
+	VPSRLQ    $+32, Y3, Y6
+	VPMULUDQ  Y3, Y6, Y6
+	VPSRLQ    $+32, Y3, Y7
+	VPMULUDQ  Y7, Y3, Y7
+	VPADDQ    Y7, Y6, Y6
+	VPMULUDQ  Y3, Y3, Y7
+	VPSLLQ    $+32, Y6, Y6
+	VPADDQ    Y6, Y7, Y3
+	VPSRLQ    $+1, Y4, Y4
+	VPCMPEQQ  Y1, Y4, Y6
+	VXORPS    Y2, Y6, Y6
+	VPTEST    Y6, Y6
+	JNE       loop11
+	CMPQ      AX, $+4
+	JGE       skip12
+	JMP       ·tailf38bc532<>(SB)
+
+skip12:
+	VMOVUPS Y5, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func expm1F32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·expm1F32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4b40007e<>+0(SB), Y0
+	VMOVUPS splat3f000000<>+0(SB), Y1
+	VMOVUPS splatc2200000<>+0(SB), Y2
+	VMOVUPS splat42b20000<>+0(SB), Y3
+	VMOVUPS splat3fb8aa3b<>+0(SB), Y4
+	VMOVUPS splat3f317218<>+0(SB), Y5
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
+	VMOVUPS      (DX), Y6
+	VMOVUPS      32(DX), Y7
+	VMAXPS       Y6, Y2, Y8
+	VMAXPS       Y7, Y2, Y9
+	VMINPS       Y8, Y3, Y8
+	VMINPS       Y9, Y3, Y9
+	VMOVUPS      Y0, Y10
+	VFMADD231PS  Y4, Y8, Y10
+	VMOVUPS      Y0, Y11
+	VFMADD231PS  Y4, Y9, Y11
+	VSUBPS       Y0, Y10, Y12
+	VSUBPS       Y0, Y11, Y13
+	VFNMADD231PS Y5, Y12, Y8
+	VFNMADD231PS Y5, Y13, Y9
+	VFNMADD231PS splatb102e308<>+0(SB), Y12, Y8
+	VFNMADD231PS splatb102e308<>+0(SB), Y13, Y9
+	VMULPS       Y8, Y8, Y12
+	VMULPS       Y9, Y9, Y13
+	VMOVUPS      splat3c0913d1<>+0(SB), Y14
+	VMOVUPS      splat3c0913d1<>+0(SB), Y15
+	VFMADD231PS  splat3ab5f5d5<>+0(SB), Y8, Y14
+	VFMADD231PS  splat3ab5f5d5<>+0(SB), Y9, Y15
+	VFMADD213PS  splat3d2aab3a<>+0(SB), Y8, Y14
+	VFMADD213PS  splat3d2aab3a<>+0(SB), Y9, Y15
+	VFMADD213PS  splat3e2aaa58<>+0(SB), Y8, Y14
+	VFMADD213PS  splat3e2aaa58<>+0(SB), Y9, Y15
+	VFMADD213PS  splat3effffff<>+0(SB), Y8, Y14
+	VFMADD213PS  splat3effffff<>+0(SB), Y9, Y15
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y15, Y13, Y9
+	VPSLLD       $+23, Y10, Y10
+	VPSLLD       $+23, Y11, Y11
+	VSUBPS       Y1, Y10, Y12
+	VSUBPS       Y1, Y11, Y13
+	VFMADD231PS  Y8, Y10, Y12
+	VFMADD231PS  Y9, Y11, Y13
+	VCMPPS       $+0, Y1, Y10, Y10
+	VCMPPS       $+0, Y1, Y11, Y11
+	VADDPS       Y12, Y12, Y12
+	VADDPS       Y13, Y13, Y13
+	VBLENDVPS    Y10, Y8, Y12, Y12
+	VBLENDVPS    Y11, Y9, Y13, Y13
+	VANDPS       splat80000000<>+0(SB), Y6, Y6
+	VANDPS       splat80000000<>+0(SB), Y7, Y7
+	VORPS        Y6, Y12, Y12
+	VORPS        Y7, Y13, Y13
+	VMOVUPS      Y12, (CX)
+	VMOVUPS      Y13, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y6
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (BX), X6, X6
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip8:
+	TESTQ      $+4, AX
+	JEQ        skip9
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip9:
+done5:
+	VMAXPS       Y6, Y2, Y7
+	VMINPS       Y7, Y3, Y7
+	VMOVUPS      Y0, Y8
+	VFMADD231PS  Y4, Y7, Y8
+	VSUBPS       Y0, Y8, Y9
+	VFNMADD231PS Y5, Y9, Y7
+	VFNMADD231PS splatb102e308<>+0(SB), Y9, Y7
+	VMULPS       Y7, Y7, Y9
+	VMOVUPS      splat3c0913d1<>+0(SB), Y10
+	VFMADD231PS  splat3ab5f5d5<>+0(SB), Y7, Y10
+	VFMADD213PS  splat3d2aab3a<>+0(SB), Y7, Y10
+	VFMADD213PS  splat3e2aaa58<>+0(SB), Y7, Y10
+	VFMADD213PS  splat3effffff<>+0(SB), Y7, Y10
+	VFMADD231PS  Y10, Y9, Y7
+	VPSLLD       $+23, Y8, Y8
+	VSUBPS       Y1, Y8, Y9
+	VFMADD231PS  Y7, Y8, Y9
+	VCMPPS       $+0, Y1, Y8, Y8
+	VADDPS       Y9, Y9, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y9
+	VANDPS       splat80000000<>+0(SB), Y6, Y6
+	VORPS        Y6, Y9, Y9
+	CMPQ         AX, $+8
+	JGE          skip10
+	JMP          ·tail439b1a9e<>(SB)
+
+skip10:
+	VMOVUPS Y9, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func expm1F64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·expm1F64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat43380000000003fe<>+0(SB), Y0
+	VMOVUPS splat3fe0000000000000<>+0(SB), Y1
+	VMOVUPS splatc044000000000000<>+0(SB), Y2
+	VMOVUPS splat4086300000000000<>+0(SB), Y3
+	VMOVUPS splat3ff71547652b82fe<>+0(SB), Y4
+	VMOVUPS splat3fe62e42fefa39ef<>+0(SB), Y5
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
+	VMOVUPS      (DX), Y6
+	VMOVUPS      32(DX), Y7
+	VMAXPD       Y6, Y2, Y8
+	VMAXPD       Y7, Y2, Y9
+	VMINPD       Y8, Y3, Y8
+	VMINPD       Y9, Y3, Y9
+	VMOVUPS      Y0, Y10
+	VFMADD231PD  Y4, Y8, Y10
+	VMOVUPS      Y0, Y11
+	VFMADD231PD  Y4, Y9, Y11
+	VSUBPD       Y0, Y10, Y12
+	VSUBPD       Y0, Y11, Y13
+	VFNMADD231PD Y5, Y12, Y8
+	VFNMADD231PD Y5, Y13, Y9
+	VFNMADD231PD splat3c7abc9e3b39803f<>+0(SB), Y12, Y8
+	VFNMADD231PD splat3c7abc9e3b39803f<>+0(SB), Y13, Y9
+	VMULPD       Y8, Y8, Y12
+	VMULPD       Y9, Y9, Y13
+	VMOVUPS      splat3e928a217a6fa180<>+0(SB), Y14
+	VMOVUPS      splat3e928a217a6fa180<>+0(SB), Y15
+	VFMADD231PD  splat3e5ae7455fa2de5a<>+0(SB), Y8, Y14
+	VFMADD231PD  splat3e5ae7455fa2de5a<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3ec71de82b594a44<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3ec71de82b594a44<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3efa019a7330da9c<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3efa019a7330da9c<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3f2a01a01776175f<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3f2a01a01776175f<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3f56c16c17ef2114<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3f56c16c17ef2114<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3f81111111118925<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3f81111111118925<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3fa555555555224e<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3fa555555555224e<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3fc555555555553b<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3fc555555555553b<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3fe0000000000005<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3fe0000000000005<>+0(SB), Y9, Y15
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y15, Y13, Y9
+	VPSLLQ       $+52, Y10, Y10
+	VPSLLQ       $+52, Y11, Y11
+	VSUBPD       Y1, Y10, Y12
+	VSUBPD       Y1, Y11, Y13
+	VFMADD231PD  Y8, Y10, Y12
+	VFMADD231PD  Y9, Y11, Y13
+	VCMPPD       $+0, Y1, Y10, Y10
+	VCMPPD       $+0, Y1, Y11, Y11
+	VADDPD       Y12, Y12, Y12
+	VADDPD       Y13, Y13, Y13
+	VBLENDVPS    Y10, Y8, Y12, Y12
+	VBLENDVPS    Y11, Y9, Y13, Y13
+	VANDPS       splat8000000000000000<>+0(SB), Y6, Y6
+	VANDPS       splat8000000000000000<>+0(SB), Y7, Y7
+	VORPS        Y6, Y12, Y12
+	VORPS        Y7, Y13, Y13
+	VMOVUPS      Y12, (CX)
+	VMOVUPS      Y13, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+4
+	JLT     skip6
+	VMOVUPS (DX), Y6
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip7:
+	TESTQ      $+2, AX
+	JEQ        skip8
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip8:
+done5:
+	VMAXPD       Y6, Y2, Y7
+	VMINPD       Y7, Y3, Y7
+	VMOVUPS      Y0, Y8
+	VFMADD231PD  Y4, Y7, Y8
+	VSUBPD       Y0, Y8, Y9
+	VFNMADD231PD Y5, Y9, Y7
+	VFNMADD231PD splat3c7abc9e3b39803f<>+0(SB), Y9, Y7
+	VMULPD       Y7, Y7, Y9
+	VMOVUPS      splat3e928a217a6fa180<>+0(SB), Y10
+	VFMADD231PD  splat3e5ae7455fa2de5a<>+0(SB), Y7, Y10
+	VFMADD213PD  splat3ec71de82b594a44<>+0(SB), Y7, Y10
+	VFMADD213PD  splat3efa019a7330da9c<>+0(SB), Y7, Y10
+	VFMADD213PD  splat3f2a01a01776175f<>+0(SB), Y7, Y10
+	VFMADD213PD  splat3f56c16c17ef2114<>+0(SB), Y7, Y10
+	VFMADD213PD  splat3f81111111118925<>+0(SB), Y7, Y10
+	VFMADD213PD  splat3fa555555555224e<>+0(SB), Y7, Y10
+	VFMADD213PD  splat3fc555555555553b<>+0(SB), Y7, Y10
+	VFMADD213PD  splat3fe0000000000005<>+0(SB), Y7, Y10
+	VFMADD231PD  Y10, Y9, Y7
+	VPSLLQ       $+52, Y8, Y8
+	VSUBPD       Y1, Y8, Y9
+	VFMADD231PD  Y7, Y8, Y9
+	VCMPPD       $+0, Y1, Y8, Y8
+	VADDPD       Y9, Y9, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y9
+	VANDPS       splat8000000000000000<>+0(SB), Y6, Y6
+	VORPS        Y6, Y9, Y9
+	CMPQ         AX, $+4
+	JGE          skip9
+	JMP          ·tail42053176<>(SB)
+
+skip9:
+	VMOVUPS Y9, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func log1pF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·log1pF32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat3f800000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
+	VMOVUPS     (DX), Y2
+	VMOVUPS     32(DX), Y3
+	VADDPS      Y0, Y2, Y4
+	VADDPS      Y0, Y3, Y5
+	VSUBPS      Y0, Y4, Y6
+	VSUBPS      Y0, Y5, Y7
+	VSUBPS      Y6, Y2, Y6
+	VSUBPS      Y7, Y3, Y7
+	VDIVPS      Y4, Y6, Y6
+	VDIVPS      Y5, Y7, Y7
+	VCMPPS      $+1, splat00800000<>+0(SB), Y4, Y8
+	VCMPPS      $+1, splat00800000<>+0(SB), Y5, Y9
+	VMULPS      splat4b000000<>+0(SB), Y4, Y10
+	VMULPS      splat4b000000<>+0(SB), Y5, Y11
+	VBLENDVPS   Y8, Y10, Y4, Y10
+	VBLENDVPS   Y9, Y11, Y5, Y11
+	VPADDD      splat00555555<>+0(SB), Y10, Y12
+	VPADDD      splat00555555<>+0(SB), Y11, Y13
+	VMOVUPS     splat007fffff<>+0(SB), Y14
+	VMOVUPS     splat007fffff<>+0(SB), Y15
+	VANDNPS     Y12, Y14, Y14
+	VANDNPS     Y13, Y15, Y15
+	VPSUBD      Y14, Y10, Y10
+	VPSUBD      Y15, Y11, Y11
+	VPADDD      Y0, Y10, Y10
+	VPADDD      Y0, Y11, Y11
+	VPSRLD      $+23, Y12, Y12
+	VPSRLD      $+23, Y13, Y13
+	VORPS       splat4b000000<>+0(SB), Y12, Y12
+	VORPS       splat4b000000<>+0(SB), Y13, Y13
+	VMOVUPS     splat4b00007f<>+0(SB), Y14
+	VMOVUPS     splat4b00007f<>+0(SB), Y15
+	VBLENDVPS   Y8, splat4b000096<>+0(SB), Y14, Y14
+	VBLENDVPS   Y9, splat4b000096<>+0(SB), Y15, Y15
+	VSUBPS      Y14, Y12, Y12
+	VSUBPS      Y15, Y13, Y13
+	VCMPPS      $+1, splat7f800000<>+0(SB), Y4, Y8
+	VCMPPS      $+1, splat7f800000<>+0(SB), Y5, Y9
+	VBLENDVPS   Y8, Y12, Y4, Y12
+	VBLENDVPS   Y9, Y13, Y5, Y13
+	VCMPPS      $+0, Y1, Y4, Y8
+	VCMPPS      $+0, Y1, Y5, Y9
+	VBLENDVPS   Y8, splatff800000<>+0(SB), Y12, Y12
+	VBLENDVPS   Y9, splatff800000<>+0(SB), Y13, Y13
+	VCMPPS      $+1, Y1, Y4, Y4
+	VCMPPS      $+1, Y1, Y5, Y5
+	VBLENDVPS   Y4, splat7fc00000<>+0(SB), Y12, Y12
+	VBLENDVPS   Y5, splat7fc00000<>+0(SB), Y13, Y13
+	VSUBPS      Y0, Y10, Y10
+	VSUBPS      Y0, Y11, Y11
+	VMULPS      Y10, Y10, Y4
+	VMULPS      Y11, Y11, Y5
+	VMOVUPS     splatbe1d9f7c<>+0(SB), Y8
+	VMOVUPS     splatbe1d9f7c<>+0(SB), Y9
+	VFMADD231PS splat3e0f6c55<>+0(SB), Y10, Y8
+	VFMADD231PS splat3e0f6c55<>+0(SB), Y11, Y9
+	VFMADD213PS splat3e0f5d3b<>+0(SB), Y10, Y8
+	VFMADD213PS splat3e0f5d3b<>+0(SB), Y11, Y9
+	VFMADD213PS splatbe2816fb<>+0(SB), Y10, Y8
+	VFMADD213PS splatbe2816fb<>+0(SB), Y11, Y9
+	VFMADD213PS splat3e4ce939<>+0(SB), Y10, Y8
+	VFMADD213PS splat3e4ce939<>+0(SB), Y11, Y9
+	VFMADD213PS splatbe800a55<>+0(SB), Y10, Y8
+	VFMADD213PS splatbe800a55<>+0(SB), Y11, Y9
+	VFMADD213PS splat3eaaaa80<>+0(SB), Y10, Y8
+	VFMADD213PS splat3eaaaa80<>+0(SB), Y11, Y9
+	VFMADD213PS splatbeffffea<>+0(SB), Y10, Y8
+	VFMADD213PS splatbeffffea<>+0(SB), Y11, Y9
+	VFMADD231PS Y8, Y4, Y10
+	VFMADD231PS Y9, Y5, Y11
+	VFMADD231PS splat3f317218<>+0(SB), Y12, Y10
+	VFMADD231PS splat3f317218<>+0(SB), Y13, Y11
+	VCMPPS      $+4, Y6, Y6, Y4
+	VCMPPS      $+4, Y7, Y7, Y5
+	VBLENDVPS   Y4, Y1, Y6, Y6
+	VBLENDVPS   Y5, Y1, Y7, Y7
+	VADDPS      Y6, Y10, Y10
+	VADDPS      Y7, Y11, Y11
+	VANDPS      splat80000000<>+0(SB), Y2, Y2
+	VANDPS      splat80000000<>+0(SB), Y3, Y3
+	VORPS       Y2, Y10, Y10
+	VORPS       Y3, Y11, Y11
+	VMOVUPS     Y10, (CX)
+	VMOVUPS     Y11, 32(CX)
+	ADDQ        $+64, CX
+	ADDQ        $+64, DX
+	ADDQ        $-16, AX
+	CMPQ        AX, $+16
+	JGE         loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y2
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (BX), X2, X2
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
+
+skip8:
+	TESTQ      $+4, AX
+	JEQ        skip9
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip9:
+done5:
+	VADDPS      Y0, Y2, Y3
+	VSUBPS      Y0, Y3, Y4
+	VSUBPS      Y4, Y2, Y4
+	VDIVPS      Y3, Y4, Y4
+	VCMPPS      $+1, splat00800000<>+0(SB), Y3, Y5
+	VMULPS      splat4b000000<>+0(SB), Y3, Y6
+	VBLENDVPS   Y5, Y6, Y3, Y6
+	VPADDD      splat00555555<>+0(SB), Y6, Y7
+	VMOVUPS     splat007fffff<>+0(SB), Y8
+	VANDNPS     Y7, Y8, Y8
+	VPSUBD      Y8, Y6, Y6
+	VPADDD      Y0, Y6, Y6
+	VPSRLD      $+23, Y7, Y7
+	VORPS       splat4b000000<>+0(SB), Y7, Y7
+	VMOVUPS     splat4b00007f<>+0(SB), Y8
+	VBLENDVPS   Y5, splat4b000096<>+0(SB), Y8, Y8
+	VSUBPS      Y8, Y7, Y7
+	VCMPPS      $+1, splat7f800000<>+0(SB), Y3, Y5
+	VBLENDVPS   Y5, Y7, Y3, Y7
+	VCMPPS      $+0, Y1, Y3, Y5
+	VBLENDVPS   Y5, splatff800000<>+0(SB), Y7, Y7
+	VCMPPS      $+1, Y1, Y3, Y3
+	VBLENDVPS   Y3, splat7fc00000<>+0(SB), Y7, Y7
+	VSUBPS      Y0, Y6, Y6
+	VMULPS      Y6, Y6, Y3
+	VMOVUPS     splatbe1d9f7c<>+0(SB), Y5
+	VFMADD231PS splat3e0f6c55<>+0(SB), Y6, Y5
+	VFMADD213PS splat3e0f5d3b<>+0(SB), Y6, Y5
+	VFMADD213PS splatbe2816fb<>+0(SB), Y6, Y5
+	VFMADD213PS splat3e4ce939<>+0(SB), Y6, Y5
+	VFMADD213PS splatbe800a55<>+0(SB), Y6, Y5
+	VFMADD213PS splat3eaaaa80<>+0(SB), Y6, Y5
+	VFMADD213PS splatbeffffea<>+0(SB), Y6, Y5
+	VFMADD231PS Y5, Y3, Y6
+	VFMADD231PS splat3f317218<>+0(SB), Y7, Y6
+	VCMPPS      $+4, Y4, Y4, Y3
+	VBLENDVPS   Y3, Y1, Y4, Y4
+	VADDPS      Y4, Y6, Y6
+	VANDPS      splat80000000<>+0(SB), Y2, Y2
+	VORPS       Y2, Y6, Y6
+	CMPQ        AX, $+8
+	JGE         skip10
+	JMP         ·tail5fc0a381<>(SB)
+
+skip10:
+	VMOVUPS Y6, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func log1pF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·log1pF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
+	VMOVUPS     (DX), Y2
+	VMOVUPS     32(DX), Y3
+	VADDPD      Y0, Y2, Y4
+	VADDPD      Y0, Y3, Y5
+	VSUBPD      Y0, Y4, Y6
+	VSUBPD      Y0, Y5, Y7
+	VSUBPD      Y6, Y2, Y6
+	VSUBPD      Y7, Y3, Y7
+	VDIVPD      Y4, Y6, Y6
+	VDIVPD      Y5, Y7, Y7
+	VCMPPD      $+1, splat0010000000000000<>+0(SB), Y4, Y8
+	VCMPPD      $+1, splat0010000000000000<>+0(SB), Y5, Y9
+	VMULPD      splat4330000000000000<>+0(SB), Y4, Y10
+	VMULPD      splat4330000000000000<>+0(SB), Y5, Y11
+	VBLENDVPS   Y8, Y10, Y4, Y10
+	VBLENDVPS   Y9, Y11, Y5, Y11
+	VPADDQ      splat000aaaaaaaaaaaaa<>+0(SB), Y10, Y12
+	VPADDQ      splat000aaaaaaaaaaaaa<>+0(SB), Y11, Y13
+	VMOVUPS     splat000fffffffffffff<>+0(SB), Y14
+	VMOVUPS     splat000fffffffffffff<>+0(SB), Y15
+	VANDNPS     Y12, Y14, Y14
+	VANDNPS     Y13, Y15, Y15
+	VPSUBQ      Y14, Y10, Y10
+	VPSUBQ      Y15, Y11, Y11
+	VPADDQ      Y0, Y10, Y10
+	VPADDQ      Y0, Y11, Y11
+	VPSRLQ      $+52, Y12, Y12
+	VPSRLQ      $+52, Y13, Y13
+	VORPS       splat4330000000000000<>+0(SB), Y12, Y12
+	VORPS       splat4330000000000000<>+0(SB), Y13, Y13
+	VMOVUPS     splat43300000000003ff<>+0(SB), Y14
+	VMOVUPS     splat43300000000003ff<>+0(SB), Y15
+	VBLENDVPS   Y8, splat4330000000000433<>+0(SB), Y14, Y14
+	VBLENDVPS   Y9, splat4330000000000433<>+0(SB), Y15, Y15
+	VSUBPD      Y14, Y12, Y12
+	VSUBPD      Y15, Y13, Y13
+	VCMPPD      $+1, splat7ff0000000000000<>+0(SB), Y4, Y8
+	VCMPPD      $+1, splat7ff0000000000000<>+0(SB), Y5, Y9
+	VBLENDVPS   Y8, Y12, Y4, Y12
+	VBLENDVPS   Y9, Y13, Y5, Y13
+	VCMPPD      $+0, Y1, Y4, Y8
+	VCMPPD      $+0, Y1, Y5, Y9
+	VBLENDVPS   Y8, splatfff0000000000000<>+0(SB), Y12, Y12
+	VBLENDVPS   Y9, splatfff0000000000000<>+0(SB), Y13, Y13
+	VCMPPD      $+1, Y1, Y4, Y4
+	VCMPPD      $+1, Y1, Y5, Y5
+	VBLENDVPS   Y4, splat7ff8000000000000<>+0(SB), Y12, Y12
+	VBLENDVPS   Y5, splat7ff8000000000000<>+0(SB), Y13, Y13
+	VSUBPD      Y0, Y10, Y10
+	VSUBPD      Y0, Y11, Y11
+	VMULPD      Y10, Y10, Y4
+	VMULPD      Y11, Y11, Y5
+	VMOVUPS     splatbfeed076c45abe9d<>+0(SB), Y8
+	VMOVUPS     splatbfeed076c45abe9d<>+0(SB), Y9
+	VFMADD231PD splatbf46a89ba6d1b5da<>+0(SB), Y10, Y8
+	VFMADD231PD splatbf46a89ba6d1b5da<>+0(SB), Y11, Y9
+	VFMADD213PD splatc02ba4df9c1b82a2<>+0(SB), Y10, Y8
+	VFMADD213PD splatc02ba4df9c1b82a2<>+0(SB), Y11, Y9
+	VFMADD213PD splatc0508218384e1124<>+0(SB), Y10, Y8
+	VFMADD213PD splatc0508218384e1124<>+0(SB), Y11, Y9
+	VFMADD213PD splatc06158547db2a3fc<>+0(SB), Y10, Y8
+	VFMADD213PD splatc06158547db2a3fc<>+0(SB), Y11, Y9
+	VFMADD213PD splatc06095a7aab4a5aa<>+0(SB), Y10, Y8
+	VFMADD213PD splatc06095a7aab4a5aa<>+0(SB), Y11, Y9
+	VFMADD213PD splatc0479940c37f8314<>+0(SB), Y10, Y8
+	VFMADD213PD splatc0479940c37f8314<>+0(SB), Y11, Y9
+	VADDPD      splat403174d4608be8df<>+0(SB), Y10, Y14
+	VADDPD      splat403174d4608be8df<>+0(SB), Y11, Y15
+	VFMADD213PD splat405a94db0e0189a1<>+0(SB), Y10, Y14
+	VFMADD213PD splat405a94db0e0189a1<>+0(SB), Y11, Y15
+	VFMADD213PD splat40731225cb78972f<>+0(SB), Y10, Y14
+	VFMADD213PD splat40731225cb78972f<>+0(SB), Y11, Y15
+	VFMADD213PD splat407c12dc421ea26b<>+0(SB), Y10, Y14
+	VFMADD213PD splat407c12dc421ea26b<>+0(SB), Y11, Y15
+	VFMADD213PD splat40748487cb49e62e<>+0(SB), Y10, Y14
+	VFMADD213PD splat40748487cb49e62e<>+0(SB), Y11, Y15
+	VFMADD213PD splat40579940c37f8314<>+0(SB), Y10, Y14
+	VFMADD213PD splat40579940c37f8314<>+0(SB), Y11, Y15
+	VDIVPD      Y14, Y8, Y8
+	VDIVPD      Y15, Y9, Y9
+	VFMADD231PD Y8, Y4, Y10
+	VFMADD231PD Y9, Y5, Y11
+	VFMADD231PD splat3fe62e42fefa39ef<>+0(SB), Y12, Y10
+	VFMADD231PD splat3fe62e42fefa39ef<>+0(SB), Y13, Y11
+	VCMPPD      $+4, Y6, Y6, Y4
+	VCMPPD      $+4, Y7, Y7, Y5
+	VBLENDVPS   Y4, Y1, Y6, Y6
+	VBLENDVPS   Y5, Y1, Y7, Y7
+	VADDPD      Y6, Y10, Y10
+	VADDPD      Y7, Y11, Y11
+	VANDPS      splat8000000000000000<>+0(SB), Y2, Y2
+	VANDPS      splat8000000000000000<>+0(SB), Y3, Y3
+	VORPS       Y2, Y10, Y10
+	VORPS       Y3, Y11, Y11
+	VMOVUPS     Y10, (CX)
+	VMOVUPS     Y11, 32(CX)
+	ADDQ        $+64, CX
+	ADDQ        $+64, DX
+	ADDQ        $-8, AX
+	CMPQ        AX, $+8
+	JGE         loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+4
+	JLT     skip6
+	VMOVUPS (DX), Y2
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
+
+skip7:
+	TESTQ      $+2, AX
+	JEQ        skip8
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip8:
+done5:
+	VADDPD      Y0, Y2, Y3
+	VSUBPD      Y0, Y3, Y4
+	VSUBPD      Y4, Y2, Y4
+	VDIVPD      Y3, Y4, Y4
+	VCMPPD      $+1, splat0010000000000000<>+0(SB), Y3, Y5
+	VMULPD      splat4330000000000000<>+0(SB), Y3, Y6
+	VBLENDVPS   Y5, Y6, Y3, Y6
+	VPADDQ      splat000aaaaaaaaaaaaa<>+0(SB), Y6, Y7
+	VMOVUPS     splat000fffffffffffff<>+0(SB), Y8
+	VANDNPS     Y7, Y8, Y8
+	VPSUBQ      Y8, Y6, Y6
+	VPADDQ      Y0, Y6, Y6
+	VPSRLQ      $+52, Y7, Y7
+	VORPS       splat4330000000000000<>+0(SB), Y7, Y7
+	VMOVUPS     splat43300000000003ff<>+0(SB), Y8
+	VBLENDVPS   Y5, splat4330000000000433<>+0(SB), Y8, Y8
+	VSUBPD      Y8, Y7, Y7
+	VCMPPD      $+1, splat7ff0000000000000<>+0(SB), Y3, Y5
+	VBLENDVPS   Y5, Y7, Y3, Y7
+	VCMPPD      $+0, Y1, Y3, Y5
+	VBLENDVPS   Y5, splatfff0000000000000<>+0(SB), Y7, Y7
+	VCMPPD      $+1, Y1, Y3, Y3
+	VBLENDVPS   Y3, splat7ff8000000000000<>+0(SB), Y7, Y7
+	VSUBPD      Y0, Y6, Y6
+	VMULPD      Y6, Y6, Y3
+	VMOVUPS     splatbfeed076c45abe9d<>+0(SB), Y5
+	VFMADD231PD splatbf46a89ba6d1b5da<>+0(SB), Y6, Y5
+	VFMADD213PD splatc02ba4df9c1b82a2<>+0(SB), Y6, Y5
+	VFMADD213PD splatc0508218384e1124<>+0(SB), Y6, Y5
+	VFMADD213PD splatc06158547db2a3fc<>+0(SB), Y6, Y5
+	VFMADD213PD splatc06095a7aab4a5aa<>+0(SB), Y6, Y5
+	VFMADD213PD splatc0479940c37f8314<>+0(SB), Y6, Y5
+	VADDPD      splat403174d4608be8df<>+0(SB), Y6, Y8
+	VFMADD213PD splat405a94db0e0189a1<>+0(SB), Y6, Y8
+	VFMADD213PD splat40731225cb78972f<>+0(SB), Y6, Y8
+	VFMADD213PD splat407c12dc421ea26b<>+0(SB), Y6, Y8
+	VFMADD213PD splat40748487cb49e62e<>+0(SB), Y6, Y8
+	VFMADD213PD splat40579940c37f8314<>+0(SB), Y6, Y8
+	VDIVPD      Y8, Y5, Y5
+	VFMADD231PD Y5, Y3, Y6
+	VFMADD231PD splat3fe62e42fefa39ef<>+0(SB), Y7, Y6
+	VCMPPD      $+4, Y4, Y4, Y3
+	VBLENDVPS   Y3, Y1, Y4, Y4
+	VADDPD      Y4, Y6, Y6
+	VANDPS      splat8000000000000000<>+0(SB), Y2, Y2
+	VORPS       Y2, Y6, Y6
+	CMPQ        AX, $+4
+	JGE         skip9
+	JMP         ·tail9101698e<>(SB)
+
+skip9:
+	VMOVUPS Y6, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tanF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·tanF32AVX2(SB), NOSPLIT, $0-41
+	VXORPS  X0, X0, X0
+	VMOVUPS splat4b400000<>+0(SB), Y1
+	VMOVUPS splat3fc45f306c000000<>+0(SB), Y2
+	VMOVUPS splat3e0c9c882a000000<>+0(SB), Y3
+	VMOVUPS splat3c24fe13a8000000<>+0(SB), Y4
+	VMOVUPS splat3a7f47d4d3000000<>+0(SB), Y5
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+0
+	JLE     skip1
+
+loop2:
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Y6
+	JMP     done3
+
+skip4:
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (BX), X6, X6
+
+skip5:
+	TESTQ   $+2, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip6:
+	TESTQ      $+4, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip7:
+done3:
+	VANDPS       splat7fffffff<>+0(SB), Y6, Y7
+	VMOVUPS      Y1, Y8
+	VFMADD231PS  splat3f22f983<>+0(SB), Y7, Y8
+	VSUBPS       Y1, Y8, Y9
+	VPSLLD       $+31, Y8, Y8
+	VPCMPGTD     Y8, Y0, Y8
+	VMOVUPS      Y7, Y10
+	VFNMADD231PS splat3fc90fdb<>+0(SB), Y9, Y10
+	VFNMADD231PS splatb33bbd2e<>+0(SB), Y9, Y10
+	VFNMADD231PS splata6f72ced<>+0(SB), Y9, Y10
+	VMULPS       Y10, Y10, Y9
+	VMULPS       Y9, Y10, Y11
+	VMOVUPS      splat3b21830d<>+0(SB), Y12
+	VFMADD231PS  splat3c201f44<>+0(SB), Y9, Y12
+	VFMADD213PS  splat3ccb7a77<>+0(SB), Y9, Y12
+	VFMADD213PS  splat3d5a4deb<>+0(SB), Y9, Y12
+	VFMADD213PS  splat3e089a79<>+0(SB), Y9, Y12
+	VFMADD213PS  splat3eaaaa5e<>+0(SB), Y9, Y12
+	VFMADD231PS  Y12, Y11, Y10
+	VMOVUPS      splatbf800000<>+0(SB), Y9
+	VDIVPS       Y10, Y9, Y9
+	VBLENDVPS    Y8, Y9, Y10, Y10
+	VMOVUPS      splat47800000<>+0(SB), Y8
+	VCMPPS       $+1, Y7, Y8, Y8
+	VPTEST       Y8, Y8
+	JEQ          skip8
+	VCVTPS2PD    X7, Y9
+	VMULPD       Y2, Y9, Y11
+	VROUNDPD     $+8, Y11, Y12
+	VSUBPD       Y12, Y11, Y11
+	VADDPD       Y0, Y11, Y11
+	VROUNDPD     $+8, Y11, Y12
+	VSUBPD       Y12, Y11, Y11
+	VMULPD       Y3, Y9, Y12
+	VROUNDPD     $+8, Y12, Y13
+	VSUBPD       Y13, Y12, Y12
+	VADDPD       Y12, Y11, Y11
+	VROUNDPD     $+8, Y11, Y12
+	VSUBPD       Y12, Y11, Y11
+	VMULPD       Y4, Y9, Y12
+	VROUNDPD     $+8, Y12, Y13
+	VSUBPD       Y13, Y12, Y12
+	VADDPD       Y12, Y11, Y11
+	VROUNDPD     $+8, Y11, Y12
+	VSUBPD       Y12, Y11, Y11
+	VMULPD       Y5, Y9, Y12
+	VROUNDPD     $+8, Y12, Y13
+	VSUBPD       Y13, Y12, Y12
+	VADDPD       Y12, Y11, Y11
+	VROUNDPD     $+8, Y11, Y12
+	VSUBPD       Y12, Y11, Y11
+	VMULPD       splat389dc0db62000000<>+0(SB), Y9, Y12
+	VROUNDPD     $+8, Y12, Y13
+	VSUBPD       Y13, Y12, Y12
+	VADDPD       Y12, Y11, Y11
+	VROUNDPD     $+8, Y11, Y12
+	VSUBPD       Y12, Y11, Y11
+	VMULPD       splat36c2b32788000000<>+0(SB), Y9, Y12
+	VROUNDPD     $+8, Y12, Y13
+	VSUBPD       Y13, Y12, Y12
+	VADDPD       Y12, Y11, Y11
+	VROUNDPD     $+8, Y11, Y12
+	VSUBPD       Y12, Y11, Y11
+	VMULPD       splat34ec820ff0000000<>+0(SB), Y9, Y9
+	VROUNDPD     $+8, Y9, Y12
+	VSUBPD       Y12, Y9, Y9
+	VADDPD       Y9, Y11, Y11
+	VROUNDPD     $+8, Y11, Y9
+	VSUBPD       Y9, Y11, Y11
+	VMULPD       splat4010000000000000<>+0(SB), Y11, Y11
+	VROUNDPD     $+8, Y11, Y9
+	VSUBPD       Y9, Y11, Y11
+	VMULPD       splat3ff921fb54442d18<>+0(SB), Y11, Y11
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y9, Y9
+	VCMPPD       $+0, splat3ff0000000000000<>+0(SB), Y9, Y9
+	VMULPD       Y11, Y11, Y12
+	VMULPD       Y12, Y11, Y13
+	VMOVUPS      splatbfee9b0571ed421d<>+0(SB), Y14
+	VFMADD231PD  splat3f1252a6a94266f6<>+0(SB), Y12, Y14
+	VFMADD213PD  splat4054efaa47457c37<>+0(SB), Y12, Y14
+	VFMADD213PD  splatc09457528da17de2<>+0(SB), Y12, Y14
+	VADDPD       splatc057fb2228e1884d<>+0(SB), Y12, Y15
+	VFMADD213PD  splat409c55b9641ed188<>+0(SB), Y12, Y15
+	VFMADD213PD  splatc0ae82fbd4723cd3<>+0(SB), Y12, Y15
+	VDIVPD       Y15, Y14, Y14
+	VFMADD231PD  Y14, Y13, Y11
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y12
+	VDIVPD       Y11, Y12, Y12
+	VBLENDVPS    Y9, Y12, Y11, Y11
+	VCVTPD2PSY   Y11, X11
+	VEXTRACTF128 $+1, Y7, X7
+	VCVTPS2PD    X7, Y7
+	VMULPD       Y2, Y7, Y9
+	VROUNDPD     $+8, Y9, Y12
+	VSUBPD       Y12, Y9, Y9
+	VADDPD       Y0, Y9, Y9
+	VROUNDPD     $+8, Y9, Y12
+	VSUBPD       Y12, Y9, Y9
+	VMULPD       Y3, Y7, Y12
+	VROUNDPD     $+8, Y12, Y13
+	VSUBPD       Y13, Y12, Y12
+	VADDPD       Y12, Y9, Y9
+	VROUNDPD     $+8, Y9, Y12
+	VSUBPD       Y12, Y9, Y9
+	VMULPD       Y4, Y7, Y12
+	VROUNDPD     $+8, Y12, Y13
+	VSUBPD       Y13, Y12, Y12
+	VADDPD       Y12, Y9, Y9
+	VROUNDPD     $+8, Y9, Y12
+	VSUBPD       Y12, Y9, Y9
+	VMULPD       Y5, Y7, Y12
+	VROUNDPD     $+8, Y12, Y13
+	VSUBPD       Y13, Y12, Y12
+	VADDPD       Y12, Y9, Y9
+	VROUNDPD     $+8, Y9, Y12
+	VSUBPD       Y12, Y9, Y9
+	VMULPD       splat389dc0db62000000<>+0(SB), Y7, Y12
+	VROUNDPD     $+8, Y12, Y13
+	VSUBPD       Y13, Y12, Y12
+	VADDPD       Y12, Y9, Y9
+	VROUNDPD     $+8, Y9, Y12
+	VSUBPD       Y12, Y9, Y9
+	VMULPD       splat36c2b32788000000<>+0(SB), Y7, Y12
+	VROUNDPD     $+8, Y12, Y13
+	VSUBPD       Y13, Y12, Y12
+	VADDPD       Y12, Y9, Y9
+	VROUNDPD     $+8, Y9, Y12
+	VSUBPD       Y12, Y9, Y9
+	VMULPD       splat34ec820ff0000000<>+0(SB), Y7, Y7
+	VROUNDPD     $+8, Y7, Y12
+	VSUBPD       Y12, Y7, Y7
+	VADDPD       Y7, Y9, Y9
+	VROUNDPD     $+8, Y9, Y7
+	VSUBPD       Y7, Y9, Y9
+	VMULPD       splat4010000000000000<>+0(SB), Y9, Y9
+	VROUNDPD     $+8, Y9, Y7
+	VSUBPD       Y7, Y9, Y9
+	VMULPD       splat3ff921fb54442d18<>+0(SB), Y9, Y9
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y7, Y7
+	VCMPPD       $+0, splat3ff0000000000000<>+0(SB), Y7, Y7
+	VMULPD       Y9, Y9, Y12
+	VMULPD       Y12, Y9, Y13
+	VMOVUPS      splatbfee9b0571ed421d<>+0(SB), Y14
+	VFMADD231PD  splat3f1252a6a94266f6<>+0(SB), Y12, Y14
+	VFMADD213PD  splat4054efaa47457c37<>+0(SB), Y12, Y14
+	VFMADD213PD  splatc09457528da17de2<>+0(SB), Y12, Y14
+	VADDPD       splatc057fb2228e1884d<>+0(SB), Y12, Y15
+	VFMADD213PD  splat409c55b9641ed188<>+0(SB), Y12, Y15
+	VFMADD213PD  splatc0ae82fbd4723cd3<>+0(SB), Y12, Y15
+	VDIVPD       Y15, Y14, Y14
+	VFMADD231PD  Y14, Y13, Y9
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y12
+	VDIVPD       Y9, Y12, Y12
+	VBLENDVPS    Y7, Y12, Y9, Y9
+	VCVTPD2PSY   Y9, X9
+	VINSERTF128  $+1, X9, Y11, Y11
+	VBLENDVPS    Y8, Y11, Y10, Y10
+
+skip8:
+	VANDPS splat80000000<>+0(SB), Y6, Y6
+	VXORPS Y6, Y10, Y10
+	CMPQ   AX, $+8
+	JGE    skip9
+	JMP    ·tail00bbbd55<>(SB)
+
+skip9:
+	VMOVUPS Y10, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func tanF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·tanF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4338000000000000<>+0(SB), Y0
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y1
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
+	VMOVUPS      (DX), Y2
+	VMOVUPS      32(DX), Y3
+	VANDPS       Y1, Y2, Y4
+	VANDPS       Y1, Y3, Y5
+	VMOVUPS      Y0, Y6
+	VFMADD231PD  splat3fe45f306dc9c883<>+0(SB), Y4, Y6
+	VMOVUPS      Y0, Y7
+	VFMADD231PD  splat3fe45f306dc9c883<>+0(SB), Y5, Y7
+	VSUBPD       Y0, Y6, Y8
+	VSUBPD       Y0, Y7, Y9
+	VPSLLQ       $+63, Y6, Y6
+	VPSLLQ       $+63, Y7, Y7
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	VPCMPGTQ     Y6, Y10, Y10
+	VPCMPGTQ     Y7, Y11, Y11
+	VFNMADD231PD splat3ff921fb54442d18<>+0(SB), Y8, Y4
+	VFNMADD231PD splat3ff921fb54442d18<>+0(SB), Y9, Y5
+	VFNMADD231PD splat3c91a62633145c07<>+0(SB), Y8, Y4
+	VFNMADD231PD splat3c91a62633145c07<>+0(SB), Y9, Y5
+	VFNMADD231PD splatb91f1976b7ed8fbc<>+0(SB), Y8, Y4
+	VFNMADD231PD splatb91f1976b7ed8fbc<>+0(SB), Y9, Y5
+	VMULPD       Y4, Y4, Y6
+	VMULPD       Y5, Y5, Y7
+	VMULPD       Y6, Y4, Y8
+	VMULPD       Y7, Y5, Y9
+	VMOVUPS      splatbfee9b0571ed421d<>+0(SB), Y12
+	VMOVUPS      splatbfee9b0571ed421d<>+0(SB), Y13
+	VFMADD231PD  splat3f1252a6a94266f6<>+0(SB), Y6, Y12
+	VFMADD231PD  splat3f1252a6a94266f6<>+0(SB), Y7, Y13
+	VFMADD213PD  splat4054efaa47457c37<>+0(SB), Y6, Y12
+	VFMADD213PD  splat4054efaa47457c37<>+0(SB), Y7, Y13
+	VFMADD213PD  splatc09457528da17de2<>+0(SB), Y6, Y12
+	VFMADD213PD  splatc09457528da17de2<>+0(SB), Y7, Y13
+	VADDPD       splatc057fb2228e1884d<>+0(SB), Y6, Y14
+	VADDPD       splatc057fb2228e1884d<>+0(SB), Y7, Y15
+	VFMADD213PD  splat409c55b9641ed188<>+0(SB), Y6, Y14
+	VFMADD213PD  splat409c55b9641ed188<>+0(SB), Y7, Y15
+	VFMADD213PD  splatc0ae82fbd4723cd3<>+0(SB), Y6, Y14
+	VFMADD213PD  splatc0ae82fbd4723cd3<>+0(SB), Y7, Y15
+	VDIVPD       Y14, Y12, Y12
+	VDIVPD       Y15, Y13, Y13
+	VFMADD231PD  Y12, Y8, Y4
+	VFMADD231PD  Y13, Y9, Y5
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y6
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y7
+	VDIVPD       Y4, Y6, Y6
+	VDIVPD       Y5, Y7, Y7
+	VBLENDVPS    Y10, Y6, Y4, Y4
+	VBLENDVPS    Y11, Y7, Y5, Y5
+	VANDPS       splat8000000000000000<>+0(SB), Y2, Y2
+	VANDPS       splat8000000000000000<>+0(SB), Y3, Y3
+	VXORPS       Y2, Y4, Y4
+	VXORPS       Y3, Y5, Y5
+	VMOVUPS      Y4, (CX)
+	VMOVUPS      Y5, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+4
+	JLT     skip6
+	VMOVUPS (DX), Y2
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
+
+skip7:
+	TESTQ      $+2, AX
+	JEQ        skip8
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip8:
+done5:
+	VANDPS       Y1, Y2, Y3
+	VMOVUPS      Y0, Y4
+	VFMADD231PD  splat3fe45f306dc9c883<>+0(SB), Y3, Y4
+	VSUBPD       Y0, Y4, Y5
+	VPSLLQ       $+63, Y4, Y4
+	VXORPS       X6, X6, X6
+	VPCMPGTQ     Y4, Y6, Y6
+	VFNMADD231PD splat3ff921fb54442d18<>+0(SB), Y5, Y3
+	VFNMADD231PD splat3c91a62633145c07<>+0(SB), Y5, Y3
+	VFNMADD231PD splatb91f1976b7ed8fbc<>+0(SB), Y5, Y3
+	VMULPD       Y3, Y3, Y4
+	VMULPD       Y4, Y3, Y5
+	VMOVUPS      splatbfee9b0571ed421d<>+0(SB), Y7
+	VFMADD231PD  splat3f1252a6a94266f6<>+0(SB), Y4, Y7
+	VFMADD213PD  splat4054efaa47457c37<>+0(SB), Y4, Y7
+	VFMADD213PD  splatc09457528da17de2<>+0(SB), Y4, Y7
+	VADDPD       splatc057fb2228e1884d<>+0(SB), Y4, Y8
+	VFMADD213PD  splat409c55b9641ed188<>+0(SB), Y4, Y8
+	VFMADD213PD  splatc0ae82fbd4723cd3<>+0(SB), Y4, Y8
+	VDIVPD       Y8, Y7, Y7
+	VFMADD231PD  Y7, Y5, Y3
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y4
+	VDIVPD       Y3, Y4, Y4
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VANDPS       splat8000000000000000<>+0(SB), Y2, Y2
+	VXORPS       Y2, Y3, Y3
+	CMPQ         AX, $+4
+	JGE          skip9
+	JMP          ·tail5cf1b6d7<>(SB)
+
+skip9:
+	VMOVUPS Y3, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func asinF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·asinF32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat3f800000<>+0(SB), Y0
+	VMOVUPS splat7fffffff<>+0(SB), Y1
+	VMOVUPS splat3b3f59d2<>+0(SB), Y2
+	VMOVUPS splatbc860e6e<>+0(SB), Y3
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
+	VMOVUPS      (DX), Y4
+	VMOVUPS      32(DX), Y5
+	VMOVUPS      Y0, Y6
+	VFNMADD231PS Y4, Y4, Y6
+	VMOVUPS      Y0, Y7
+	VFNMADD231PS Y5, Y5, Y7
+	VSQRTPS      Y6, Y6
+	VSQRTPS      Y7, Y7
+	VANDPS       Y1, Y4, Y8
+	VANDPS       Y1, Y5, Y9
+	VCMPPS       $+1, Y8, Y6, Y10
+	VCMPPS       $+1, Y9, Y7, Y11
+	VBLENDVPS    Y10, Y6, Y8, Y12
+	VBLENDVPS    Y11, Y7, Y9, Y13
+	VBLENDVPS    Y10, Y8, Y6, Y6
+	VBLENDVPS    Y11, Y9, Y7, Y7
+	VDIVPS       Y6, Y12, Y12
+	VDIVPS       Y7, Y13, Y13
+	VMULPS       Y12, Y12, Y6
+	VMULPS       Y13, Y13, Y7
+	VMULPS       Y6, Y12, Y8
+	VMULPS       Y7, Y13, Y9
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y2, Y6, Y14
+	VMOVUPS      Y3, Y15
+	VFMADD231PS  Y2, Y7, Y15
+	VFMADD213PS  splat3d30f8c6<>+0(SB), Y6, Y14
+	VFMADD213PS  splat3d30f8c6<>+0(SB), Y7, Y15
+	VFMADD213PS  splatbd9aa8c5<>+0(SB), Y6, Y14
+	VFMADD213PS  splatbd9aa8c5<>+0(SB), Y7, Y15
+	VFMADD213PS  splat3dda6f63<>+0(SB), Y6, Y14
+	VFMADD213PS  splat3dda6f63<>+0(SB), Y7, Y15
+	VFMADD213PS  splatbe118548<>+0(SB), Y6, Y14
+	VFMADD213PS  splatbe118548<>+0(SB), Y7, Y15
+	VFMADD213PS  splat3e4cbc75<>+0(SB), Y6, Y14
+	VFMADD213PS  splat3e4cbc75<>+0(SB), Y7, Y15
+	VFMADD213PS  splatbeaaaa6e<>+0(SB), Y6, Y14
+	VFMADD213PS  splatbeaaaa6e<>+0(SB), Y7, Y15
+	VFMADD231PS  Y14, Y8, Y12
+	VFMADD231PS  Y15, Y9, Y13
+	VMOVUPS      splat3fc90fdb<>+0(SB), Y6
+	VMOVUPS      splat3fc90fdb<>+0(SB), Y7
+	VSUBPS       Y12, Y6, Y6
+	VSUBPS       Y13, Y7, Y7
+	VBLENDVPS    Y10, Y6, Y12, Y12
+	VBLENDVPS    Y11, Y7, Y13, Y13
+	VANDPS       splat80000000<>+0(SB), Y4, Y4
+	VANDPS       splat80000000<>+0(SB), Y5, Y5
+	VORPS        Y4, Y12, Y12
+	VORPS        Y5, Y13, Y13
+	VMOVUPS      Y12, (CX)
+	VMOVUPS      Y13, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y4
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
+
+skip8:
+	TESTQ      $+4, AX
+	JEQ        skip9
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip9:
+done5:
+	VMOVUPS      Y0, Y5
+	VFNMADD231PS Y4, Y4, Y5
+	VSQRTPS      Y5, Y5
+	VANDPS       Y1, Y4, Y6
+	VCMPPS       $+1, Y6, Y5, Y7
+	VBLENDVPS    Y7, Y5, Y6, Y8
+	VBLENDVPS    Y7, Y6, Y5, Y5
+	VDIVPS       Y5, Y8, Y8
+	VMULPS       Y8, Y8, Y5
+	VMULPS       Y5, Y8, Y6
+	VMOVUPS      Y3, Y9
+	VFMADD231PS  Y2, Y5, Y9
+	VFMADD213PS  splat3d30f8c6<>+0(SB), Y5, Y9
+	VFMADD213PS  splatbd9aa8c5<>+0(SB), Y5, Y9
+	VFMADD213PS  splat3dda6f63<>+0(SB), Y5, Y9
+	VFMADD213PS  splatbe118548<>+0(SB), Y5, Y9
+	VFMADD213PS  splat3e4cbc75<>+0(SB), Y5, Y9
+	VFMADD213PS  splatbeaaaa6e<>+0(SB), Y5, Y9
+	VFMADD231PS  Y9, Y6, Y8
+	VMOVUPS      splat3fc90fdb<>+0(SB), Y5
+	VSUBPS       Y8, Y5, Y5
+	VBLENDVPS    Y7, Y5, Y8, Y8
+	VANDPS       splat80000000<>+0(SB), Y4, Y4
+	VORPS        Y4, Y8, Y8
+	CMPQ         AX, $+8
+	JGE          skip10
+	JMP          ·tailb148389f<>(SB)
+
+skip10:
+	VMOVUPS Y8, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func asinF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·asinF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y0
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y1
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
+	VMOVUPS      (DX), Y2
+	VMOVUPS      32(DX), Y3
+	VMOVUPS      Y0, Y4
+	VFNMADD231PD Y2, Y2, Y4
+	VMOVUPS      Y0, Y5
+	VFNMADD231PD Y3, Y3, Y5
+	VSQRTPD      Y4, Y4
+	VSQRTPD      Y5, Y5
+	VANDPS       Y1, Y2, Y6
+	VANDPS       Y1, Y3, Y7
+	VCMPPD       $+1, Y6, Y4, Y8
+	VCMPPD       $+1, Y7, Y5, Y9
+	VBLENDVPS    Y8, Y4, Y6, Y10
+	VBLENDVPS    Y9, Y5, Y7, Y11
+	VBLENDVPS    Y8, Y6, Y4, Y4
+	VBLENDVPS    Y9, Y7, Y5, Y5
+	VDIVPD       Y4, Y10, Y10
+	VDIVPD       Y5, Y11, Y11
+	VMULPD       Y10, Y10, Y4
+	VMULPD       Y11, Y11, Y5
+	VMULPD       Y4, Y10, Y6
+	VMULPD       Y5, Y11, Y7
+	VMOVUPS      splatc03c902d5ad60e85<>+0(SB), Y12
+	VMOVUPS      splatc03c902d5ad60e85<>+0(SB), Y13
+	VFMADD231PD  splatbfecdfca1653bb56<>+0(SB), Y4, Y12
+	VFMADD231PD  splatbfecdfca1653bb56<>+0(SB), Y5, Y13
+	VFMADD213PD  splatc06cc0eda1b81f7d<>+0(SB), Y4, Y12
+	VFMADD213PD  splatc06cc0eda1b81f7d<>+0(SB), Y5, Y13
+	VFMADD213PD  splatc0860c6bdde5674e<>+0(SB), Y4, Y12
+	VFMADD213PD  splatc0860c6bdde5674e<>+0(SB), Y5, Y13
+	VFMADD213PD  splatc08c1eefc6093dbd<>+0(SB), Y4, Y12
+	VFMADD213PD  splatc08c1eefc6093dbd<>+0(SB), Y5, Y13
+	VFMADD213PD  splatc0791be30c89236e<>+0(SB), Y4, Y12
+	VFMADD213PD  splatc0791be30c89236e<>+0(SB), Y5, Y13
+	VADDPD       splat4043f085291873dc<>+0(SB), Y4, Y14
+	VADDPD       splat4043f085291873dc<>+0(SB), Y5, Y15
+	VFMADD213PD  splat407a653075831f55<>+0(SB), Y4, Y14
+	VFMADD213PD  splat407a653075831f55<>+0(SB), Y5, Y15
+	VFMADD213PD  splat409c64d3acf76e98<>+0(SB), Y4, Y14
+	VFMADD213PD  splat409c64d3acf76e98<>+0(SB), Y5, Y15
+	VFMADD213PD  splat40ac8b8c89756eb0<>+0(SB), Y4, Y14
+	VFMADD213PD  splat40ac8b8c89756eb0<>+0(SB), Y5, Y15
+	VFMADD213PD  splat40aabd7a1dbf5d93<>+0(SB), Y4, Y14
+	VFMADD213PD  splat40aabd7a1dbf5d93<>+0(SB), Y5, Y15
+	VFMADD213PD  splat4092d4ea4966dab1<>+0(SB), Y4, Y14
+	VFMADD213PD  splat4092d4ea4966dab1<>+0(SB), Y5, Y15
+	VDIVPD       Y14, Y12, Y12
+	VDIVPD       Y15, Y13, Y13
+	VFMADD231PD  Y12, Y6, Y10
+	VFMADD231PD  Y13, Y7, Y11
+	VMOVUPS      splat3ff921fb54442d18<>+0(SB), Y4
+	VMOVUPS      splat3ff921fb54442d18<>+0(SB), Y5
+	VSUBPD       Y10, Y4, Y4
+	VSUBPD       Y11, Y5, Y5
+	VBLENDVPS    Y8, Y4, Y10, Y10
+	VBLENDVPS    Y9, Y5, Y11, Y11
+	VANDPS       splat8000000000000000<>+0(SB), Y2, Y2
+	VANDPS       splat8000000000000000<>+0(SB), Y3, Y3
+	VORPS        Y2, Y10, Y10
+	VORPS        Y3, Y11, Y11
+	VMOVUPS      Y10, (CX)
+	VMOVUPS      Y11, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+4
+	JLT     skip6
+	VMOVUPS (DX), Y2
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
+
+skip7:
+	TESTQ      $+2, AX
+	JEQ        skip8
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip8:
+done5:
+	VMOVUPS      Y0, Y3
+	VFNMADD231PD Y2, Y2, Y3
+	VSQRTPD      Y3, Y3
+	VANDPS       Y1, Y2, Y4
+	VCMPPD       $+1, Y4, Y3, Y5
+	VBLENDVPS    Y5, Y3, Y4, Y6
+	VBLENDVPS    Y5, Y4, Y3, Y3
+	VDIVPD       Y3, Y6, Y6
+	VMULPD       Y6, Y6, Y3
+	VMULPD       Y3, Y6, Y4
+	VMOVUPS      splatc03c902d5ad60e85<>+0(SB), Y7
+	VFMADD231PD  splatbfecdfca1653bb56<>+0(SB), Y3, Y7
+	VFMADD213PD  splatc06cc0eda1b81f7d<>+0(SB), Y3, Y7
+	VFMADD213PD  splatc0860c6bdde5674e<>+0(SB), Y3, Y7
+	VFMADD213PD  splatc08c1eefc6093dbd<>+0(SB), Y3, Y7
+	VFMADD213PD  splatc0791be30c89236e<>+0(SB), Y3, Y7
+	VADDPD       splat4043f085291873dc<>+0(SB), Y3, Y8
+	VFMADD213PD  splat407a653075831f55<>+0(SB), Y3, Y8
+	VFMADD213PD  splat409c64d3acf76e98<>+0(SB), Y3, Y8
+	VFMADD213PD  splat40ac8b8c89756eb0<>+0(SB), Y3, Y8
+	VFMADD213PD  splat40aabd7a1dbf5d93<>+0(SB), Y3, Y8
+	VFMADD213PD  splat4092d4ea4966dab1<>+0(SB), Y3, Y8
+	VDIVPD       Y8, Y7, Y7
+	VFMADD231PD  Y7, Y4, Y6
+	VMOVUPS      splat3ff921fb54442d18<>+0(SB), Y3
+	VSUBPD       Y6, Y3, Y3
+	VBLENDVPS    Y5, Y3, Y6, Y6
+	VANDPS       splat8000000000000000<>+0(SB), Y2, Y2
+	VORPS        Y2, Y6, Y6
+	CMPQ         AX, $+4
+	JGE          skip9
+	JMP          ·tail9101698e<>(SB)
+
+skip9:
+	VMOVUPS Y6, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func acosF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·acosF32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat7fffffff<>+0(SB), Y0
+	VMOVUPS splat3f800000<>+0(SB), Y1
+	VMOVUPS splat3b3f59d2<>+0(SB), Y2
+	VMOVUPS splatbc860e6e<>+0(SB), Y3
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
+	VMOVUPS      (DX), Y4
+	VMOVUPS      32(DX), Y5
+	VANDPS       Y0, Y4, Y6
+	VANDPS       Y0, Y5, Y7
+	VMOVUPS      Y1, Y8
+	VFNMADD231PS Y4, Y4, Y8
+	VMOVUPS      Y1, Y9
+	VFNMADD231PS Y5, Y5, Y9
+	VSQRTPS      Y8, Y8
+	VSQRTPS      Y9, Y9
+	VCMPPS       $+1, Y8, Y6, Y10
+	VCMPPS       $+1, Y9, Y7, Y11
+	VBLENDVPS    Y10, Y6, Y8, Y12
+	VBLENDVPS    Y11, Y7, Y9, Y13
+	VBLENDVPS    Y10, Y8, Y6, Y6
+	VBLENDVPS    Y11, Y9, Y7, Y7
+	VDIVPS       Y6, Y12, Y12
+	VDIVPS       Y7, Y13, Y13
+	VMULPS       Y12, Y12, Y6
+	VMULPS       Y13, Y13, Y7
+	VMULPS       Y6, Y12, Y8
+	VMULPS       Y7, Y13, Y9
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y2, Y6, Y14
+	VMOVUPS      Y3, Y15
+	VFMADD231PS  Y2, Y7, Y15
+	VFMADD213PS  splat3d30f8c6<>+0(SB), Y6, Y14
+	VFMADD213PS  splat3d30f8c6<>+0(SB), Y7, Y15
+	VFMADD213PS  splatbd9aa8c5<>+0(SB), Y6, Y14
+	VFMADD213PS  splatbd9aa8c5<>+0(SB), Y7, Y15
+	VFMADD213PS  splat3dda6f63<>+0(SB), Y6, Y14
+	VFMADD213PS  splat3dda6f63<>+0(SB), Y7, Y15
+	VFMADD213PS  splatbe118548<>+0(SB), Y6, Y14
+	VFMADD213PS  splatbe118548<>+0(SB), Y7, Y15
+	VFMADD213PS  splat3e4cbc75<>+0(SB), Y6, Y14
+	VFMADD213PS  splat3e4cbc75<>+0(SB), Y7, Y15
+	VFMADD213PS  splatbeaaaa6e<>+0(SB), Y6, Y14
+	VFMADD213PS  splatbeaaaa6e<>+0(SB), Y7, Y15
+	VFMADD231PS  Y14, Y8, Y12
+	VFMADD231PS  Y15, Y9, Y13
+	VMOVUPS      splat3fc90fdb<>+0(SB), Y6
+	VMOVUPS      splat3fc90fdb<>+0(SB), Y7
+	VSUBPS       Y12, Y6, Y6
+	VSUBPS       Y13, Y7, Y7
+	VBLENDVPS    Y10, Y6, Y12, Y12
+	VBLENDVPS    Y11, Y7, Y13, Y13
+	VCMPPS       $+1, splat00000000<>+0(SB), Y4, Y4
+	VCMPPS       $+1, splat00000000<>+0(SB), Y5, Y5
+	VMOVUPS      splat40490fdb<>+0(SB), Y6
+	VMOVUPS      splat40490fdb<>+0(SB), Y7
+	VSUBPS       Y12, Y6, Y6
+	VSUBPS       Y13, Y7, Y7
+	VBLENDVPS    Y4, Y6, Y12, Y12
+	VBLENDVPS    Y5, Y7, Y13, Y13
+	VMOVUPS      Y12, (CX)
+	VMOVUPS      Y13, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y4
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
+
+skip8:
+	TESTQ      $+4, AX
+	JEQ        skip9
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip9:
+done5:
+	VANDPS       Y0, Y4, Y5
+	VMOVUPS      Y1, Y6
+	VFNMADD231PS Y4, Y4, Y6
+	VSQRTPS      Y6, Y6
+	VCMPPS       $+1, Y6, Y5, Y7
+	VBLENDVPS    Y7, Y5, Y6, Y8
+	VBLENDVPS    Y7, Y6, Y5, Y5
+	VDIVPS       Y5, Y8, Y8
+	VMULPS       Y8, Y8, Y5
+	VMULPS       Y5, Y8, Y6
+	VMOVUPS      Y3, Y9
+	VFMADD231PS  Y2, Y5, Y9
+	VFMADD213PS  splat3d30f8c6<>+0(SB), Y5, Y9
+	VFMADD213PS  splatbd9aa8c5<>+0(SB), Y5, Y9
+	VFMADD213PS  splat3dda6f63<>+0(SB), Y5, Y9
+	VFMADD213PS  splatbe118548<>+0(SB), Y5, Y9
+	VFMADD213PS  splat3e4cbc75<>+0(SB), Y5, Y9
+	VFMADD213PS  splatbeaaaa6e<>+0(SB), Y5, Y9
+	VFMADD231PS  Y9, Y6, Y8
+	VMOVUPS      splat3fc90fdb<>+0(SB), Y5
+	VSUBPS       Y8, Y5, Y5
+	VBLENDVPS    Y7, Y5, Y8, Y8
+	VCMPPS       $+1, splat00000000<>+0(SB), Y4, Y4
+	VMOVUPS      splat40490fdb<>+0(SB), Y5
+	VSUBPS       Y8, Y5, Y5
+	VBLENDVPS    Y4, Y5, Y8, Y8
+	CMPQ         AX, $+8
+	JGE          skip10
+	JMP          ·tailb148389f<>(SB)
+
+skip10:
+	VMOVUPS Y8, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func acosF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·acosF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y1
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
+	VMOVUPS      (DX), Y2
+	VMOVUPS      32(DX), Y3
+	VANDPS       Y0, Y2, Y4
+	VANDPS       Y0, Y3, Y5
+	VMOVUPS      Y1, Y6
+	VFNMADD231PD Y2, Y2, Y6
+	VMOVUPS      Y1, Y7
+	VFNMADD231PD Y3, Y3, Y7
+	VSQRTPD      Y6, Y6
+	VSQRTPD      Y7, Y7
+	VCMPPD       $+1, Y6, Y4, Y8
+	VCMPPD       $+1, Y7, Y5, Y9
+	VBLENDVPS    Y8, Y4, Y6, Y10
+	VBLENDVPS    Y9, Y5, Y7, Y11
+	VBLENDVPS    Y8, Y6, Y4, Y4
+	VBLENDVPS    Y9, Y7, Y5, Y5
+	VDIVPD       Y4, Y10, Y10
+	VDIVPD       Y5, Y11, Y11
+	VMULPD       Y10, Y10, Y4
+	VMULPD       Y11, Y11, Y5
+	VMULPD       Y4, Y10, Y6
+	VMULPD       Y5, Y11, Y7
+	VMOVUPS      splatc03c902d5ad60e85<>+0(SB), Y12
+	VMOVUPS      splatc03c902d5ad60e85<>+0(SB), Y13
+	VFMADD231PD  splatbfecdfca1653bb56<>+0(SB), Y4, Y12
+	VFMADD231PD  splatbfecdfca1653bb56<>+0(SB), Y5, Y13
+	VFMADD213PD  splatc06cc0eda1b81f7d<>+0(SB), Y4, Y12
+	VFMADD213PD  splatc06cc0eda1b81f7d<>+0(SB), Y5, Y13
+	VFMADD213PD  splatc0860c6bdde5674e<>+0(SB), Y4, Y12
+	VFMADD213PD  splatc0860c6bdde5674e<>+0(SB), Y5, Y13
+	VFMADD213PD  splatc08c1eefc6093dbd<>+0(SB), Y4, Y12
+	VFMADD213PD  splatc08c1eefc6093dbd<>+0(SB), Y5, Y13
+	VFMADD213PD  splatc0791be30c89236e<>+0(SB), Y4, Y12
+	VFMADD213PD  splatc0791be30c89236e<>+0(SB), Y5, Y13
+	VADDPD       splat4043f085291873dc<>+0(SB), Y4, Y14
+	VADDPD       splat4043f085291873dc<>+0(SB), Y5, Y15
+	VFMADD213PD  splat407a653075831f55<>+0(SB), Y4, Y14
+	VFMADD213PD  splat407a653075831f55<>+0(SB), Y5, Y15
+	VFMADD213PD  splat409c64d3acf76e98<>+0(SB), Y4, Y14
+	VFMADD213PD  splat409c64d3acf76e98<>+0(SB), Y5, Y15
+	VFMADD213PD  splat40ac8b8c89756eb0<>+0(SB), Y4, Y14
+	VFMADD213PD  splat40ac8b8c89756eb0<>+0(SB), Y5, Y15
+	VFMADD213PD  splat40aabd7a1dbf5d93<>+0(SB), Y4, Y14
+	VFMADD213PD  splat40aabd7a1dbf5d93<>+0(SB), Y5, Y15
+	VFMADD213PD  splat4092d4ea4966dab1<>+0(SB), Y4, Y14
+	VFMADD213PD  splat4092d4ea4966dab1<>+0(SB), Y5, Y15
+	VDIVPD       Y14, Y12, Y12
+	VDIVPD       Y15, Y13, Y13
+	VFMADD231PD  Y12, Y6, Y10
+	VFMADD231PD  Y13, Y7, Y11
+	VMOVUPS      splat3ff921fb54442d18<>+0(SB), Y4
+	VMOVUPS      splat3ff921fb54442d18<>+0(SB), Y5
+	VSUBPD       Y10, Y4, Y4
+	VSUBPD       Y11, Y5, Y5
+	VBLENDVPS    Y8, Y4, Y10, Y10
+	VBLENDVPS    Y9, Y5, Y11, Y11
+	VCMPPD       $+1, splat00000000<>+0(SB), Y2, Y2
+	VCMPPD       $+1, splat00000000<>+0(SB), Y3, Y3
+	VMOVUPS      splat400921fb54442d18<>+0(SB), Y4
+	VMOVUPS      splat400921fb54442d18<>+0(SB), Y5
+	VSUBPD       Y10, Y4, Y4
+	VSUBPD       Y11, Y5, Y5
+	VBLENDVPS    Y2, Y4, Y10, Y10
+	VBLENDVPS    Y3, Y5, Y11, Y11
+	VMOVUPS      Y10, (CX)
+	VMOVUPS      Y11, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+4
+	JLT     skip6
+	VMOVUPS (DX), Y2
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
+
+skip7:
+	TESTQ      $+2, AX
+	JEQ        skip8
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip8:
+done5:
+	VANDPS       Y0, Y2, Y3
+	VMOVUPS      Y1, Y4
+	VFNMADD231PD Y2, Y2, Y4
+	VSQRTPD      Y4, Y4
+	VCMPPD       $+1, Y4, Y3, Y5
+	VBLENDVPS    Y5, Y3, Y4, Y6
+	VBLENDVPS    Y5, Y4, Y3, Y3
+	VDIVPD       Y3, Y6, Y6
+	VMULPD       Y6, Y6, Y3
+	VMULPD       Y3, Y6, Y4
+	VMOVUPS      splatc03c902d5ad60e85<>+0(SB), Y7
+	VFMADD231PD  splatbfecdfca1653bb56<>+0(SB), Y3, Y7
+	VFMADD213PD  splatc06cc0eda1b81f7d<>+0(SB), Y3, Y7
+	VFMADD213PD  splatc0860c6bdde5674e<>+0(SB), Y3, Y7
+	VFMADD213PD  splatc08c1eefc6093dbd<>+0(SB), Y3, Y7
+	VFMADD213PD  splatc0791be30c89236e<>+0(SB), Y3, Y7
+	VADDPD       splat4043f085291873dc<>+0(SB), Y3, Y8
+	VFMADD213PD  splat407a653075831f55<>+0(SB), Y3, Y8
+	VFMADD213PD  splat409c64d3acf76e98<>+0(SB), Y3, Y8
+	VFMADD213PD  splat40ac8b8c89756eb0<>+0(SB), Y3, Y8
+	VFMADD213PD  splat40aabd7a1dbf5d93<>+0(SB), Y3, Y8
+	VFMADD213PD  splat4092d4ea4966dab1<>+0(SB), Y3, Y8
+	VDIVPD       Y8, Y7, Y7
+	VFMADD231PD  Y7, Y4, Y6
+	VMOVUPS      splat3ff921fb54442d18<>+0(SB), Y3
+	VSUBPD       Y6, Y3, Y3
+	VBLENDVPS    Y5, Y3, Y6, Y6
+	VCMPPD       $+1, splat00000000<>+0(SB), Y2, Y2
+	VMOVUPS      splat400921fb54442d18<>+0(SB), Y3
+	VSUBPD       Y6, Y3, Y3
+	VBLENDVPS    Y2, Y3, Y6, Y6
+	CMPQ         AX, $+4
+	JGE          skip9
+	JMP          ·tail9101698e<>(SB)
+
+skip9:
+	VMOVUPS Y6, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func atanF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·atanF32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat3f800000<>+0(SB), Y0
+	VMOVUPS splat7fffffff<>+0(SB), Y1
+	VMOVUPS splat3b3f59d2<>+0(SB), Y2
+	VMOVUPS splatbc860e6e<>+0(SB), Y3
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
+	VMOVUPS     (DX), Y4
+	VMOVUPS     32(DX), Y5
+	VANDPS      Y1, Y4, Y6
+	VANDPS      Y1, Y5, Y7
+	VCMPPS      $+1, Y6, Y0, Y8
+	VCMPPS      $+1, Y7, Y0, Y9
+	VBLENDVPS   Y8, Y0, Y6, Y10
+	VBLENDVPS   Y9, Y0, Y7, Y11
+	VBLENDVPS   Y8, Y6, Y0, Y6
+	VBLENDVPS   Y9, Y7, Y0, Y7
+	VDIVPS      Y6, Y10, Y10
+	VDIVPS      Y7, Y11, Y11
+	VMULPS      Y10, Y10, Y6
+	VMULPS      Y11, Y11, Y7
+	VMULPS      Y6, Y10, Y12
+	VMULPS      Y7, Y11, Y13
+	VMOVUPS     Y3, Y14
+	VFMADD231PS Y2, Y6, Y14
+	VMOVUPS     Y3, Y15
+	VFMADD231PS Y2, Y7, Y15
+	VFMADD213PS splat3d30f8c6<>+0(SB), Y6, Y14
+	VFMADD213PS splat3d30f8c6<>+0(SB), Y7, Y15
+	VFMADD213PS splatbd9aa8c5<>+0(SB), Y6, Y14
+	VFMADD213PS splatbd9aa8c5<>+0(SB), Y7, Y15
+	VFMADD213PS splat3dda6f63<>+0(SB), Y6, Y14
+	VFMADD213PS splat3dda6f63<>+0(SB), Y7, Y15
+	VFMADD213PS splatbe118548<>+0(SB), Y6, Y14
+	VFMADD213PS splatbe118548<>+0(SB), Y7, Y15
+	VFMADD213PS splat3e4cbc75<>+0(SB), Y6, Y14
+	VFMADD213PS splat3e4cbc75<>+0(SB), Y7, Y15
+	VFMADD213PS splatbeaaaa6e<>+0(SB), Y6, Y14
+	VFMADD213PS splatbeaaaa6e<>+0(SB), Y7, Y15
+	VFMADD231PS Y14, Y12, Y10
+	VFMADD231PS Y15, Y13, Y11
+	VMOVUPS     splat3fc90fdb<>+0(SB), Y6
+	VMOVUPS     splat3fc90fdb<>+0(SB), Y7
+	VSUBPS      Y10, Y6, Y6
+	VSUBPS      Y11, Y7, Y7
+	VBLENDVPS   Y8, Y6, Y10, Y10
+	VBLENDVPS   Y9, Y7, Y11, Y11
+	VANDPS      splat80000000<>+0(SB), Y4, Y4
+	VANDPS      splat80000000<>+0(SB), Y5, Y5
+	VORPS       Y4, Y10, Y10
+	VORPS       Y5, Y11, Y11
+	VMOVUPS     Y10, (CX)
+	VMOVUPS     Y11, 32(CX)
+	ADDQ        $+64, CX
+	ADDQ        $+64, DX
+	ADDQ        $-16, AX
+	CMPQ        AX, $+16
+	JGE         loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y4
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
+
+skip8:
+	TESTQ      $+4, AX
+	JEQ        skip9
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip9:
+done5:
+	VANDPS      Y1, Y4, Y5
+	VCMPPS      $+1, Y5, Y0, Y6
+	VBLENDVPS   Y6, Y0, Y5, Y7
+	VBLENDVPS   Y6, Y5, Y0, Y5
+	VDIVPS      Y5, Y7, Y7
+	VMULPS      Y7, Y7, Y5
+	VMULPS      Y5, Y7, Y8
+	VMOVUPS     Y3, Y9
+	VFMADD231PS Y2, Y5, Y9
+	VFMADD213PS splat3d30f8c6<>+0(SB), Y5, Y9
+	VFMADD213PS splatbd9aa8c5<>+0(SB), Y5, Y9
+	VFMADD213PS splat3dda6f63<>+0(SB), Y5, Y9
+	VFMADD213PS splatbe118548<>+0(SB), Y5, Y9
+	VFMADD213PS splat3e4cbc75<>+0(SB), Y5, Y9
+	VFMADD213PS splatbeaaaa6e<>+0(SB), Y5, Y9
+	VFMADD231PS Y9, Y8, Y7
+	VMOVUPS     splat3fc90fdb<>+0(SB), Y5
+	VSUBPS      Y7, Y5, Y5
+	VBLENDVPS   Y6, Y5, Y7, Y7
+	VANDPS      splat80000000<>+0(SB), Y4, Y4
+	VORPS       Y4, Y7, Y7
+	CMPQ        AX, $+8
+	JGE         skip10
+	JMP         ·tailb66b9a06<>(SB)
+
+skip10:
+	VMOVUPS Y7, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func atanF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·atanF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y0
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y1
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
+	VMOVUPS     (DX), Y2
+	VMOVUPS     32(DX), Y3
+	VANDPS      Y1, Y2, Y4
+	VANDPS      Y1, Y3, Y5
+	VCMPPD      $+1, Y4, Y0, Y6
+	VCMPPD      $+1, Y5, Y0, Y7
+	VBLENDVPS   Y6, Y0, Y4, Y8
+	VBLENDVPS   Y7, Y0, Y5, Y9
+	VBLENDVPS   Y6, Y4, Y0, Y4
+	VBLENDVPS   Y7, Y5, Y0, Y5
+	VDIVPD      Y4, Y8, Y8
+	VDIVPD      Y5, Y9, Y9
+	VMULPD      Y8, Y8, Y4
+	VMULPD      Y9, Y9, Y5
+	VMULPD      Y4, Y8, Y10
+	VMULPD      Y5, Y9, Y11
+	VMOVUPS     splatc03c902d5ad60e85<>+0(SB), Y12
+	VMOVUPS     splatc03c902d5ad60e85<>+0(SB), Y13
+	VFMADD231PD splatbfecdfca1653bb56<>+0(SB), Y4, Y12
+	VFMADD231PD splatbfecdfca1653bb56<>+0(SB), Y5, Y13
+	VFMADD213PD splatc06cc0eda1b81f7d<>+0(SB), Y4, Y12
+	VFMADD213PD splatc06cc0eda1b81f7d<>+0(SB), Y5, Y13
+	VFMADD213PD splatc0860c6bdde5674e<>+0(SB), Y4, Y12
+	VFMADD213PD splatc0860c6bdde5674e<>+0(SB), Y5, Y13
+	VFMADD213PD splatc08c1eefc6093dbd<>+0(SB), Y4, Y12
+	VFMADD213PD splatc08c1eefc6093dbd<>+0(SB), Y5, Y13
+	VFMADD213PD splatc0791be30c89236e<>+0(SB), Y4, Y12
+	VFMADD213PD splatc0791be30c89236e<>+0(SB), Y5, Y13
+	VADDPD      splat4043f085291873dc<>+0(SB), Y4, Y14
+	VADDPD      splat4043f085291873dc<>+0(SB), Y5, Y15
+	VFMADD213PD splat407a653075831f55<>+0(SB), Y4, Y14
+	VFMADD213PD splat407a653075831f55<>+0(SB), Y5, Y15
+	VFMADD213PD splat409c64d3acf76e98<>+0(SB), Y4, Y14
+	VFMADD213PD splat409c64d3acf76e98<>+0(SB), Y5, Y15
+	VFMADD213PD splat40ac8b8c89756eb0<>+0(SB), Y4, Y14
+	VFMADD213PD splat40ac8b8c89756eb0<>+0(SB), Y5, Y15
+	VFMADD213PD splat40aabd7a1dbf5d93<>+0(SB), Y4, Y14
+	VFMADD213PD splat40aabd7a1dbf5d93<>+0(SB), Y5, Y15
+	VFMADD213PD splat4092d4ea4966dab1<>+0(SB), Y4, Y14
+	VFMADD213PD splat4092d4ea4966dab1<>+0(SB), Y5, Y15
+	VDIVPD      Y14, Y12, Y12
+	VDIVPD      Y15, Y13, Y13
+	VFMADD231PD Y12, Y10, Y8
+	VFMADD231PD Y13, Y11, Y9
+	VMOVUPS     splat3ff921fb54442d18<>+0(SB), Y4
+	VMOVUPS     splat3ff921fb54442d18<>+0(SB), Y5
+	VSUBPD      Y8, Y4, Y4
+	VSUBPD      Y9, Y5, Y5
+	VBLENDVPS   Y6, Y4, Y8, Y8
+	VBLENDVPS   Y7, Y5, Y9, Y9
+	VANDPS      splat8000000000000000<>+0(SB), Y2, Y2
+	VANDPS      splat8000000000000000<>+0(SB), Y3, Y3
+	VORPS       Y2, Y8, Y8
+	VORPS       Y3, Y9, Y9
+	VMOVUPS     Y8, (CX)
+	VMOVUPS     Y9, 32(CX)
+	ADDQ        $+64, CX
+	ADDQ        $+64, DX
+	ADDQ        $-8, AX
+	CMPQ        AX, $+8
+	JGE         loop2
+
+skip1:
+	CMPQ AX, $+0
+	JLE  skip3
+
+loop4:
+	CMPQ    AX, $+4
+	JLT     skip6
+	VMOVUPS (DX), Y2
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
+
+skip7:
+	TESTQ      $+2, AX
+	JEQ        skip8
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip8:
+done5:
+	VANDPS      Y1, Y2, Y3
+	VCMPPD      $+1, Y3, Y0, Y4
+	VBLENDVPS   Y4, Y0, Y3, Y5
+	VBLENDVPS   Y4, Y3, Y0, Y3
+	VDIVPD      Y3, Y5, Y5
+	VMULPD      Y5, Y5, Y3
+	VMULPD      Y3, Y5, Y6
+	VMOVUPS     splatc03c902d5ad60e85<>+0(SB), Y7
+	VFMADD231PD splatbfecdfca1653bb56<>+0(SB), Y3, Y7
+	VFMADD213PD splatc06cc0eda1b81f7d<>+0(SB), Y3, Y7
+	VFMADD213PD splatc0860c6bdde5674e<>+0(SB), Y3, Y7
+	VFMADD213PD splatc08c1eefc6093dbd<>+0(SB), Y3, Y7
+	VFMADD213PD splatc0791be30c89236e<>+0(SB), Y3, Y7
+	VADDPD      splat4043f085291873dc<>+0(SB), Y3, Y8
+	VFMADD213PD splat407a653075831f55<>+0(SB), Y3, Y8
+	VFMADD213PD splat409c64d3acf76e98<>+0(SB), Y3, Y8
+	VFMADD213PD splat40ac8b8c89756eb0<>+0(SB), Y3, Y8
+	VFMADD213PD splat40aabd7a1dbf5d93<>+0(SB), Y3, Y8
+	VFMADD213PD splat4092d4ea4966dab1<>+0(SB), Y3, Y8
+	VDIVPD      Y8, Y7, Y7
+	VFMADD231PD Y7, Y6, Y5
+	VMOVUPS     splat3ff921fb54442d18<>+0(SB), Y3
+	VSUBPD      Y5, Y3, Y3
+	VBLENDVPS   Y4, Y3, Y5, Y5
+	VANDPS      splat8000000000000000<>+0(SB), Y2, Y2
+	VORPS       Y2, Y5, Y5
+	CMPQ        AX, $+4
+	JGE         skip9
+	JMP         ·taild5aedcb9<>(SB)
+
+skip9:
+	VMOVUPS Y5, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func atan2F32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·atan2F32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat7fffffff<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splat3f800000<>+0(SB), Y2
+	VMOVUPS splat3b3f59d2<>+0(SB), Y3
+	VMOVUPS splatbc860e6e<>+0(SB), Y4
+	VMOVUPS splat3d30f8c6<>+0(SB), Y5
+	VMOVUPS splatbd9aa8c5<>+0(SB), Y6
+	VMOVUPS splat3dda6f63<>+0(SB), Y7
+	VMOVUPS splatbe118548<>+0(SB), Y8
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+0
+	JLE     skip1
+
+loop2:
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Y9
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X9, X9
+	VPINSRD $+0, (SI), X9, X9
+
+skip5:
+	TESTQ   $+2, AX
+	JEQ     skip6
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (SI), X9, X9
+
+skip6:
+	TESTQ      $+4, AX
+	JEQ        skip7
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X10
+	VPERM2F128 $+2, Y10, Y9, Y9
+
+skip7:
+done3:
+	CMPQ    AX, $+8
+	JLT     skip9
+	VMOVUPS (BX), Y10
+	JMP     done8
+
+skip9:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (SI), X10, X10
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (SI), X10, X10
+
+skip11:
+	TESTQ      $+4, AX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X11
+	VPERM2F128 $+2, Y11, Y10, Y10
+
+skip12:
+done8:
+	VANDPS      Y0, Y10, Y11
+	VANDPS      Y0, Y9, Y12
+	VCMPPS      $+1, Y12, Y11, Y13
+	VBLENDVPS   Y13, Y11, Y12, Y14
+	VBLENDVPS   Y13, Y12, Y11, Y15
+	VDIVPS      Y15, Y14, Y14
+	VCMPPS      $+0, Y12, Y11, Y11
+	VCMPPS      $+0, Y1, Y12, Y15
+	VBLENDVPS   Y15, Y12, Y2, Y12
+	VBLENDVPS   Y11, Y12, Y14, Y14
+	VMULPS      Y14, Y14, Y11
+	VMULPS      Y11, Y14, Y12
+	VMOVUPS     Y4, Y15
+	VFMADD231PS Y3, Y11, Y15
+	VFMADD213PS Y5, Y11, Y15
+	VFMADD213PS Y6, Y11, Y15
+	VFMADD213PS Y7, Y11, Y15
+	VFMADD213PS Y8, Y11, Y15
+	VFMADD213PS splat3e4cbc75<>+0(SB), Y11, Y15
+	VFMADD213PS splatbeaaaa6e<>+0(SB), Y11, Y15
+	VFMADD231PS Y15, Y12, Y14
+	VMOVUPS     splat3fc90fdb<>+0(SB), Y11
+	VSUBPS      Y14, Y11, Y11
+	VBLENDVPS   Y13, Y11, Y14, Y14
+	VPCMPGTD    Y10, Y1, Y10
+	VMOVUPS     splat40490fdb<>+0(SB), Y11
+	VSUBPS      Y14, Y11, Y11
+	VBLENDVPS   Y10, Y11, Y14, Y14
+	VANDPS      splat80000000<>+0(SB), Y9, Y9
+	VORPS       Y9, Y14, Y14
+	CMPQ        AX, $+8
+	JGE         skip13
+	JMP         ·tail5209ce05<>(SB)
+
+skip13:
+	VMOVUPS Y14, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func atan2F64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·atan2F64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y2
+	VMOVUPS splatbfecdfca1653bb56<>+0(SB), Y3
+	VMOVUPS splatc03c902d5ad60e85<>+0(SB), Y4
+	VMOVUPS splatc06cc0eda1b81f7d<>+0(SB), Y5
+	VMOVUPS splatc0860c6bdde5674e<>+0(SB), Y6
+	VMOVUPS splatc08c1eefc6093dbd<>+0(SB), Y7
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+0
+	JLE     skip1
+
+loop2:
+	CMPQ    AX, $+4
+	JLT     skip4
+	VMOVUPS (DX), Y8
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (SI), X8, X8
+
+skip5:
+	TESTQ      $+2, AX
+	JEQ        skip6
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip6:
+done3:
+	CMPQ    AX, $+4
+	JLT     skip8
+	VMOVUPS (BX), Y9
+	JMP     done7
+
+skip8:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (SI), X9, X9
+
+skip9:
+	TESTQ      $+2, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X10
+	VPERM2F128 $+2, Y10, Y9, Y9
+
+skip10:
+done7:
+	VANDPS      Y0, Y9, Y10
+	VANDPS      Y0, Y8, Y11
+	VCMPPD      $+1, Y11, Y10, Y12
+	VBLENDVPS   Y12, Y10, Y11, Y13
+	VBLENDVPS   Y12, Y11, Y10, Y14
+	VDIVPD      Y14, Y13, Y13
+	VCMPPD      $+0, Y11, Y10, Y10
+	VCMPPD      $+0, Y1, Y11, Y14
+	VBLENDVPS   Y14, Y11, Y2, Y11
+	VBLENDVPS   Y10, Y11, Y13, Y13
+	VMULPD      Y13, Y13, Y10
+	VMULPD      Y10, Y13, Y11
+	VMOVUPS     Y4, Y14
+	VFMADD231PD Y3, Y10, Y14
+	VFMADD213PD Y5, Y10, Y14
+	VFMADD213PD Y6, Y10, Y14
+	VFMADD213PD Y7, Y10, Y14
+	VFMADD213PD splatc0791be30c89236e<>+0(SB), Y10, Y14
+	VADDPD      splat4043f085291873dc<>+0(SB), Y10, Y15
+	VFMADD213PD splat407a653075831f55<>+0(SB), Y10, Y15
+	VFMADD213PD splat409c64d3acf76e98<>+0(SB), Y10, Y15
+	VFMADD213PD splat40ac8b8c89756eb0<>+0(SB), Y10, Y15
+	VFMADD213PD splat40aabd7a1dbf5d93<>+0(SB), Y10, Y15
+	VFMADD213PD splat4092d4ea4966dab1<>+0(SB), Y10, Y15
+	VDIVPD      Y15, Y14, Y14
+	VFMADD231PD Y14, Y11, Y13
+	VMOVUPS     splat3ff921fb54442d18<>+0(SB), Y10
+	VSUBPD      Y13, Y10, Y10
+	VBLENDVPS   Y12, Y10, Y13, Y13
+	VPCMPGTQ    Y9, Y1, Y9
+	VMOVUPS     splat400921fb54442d18<>+0(SB), Y10
+	VSUBPD      Y13, Y10, Y10
+	VBLENDVPS   Y9, Y10, Y13, Y13
+	VANDPS      splat8000000000000000<>+0(SB), Y8, Y8
+	VORPS       Y8, Y13, Y13
+	CMPQ        AX, $+4
+	JGE         skip11
+	JMP         ·taile5e69ea3<>(SB)
+
+skip11:
+	VMOVUPS Y13, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 // func sinF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·sinF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat4b400000<>+0(SB), Y0
@@ -2873,6 +5549,10 @@ skip1:
 TEXT ·sinF64AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat4338000000000000<>+0(SB), Y0
 	VMOVUPS splat7fffffffffffffff<>+0(SB), Y1
+	VMOVUPS splat3fd45f306dc9c883<>+0(SB), Y2
+	VMOVUPS splat400921fb54442d18<>+0(SB), Y3
+	VMOVUPS splat3ca1a62633145c07<>+0(SB), Y4
+	VMOVUPS splatb92f1976b7ed8fbc<>+0(SB), Y5
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -2882,70 +5562,62 @@ TEXT ·sinF64AVX2(SB), NOSPLIT, $0-41
 loop2:
 	PREFETCHT0   1024(CX)
 	PREFETCHT0   1024(DX)
-	VMOVUPS      (DX), Y2
-	VMOVUPS      32(DX), Y3
-	VANDPS       Y1, Y2, Y4
-	VANDPS       Y1, Y3, Y5
-	VMOVUPS      Y0, Y6
-	VFMADD231PD  splat3fd45f306dc9c883<>+0(SB), Y4, Y6
-	VMOVUPS      Y0, Y7
-	VFMADD231PD  splat3fd45f306dc9c883<>+0(SB), Y5, Y7
-	VSUBPD       Y0, Y6, Y8
-	VSUBPD       Y0, Y7, Y9
-	VMOVUPS      Y4, Y10
-	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y8, Y10
-	VMOVUPS      Y5, Y11
-	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y9, Y11
-	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y8, Y10
-	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y9, Y11
-	VFNMADD231PD splatb92f1976b7ed8fbc<>+0(SB), Y8, Y10
-	VFNMADD231PD splatb92f1976b7ed8fbc<>+0(SB), Y9, Y11
-	VPSLLQ       $+63, Y6, Y6
-	VPSLLQ       $+63, Y7, Y7
-	VXORPS       Y6, Y10, Y10
-	VXORPS       Y7, Y11, Y11
-	VMOVUPS      splat41d0000000000000<>+0(SB), Y6
-	VMOVUPS      splat41d0000000000000<>+0(SB), Y7
-	VCMPPD       $+1, Y4, Y6, Y6
-	VCMPPD       $+1, Y5, Y7, Y7
-	VMULPD       Y10, Y10, Y8
-	VMULPD       Y11, Y11, Y9
-	VMULPD       Y8, Y10, Y12
-	VMULPD       Y9, Y11, Y13
+	VMOVUPS      (DX), Y6
+	VMOVUPS      32(DX), Y7
+	VANDPS       Y1, Y6, Y8
+	VANDPS       Y1, Y7, Y9
+	VMOVUPS      Y0, Y10
+	VFMADD231PD  Y2, Y8, Y10
+	VMOVUPS      Y0, Y11
+	VFMADD231PD  Y2, Y9, Y11
+	VSUBPD       Y0, Y10, Y12
+	VSUBPD       Y0, Y11, Y13
+	VFNMADD231PD Y3, Y12, Y8
+	VFNMADD231PD Y3, Y13, Y9
+	VFNMADD231PD Y4, Y12, Y8
+	VFNMADD231PD Y4, Y13, Y9
+	VFNMADD231PD Y5, Y12, Y8
+	VFNMADD231PD Y5, Y13, Y9
+	VPSLLQ       $+63, Y10, Y10
+	VPSLLQ       $+63, Y11, Y11
+	VXORPS       Y10, Y8, Y8
+	VXORPS       Y11, Y9, Y9
+	VMULPD       Y8, Y8, Y10
+	VMULPD       Y9, Y9, Y11
+	VMULPD       Y10, Y8, Y12
+	VMULPD       Y11, Y9, Y13
 	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y14
 	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y15
-	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y8, Y14
-	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y8, Y14
-	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y9, Y15
-	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y8, Y14
-	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y8, Y14
-	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y9, Y15
-	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y8, Y14
-	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y8, Y14
-	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y9, Y15
-	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y8, Y14
-	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y9, Y15
-	VFMADD231PD  Y14, Y12, Y10
-	VFMADD231PD  Y15, Y13, Y11
-	VMOVUPS      splatbff0000000000000<>+0(SB), Y8
-	VMOVUPS      splatbff0000000000000<>+0(SB), Y9
-	VMAXPD       Y10, Y8, Y8
-	VMAXPD       Y11, Y9, Y9
-	VMOVUPS      splat3ff0000000000000<>+0(SB), Y10
-	VMOVUPS      splat3ff0000000000000<>+0(SB), Y11
-	VMINPD       Y8, Y10, Y10
-	VMINPD       Y9, Y11, Y11
-	VBLENDVPS    Y6, Y4, Y10, Y10
-	VBLENDVPS    Y7, Y5, Y11, Y11
-	VANDPS       splat8000000000000000<>+0(SB), Y2, Y2
-	VANDPS       splat8000000000000000<>+0(SB), Y3, Y3
-	VXORPS       Y2, Y10, Y10
-	VXORPS       Y3, Y11, Y11
-	VMOVUPS      Y10, (CX)
-	VMOVUPS      Y11, 32(CX)
+	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y10, Y14
+	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y11, Y15
+	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y10, Y14
+	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y11, Y15
+	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y10, Y14
+	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y11, Y15
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y10, Y14
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y11, Y15
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y15, Y13, Y9
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y10
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y11
+	VMAXPD       Y8, Y10, Y10
+	VMAXPD       Y9, Y11, Y11
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y8
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y9
+	VMINPD       Y10, Y8, Y8
+	VMINPD       Y11, Y9, Y9
+	VANDPS       splat8000000000000000<>+0(SB), Y6, Y6
+	VANDPS       splat8000000000000000<>+0(SB), Y7, Y7
+	VXORPS       Y6, Y8, Y8
+	VXORPS       Y7, Y9, Y9
+	VMOVUPS      Y8, (CX)
+	VMOVUPS      Y9, 32(CX)
 	ADDQ         $+64, CX
 	ADDQ         $+64, DX
 	ADDQ         $-8, AX
@@ -2959,65 +5631,61 @@ skip1:
 loop4:
 	CMPQ    AX, $+4
 	JLT     skip6
-	VMOVUPS (DX), Y2
+	VMOVUPS (DX), Y6
 	JMP     done5
 
 skip6:
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
-	VXORPS  X2, X2, X2
+	VXORPS  X6, X6, X6
 	TESTQ   $+1, AX
 	JEQ     skip7
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (BX), X2, X2
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
 
 skip7:
 	TESTQ      $+2, AX
 	JEQ        skip8
 	ADDQ       $-16, BX
-	VMOVUPS    (BX), X3
-	VPERM2F128 $+2, Y3, Y2, Y2
+	VMOVUPS    (BX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
 
 skip8:
 done5:
-	VANDPS       Y1, Y2, Y3
-	VMOVUPS      Y0, Y4
-	VFMADD231PD  splat3fd45f306dc9c883<>+0(SB), Y3, Y4
-	VSUBPD       Y0, Y4, Y5
-	VMOVUPS      Y3, Y6
-	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y5, Y6
-	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y5, Y6
-	VFNMADD231PD splatb92f1976b7ed8fbc<>+0(SB), Y5, Y6
-	VPSLLQ       $+63, Y4, Y4
-	VXORPS       Y4, Y6, Y6
-	VMOVUPS      splat41d0000000000000<>+0(SB), Y4
-	VCMPPD       $+1, Y3, Y4, Y4
-	VMULPD       Y6, Y6, Y5
-	VMULPD       Y5, Y6, Y7
-	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y8
-	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y5, Y8
-	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y5, Y8
-	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y5, Y8
-	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y5, Y8
-	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y5, Y8
-	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y5, Y8
-	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y5, Y8
-	VFMADD231PD  Y8, Y7, Y6
-	VMOVUPS      splatbff0000000000000<>+0(SB), Y5
-	VMAXPD       Y6, Y5, Y5
-	VMOVUPS      splat3ff0000000000000<>+0(SB), Y6
-	VMINPD       Y5, Y6, Y6
-	VBLENDVPS    Y4, Y3, Y6, Y6
-	VANDPS       splat8000000000000000<>+0(SB), Y2, Y2
-	VXORPS       Y2, Y6, Y6
+	VANDPS       Y1, Y6, Y7
+	VMOVUPS      Y0, Y8
+	VFMADD231PD  Y2, Y7, Y8
+	VSUBPD       Y0, Y8, Y9
+	VFNMADD231PD Y3, Y9, Y7
+	VFNMADD231PD Y4, Y9, Y7
+	VFNMADD231PD Y5, Y9, Y7
+	VPSLLQ       $+63, Y8, Y8
+	VXORPS       Y8, Y7, Y7
+	VMULPD       Y7, Y7, Y8
+	VMULPD       Y8, Y7, Y9
+	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y10
+	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y8, Y10
+	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y8, Y10
+	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y8, Y10
+	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y8, Y10
+	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y8, Y10
+	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y8, Y10
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y8, Y10
+	VFMADD231PD  Y10, Y9, Y7
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y8
+	VMAXPD       Y7, Y8, Y8
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y7
+	VMINPD       Y8, Y7, Y7
+	VANDPS       splat8000000000000000<>+0(SB), Y6, Y6
+	VXORPS       Y6, Y7, Y7
 	CMPQ         AX, $+4
 	JGE          skip9
-	JMP          ·tail9101698e<>(SB)
+	JMP          ·tailf3003a31<>(SB)
 
 skip9:
-	VMOVUPS Y6, (CX)
+	VMOVUPS Y7, (CX)
 	ADDQ    $+32, CX
 	ADDQ    $+32, DX
 	ADDQ    $-4, AX
@@ -3646,6 +6314,10 @@ TEXT ·cosF64AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat7fffffffffffffff<>+0(SB), Y1
 	VMOVUPS splat3ff921fb54442d18<>+0(SB), Y2
 	VMOVUPS splat3fd45f306dc9c883<>+0(SB), Y3
+	VMOVUPS splat3fe0000000000000<>+0(SB), Y4
+	VMOVUPS splat400921fb54442d18<>+0(SB), Y5
+	VMOVUPS splat3ca1a62633145c07<>+0(SB), Y6
+	VMOVUPS splatb92f1976b7ed8fbc<>+0(SB), Y7
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -3655,68 +6327,60 @@ TEXT ·cosF64AVX2(SB), NOSPLIT, $0-41
 loop2:
 	PREFETCHT0   1024(CX)
 	PREFETCHT0   1024(DX)
-	VMOVUPS      (DX), Y4
-	VMOVUPS      32(DX), Y5
-	VANDPS       Y1, Y4, Y4
-	VANDPS       Y1, Y5, Y5
-	VADDPD       Y2, Y4, Y6
-	VADDPD       Y2, Y5, Y7
-	VFMADD213PD  Y0, Y3, Y6
-	VFMADD213PD  Y0, Y3, Y7
-	VSUBPD       Y0, Y6, Y8
-	VSUBPD       Y0, Y7, Y9
-	VSUBPD       splat3fe0000000000000<>+0(SB), Y8, Y8
-	VSUBPD       splat3fe0000000000000<>+0(SB), Y9, Y9
-	VMOVUPS      Y4, Y10
-	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y8, Y10
-	VMOVUPS      Y5, Y11
-	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y9, Y11
-	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y8, Y10
-	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y9, Y11
-	VFNMADD231PD splatb92f1976b7ed8fbc<>+0(SB), Y8, Y10
-	VFNMADD231PD splatb92f1976b7ed8fbc<>+0(SB), Y9, Y11
-	VPSLLQ       $+63, Y6, Y6
-	VPSLLQ       $+63, Y7, Y7
-	VXORPS       Y6, Y10, Y10
-	VXORPS       Y7, Y11, Y11
-	VMOVUPS      splat41d0000000000000<>+0(SB), Y6
-	VMOVUPS      splat41d0000000000000<>+0(SB), Y7
-	VCMPPD       $+1, Y4, Y6, Y6
-	VCMPPD       $+1, Y5, Y7, Y7
-	VMULPD       Y10, Y10, Y8
-	VMULPD       Y11, Y11, Y9
-	VMULPD       Y8, Y10, Y12
-	VMULPD       Y9, Y11, Y13
+	VMOVUPS      (DX), Y8
+	VMOVUPS      32(DX), Y9
+	VANDPS       Y1, Y8, Y8
+	VANDPS       Y1, Y9, Y9
+	VADDPD       Y2, Y8, Y10
+	VADDPD       Y2, Y9, Y11
+	VFMADD213PD  Y0, Y3, Y10
+	VFMADD213PD  Y0, Y3, Y11
+	VSUBPD       Y0, Y10, Y12
+	VSUBPD       Y0, Y11, Y13
+	VSUBPD       Y4, Y12, Y12
+	VSUBPD       Y4, Y13, Y13
+	VFNMADD231PD Y5, Y12, Y8
+	VFNMADD231PD Y5, Y13, Y9
+	VFNMADD231PD Y6, Y12, Y8
+	VFNMADD231PD Y6, Y13, Y9
+	VFNMADD231PD Y7, Y12, Y8
+	VFNMADD231PD Y7, Y13, Y9
+	VPSLLQ       $+63, Y10, Y10
+	VPSLLQ       $+63, Y11, Y11
+	VXORPS       Y10, Y8, Y8
+	VXORPS       Y11, Y9, Y9
+	VMULPD       Y8, Y8, Y10
+	VMULPD       Y9, Y9, Y11
+	VMULPD       Y10, Y8, Y12
+	VMULPD       Y11, Y9, Y13
 	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y14
 	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y15
-	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y8, Y14
-	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y8, Y14
-	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y9, Y15
-	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y8, Y14
-	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y8, Y14
-	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y9, Y15
-	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y8, Y14
-	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y8, Y14
-	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y9, Y15
-	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y8, Y14
-	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y9, Y15
-	VFMADD231PD  Y14, Y12, Y10
-	VFMADD231PD  Y15, Y13, Y11
-	VMOVUPS      splatbff0000000000000<>+0(SB), Y8
-	VMOVUPS      splatbff0000000000000<>+0(SB), Y9
-	VMAXPD       Y10, Y8, Y8
-	VMAXPD       Y11, Y9, Y9
-	VMOVUPS      splat3ff0000000000000<>+0(SB), Y10
-	VMOVUPS      splat3ff0000000000000<>+0(SB), Y11
-	VMINPD       Y8, Y10, Y10
-	VMINPD       Y9, Y11, Y11
-	VBLENDVPS    Y6, Y4, Y10, Y10
-	VBLENDVPS    Y7, Y5, Y11, Y11
-	VMOVUPS      Y10, (CX)
-	VMOVUPS      Y11, 32(CX)
+	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y10, Y14
+	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y11, Y15
+	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y10, Y14
+	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y11, Y15
+	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y10, Y14
+	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y11, Y15
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y10, Y14
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y11, Y15
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y15, Y13, Y9
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y10
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y11
+	VMAXPD       Y8, Y10, Y10
+	VMAXPD       Y9, Y11, Y11
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y8
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y9
+	VMINPD       Y10, Y8, Y8
+	VMINPD       Y11, Y9, Y9
+	VMOVUPS      Y8, (CX)
+	VMOVUPS      Y9, 32(CX)
 	ADDQ         $+64, CX
 	ADDQ         $+64, DX
 	ADDQ         $-8, AX
@@ -3730,64 +6394,60 @@ skip1:
 loop4:
 	CMPQ    AX, $+4
 	JLT     skip6
-	VMOVUPS (DX), Y4
+	VMOVUPS (DX), Y8
 	JMP     done5
 
 skip6:
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
-	VXORPS  X4, X4, X4
+	VXORPS  X8, X8, X8
 	TESTQ   $+1, AX
 	JEQ     skip7
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (BX), X4, X4
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
 
 skip7:
 	TESTQ      $+2, AX
 	JEQ        skip8
 	ADDQ       $-16, BX
-	VMOVUPS    (BX), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
+	VMOVUPS    (BX), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
 
 skip8:
 done5:
-	VANDPS       Y1, Y4, Y4
-	VADDPD       Y2, Y4, Y5
-	VFMADD213PD  Y0, Y3, Y5
-	VSUBPD       Y0, Y5, Y6
-	VSUBPD       splat3fe0000000000000<>+0(SB), Y6, Y6
-	VMOVUPS      Y4, Y7
-	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y6, Y7
-	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y6, Y7
-	VFNMADD231PD splatb92f1976b7ed8fbc<>+0(SB), Y6, Y7
-	VPSLLQ       $+63, Y5, Y5
-	VXORPS       Y5, Y7, Y7
-	VMOVUPS      splat41d0000000000000<>+0(SB), Y5
-	VCMPPD       $+1, Y4, Y5, Y5
-	VMULPD       Y7, Y7, Y6
-	VMULPD       Y6, Y7, Y8
-	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y9
-	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y6, Y9
-	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y6, Y9
-	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y6, Y9
-	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y6, Y9
-	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y6, Y9
-	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y6, Y9
-	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y6, Y9
-	VFMADD231PD  Y9, Y8, Y7
-	VMOVUPS      splatbff0000000000000<>+0(SB), Y6
-	VMAXPD       Y7, Y6, Y6
-	VMOVUPS      splat3ff0000000000000<>+0(SB), Y7
-	VMINPD       Y6, Y7, Y7
-	VBLENDVPS    Y5, Y4, Y7, Y7
+	VANDPS       Y1, Y8, Y8
+	VADDPD       Y2, Y8, Y9
+	VFMADD213PD  Y0, Y3, Y9
+	VSUBPD       Y0, Y9, Y10
+	VSUBPD       Y4, Y10, Y10
+	VFNMADD231PD Y5, Y10, Y8
+	VFNMADD231PD Y6, Y10, Y8
+	VFNMADD231PD Y7, Y10, Y8
+	VPSLLQ       $+63, Y9, Y9
+	VXORPS       Y9, Y8, Y8
+	VMULPD       Y8, Y8, Y9
+	VMULPD       Y9, Y8, Y10
+	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y11
+	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y9, Y11
+	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y9, Y11
+	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y9, Y11
+	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y9, Y11
+	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y9, Y11
+	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y9, Y11
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y9, Y11
+	VFMADD231PD  Y11, Y10, Y8
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y9
+	VMAXPD       Y8, Y9, Y9
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y8
+	VMINPD       Y9, Y8, Y8
 	CMPQ         AX, $+4
 	JGE          skip9
-	JMP          ·taildc322598<>(SB)
+	JMP          ·tail49df8f30<>(SB)
 
 skip9:
-	VMOVUPS Y7, (CX)
+	VMOVUPS Y8, (CX)
 	ADDQ    $+32, CX
 	ADDQ    $+32, DX
 	ADDQ    $-4, AX
@@ -8317,6 +10977,58 @@ skip3:
 	VZEROUPPER
 	RET
 
+// func tail0056f119<>()
+TEXT ·tail0056f119<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y5, Y3
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X3, (SI)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X3, (SI)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, SI
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X3, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail00bbbd55<>()
+TEXT ·tail00bbbd55<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y10, Y6
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X6, (BX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X6, (BX)
+	VPSRLDQ $+8, X6, X6
+	ADDQ    $+8, BX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X6, (BX)
+
+skip3:
+	VZEROUPPER
+	RET
+
 // func tail0676a554<>()
 TEXT ·tail0676a554<>(SB), NOSPLIT, $0
 	MOVQ    CX, BX
@@ -8459,6 +11171,51 @@ skip2:
 	VZEROUPPER
 	RET
 
+// func tail5209ce05<>()
+TEXT ·tail5209ce05<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y14, Y9
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X9, (SI)
+	VEXTRACTF128 $+1, Y9, X9
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X9, (SI)
+	VPSRLDQ $+8, X9, X9
+	ADDQ    $+8, SI
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X9, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail5cf1b6d7<>()
+TEXT ·tail5cf1b6d7<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y3, Y2
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X2, (BX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X2, (BX)
+
+skip2:
+	VZEROUPPER
+	RET
+
 // func tail5e254e0b<>()
 TEXT ·tail5e254e0b<>(SB), NOSPLIT, $0
 	MOVQ    CX, BX
@@ -8480,6 +11237,32 @@ skip2:
 	TESTQ   $+1, AX
 	JEQ     skip3
 	VPEXTRW $+0, X6, (BX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail5fc0a381<>()
+TEXT ·tail5fc0a381<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y6, Y2
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X2, (BX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X2, (BX)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, BX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X2, (BX)
 
 skip3:
 	VZEROUPPER
@@ -8620,6 +11403,32 @@ skip3:
 	VZEROUPPER
 	RET
 
+// func taila966d37b<>()
+TEXT ·taila966d37b<>(SB), NOSPLIT, $0
+	MOVQ    CX, SI
+	VMOVAPS X6, X4
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSS  X4, (SI)
+	VPSRLDQ $+4, X4, X4
+	ADDQ    $+4, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VPEXTRW $+0, X4, (SI)
+	VPSRLDQ $+2, X4, X4
+	ADDQ    $+2, SI
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRB $+0, X4, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
 // func tailaac08de3<>()
 TEXT ·tailaac08de3<>(SB), NOSPLIT, $0
 	MOVQ    CX, BX
@@ -8641,6 +11450,58 @@ skip2:
 	TESTQ   $+1, AX
 	JEQ     skip3
 	VPEXTRW $+0, X9, (BX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailb148389f<>()
+TEXT ·tailb148389f<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y8, Y4
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X4, (BX)
+	VEXTRACTF128 $+1, Y4, X4
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X4, (BX)
+	VPSRLDQ $+8, X4, X4
+	ADDQ    $+8, BX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X4, (BX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailb66b9a06<>()
+TEXT ·tailb66b9a06<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y7, Y4
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X4, (BX)
+	VEXTRACTF128 $+1, Y4, X4
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X4, (BX)
+	VPSRLDQ $+8, X4, X4
+	ADDQ    $+8, BX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X4, (BX)
 
 skip3:
 	VZEROUPPER
@@ -8736,6 +11597,32 @@ skip2:
 	VZEROUPPER
 	RET
 
+// func taild2373b19<>()
+TEXT ·taild2373b19<>(SB), NOSPLIT, $0
+	MOVQ    CX, SI
+	VMOVAPS X6, X4
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X4, (SI)
+	VPSRLDQ $+8, X4, X4
+	ADDQ    $+8, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X4, (SI)
+	VPSRLDQ $+4, X4, X4
+	ADDQ    $+4, SI
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X4, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
 // func taild4cbbf06<>()
 TEXT ·taild4cbbf06<>(SB), NOSPLIT, $0
 	MOVQ    CX, BX
@@ -8762,6 +11649,25 @@ skip3:
 	VZEROUPPER
 	RET
 
+// func taild5aedcb9<>()
+TEXT ·taild5aedcb9<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y5, Y2
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X2, (BX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X2, (BX)
+
+skip2:
+	VZEROUPPER
+	RET
+
 // func taild7ebc1cc<>()
 TEXT ·taild7ebc1cc<>(SB), NOSPLIT, $0
 	MOVQ         CX, BX
@@ -8785,25 +11691,6 @@ skip2:
 	VMOVSS X1, (BX)
 
 skip3:
-	VZEROUPPER
-	RET
-
-// func taildc322598<>()
-TEXT ·taildc322598<>(SB), NOSPLIT, $0
-	MOVQ         CX, BX
-	VMOVAPS      Y7, Y4
-	TESTQ        $+2, AX
-	JEQ          skip1
-	VMOVUPS      X4, (BX)
-	VEXTRACTF128 $+1, Y4, X4
-	ADDQ         $+16, BX
-
-skip1:
-	TESTQ  $+1, AX
-	JEQ    skip2
-	VMOVSD X4, (BX)
-
-skip2:
 	VZEROUPPER
 	RET
 
@@ -8859,6 +11746,44 @@ skip3:
 	VZEROUPPER
 	RET
 
+// func taile5e69ea3<>()
+TEXT ·taile5e69ea3<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y13, Y8
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X8, (SI)
+	VEXTRACTF128 $+1, Y8, X8
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X8, (SI)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tailf3003a31<>()
+TEXT ·tailf3003a31<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y7, Y6
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X6, (BX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X6, (BX)
+
+skip2:
+	VZEROUPPER
+	RET
+
 // func tailf38bc532<>()
 TEXT ·tailf38bc532<>(SB), NOSPLIT, $0
 	MOVQ         CX, SI
@@ -8909,6 +11834,12 @@ DATA splat00000000<>+8(SB)/8, $0x0000000000000000
 DATA splat00000000<>+16(SB)/8, $0x0000000000000000
 DATA splat00000000<>+24(SB)/8, $0x0000000000000000
 GLOBL splat00000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat0000000000000001<>+0(SB)/8, $0x0000000000000001
+DATA splat0000000000000001<>+8(SB)/8, $0x0000000000000001
+DATA splat0000000000000001<>+16(SB)/8, $0x0000000000000001
+DATA splat0000000000000001<>+24(SB)/8, $0x0000000000000001
+GLOBL splat0000000000000001<>(SB), RODATA|NOPTR, $32
 
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 DATA splat00000001<>+8(SB)/8, $0x0000000100000001
@@ -9198,6 +12129,18 @@ DATA splat3a7f47d4d3000000<>+16(SB)/8, $0x3a7f47d4d3000000
 DATA splat3a7f47d4d3000000<>+24(SB)/8, $0x3a7f47d4d3000000
 GLOBL splat3a7f47d4d3000000<>(SB), RODATA|NOPTR, $32
 
+DATA splat3ab5f5d5<>+0(SB)/8, $0x3ab5f5d53ab5f5d5
+DATA splat3ab5f5d5<>+8(SB)/8, $0x3ab5f5d53ab5f5d5
+DATA splat3ab5f5d5<>+16(SB)/8, $0x3ab5f5d53ab5f5d5
+DATA splat3ab5f5d5<>+24(SB)/8, $0x3ab5f5d53ab5f5d5
+GLOBL splat3ab5f5d5<>(SB), RODATA|NOPTR, $32
+
+DATA splat3b21830d<>+0(SB)/8, $0x3b21830d3b21830d
+DATA splat3b21830d<>+8(SB)/8, $0x3b21830d3b21830d
+DATA splat3b21830d<>+16(SB)/8, $0x3b21830d3b21830d
+DATA splat3b21830d<>+24(SB)/8, $0x3b21830d3b21830d
+GLOBL splat3b21830d<>(SB), RODATA|NOPTR, $32
+
 DATA splat3b26d5f4<>+0(SB)/8, $0x3b26d5f43b26d5f4
 DATA splat3b26d5f4<>+8(SB)/8, $0x3b26d5f43b26d5f4
 DATA splat3b26d5f4<>+16(SB)/8, $0x3b26d5f43b26d5f4
@@ -9210,6 +12153,12 @@ DATA splat3b2b9db9<>+16(SB)/8, $0x3b2b9db93b2b9db9
 DATA splat3b2b9db9<>+24(SB)/8, $0x3b2b9db93b2b9db9
 GLOBL splat3b2b9db9<>(SB), RODATA|NOPTR, $32
 
+DATA splat3b3f59d2<>+0(SB)/8, $0x3b3f59d23b3f59d2
+DATA splat3b3f59d2<>+8(SB)/8, $0x3b3f59d23b3f59d2
+DATA splat3b3f59d2<>+16(SB)/8, $0x3b3f59d23b3f59d2
+DATA splat3b3f59d2<>+24(SB)/8, $0x3b3f59d23b3f59d2
+GLOBL splat3b3f59d2<>(SB), RODATA|NOPTR, $32
+
 DATA splat3c07d3cd<>+0(SB)/8, $0x3c07d3cd3c07d3cd
 DATA splat3c07d3cd<>+8(SB)/8, $0x3c07d3cd3c07d3cd
 DATA splat3c07d3cd<>+16(SB)/8, $0x3c07d3cd3c07d3cd
@@ -9221,6 +12170,18 @@ DATA splat3c088754<>+8(SB)/8, $0x3c0887543c088754
 DATA splat3c088754<>+16(SB)/8, $0x3c0887543c088754
 DATA splat3c088754<>+24(SB)/8, $0x3c0887543c088754
 GLOBL splat3c088754<>(SB), RODATA|NOPTR, $32
+
+DATA splat3c0913d1<>+0(SB)/8, $0x3c0913d13c0913d1
+DATA splat3c0913d1<>+8(SB)/8, $0x3c0913d13c0913d1
+DATA splat3c0913d1<>+16(SB)/8, $0x3c0913d13c0913d1
+DATA splat3c0913d1<>+24(SB)/8, $0x3c0913d13c0913d1
+GLOBL splat3c0913d1<>(SB), RODATA|NOPTR, $32
+
+DATA splat3c201f44<>+0(SB)/8, $0x3c201f443c201f44
+DATA splat3c201f44<>+8(SB)/8, $0x3c201f443c201f44
+DATA splat3c201f44<>+16(SB)/8, $0x3c201f443c201f44
+DATA splat3c201f44<>+24(SB)/8, $0x3c201f443c201f44
+GLOBL splat3c201f44<>(SB), RODATA|NOPTR, $32
 
 DATA splat3c24fe13a8000000<>+0(SB)/8, $0x3c24fe13a8000000
 DATA splat3c24fe13a8000000<>+8(SB)/8, $0x3c24fe13a8000000
@@ -9246,11 +12207,23 @@ DATA splat3c85555555555555<>+16(SB)/8, $0x3c85555555555555
 DATA splat3c85555555555555<>+24(SB)/8, $0x3c85555555555555
 GLOBL splat3c85555555555555<>(SB), RODATA|NOPTR, $32
 
+DATA splat3c91a62633145c07<>+0(SB)/8, $0x3c91a62633145c07
+DATA splat3c91a62633145c07<>+8(SB)/8, $0x3c91a62633145c07
+DATA splat3c91a62633145c07<>+16(SB)/8, $0x3c91a62633145c07
+DATA splat3c91a62633145c07<>+24(SB)/8, $0x3c91a62633145c07
+GLOBL splat3c91a62633145c07<>(SB), RODATA|NOPTR, $32
+
 DATA splat3ca1a62633145c07<>+0(SB)/8, $0x3ca1a62633145c07
 DATA splat3ca1a62633145c07<>+8(SB)/8, $0x3ca1a62633145c07
 DATA splat3ca1a62633145c07<>+16(SB)/8, $0x3ca1a62633145c07
 DATA splat3ca1a62633145c07<>+24(SB)/8, $0x3ca1a62633145c07
 GLOBL splat3ca1a62633145c07<>(SB), RODATA|NOPTR, $32
+
+DATA splat3ccb7a77<>+0(SB)/8, $0x3ccb7a773ccb7a77
+DATA splat3ccb7a77<>+8(SB)/8, $0x3ccb7a773ccb7a77
+DATA splat3ccb7a77<>+16(SB)/8, $0x3ccb7a773ccb7a77
+DATA splat3ccb7a77<>+24(SB)/8, $0x3ccb7a773ccb7a77
+GLOBL splat3ccb7a77<>(SB), RODATA|NOPTR, $32
 
 DATA splat3cd09c867a806a3e<>+0(SB)/8, $0x3cd09c867a806a3e
 DATA splat3cd09c867a806a3e<>+8(SB)/8, $0x3cd09c867a806a3e
@@ -9270,11 +12243,23 @@ DATA splat3d12c40275efdc21<>+16(SB)/8, $0x3d12c40275efdc21
 DATA splat3d12c40275efdc21<>+24(SB)/8, $0x3d12c40275efdc21
 GLOBL splat3d12c40275efdc21<>(SB), RODATA|NOPTR, $32
 
+DATA splat3d2aab3a<>+0(SB)/8, $0x3d2aab3a3d2aab3a
+DATA splat3d2aab3a<>+8(SB)/8, $0x3d2aab3a3d2aab3a
+DATA splat3d2aab3a<>+16(SB)/8, $0x3d2aab3a3d2aab3a
+DATA splat3d2aab3a<>+24(SB)/8, $0x3d2aab3a3d2aab3a
+GLOBL splat3d2aab3a<>(SB), RODATA|NOPTR, $32
+
 DATA splat3d2b9d5c<>+0(SB)/8, $0x3d2b9d5c3d2b9d5c
 DATA splat3d2b9d5c<>+8(SB)/8, $0x3d2b9d5c3d2b9d5c
 DATA splat3d2b9d5c<>+16(SB)/8, $0x3d2b9d5c3d2b9d5c
 DATA splat3d2b9d5c<>+24(SB)/8, $0x3d2b9d5c3d2b9d5c
 GLOBL splat3d2b9d5c<>(SB), RODATA|NOPTR, $32
+
+DATA splat3d30f8c6<>+0(SB)/8, $0x3d30f8c63d30f8c6
+DATA splat3d30f8c6<>+8(SB)/8, $0x3d30f8c63d30f8c6
+DATA splat3d30f8c6<>+16(SB)/8, $0x3d30f8c63d30f8c6
+DATA splat3d30f8c6<>+24(SB)/8, $0x3d30f8c63d30f8c6
+GLOBL splat3d30f8c6<>(SB), RODATA|NOPTR, $32
 
 DATA splat3d35f5d5<>+0(SB)/8, $0x3d35f5d53d35f5d5
 DATA splat3d35f5d5<>+8(SB)/8, $0x3d35f5d53d35f5d5
@@ -9282,11 +12267,23 @@ DATA splat3d35f5d5<>+16(SB)/8, $0x3d35f5d53d35f5d5
 DATA splat3d35f5d5<>+24(SB)/8, $0x3d35f5d53d35f5d5
 GLOBL splat3d35f5d5<>(SB), RODATA|NOPTR, $32
 
+DATA splat3d5a4deb<>+0(SB)/8, $0x3d5a4deb3d5a4deb
+DATA splat3d5a4deb<>+8(SB)/8, $0x3d5a4deb3d5a4deb
+DATA splat3d5a4deb<>+16(SB)/8, $0x3d5a4deb3d5a4deb
+DATA splat3d5a4deb<>+24(SB)/8, $0x3d5a4deb3d5a4deb
+GLOBL splat3d5a4deb<>(SB), RODATA|NOPTR, $32
+
 DATA splat3d5c72fc<>+0(SB)/8, $0x3d5c72fc3d5c72fc
 DATA splat3d5c72fc<>+8(SB)/8, $0x3d5c72fc3d5c72fc
 DATA splat3d5c72fc<>+16(SB)/8, $0x3d5c72fc3d5c72fc
 DATA splat3d5c72fc<>+24(SB)/8, $0x3d5c72fc3d5c72fc
 GLOBL splat3d5c72fc<>(SB), RODATA|NOPTR, $32
+
+DATA splat3dda6f63<>+0(SB)/8, $0x3dda6f633dda6f63
+DATA splat3dda6f63<>+8(SB)/8, $0x3dda6f633dda6f63
+DATA splat3dda6f63<>+16(SB)/8, $0x3dda6f633dda6f63
+DATA splat3dda6f63<>+24(SB)/8, $0x3dda6f633dda6f63
+GLOBL splat3dda6f63<>(SB), RODATA|NOPTR, $32
 
 DATA splat3de6123cb08262f7<>+0(SB)/8, $0x3de6123cb08262f7
 DATA splat3de6123cb08262f7<>+8(SB)/8, $0x3de6123cb08262f7
@@ -9312,6 +12309,12 @@ DATA splat3dffff27<>+16(SB)/8, $0x3dffff273dffff27
 DATA splat3dffff27<>+24(SB)/8, $0x3dffff273dffff27
 GLOBL splat3dffff27<>(SB), RODATA|NOPTR, $32
 
+DATA splat3e089a79<>+0(SB)/8, $0x3e089a793e089a79
+DATA splat3e089a79<>+8(SB)/8, $0x3e089a793e089a79
+DATA splat3e089a79<>+16(SB)/8, $0x3e089a793e089a79
+DATA splat3e089a79<>+24(SB)/8, $0x3e089a793e089a79
+GLOBL splat3e089a79<>(SB), RODATA|NOPTR, $32
+
 DATA splat3e0913d1<>+0(SB)/8, $0x3e0913d13e0913d1
 DATA splat3e0913d1<>+8(SB)/8, $0x3e0913d13e0913d1
 DATA splat3e0913d1<>+16(SB)/8, $0x3e0913d13e0913d1
@@ -9336,11 +12339,23 @@ DATA splat3e0f6c55<>+16(SB)/8, $0x3e0f6c553e0f6c55
 DATA splat3e0f6c55<>+24(SB)/8, $0x3e0f6c553e0f6c55
 GLOBL splat3e0f6c55<>(SB), RODATA|NOPTR, $32
 
+DATA splat3e2aaa58<>+0(SB)/8, $0x3e2aaa583e2aaa58
+DATA splat3e2aaa58<>+8(SB)/8, $0x3e2aaa583e2aaa58
+DATA splat3e2aaa58<>+16(SB)/8, $0x3e2aaa583e2aaa58
+DATA splat3e2aaa58<>+24(SB)/8, $0x3e2aaa583e2aaa58
+GLOBL splat3e2aaa58<>(SB), RODATA|NOPTR, $32
+
 DATA splat3e2aad37<>+0(SB)/8, $0x3e2aad373e2aad37
 DATA splat3e2aad37<>+8(SB)/8, $0x3e2aad373e2aad37
 DATA splat3e2aad37<>+16(SB)/8, $0x3e2aad373e2aad37
 DATA splat3e2aad37<>+24(SB)/8, $0x3e2aad373e2aad37
 GLOBL splat3e2aad37<>(SB), RODATA|NOPTR, $32
+
+DATA splat3e4cbc75<>+0(SB)/8, $0x3e4cbc753e4cbc75
+DATA splat3e4cbc75<>+8(SB)/8, $0x3e4cbc753e4cbc75
+DATA splat3e4cbc75<>+16(SB)/8, $0x3e4cbc753e4cbc75
+DATA splat3e4cbc75<>+24(SB)/8, $0x3e4cbc753e4cbc75
+GLOBL splat3e4cbc75<>(SB), RODATA|NOPTR, $32
 
 DATA splat3e4ce939<>+0(SB)/8, $0x3e4ce9393e4ce939
 DATA splat3e4ce939<>+8(SB)/8, $0x3e4ce9393e4ce939
@@ -9354,11 +12369,23 @@ DATA splat3e5ad591c9f70ed0<>+16(SB)/8, $0x3e5ad591c9f70ed0
 DATA splat3e5ad591c9f70ed0<>+24(SB)/8, $0x3e5ad591c9f70ed0
 GLOBL splat3e5ad591c9f70ed0<>(SB), RODATA|NOPTR, $32
 
+DATA splat3e5ae7455fa2de5a<>+0(SB)/8, $0x3e5ae7455fa2de5a
+DATA splat3e5ae7455fa2de5a<>+8(SB)/8, $0x3e5ae7455fa2de5a
+DATA splat3e5ae7455fa2de5a<>+16(SB)/8, $0x3e5ae7455fa2de5a
+DATA splat3e5ae7455fa2de5a<>+24(SB)/8, $0x3e5ae7455fa2de5a
+GLOBL splat3e5ae7455fa2de5a<>(SB), RODATA|NOPTR, $32
+
 DATA splat3e7a019972d7a369<>+0(SB)/8, $0x3e7a019972d7a369
 DATA splat3e7a019972d7a369<>+8(SB)/8, $0x3e7a019972d7a369
 DATA splat3e7a019972d7a369<>+16(SB)/8, $0x3e7a019972d7a369
 DATA splat3e7a019972d7a369<>+24(SB)/8, $0x3e7a019972d7a369
 GLOBL splat3e7a019972d7a369<>(SB), RODATA|NOPTR, $32
+
+DATA splat3e928a217a6fa180<>+0(SB)/8, $0x3e928a217a6fa180
+DATA splat3e928a217a6fa180<>+8(SB)/8, $0x3e928a217a6fa180
+DATA splat3e928a217a6fa180<>+16(SB)/8, $0x3e928a217a6fa180
+DATA splat3e928a217a6fa180<>+24(SB)/8, $0x3e928a217a6fa180
+GLOBL splat3e928a217a6fa180<>(SB), RODATA|NOPTR, $32
 
 DATA splat3e928afc3335cdc2<>+0(SB)/8, $0x3e928afc3335cdc2
 DATA splat3e928afc3335cdc2<>+8(SB)/8, $0x3e928afc3335cdc2
@@ -9371,6 +12398,12 @@ DATA splat3ea2f983<>+8(SB)/8, $0x3ea2f9833ea2f983
 DATA splat3ea2f983<>+16(SB)/8, $0x3ea2f9833ea2f983
 DATA splat3ea2f983<>+24(SB)/8, $0x3ea2f9833ea2f983
 GLOBL splat3ea2f983<>(SB), RODATA|NOPTR, $32
+
+DATA splat3eaaaa5e<>+0(SB)/8, $0x3eaaaa5e3eaaaa5e
+DATA splat3eaaaa5e<>+8(SB)/8, $0x3eaaaa5e3eaaaa5e
+DATA splat3eaaaa5e<>+16(SB)/8, $0x3eaaaa5e3eaaaa5e
+DATA splat3eaaaa5e<>+24(SB)/8, $0x3eaaaa5e3eaaaa5e
+GLOBL splat3eaaaa5e<>(SB), RODATA|NOPTR, $32
 
 DATA splat3eaaaa80<>+0(SB)/8, $0x3eaaaa803eaaaa80
 DATA splat3eaaaa80<>+8(SB)/8, $0x3eaaaa803eaaaa80
@@ -9408,6 +12441,12 @@ DATA splat3ec71de3a5286afd<>+16(SB)/8, $0x3ec71de3a5286afd
 DATA splat3ec71de3a5286afd<>+24(SB)/8, $0x3ec71de3a5286afd
 GLOBL splat3ec71de3a5286afd<>(SB), RODATA|NOPTR, $32
 
+DATA splat3ec71de82b594a44<>+0(SB)/8, $0x3ec71de82b594a44
+DATA splat3ec71de82b594a44<>+8(SB)/8, $0x3ec71de82b594a44
+DATA splat3ec71de82b594a44<>+16(SB)/8, $0x3ec71de82b594a44
+DATA splat3ec71de82b594a44<>+24(SB)/8, $0x3ec71de82b594a44
+GLOBL splat3ec71de82b594a44<>(SB), RODATA|NOPTR, $32
+
 DATA splat3ec71df494f126f0<>+0(SB)/8, $0x3ec71df494f126f0
 DATA splat3ec71df494f126f0<>+8(SB)/8, $0x3ec71df494f126f0
 DATA splat3ec71df494f126f0<>+16(SB)/8, $0x3ec71df494f126f0
@@ -9432,6 +12471,12 @@ DATA splat3efa019972d79147<>+16(SB)/8, $0x3efa019972d79147
 DATA splat3efa019972d79147<>+24(SB)/8, $0x3efa019972d79147
 GLOBL splat3efa019972d79147<>(SB), RODATA|NOPTR, $32
 
+DATA splat3efa019a7330da9c<>+0(SB)/8, $0x3efa019a7330da9c
+DATA splat3efa019a7330da9c<>+8(SB)/8, $0x3efa019a7330da9c
+DATA splat3efa019a7330da9c<>+16(SB)/8, $0x3efa019a7330da9c
+DATA splat3efa019a7330da9c<>+24(SB)/8, $0x3efa019a7330da9c
+GLOBL splat3efa019a7330da9c<>(SB), RODATA|NOPTR, $32
+
 DATA splat3efae7455fa2de5a<>+0(SB)/8, $0x3efae7455fa2de5a
 DATA splat3efae7455fa2de5a<>+8(SB)/8, $0x3efae7455fa2de5a
 DATA splat3efae7455fa2de5a<>+16(SB)/8, $0x3efae7455fa2de5a
@@ -9444,17 +12489,35 @@ DATA splat3efffee2<>+16(SB)/8, $0x3efffee23efffee2
 DATA splat3efffee2<>+24(SB)/8, $0x3efffee23efffee2
 GLOBL splat3efffee2<>(SB), RODATA|NOPTR, $32
 
+DATA splat3effffff<>+0(SB)/8, $0x3effffff3effffff
+DATA splat3effffff<>+8(SB)/8, $0x3effffff3effffff
+DATA splat3effffff<>+16(SB)/8, $0x3effffff3effffff
+DATA splat3effffff<>+24(SB)/8, $0x3effffff3effffff
+GLOBL splat3effffff<>(SB), RODATA|NOPTR, $32
+
 DATA splat3f000000<>+0(SB)/8, $0x3f0000003f000000
 DATA splat3f000000<>+8(SB)/8, $0x3f0000003f000000
 DATA splat3f000000<>+16(SB)/8, $0x3f0000003f000000
 DATA splat3f000000<>+24(SB)/8, $0x3f0000003f000000
 GLOBL splat3f000000<>(SB), RODATA|NOPTR, $32
 
+DATA splat3f1252a6a94266f6<>+0(SB)/8, $0x3f1252a6a94266f6
+DATA splat3f1252a6a94266f6<>+8(SB)/8, $0x3f1252a6a94266f6
+DATA splat3f1252a6a94266f6<>+16(SB)/8, $0x3f1252a6a94266f6
+DATA splat3f1252a6a94266f6<>+24(SB)/8, $0x3f1252a6a94266f6
+GLOBL splat3f1252a6a94266f6<>(SB), RODATA|NOPTR, $32
+
 DATA splat3f228a217a6fa180<>+0(SB)/8, $0x3f228a217a6fa180
 DATA splat3f228a217a6fa180<>+8(SB)/8, $0x3f228a217a6fa180
 DATA splat3f228a217a6fa180<>+16(SB)/8, $0x3f228a217a6fa180
 DATA splat3f228a217a6fa180<>+24(SB)/8, $0x3f228a217a6fa180
 GLOBL splat3f228a217a6fa180<>(SB), RODATA|NOPTR, $32
+
+DATA splat3f22f983<>+0(SB)/8, $0x3f22f9833f22f983
+DATA splat3f22f983<>+8(SB)/8, $0x3f22f9833f22f983
+DATA splat3f22f983<>+16(SB)/8, $0x3f22f9833f22f983
+DATA splat3f22f983<>+24(SB)/8, $0x3f22f9833f22f983
+GLOBL splat3f22f983<>(SB), RODATA|NOPTR, $32
 
 DATA splat3f2430912f86c787<>+0(SB)/8, $0x3f2430912f86c787
 DATA splat3f2430912f86c787<>+8(SB)/8, $0x3f2430912f86c787
@@ -9467,6 +12530,12 @@ DATA splat3f2a01a01116a1dc<>+8(SB)/8, $0x3f2a01a01116a1dc
 DATA splat3f2a01a01116a1dc<>+16(SB)/8, $0x3f2a01a01116a1dc
 DATA splat3f2a01a01116a1dc<>+24(SB)/8, $0x3f2a01a01116a1dc
 GLOBL splat3f2a01a01116a1dc<>(SB), RODATA|NOPTR, $32
+
+DATA splat3f2a01a01776175f<>+0(SB)/8, $0x3f2a01a01776175f
+DATA splat3f2a01a01776175f<>+8(SB)/8, $0x3f2a01a01776175f
+DATA splat3f2a01a01776175f<>+16(SB)/8, $0x3f2a01a01776175f
+DATA splat3f2a01a01776175f<>+24(SB)/8, $0x3f2a01a01776175f
+GLOBL splat3f2a01a01776175f<>(SB), RODATA|NOPTR, $32
 
 DATA splat3f2aaa58<>+0(SB)/8, $0x3f2aaa583f2aaa58
 DATA splat3f2aaa58<>+8(SB)/8, $0x3f2aaa583f2aaa58
@@ -9491,6 +12560,12 @@ DATA splat3f55d87fe78a6731<>+8(SB)/8, $0x3f55d87fe78a6731
 DATA splat3f55d87fe78a6731<>+16(SB)/8, $0x3f55d87fe78a6731
 DATA splat3f55d87fe78a6731<>+24(SB)/8, $0x3f55d87fe78a6731
 GLOBL splat3f55d87fe78a6731<>(SB), RODATA|NOPTR, $32
+
+DATA splat3f56c16c17ef2114<>+0(SB)/8, $0x3f56c16c17ef2114
+DATA splat3f56c16c17ef2114<>+8(SB)/8, $0x3f56c16c17ef2114
+DATA splat3f56c16c17ef2114<>+16(SB)/8, $0x3f56c16c17ef2114
+DATA splat3f56c16c17ef2114<>+24(SB)/8, $0x3f56c16c17ef2114
+GLOBL splat3f56c16c17ef2114<>(SB), RODATA|NOPTR, $32
 
 DATA splat3f56c16c1856bb49<>+0(SB)/8, $0x3f56c16c1856bb49
 DATA splat3f56c16c1856bb49<>+8(SB)/8, $0x3f56c16c1856bb49
@@ -9540,6 +12615,12 @@ DATA splat3f811111111110c1<>+16(SB)/8, $0x3f811111111110c1
 DATA splat3f811111111110c1<>+24(SB)/8, $0x3f811111111110c1
 GLOBL splat3f811111111110c1<>(SB), RODATA|NOPTR, $32
 
+DATA splat3f81111111118925<>+0(SB)/8, $0x3f81111111118925
+DATA splat3f81111111118925<>+8(SB)/8, $0x3f81111111118925
+DATA splat3f81111111118925<>+16(SB)/8, $0x3f81111111118925
+DATA splat3f81111111118925<>+24(SB)/8, $0x3f81111111118925
+GLOBL splat3f81111111118925<>(SB), RODATA|NOPTR, $32
+
 DATA splat3f8111111112f9ec<>+0(SB)/8, $0x3f8111111112f9ec
 DATA splat3f8111111112f9ec<>+8(SB)/8, $0x3f8111111112f9ec
 DATA splat3f8111111112f9ec<>+16(SB)/8, $0x3f8111111112f9ec
@@ -9569,6 +12650,12 @@ DATA splat3fa5555555550147<>+8(SB)/8, $0x3fa5555555550147
 DATA splat3fa5555555550147<>+16(SB)/8, $0x3fa5555555550147
 DATA splat3fa5555555550147<>+24(SB)/8, $0x3fa5555555550147
 GLOBL splat3fa5555555550147<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fa555555555224e<>+0(SB)/8, $0x3fa555555555224e
+DATA splat3fa555555555224e<>+8(SB)/8, $0x3fa555555555224e
+DATA splat3fa555555555224e<>+16(SB)/8, $0x3fa555555555224e
+DATA splat3fa555555555224e<>+24(SB)/8, $0x3fa555555555224e
+GLOBL splat3fa555555555224e<>(SB), RODATA|NOPTR, $32
 
 DATA splat3fa6c16c17ef2114<>+0(SB)/8, $0x3fa6c16c17ef2114
 DATA splat3fa6c16c17ef2114<>+8(SB)/8, $0x3fa6c16c17ef2114
@@ -9666,6 +12753,12 @@ DATA splat3fc55555555554b3<>+16(SB)/8, $0x3fc55555555554b3
 DATA splat3fc55555555554b3<>+24(SB)/8, $0x3fc55555555554b3
 GLOBL splat3fc55555555554b3<>(SB), RODATA|NOPTR, $32
 
+DATA splat3fc555555555553b<>+0(SB)/8, $0x3fc555555555553b
+DATA splat3fc555555555553b<>+8(SB)/8, $0x3fc555555555553b
+DATA splat3fc555555555553b<>+16(SB)/8, $0x3fc555555555553b
+DATA splat3fc555555555553b<>+24(SB)/8, $0x3fc555555555553b
+GLOBL splat3fc555555555553b<>(SB), RODATA|NOPTR, $32
+
 DATA splat3fc745d1745d1746<>+0(SB)/8, $0x3fc745d1745d1746
 DATA splat3fc745d1745d1746<>+8(SB)/8, $0x3fc745d1745d1746
 DATA splat3fc745d1745d1746<>+16(SB)/8, $0x3fc745d1745d1746
@@ -9756,6 +12849,12 @@ DATA splat3fe0000000000000<>+16(SB)/8, $0x3fe0000000000000
 DATA splat3fe0000000000000<>+24(SB)/8, $0x3fe0000000000000
 GLOBL splat3fe0000000000000<>(SB), RODATA|NOPTR, $32
 
+DATA splat3fe0000000000005<>+0(SB)/8, $0x3fe0000000000005
+DATA splat3fe0000000000005<>+8(SB)/8, $0x3fe0000000000005
+DATA splat3fe0000000000005<>+16(SB)/8, $0x3fe0000000000005
+DATA splat3fe0000000000005<>+24(SB)/8, $0x3fe0000000000005
+GLOBL splat3fe0000000000005<>(SB), RODATA|NOPTR, $32
+
 DATA splat3fe000000000000b<>+0(SB)/8, $0x3fe000000000000b
 DATA splat3fe000000000000b<>+8(SB)/8, $0x3fe000000000000b
 DATA splat3fe000000000000b<>+16(SB)/8, $0x3fe000000000000b
@@ -9767,6 +12866,12 @@ DATA splat3fe2776c50ef9bfe<>+8(SB)/8, $0x3fe2776c50ef9bfe
 DATA splat3fe2776c50ef9bfe<>+16(SB)/8, $0x3fe2776c50ef9bfe
 DATA splat3fe2776c50ef9bfe<>+24(SB)/8, $0x3fe2776c50ef9bfe
 GLOBL splat3fe2776c50ef9bfe<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fe45f306dc9c883<>+0(SB)/8, $0x3fe45f306dc9c883
+DATA splat3fe45f306dc9c883<>+8(SB)/8, $0x3fe45f306dc9c883
+DATA splat3fe45f306dc9c883<>+16(SB)/8, $0x3fe45f306dc9c883
+DATA splat3fe45f306dc9c883<>+24(SB)/8, $0x3fe45f306dc9c883
+GLOBL splat3fe45f306dc9c883<>(SB), RODATA|NOPTR, $32
 
 DATA splat3fe555555555553b<>+0(SB)/8, $0x3fe555555555553b
 DATA splat3fe555555555553b<>+8(SB)/8, $0x3fe555555555553b
@@ -9833,6 +12938,12 @@ DATA splat400921fb54442d18<>+8(SB)/8, $0x400921fb54442d18
 DATA splat400921fb54442d18<>+16(SB)/8, $0x400921fb54442d18
 DATA splat400921fb54442d18<>+24(SB)/8, $0x400921fb54442d18
 GLOBL splat400921fb54442d18<>(SB), RODATA|NOPTR, $32
+
+DATA splat4010000000000000<>+0(SB)/8, $0x4010000000000000
+DATA splat4010000000000000<>+8(SB)/8, $0x4010000000000000
+DATA splat4010000000000000<>+16(SB)/8, $0x4010000000000000
+DATA splat4010000000000000<>+24(SB)/8, $0x4010000000000000
+GLOBL splat4010000000000000<>(SB), RODATA|NOPTR, $32
 
 DATA splat4017ae147ae147ae<>+0(SB)/8, $0x4017ae147ae147ae
 DATA splat4017ae147ae147ae<>+8(SB)/8, $0x4017ae147ae147ae
@@ -9906,11 +13017,23 @@ DATA splat404359999999999a<>+16(SB)/8, $0x404359999999999a
 DATA splat404359999999999a<>+24(SB)/8, $0x404359999999999a
 GLOBL splat404359999999999a<>(SB), RODATA|NOPTR, $32
 
+DATA splat4043f085291873dc<>+0(SB)/8, $0x4043f085291873dc
+DATA splat4043f085291873dc<>+8(SB)/8, $0x4043f085291873dc
+DATA splat4043f085291873dc<>+16(SB)/8, $0x4043f085291873dc
+DATA splat4043f085291873dc<>+24(SB)/8, $0x4043f085291873dc
+GLOBL splat4043f085291873dc<>(SB), RODATA|NOPTR, $32
+
 DATA splat40490fdb<>+0(SB)/8, $0x40490fdb40490fdb
 DATA splat40490fdb<>+8(SB)/8, $0x40490fdb40490fdb
 DATA splat40490fdb<>+16(SB)/8, $0x40490fdb40490fdb
 DATA splat40490fdb<>+24(SB)/8, $0x40490fdb40490fdb
 GLOBL splat40490fdb<>(SB), RODATA|NOPTR, $32
+
+DATA splat4054efaa47457c37<>+0(SB)/8, $0x4054efaa47457c37
+DATA splat4054efaa47457c37<>+8(SB)/8, $0x4054efaa47457c37
+DATA splat4054efaa47457c37<>+16(SB)/8, $0x4054efaa47457c37
+DATA splat4054efaa47457c37<>+24(SB)/8, $0x4054efaa47457c37
+GLOBL splat4054efaa47457c37<>(SB), RODATA|NOPTR, $32
 
 DATA splat40579940c37f8314<>+0(SB)/8, $0x40579940c37f8314
 DATA splat40579940c37f8314<>+8(SB)/8, $0x40579940c37f8314
@@ -9948,6 +13071,12 @@ DATA splat407770608cf1c34e<>+16(SB)/8, $0x407770608cf1c34e
 DATA splat407770608cf1c34e<>+24(SB)/8, $0x407770608cf1c34e
 GLOBL splat407770608cf1c34e<>(SB), RODATA|NOPTR, $32
 
+DATA splat407a653075831f55<>+0(SB)/8, $0x407a653075831f55
+DATA splat407a653075831f55<>+8(SB)/8, $0x407a653075831f55
+DATA splat407a653075831f55<>+16(SB)/8, $0x407a653075831f55
+DATA splat407a653075831f55<>+24(SB)/8, $0x407a653075831f55
+GLOBL splat407a653075831f55<>(SB), RODATA|NOPTR, $32
+
 DATA splat407ae148<>+0(SB)/8, $0x407ae148407ae148
 DATA splat407ae148<>+8(SB)/8, $0x407ae148407ae148
 DATA splat407ae148<>+16(SB)/8, $0x407ae148407ae148
@@ -9977,6 +13106,36 @@ DATA splat4087c00000000000<>+8(SB)/8, $0x4087c00000000000
 DATA splat4087c00000000000<>+16(SB)/8, $0x4087c00000000000
 DATA splat4087c00000000000<>+24(SB)/8, $0x4087c00000000000
 GLOBL splat4087c00000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat4092d4ea4966dab1<>+0(SB)/8, $0x4092d4ea4966dab1
+DATA splat4092d4ea4966dab1<>+8(SB)/8, $0x4092d4ea4966dab1
+DATA splat4092d4ea4966dab1<>+16(SB)/8, $0x4092d4ea4966dab1
+DATA splat4092d4ea4966dab1<>+24(SB)/8, $0x4092d4ea4966dab1
+GLOBL splat4092d4ea4966dab1<>(SB), RODATA|NOPTR, $32
+
+DATA splat409c55b9641ed188<>+0(SB)/8, $0x409c55b9641ed188
+DATA splat409c55b9641ed188<>+8(SB)/8, $0x409c55b9641ed188
+DATA splat409c55b9641ed188<>+16(SB)/8, $0x409c55b9641ed188
+DATA splat409c55b9641ed188<>+24(SB)/8, $0x409c55b9641ed188
+GLOBL splat409c55b9641ed188<>(SB), RODATA|NOPTR, $32
+
+DATA splat409c64d3acf76e98<>+0(SB)/8, $0x409c64d3acf76e98
+DATA splat409c64d3acf76e98<>+8(SB)/8, $0x409c64d3acf76e98
+DATA splat409c64d3acf76e98<>+16(SB)/8, $0x409c64d3acf76e98
+DATA splat409c64d3acf76e98<>+24(SB)/8, $0x409c64d3acf76e98
+GLOBL splat409c64d3acf76e98<>(SB), RODATA|NOPTR, $32
+
+DATA splat40aabd7a1dbf5d93<>+0(SB)/8, $0x40aabd7a1dbf5d93
+DATA splat40aabd7a1dbf5d93<>+8(SB)/8, $0x40aabd7a1dbf5d93
+DATA splat40aabd7a1dbf5d93<>+16(SB)/8, $0x40aabd7a1dbf5d93
+DATA splat40aabd7a1dbf5d93<>+24(SB)/8, $0x40aabd7a1dbf5d93
+GLOBL splat40aabd7a1dbf5d93<>(SB), RODATA|NOPTR, $32
+
+DATA splat40ac8b8c89756eb0<>+0(SB)/8, $0x40ac8b8c89756eb0
+DATA splat40ac8b8c89756eb0<>+8(SB)/8, $0x40ac8b8c89756eb0
+DATA splat40ac8b8c89756eb0<>+16(SB)/8, $0x40ac8b8c89756eb0
+DATA splat40ac8b8c89756eb0<>+24(SB)/8, $0x40ac8b8c89756eb0
+GLOBL splat40ac8b8c89756eb0<>(SB), RODATA|NOPTR, $32
 
 DATA splat40ad73d8efb740f7<>+0(SB)/8, $0x40ad73d8efb740f7
 DATA splat40ad73d8efb740f7<>+8(SB)/8, $0x40ad73d8efb740f7
@@ -10121,12 +13280,6 @@ DATA splat41cc1e16797950aa<>+8(SB)/8, $0x41cc1e16797950aa
 DATA splat41cc1e16797950aa<>+16(SB)/8, $0x41cc1e16797950aa
 DATA splat41cc1e16797950aa<>+24(SB)/8, $0x41cc1e16797950aa
 GLOBL splat41cc1e16797950aa<>(SB), RODATA|NOPTR, $32
-
-DATA splat41d0000000000000<>+0(SB)/8, $0x41d0000000000000
-DATA splat41d0000000000000<>+8(SB)/8, $0x41d0000000000000
-DATA splat41d0000000000000<>+16(SB)/8, $0x41d0000000000000
-DATA splat41d0000000000000<>+24(SB)/8, $0x41d0000000000000
-GLOBL splat41d0000000000000<>(SB), RODATA|NOPTR, $32
 
 DATA splat41d08668<>+0(SB)/8, $0x41d0866841d08668
 DATA splat41d08668<>+8(SB)/8, $0x41d0866841d08668
@@ -10278,6 +13431,12 @@ DATA splat4338000000000100<>+16(SB)/8, $0x4338000000000100
 DATA splat4338000000000100<>+24(SB)/8, $0x4338000000000100
 GLOBL splat4338000000000100<>(SB), RODATA|NOPTR, $32
 
+DATA splat43380000000003fe<>+0(SB)/8, $0x43380000000003fe
+DATA splat43380000000003fe<>+8(SB)/8, $0x43380000000003fe
+DATA splat43380000000003fe<>+16(SB)/8, $0x43380000000003fe
+DATA splat43380000000003fe<>+24(SB)/8, $0x43380000000003fe
+GLOBL splat43380000000003fe<>(SB), RODATA|NOPTR, $32
+
 DATA splat43380000000003ff<>+0(SB)/8, $0x43380000000003ff
 DATA splat43380000000003ff<>+8(SB)/8, $0x43380000000003ff
 DATA splat43380000000003ff<>+16(SB)/8, $0x43380000000003ff
@@ -10344,6 +13503,12 @@ DATA splat46e76cb5<>+16(SB)/8, $0x46e76cb546e76cb5
 DATA splat46e76cb5<>+24(SB)/8, $0x46e76cb546e76cb5
 GLOBL splat46e76cb5<>(SB), RODATA|NOPTR, $32
 
+DATA splat47800000<>+0(SB)/8, $0x4780000047800000
+DATA splat47800000<>+8(SB)/8, $0x4780000047800000
+DATA splat47800000<>+16(SB)/8, $0x4780000047800000
+DATA splat47800000<>+24(SB)/8, $0x4780000047800000
+GLOBL splat47800000<>(SB), RODATA|NOPTR, $32
+
 DATA splat48000000<>+0(SB)/8, $0x4800000048000000
 DATA splat48000000<>+8(SB)/8, $0x4800000048000000
 DATA splat48000000<>+16(SB)/8, $0x4800000048000000
@@ -10385,6 +13550,12 @@ DATA splat4b400040<>+8(SB)/8, $0x4b4000404b400040
 DATA splat4b400040<>+16(SB)/8, $0x4b4000404b400040
 DATA splat4b400040<>+24(SB)/8, $0x4b4000404b400040
 GLOBL splat4b400040<>(SB), RODATA|NOPTR, $32
+
+DATA splat4b40007e<>+0(SB)/8, $0x4b40007e4b40007e
+DATA splat4b40007e<>+8(SB)/8, $0x4b40007e4b40007e
+DATA splat4b40007e<>+16(SB)/8, $0x4b40007e4b40007e
+DATA splat4b40007e<>+24(SB)/8, $0x4b40007e4b40007e
+GLOBL splat4b40007e<>(SB), RODATA|NOPTR, $32
 
 DATA splat4b40007f<>+0(SB)/8, $0x4b40007f4b40007f
 DATA splat4b40007f<>+8(SB)/8, $0x4b40007f4b40007f
@@ -10452,6 +13623,12 @@ DATA splat8000000000000000<>+16(SB)/8, $0x8000000000000000
 DATA splat8000000000000000<>+24(SB)/8, $0x8000000000000000
 GLOBL splat8000000000000000<>(SB), RODATA|NOPTR, $32
 
+DATA splata6f72ced<>+0(SB)/8, $0xa6f72ceda6f72ced
+DATA splata6f72ced<>+8(SB)/8, $0xa6f72ceda6f72ced
+DATA splata6f72ced<>+16(SB)/8, $0xa6f72ceda6f72ced
+DATA splata6f72ced<>+24(SB)/8, $0xa6f72ceda6f72ced
+GLOBL splata6f72ced<>(SB), RODATA|NOPTR, $32
+
 DATA splata7772ced<>+0(SB)/8, $0xa7772ceda7772ced
 DATA splata7772ced<>+8(SB)/8, $0xa7772ceda7772ced
 DATA splata7772ced<>+16(SB)/8, $0xa7772ceda7772ced
@@ -10469,6 +13646,12 @@ DATA splatb283ba05<>+8(SB)/8, $0xb283ba05b283ba05
 DATA splatb283ba05<>+16(SB)/8, $0xb283ba05b283ba05
 DATA splatb283ba05<>+24(SB)/8, $0xb283ba05b283ba05
 GLOBL splatb283ba05<>(SB), RODATA|NOPTR, $32
+
+DATA splatb33bbd2e<>+0(SB)/8, $0xb33bbd2eb33bbd2e
+DATA splatb33bbd2e<>+8(SB)/8, $0xb33bbd2eb33bbd2e
+DATA splatb33bbd2e<>+16(SB)/8, $0xb33bbd2eb33bbd2e
+DATA splatb33bbd2e<>+24(SB)/8, $0xb33bbd2eb33bbd2e
+GLOBL splatb33bbd2e<>(SB), RODATA|NOPTR, $32
 
 DATA splatb3bbbd2e<>+0(SB)/8, $0xb3bbbd2eb3bbbd2e
 DATA splatb3bbbd2e<>+8(SB)/8, $0xb3bbbd2eb3bbbd2e
@@ -10494,6 +13677,12 @@ DATA splatb87dfb87<>+16(SB)/8, $0xb87dfb87b87dfb87
 DATA splatb87dfb87<>+24(SB)/8, $0xb87dfb87b87dfb87
 GLOBL splatb87dfb87<>(SB), RODATA|NOPTR, $32
 
+DATA splatb91f1976b7ed8fbc<>+0(SB)/8, $0xb91f1976b7ed8fbc
+DATA splatb91f1976b7ed8fbc<>+8(SB)/8, $0xb91f1976b7ed8fbc
+DATA splatb91f1976b7ed8fbc<>+16(SB)/8, $0xb91f1976b7ed8fbc
+DATA splatb91f1976b7ed8fbc<>+24(SB)/8, $0xb91f1976b7ed8fbc
+GLOBL splatb91f1976b7ed8fbc<>(SB), RODATA|NOPTR, $32
+
 DATA splatb92f1976b7ed8fbc<>+0(SB)/8, $0xb92f1976b7ed8fbc
 DATA splatb92f1976b7ed8fbc<>+8(SB)/8, $0xb92f1976b7ed8fbc
 DATA splatb92f1976b7ed8fbc<>+16(SB)/8, $0xb92f1976b7ed8fbc
@@ -10517,6 +13706,12 @@ DATA splatbbbcd06b286e3f60<>+8(SB)/8, $0xbbbcd06b286e3f60
 DATA splatbbbcd06b286e3f60<>+16(SB)/8, $0xbbbcd06b286e3f60
 DATA splatbbbcd06b286e3f60<>+24(SB)/8, $0xbbbcd06b286e3f60
 GLOBL splatbbbcd06b286e3f60<>(SB), RODATA|NOPTR, $32
+
+DATA splatbc860e6e<>+0(SB)/8, $0xbc860e6ebc860e6e
+DATA splatbc860e6e<>+8(SB)/8, $0xbc860e6ebc860e6e
+DATA splatbc860e6e<>+16(SB)/8, $0xbc860e6ebc860e6e
+DATA splatbc860e6e<>+24(SB)/8, $0xbc860e6ebc860e6e
+GLOBL splatbc860e6e<>(SB), RODATA|NOPTR, $32
 
 DATA splatbca30b4c4c4d922f<>+0(SB)/8, $0xbca30b4c4c4d922f
 DATA splatbca30b4c4c4d922f<>+8(SB)/8, $0xbca30b4c4c4d922f
@@ -10548,6 +13743,12 @@ DATA splatbd922277<>+16(SB)/8, $0xbd922277bd922277
 DATA splatbd922277<>+24(SB)/8, $0xbd922277bd922277
 GLOBL splatbd922277<>(SB), RODATA|NOPTR, $32
 
+DATA splatbd9aa8c5<>+0(SB)/8, $0xbd9aa8c5bd9aa8c5
+DATA splatbd9aa8c5<>+8(SB)/8, $0xbd9aa8c5bd9aa8c5
+DATA splatbd9aa8c5<>+16(SB)/8, $0xbd9aa8c5bd9aa8c5
+DATA splatbd9aa8c5<>+24(SB)/8, $0xbd9aa8c5bd9aa8c5
+GLOBL splatbd9aa8c5<>(SB), RODATA|NOPTR, $32
+
 DATA splatbdaad591c9f7288a<>+0(SB)/8, $0xbdaad591c9f7288a
 DATA splatbdaad591c9f7288a<>+8(SB)/8, $0xbdaad591c9f7288a
 DATA splatbdaad591c9f7288a<>+16(SB)/8, $0xbdaad591c9f7288a
@@ -10559,6 +13760,12 @@ DATA splatbdd2d3e7<>+8(SB)/8, $0xbdd2d3e7bdd2d3e7
 DATA splatbdd2d3e7<>+16(SB)/8, $0xbdd2d3e7bdd2d3e7
 DATA splatbdd2d3e7<>+24(SB)/8, $0xbdd2d3e7bdd2d3e7
 GLOBL splatbdd2d3e7<>(SB), RODATA|NOPTR, $32
+
+DATA splatbe118548<>+0(SB)/8, $0xbe118548be118548
+DATA splatbe118548<>+8(SB)/8, $0xbe118548be118548
+DATA splatbe118548<>+16(SB)/8, $0xbe118548be118548
+DATA splatbe118548<>+24(SB)/8, $0xbe118548be118548
+GLOBL splatbe118548<>(SB), RODATA|NOPTR, $32
 
 DATA splatbe1d9f7c<>+0(SB)/8, $0xbe1d9f7cbe1d9f7c
 DATA splatbe1d9f7c<>+8(SB)/8, $0xbe1d9f7cbe1d9f7c
@@ -10601,6 +13808,12 @@ DATA splatbe800a55<>+8(SB)/8, $0xbe800a55be800a55
 DATA splatbe800a55<>+16(SB)/8, $0xbe800a55be800a55
 DATA splatbe800a55<>+24(SB)/8, $0xbe800a55be800a55
 GLOBL splatbe800a55<>(SB), RODATA|NOPTR, $32
+
+DATA splatbeaaaa6e<>+0(SB)/8, $0xbeaaaa6ebeaaaa6e
+DATA splatbeaaaa6e<>+8(SB)/8, $0xbeaaaa6ebeaaaa6e
+DATA splatbeaaaa6e<>+16(SB)/8, $0xbeaaaa6ebeaaaa6e
+DATA splatbeaaaa6e<>+24(SB)/8, $0xbeaaaa6ebeaaaa6e
+GLOBL splatbeaaaa6e<>(SB), RODATA|NOPTR, $32
 
 DATA splatbeb226127e02b0da<>+0(SB)/8, $0xbeb226127e02b0da
 DATA splatbeb226127e02b0da<>+8(SB)/8, $0xbeb226127e02b0da
@@ -10710,6 +13923,18 @@ DATA splatbfe71547652b8501<>+16(SB)/8, $0xbfe71547652b8501
 DATA splatbfe71547652b8501<>+24(SB)/8, $0xbfe71547652b8501
 GLOBL splatbfe71547652b8501<>(SB), RODATA|NOPTR, $32
 
+DATA splatbfecdfca1653bb56<>+0(SB)/8, $0xbfecdfca1653bb56
+DATA splatbfecdfca1653bb56<>+8(SB)/8, $0xbfecdfca1653bb56
+DATA splatbfecdfca1653bb56<>+16(SB)/8, $0xbfecdfca1653bb56
+DATA splatbfecdfca1653bb56<>+24(SB)/8, $0xbfecdfca1653bb56
+GLOBL splatbfecdfca1653bb56<>(SB), RODATA|NOPTR, $32
+
+DATA splatbfee9b0571ed421d<>+0(SB)/8, $0xbfee9b0571ed421d
+DATA splatbfee9b0571ed421d<>+8(SB)/8, $0xbfee9b0571ed421d
+DATA splatbfee9b0571ed421d<>+16(SB)/8, $0xbfee9b0571ed421d
+DATA splatbfee9b0571ed421d<>+24(SB)/8, $0xbfee9b0571ed421d
+GLOBL splatbfee9b0571ed421d<>(SB), RODATA|NOPTR, $32
+
 DATA splatbfeed076c45abe9d<>+0(SB)/8, $0xbfeed076c45abe9d
 DATA splatbfeed076c45abe9d<>+8(SB)/8, $0xbfeed076c45abe9d
 DATA splatbfeed076c45abe9d<>+16(SB)/8, $0xbfeed076c45abe9d
@@ -10740,11 +13965,23 @@ DATA splatc036000000000000<>+16(SB)/8, $0xc036000000000000
 DATA splatc036000000000000<>+24(SB)/8, $0xc036000000000000
 GLOBL splatc036000000000000<>(SB), RODATA|NOPTR, $32
 
+DATA splatc03c902d5ad60e85<>+0(SB)/8, $0xc03c902d5ad60e85
+DATA splatc03c902d5ad60e85<>+8(SB)/8, $0xc03c902d5ad60e85
+DATA splatc03c902d5ad60e85<>+16(SB)/8, $0xc03c902d5ad60e85
+DATA splatc03c902d5ad60e85<>+24(SB)/8, $0xc03c902d5ad60e85
+GLOBL splatc03c902d5ad60e85<>(SB), RODATA|NOPTR, $32
+
 DATA splatc042cef9db22d0e5<>+0(SB)/8, $0xc042cef9db22d0e5
 DATA splatc042cef9db22d0e5<>+8(SB)/8, $0xc042cef9db22d0e5
 DATA splatc042cef9db22d0e5<>+16(SB)/8, $0xc042cef9db22d0e5
 DATA splatc042cef9db22d0e5<>+24(SB)/8, $0xc042cef9db22d0e5
 GLOBL splatc042cef9db22d0e5<>(SB), RODATA|NOPTR, $32
+
+DATA splatc044000000000000<>+0(SB)/8, $0xc044000000000000
+DATA splatc044000000000000<>+8(SB)/8, $0xc044000000000000
+DATA splatc044000000000000<>+16(SB)/8, $0xc044000000000000
+DATA splatc044000000000000<>+24(SB)/8, $0xc044000000000000
+GLOBL splatc044000000000000<>(SB), RODATA|NOPTR, $32
 
 DATA splatc0479940c37f8314<>+0(SB)/8, $0xc0479940c37f8314
 DATA splatc0479940c37f8314<>+8(SB)/8, $0xc0479940c37f8314
@@ -10757,6 +13994,12 @@ DATA splatc0508218384e1124<>+8(SB)/8, $0xc0508218384e1124
 DATA splatc0508218384e1124<>+16(SB)/8, $0xc0508218384e1124
 DATA splatc0508218384e1124<>+24(SB)/8, $0xc0508218384e1124
 GLOBL splatc0508218384e1124<>(SB), RODATA|NOPTR, $32
+
+DATA splatc057fb2228e1884d<>+0(SB)/8, $0xc057fb2228e1884d
+DATA splatc057fb2228e1884d<>+8(SB)/8, $0xc057fb2228e1884d
+DATA splatc057fb2228e1884d<>+16(SB)/8, $0xc057fb2228e1884d
+DATA splatc057fb2228e1884d<>+24(SB)/8, $0xc057fb2228e1884d
+GLOBL splatc057fb2228e1884d<>(SB), RODATA|NOPTR, $32
 
 DATA splatc06095a7aab4a5aa<>+0(SB)/8, $0xc06095a7aab4a5aa
 DATA splatc06095a7aab4a5aa<>+8(SB)/8, $0xc06095a7aab4a5aa
@@ -10776,11 +14019,47 @@ DATA splatc069000000000000<>+16(SB)/8, $0xc069000000000000
 DATA splatc069000000000000<>+24(SB)/8, $0xc069000000000000
 GLOBL splatc069000000000000<>(SB), RODATA|NOPTR, $32
 
+DATA splatc06cc0eda1b81f7d<>+0(SB)/8, $0xc06cc0eda1b81f7d
+DATA splatc06cc0eda1b81f7d<>+8(SB)/8, $0xc06cc0eda1b81f7d
+DATA splatc06cc0eda1b81f7d<>+16(SB)/8, $0xc06cc0eda1b81f7d
+DATA splatc06cc0eda1b81f7d<>+24(SB)/8, $0xc06cc0eda1b81f7d
+GLOBL splatc06cc0eda1b81f7d<>(SB), RODATA|NOPTR, $32
+
+DATA splatc0791be30c89236e<>+0(SB)/8, $0xc0791be30c89236e
+DATA splatc0791be30c89236e<>+8(SB)/8, $0xc0791be30c89236e
+DATA splatc0791be30c89236e<>+16(SB)/8, $0xc0791be30c89236e
+DATA splatc0791be30c89236e<>+24(SB)/8, $0xc0791be30c89236e
+GLOBL splatc0791be30c89236e<>(SB), RODATA|NOPTR, $32
+
+DATA splatc0860c6bdde5674e<>+0(SB)/8, $0xc0860c6bdde5674e
+DATA splatc0860c6bdde5674e<>+8(SB)/8, $0xc0860c6bdde5674e
+DATA splatc0860c6bdde5674e<>+16(SB)/8, $0xc0860c6bdde5674e
+DATA splatc0860c6bdde5674e<>+24(SB)/8, $0xc0860c6bdde5674e
+GLOBL splatc0860c6bdde5674e<>(SB), RODATA|NOPTR, $32
+
 DATA splatc087c00000000000<>+0(SB)/8, $0xc087c00000000000
 DATA splatc087c00000000000<>+8(SB)/8, $0xc087c00000000000
 DATA splatc087c00000000000<>+16(SB)/8, $0xc087c00000000000
 DATA splatc087c00000000000<>+24(SB)/8, $0xc087c00000000000
 GLOBL splatc087c00000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splatc08c1eefc6093dbd<>+0(SB)/8, $0xc08c1eefc6093dbd
+DATA splatc08c1eefc6093dbd<>+8(SB)/8, $0xc08c1eefc6093dbd
+DATA splatc08c1eefc6093dbd<>+16(SB)/8, $0xc08c1eefc6093dbd
+DATA splatc08c1eefc6093dbd<>+24(SB)/8, $0xc08c1eefc6093dbd
+GLOBL splatc08c1eefc6093dbd<>(SB), RODATA|NOPTR, $32
+
+DATA splatc09457528da17de2<>+0(SB)/8, $0xc09457528da17de2
+DATA splatc09457528da17de2<>+8(SB)/8, $0xc09457528da17de2
+DATA splatc09457528da17de2<>+16(SB)/8, $0xc09457528da17de2
+DATA splatc09457528da17de2<>+24(SB)/8, $0xc09457528da17de2
+GLOBL splatc09457528da17de2<>(SB), RODATA|NOPTR, $32
+
+DATA splatc0ae82fbd4723cd3<>+0(SB)/8, $0xc0ae82fbd4723cd3
+DATA splatc0ae82fbd4723cd3<>+8(SB)/8, $0xc0ae82fbd4723cd3
+DATA splatc0ae82fbd4723cd3<>+16(SB)/8, $0xc0ae82fbd4723cd3
+DATA splatc0ae82fbd4723cd3<>+24(SB)/8, $0xc0ae82fbd4723cd3
+GLOBL splatc0ae82fbd4723cd3<>(SB), RODATA|NOPTR, $32
 
 DATA splatc1300000<>+0(SB)/8, $0xc1300000c1300000
 DATA splatc1300000<>+8(SB)/8, $0xc1300000c1300000
@@ -10793,6 +14072,12 @@ DATA splatc1525a1d<>+8(SB)/8, $0xc1525a1dc1525a1d
 DATA splatc1525a1d<>+16(SB)/8, $0xc1525a1dc1525a1d
 DATA splatc1525a1d<>+24(SB)/8, $0xc1525a1dc1525a1d
 GLOBL splatc1525a1d<>(SB), RODATA|NOPTR, $32
+
+DATA splatc2200000<>+0(SB)/8, $0xc2200000c2200000
+DATA splatc2200000<>+8(SB)/8, $0xc2200000c2200000
+DATA splatc2200000<>+16(SB)/8, $0xc2200000c2200000
+DATA splatc2200000<>+24(SB)/8, $0xc2200000c2200000
+GLOBL splatc2200000<>(SB), RODATA|NOPTR, $32
 
 DATA splatc2dc0000<>+0(SB)/8, $0xc2dc0000c2dc0000
 DATA splatc2dc0000<>+8(SB)/8, $0xc2dc0000c2dc0000
@@ -10824,8 +14109,20 @@ DATA splatfff0000000000000<>+16(SB)/8, $0xfff0000000000000
 DATA splatfff0000000000000<>+24(SB)/8, $0xfff0000000000000
 GLOBL splatfff0000000000000<>(SB), RODATA|NOPTR, $32
 
+DATA splatffffffff<>+0(SB)/8, $0xffffffffffffffff
+DATA splatffffffff<>+8(SB)/8, $0xffffffffffffffff
+DATA splatffffffff<>+16(SB)/8, $0xffffffffffffffff
+DATA splatffffffff<>+24(SB)/8, $0xffffffffffffffff
+GLOBL splatffffffff<>(SB), RODATA|NOPTR, $32
+
 DATA table6ca7e54a71152c25<>+0(SB)/8, $0x0d0c090805040100
 DATA table6ca7e54a71152c25<>+8(SB)/8, $0x8080808080808080
 DATA table6ca7e54a71152c25<>+16(SB)/8, $0x8080808080808080
 DATA table6ca7e54a71152c25<>+24(SB)/8, $0x0d0c090805040100
 GLOBL table6ca7e54a71152c25<>(SB), RODATA|NOPTR, $32
+
+DATA tablecab05da27cd83f45<>+0(SB)/8, $0x808080800c080400
+DATA tablecab05da27cd83f45<>+8(SB)/8, $0x8080808080808080
+DATA tablecab05da27cd83f45<>+16(SB)/8, $0x0c08040080808080
+DATA tablecab05da27cd83f45<>+24(SB)/8, $0x8080808080808080
+GLOBL tablecab05da27cd83f45<>(SB), RODATA|NOPTR, $32

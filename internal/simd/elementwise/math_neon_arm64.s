@@ -2826,6 +2826,3084 @@ skip9:
 skip1:
 	RET
 
+// func powU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·powU8NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $0, R0
+	BLE skip1
+
+loop2:
+	CMP $4, R0
+	BLT skip4
+	WORD $0xbd400042 // ldr s2, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R2, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip5
+	SUB $1, R4
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	WORD $0x0d400082 // ld1 {v2.b}[0], [x4]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $2, R4
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d404082 // ld1 {v2.h}[0], [x4]
+
+skip6:
+
+done3:
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	CMP $4, R0
+	BLT skip8
+	WORD $0xbd400063 // ldr s3, [x3, #0]
+	B done7
+
+skip8:
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip9
+	SUB $1, R4
+	WORD $0x6e037863 // ext v3.16b, v3.16b, v3.16b, #15
+	WORD $0x0d400083 // ld1 {v3.b}[0], [x4]
+
+skip9:
+	TBZ $1, R0, skip10
+	SUB $2, R4
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d404083 // ld1 {v3.h}[0], [x4]
+
+skip10:
+
+done7:
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+
+loop11:
+	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
+	WORD $0x6ea58c05 // cmeq v5.4s, v0.4s, v5.4s
+	WORD $0x4ea29c86 // mul v6.4s, v4.4s, v2.4s
+	WORD $0x6e641cc5 // bsl v5.16b, v6.16b, v4.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	WORD $0x4ea29c42 // mul v2.4s, v2.4s, v2.4s
+	WORD $0x6f3f0463 // ushr v3.4s, v3.4s, #1
+	WORD $0x6ea38c25 // cmeq v5.4s, v1.4s, v3.4s
+	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
+	WORD $0x6eb0a8a5 // umaxv s5, v5.4s
+	WORD $0x0e043ca4 // umov w4, v5.s[0]
+	CBNZ R4, loop11
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	CMP $4, R0
+	BGE skip12
+	JMP ·tail8cd6c42a<>(SB)
+
+skip12:
+	WORD $0xbd000024 // str s4, [x1, #0]
+	ADD $4, R1
+	ADD $4, R2
+	ADD $4, R3
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop2
+
+skip1:
+	RET
+
+// func powU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·powU16NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $0, R0
+	BLE skip1
+
+loop2:
+	CMP $4, R0
+	BLT skip4
+	WORD $0xfd400042 // ldr d2, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R2, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip5
+	SUB $2, R4
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d404082 // ld1 {v2.h}[0], [x4]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip6:
+
+done3:
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	CMP $4, R0
+	BLT skip8
+	WORD $0xfd400063 // ldr d3, [x3, #0]
+	B done7
+
+skip8:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip9
+	SUB $2, R4
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d404083 // ld1 {v3.h}[0], [x4]
+
+skip9:
+	TBZ $1, R0, skip10
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip10:
+
+done7:
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+
+loop11:
+	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
+	WORD $0x6ea58c05 // cmeq v5.4s, v0.4s, v5.4s
+	WORD $0x4ea29c86 // mul v6.4s, v4.4s, v2.4s
+	WORD $0x6e641cc5 // bsl v5.16b, v6.16b, v4.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	WORD $0x4ea29c42 // mul v2.4s, v2.4s, v2.4s
+	WORD $0x6f3f0463 // ushr v3.4s, v3.4s, #1
+	WORD $0x6ea38c25 // cmeq v5.4s, v1.4s, v3.4s
+	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
+	WORD $0x6eb0a8a5 // umaxv s5, v5.4s
+	WORD $0x0e043ca4 // umov w4, v5.s[0]
+	CBNZ R4, loop11
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	CMP $4, R0
+	BGE skip12
+	JMP ·tailabac3af3<>(SB)
+
+skip12:
+	WORD $0xfd000024 // str d4, [x1, #0]
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop2
+
+skip1:
+	RET
+
+// func powU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·powU32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $0, R0
+	BLE skip1
+
+loop2:
+	CMP $4, R0
+	BLT skip4
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip5
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip6:
+
+done3:
+	CMP $4, R0
+	BLT skip8
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	B done7
+
+skip8:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip9
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip9:
+	TBZ $1, R0, skip10
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip10:
+
+done7:
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+
+loop11:
+	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
+	WORD $0x6ea58c05 // cmeq v5.4s, v0.4s, v5.4s
+	WORD $0x4ea29c86 // mul v6.4s, v4.4s, v2.4s
+	WORD $0x6e641cc5 // bsl v5.16b, v6.16b, v4.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	WORD $0x4ea29c42 // mul v2.4s, v2.4s, v2.4s
+	WORD $0x6f3f0463 // ushr v3.4s, v3.4s, #1
+	WORD $0x6ea38c25 // cmeq v5.4s, v1.4s, v3.4s
+	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
+	WORD $0x6eb0a8a5 // umaxv s5, v5.4s
+	WORD $0x0e043ca4 // umov w4, v5.s[0]
+	CBNZ R4, loop11
+	CMP $4, R0
+	BGE skip12
+	JMP ·tailfcafd7f6<>(SB)
+
+skip12:
+	WORD $0x3d800024 // str q4, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop2
+
+skip1:
+	RET
+
+// func expm1F32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·expm1F32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4b40007e<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat3f000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splatc2200000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat42b20000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat3fb8aa3b<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat3f317218<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splatb102e308<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat3c0913d1<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat3ab5f5d5<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat3d2aab3a<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat3e2aaa58<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat3effffff<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat80000000<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc0004d // ldr q13, [x2, #0]
+	WORD $0x3dc0044e // ldr q14, [x2, #16]
+	WORD $0x4e2df44f // fmax v15.4s, v2.4s, v13.4s
+	WORD $0x4e2ef450 // fmax v16.4s, v2.4s, v14.4s
+	WORD $0x4eaff46f // fmin v15.4s, v3.4s, v15.4s
+	WORD $0x4eb0f470 // fmin v16.4s, v3.4s, v16.4s
+	WORD $0x4ea01c11 // mov v17.16b, v0.16b
+	WORD $0x4ea01c12 // mov v18.16b, v0.16b
+	WORD $0x4e24cdf1 // fmla v17.4s, v15.4s, v4.4s
+	WORD $0x4e24ce12 // fmla v18.4s, v16.4s, v4.4s
+	WORD $0x4ea0d633 // fsub v19.4s, v17.4s, v0.4s
+	WORD $0x4ea0d654 // fsub v20.4s, v18.4s, v0.4s
+	WORD $0x4ea5ce6f // fmls v15.4s, v19.4s, v5.4s
+	WORD $0x4ea5ce90 // fmls v16.4s, v20.4s, v5.4s
+	WORD $0x4ea6ce6f // fmls v15.4s, v19.4s, v6.4s
+	WORD $0x4ea6ce90 // fmls v16.4s, v20.4s, v6.4s
+	WORD $0x6e2fddf3 // fmul v19.4s, v15.4s, v15.4s
+	WORD $0x6e30de14 // fmul v20.4s, v16.4s, v16.4s
+	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
+	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
+	WORD $0x4e28cdf5 // fmla v21.4s, v15.4s, v8.4s
+	WORD $0x4e28ce16 // fmla v22.4s, v16.4s, v8.4s
+	WORD $0x4ea91d37 // mov v23.16b, v9.16b
+	WORD $0x4ea91d38 // mov v24.16b, v9.16b
+	WORD $0x4e2fceb7 // fmla v23.4s, v21.4s, v15.4s
+	WORD $0x4e30ced8 // fmla v24.4s, v22.4s, v16.4s
+	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4e2fcef5 // fmla v21.4s, v23.4s, v15.4s
+	WORD $0x4e30cf16 // fmla v22.4s, v24.4s, v16.4s
+	WORD $0x4eab1d77 // mov v23.16b, v11.16b
+	WORD $0x4eab1d78 // mov v24.16b, v11.16b
+	WORD $0x4e2fceb7 // fmla v23.4s, v21.4s, v15.4s
+	WORD $0x4e30ced8 // fmla v24.4s, v22.4s, v16.4s
+	WORD $0x4e37ce6f // fmla v15.4s, v19.4s, v23.4s
+	WORD $0x4e38ce90 // fmla v16.4s, v20.4s, v24.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
+	WORD $0x4ea1d633 // fsub v19.4s, v17.4s, v1.4s
+	WORD $0x4ea1d654 // fsub v20.4s, v18.4s, v1.4s
+	WORD $0x4e2fce33 // fmla v19.4s, v17.4s, v15.4s
+	WORD $0x4e30ce54 // fmla v20.4s, v18.4s, v16.4s
+	WORD $0x4e31e431 // fcmeq v17.4s, v1.4s, v17.4s
+	WORD $0x4e32e432 // fcmeq v18.4s, v1.4s, v18.4s
+	WORD $0x4e33d673 // fadd v19.4s, v19.4s, v19.4s
+	WORD $0x4e34d694 // fadd v20.4s, v20.4s, v20.4s
+	WORD $0x6e731df1 // bsl v17.16b, v15.16b, v19.16b
+	WORD $0x6e741e12 // bsl v18.16b, v16.16b, v20.16b
+	WORD $0x4e2c1dad // and v13.16b, v13.16b, v12.16b
+	WORD $0x4e2c1dce // and v14.16b, v14.16b, v12.16b
+	WORD $0x4ead1e31 // orr v17.16b, v17.16b, v13.16b
+	WORD $0x4eae1e52 // orr v18.16b, v18.16b, v14.16b
+	WORD $0x3d800031 // str q17, [x1, #0]
+	WORD $0x3d800432 // str q18, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+
+loop4:
+	CMP $4, R0
+	BLT skip6
+	WORD $0x3dc0004d // ldr q13, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e40d // movi v13.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R3
+	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
+	WORD $0x0d40806d // ld1 {v13.s}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R3
+	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
+	WORD $0x0d40846d // ld1 {v13.d}[0], [x3]
+
+skip8:
+
+done5:
+	WORD $0x4e2df44e // fmax v14.4s, v2.4s, v13.4s
+	WORD $0x4eaef46e // fmin v14.4s, v3.4s, v14.4s
+	WORD $0x4ea01c0f // mov v15.16b, v0.16b
+	WORD $0x4e24cdcf // fmla v15.4s, v14.4s, v4.4s
+	WORD $0x4ea0d5f0 // fsub v16.4s, v15.4s, v0.4s
+	WORD $0x4ea5ce0e // fmls v14.4s, v16.4s, v5.4s
+	WORD $0x4ea6ce0e // fmls v14.4s, v16.4s, v6.4s
+	WORD $0x6e2eddd0 // fmul v16.4s, v14.4s, v14.4s
+	WORD $0x4ea71cf1 // mov v17.16b, v7.16b
+	WORD $0x4e28cdd1 // fmla v17.4s, v14.4s, v8.4s
+	WORD $0x4ea91d32 // mov v18.16b, v9.16b
+	WORD $0x4e2ece32 // fmla v18.4s, v17.4s, v14.4s
+	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
+	WORD $0x4e2ece51 // fmla v17.4s, v18.4s, v14.4s
+	WORD $0x4eab1d72 // mov v18.16b, v11.16b
+	WORD $0x4e2ece32 // fmla v18.4s, v17.4s, v14.4s
+	WORD $0x4e32ce0e // fmla v14.4s, v16.4s, v18.4s
+	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
+	WORD $0x4ea1d5f0 // fsub v16.4s, v15.4s, v1.4s
+	WORD $0x4e2ecdf0 // fmla v16.4s, v15.4s, v14.4s
+	WORD $0x4e2fe42f // fcmeq v15.4s, v1.4s, v15.4s
+	WORD $0x4e30d610 // fadd v16.4s, v16.4s, v16.4s
+	WORD $0x6e701dcf // bsl v15.16b, v14.16b, v16.16b
+	WORD $0x4e2c1dad // and v13.16b, v13.16b, v12.16b
+	WORD $0x4ead1def // orr v15.16b, v15.16b, v13.16b
+	CMP $4, R0
+	BGE skip9
+	JMP ·tail05f70620<>(SB)
+
+skip9:
+	WORD $0x3d80002f // str q15, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop4
+
+skip3:
+	RET
+
+// func expm1F64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·expm1F64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat43380000000003fe<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat3fe0000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splatc044000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat4086300000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat3ff71547652b82fe<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat3fe62e42fefa39ef<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat3c7abc9e3b39803f<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat3e928a217a6fa180<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat3e5ae7455fa2de5a<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat3ec71de82b594a44<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat3efa019a7330da9c<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat3f2a01a01776175f<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat3f56c16c17ef2114<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat3f81111111118925<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splat3fa555555555224e<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat3fc555555555553b<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splat3fe0000000000005<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat8000000000000000<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x3dc00453 // ldr q19, [x2, #16]
+	WORD $0x4e72f454 // fmax v20.2d, v2.2d, v18.2d
+	WORD $0x4e73f455 // fmax v21.2d, v2.2d, v19.2d
+	WORD $0x4ef4f474 // fmin v20.2d, v3.2d, v20.2d
+	WORD $0x4ef5f475 // fmin v21.2d, v3.2d, v21.2d
+	WORD $0x4ea01c16 // mov v22.16b, v0.16b
+	WORD $0x4ea01c17 // mov v23.16b, v0.16b
+	WORD $0x4e64ce96 // fmla v22.2d, v20.2d, v4.2d
+	WORD $0x4e64ceb7 // fmla v23.2d, v21.2d, v4.2d
+	WORD $0x4ee0d6d8 // fsub v24.2d, v22.2d, v0.2d
+	WORD $0x4ee0d6f9 // fsub v25.2d, v23.2d, v0.2d
+	WORD $0x4ee5cf14 // fmls v20.2d, v24.2d, v5.2d
+	WORD $0x4ee5cf35 // fmls v21.2d, v25.2d, v5.2d
+	WORD $0x4ee6cf14 // fmls v20.2d, v24.2d, v6.2d
+	WORD $0x4ee6cf35 // fmls v21.2d, v25.2d, v6.2d
+	WORD $0x6e74de98 // fmul v24.2d, v20.2d, v20.2d
+	WORD $0x6e75deb9 // fmul v25.2d, v21.2d, v21.2d
+	WORD $0x4ea71cfa // mov v26.16b, v7.16b
+	WORD $0x4ea71cfb // mov v27.16b, v7.16b
+	WORD $0x4e68ce9a // fmla v26.2d, v20.2d, v8.2d
+	WORD $0x4e68cebb // fmla v27.2d, v21.2d, v8.2d
+	WORD $0x4ea91d3c // mov v28.16b, v9.16b
+	WORD $0x4ea91d3d // mov v29.16b, v9.16b
+	WORD $0x4e74cf5c // fmla v28.2d, v26.2d, v20.2d
+	WORD $0x4e75cf7d // fmla v29.2d, v27.2d, v21.2d
+	WORD $0x4eaa1d5a // mov v26.16b, v10.16b
+	WORD $0x4eaa1d5b // mov v27.16b, v10.16b
+	WORD $0x4e74cf9a // fmla v26.2d, v28.2d, v20.2d
+	WORD $0x4e75cfbb // fmla v27.2d, v29.2d, v21.2d
+	WORD $0x4eab1d7c // mov v28.16b, v11.16b
+	WORD $0x4eab1d7d // mov v29.16b, v11.16b
+	WORD $0x4e74cf5c // fmla v28.2d, v26.2d, v20.2d
+	WORD $0x4e75cf7d // fmla v29.2d, v27.2d, v21.2d
+	WORD $0x4eac1d9a // mov v26.16b, v12.16b
+	WORD $0x4eac1d9b // mov v27.16b, v12.16b
+	WORD $0x4e74cf9a // fmla v26.2d, v28.2d, v20.2d
+	WORD $0x4e75cfbb // fmla v27.2d, v29.2d, v21.2d
+	WORD $0x4ead1dbc // mov v28.16b, v13.16b
+	WORD $0x4ead1dbd // mov v29.16b, v13.16b
+	WORD $0x4e74cf5c // fmla v28.2d, v26.2d, v20.2d
+	WORD $0x4e75cf7d // fmla v29.2d, v27.2d, v21.2d
+	WORD $0x4eae1dda // mov v26.16b, v14.16b
+	WORD $0x4eae1ddb // mov v27.16b, v14.16b
+	WORD $0x4e74cf9a // fmla v26.2d, v28.2d, v20.2d
+	WORD $0x4e75cfbb // fmla v27.2d, v29.2d, v21.2d
+	WORD $0x4eaf1dfc // mov v28.16b, v15.16b
+	WORD $0x4eaf1dfd // mov v29.16b, v15.16b
+	WORD $0x4e74cf5c // fmla v28.2d, v26.2d, v20.2d
+	WORD $0x4e75cf7d // fmla v29.2d, v27.2d, v21.2d
+	WORD $0x4eb01e1a // mov v26.16b, v16.16b
+	WORD $0x4eb01e1b // mov v27.16b, v16.16b
+	WORD $0x4e74cf9a // fmla v26.2d, v28.2d, v20.2d
+	WORD $0x4e75cfbb // fmla v27.2d, v29.2d, v21.2d
+	WORD $0x4e7acf14 // fmla v20.2d, v24.2d, v26.2d
+	WORD $0x4e7bcf35 // fmla v21.2d, v25.2d, v27.2d
+	WORD $0x4f7456d6 // shl v22.2d, v22.2d, #52
+	WORD $0x4f7456f7 // shl v23.2d, v23.2d, #52
+	WORD $0x4ee1d6d8 // fsub v24.2d, v22.2d, v1.2d
+	WORD $0x4ee1d6f9 // fsub v25.2d, v23.2d, v1.2d
+	WORD $0x4e74ced8 // fmla v24.2d, v22.2d, v20.2d
+	WORD $0x4e75cef9 // fmla v25.2d, v23.2d, v21.2d
+	WORD $0x4e76e436 // fcmeq v22.2d, v1.2d, v22.2d
+	WORD $0x4e77e437 // fcmeq v23.2d, v1.2d, v23.2d
+	WORD $0x4e78d718 // fadd v24.2d, v24.2d, v24.2d
+	WORD $0x4e79d739 // fadd v25.2d, v25.2d, v25.2d
+	WORD $0x6e781e96 // bsl v22.16b, v20.16b, v24.16b
+	WORD $0x6e791eb7 // bsl v23.16b, v21.16b, v25.16b
+	WORD $0x4e311e52 // and v18.16b, v18.16b, v17.16b
+	WORD $0x4e311e73 // and v19.16b, v19.16b, v17.16b
+	WORD $0x4eb21ed6 // orr v22.16b, v22.16b, v18.16b
+	WORD $0x4eb31ef7 // orr v23.16b, v23.16b, v19.16b
+	WORD $0x3d800036 // str q22, [x1, #0]
+	WORD $0x3d800437 // str q23, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+
+loop4:
+	CMP $2, R0
+	BLT skip6
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R3
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d408472 // ld1 {v18.d}[0], [x3]
+
+skip7:
+
+done5:
+	WORD $0x4e72f453 // fmax v19.2d, v2.2d, v18.2d
+	WORD $0x4ef3f473 // fmin v19.2d, v3.2d, v19.2d
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4e64ce74 // fmla v20.2d, v19.2d, v4.2d
+	WORD $0x4ee0d695 // fsub v21.2d, v20.2d, v0.2d
+	WORD $0x4ee5ceb3 // fmls v19.2d, v21.2d, v5.2d
+	WORD $0x4ee6ceb3 // fmls v19.2d, v21.2d, v6.2d
+	WORD $0x6e73de75 // fmul v21.2d, v19.2d, v19.2d
+	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
+	WORD $0x4e68ce76 // fmla v22.2d, v19.2d, v8.2d
+	WORD $0x4ea91d37 // mov v23.16b, v9.16b
+	WORD $0x4e73ced7 // fmla v23.2d, v22.2d, v19.2d
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4e73cef6 // fmla v22.2d, v23.2d, v19.2d
+	WORD $0x4eab1d77 // mov v23.16b, v11.16b
+	WORD $0x4e73ced7 // fmla v23.2d, v22.2d, v19.2d
+	WORD $0x4eac1d96 // mov v22.16b, v12.16b
+	WORD $0x4e73cef6 // fmla v22.2d, v23.2d, v19.2d
+	WORD $0x4ead1db7 // mov v23.16b, v13.16b
+	WORD $0x4e73ced7 // fmla v23.2d, v22.2d, v19.2d
+	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
+	WORD $0x4e73cef6 // fmla v22.2d, v23.2d, v19.2d
+	WORD $0x4eaf1df7 // mov v23.16b, v15.16b
+	WORD $0x4e73ced7 // fmla v23.2d, v22.2d, v19.2d
+	WORD $0x4eb01e16 // mov v22.16b, v16.16b
+	WORD $0x4e73cef6 // fmla v22.2d, v23.2d, v19.2d
+	WORD $0x4e76ceb3 // fmla v19.2d, v21.2d, v22.2d
+	WORD $0x4f745694 // shl v20.2d, v20.2d, #52
+	WORD $0x4ee1d695 // fsub v21.2d, v20.2d, v1.2d
+	WORD $0x4e73ce95 // fmla v21.2d, v20.2d, v19.2d
+	WORD $0x4e74e434 // fcmeq v20.2d, v1.2d, v20.2d
+	WORD $0x4e75d6b5 // fadd v21.2d, v21.2d, v21.2d
+	WORD $0x6e751e74 // bsl v20.16b, v19.16b, v21.16b
+	WORD $0x4e311e52 // and v18.16b, v18.16b, v17.16b
+	WORD $0x4eb21e94 // orr v20.16b, v20.16b, v18.16b
+	CMP $2, R0
+	BGE skip8
+	JMP ·taildcc9e813<>(SB)
+
+skip8:
+	WORD $0x3d800034 // str q20, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $0, R0
+	BGT loop4
+
+skip3:
+	RET
+
+// func log1pF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·log1pF32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splat4b000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat00800000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat00555555<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat007fffff<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat4b000096<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat4b00007f<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat7f800000<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat7fc00000<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splatbe1d9f7c<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat3e0f6c55<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat3e0f5d3b<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splatbe2816fb<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat3e4ce939<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splatbe800a55<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat3eaaaa80<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x3dc00453 // ldr q19, [x2, #16]
+	WORD $0x4e20d654 // fadd v20.4s, v18.4s, v0.4s
+	WORD $0x4e20d675 // fadd v21.4s, v19.4s, v0.4s
+	WORD $0x4ea0d696 // fsub v22.4s, v20.4s, v0.4s
+	WORD $0x4ea0d6b7 // fsub v23.4s, v21.4s, v0.4s
+	WORD $0x4eb6d656 // fsub v22.4s, v18.4s, v22.4s
+	WORD $0x4eb7d677 // fsub v23.4s, v19.4s, v23.4s
+	WORD $0x6e34fed6 // fdiv v22.4s, v22.4s, v20.4s
+	WORD $0x6e35fef7 // fdiv v23.4s, v23.4s, v21.4s
+	WORD $0x6eb4e478 // fcmgt v24.4s, v3.4s, v20.4s
+	WORD $0x6eb5e479 // fcmgt v25.4s, v3.4s, v21.4s
+	WORD $0x6e22de9a // fmul v26.4s, v20.4s, v2.4s
+	WORD $0x6e22debb // fmul v27.4s, v21.4s, v2.4s
+	WORD $0x4eb81f1c // mov v28.16b, v24.16b
+	WORD $0x4eb91f3d // mov v29.16b, v25.16b
+	WORD $0x6e741f5c // bsl v28.16b, v26.16b, v20.16b
+	WORD $0x6e751f7d // bsl v29.16b, v27.16b, v21.16b
+	WORD $0x4ea4879a // add v26.4s, v28.4s, v4.4s
+	WORD $0x4ea487bb // add v27.4s, v29.4s, v4.4s
+	WORD $0x4e651f5e // bic v30.16b, v26.16b, v5.16b
+	WORD $0x4e651f7f // bic v31.16b, v27.16b, v5.16b
+	WORD $0x6ebe879c // sub v28.4s, v28.4s, v30.4s
+	WORD $0x6ebf87bd // sub v29.4s, v29.4s, v31.4s
+	WORD $0x4ea0879c // add v28.4s, v28.4s, v0.4s
+	WORD $0x4ea087bd // add v29.4s, v29.4s, v0.4s
+	WORD $0x6f29075a // ushr v26.4s, v26.4s, #23
+	WORD $0x6f29077b // ushr v27.4s, v27.4s, #23
+	WORD $0x4ea21f5a // orr v26.16b, v26.16b, v2.16b
+	WORD $0x4ea21f7b // orr v27.16b, v27.16b, v2.16b
+	WORD $0x6e671cd8 // bsl v24.16b, v6.16b, v7.16b
+	WORD $0x6e671cd9 // bsl v25.16b, v6.16b, v7.16b
+	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
+	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
+	WORD $0x6eb4e518 // fcmgt v24.4s, v8.4s, v20.4s
+	WORD $0x6eb5e519 // fcmgt v25.4s, v8.4s, v21.4s
+	WORD $0x6e741f58 // bsl v24.16b, v26.16b, v20.16b
+	WORD $0x6e751f79 // bsl v25.16b, v27.16b, v21.16b
+	WORD $0x4e34e43a // fcmeq v26.4s, v1.4s, v20.4s
+	WORD $0x4e35e43b // fcmeq v27.4s, v1.4s, v21.4s
+	WORD $0x6e781d3a // bsl v26.16b, v9.16b, v24.16b
+	WORD $0x6e791d3b // bsl v27.16b, v9.16b, v25.16b
+	WORD $0x6eb4e434 // fcmgt v20.4s, v1.4s, v20.4s
+	WORD $0x6eb5e435 // fcmgt v21.4s, v1.4s, v21.4s
+	WORD $0x6e7a1d54 // bsl v20.16b, v10.16b, v26.16b
+	WORD $0x6e7b1d55 // bsl v21.16b, v10.16b, v27.16b
+	WORD $0x4ea0d79c // fsub v28.4s, v28.4s, v0.4s
+	WORD $0x4ea0d7bd // fsub v29.4s, v29.4s, v0.4s
+	WORD $0x6e3cdf98 // fmul v24.4s, v28.4s, v28.4s
+	WORD $0x6e3ddfb9 // fmul v25.4s, v29.4s, v29.4s
+	WORD $0x4eab1d7a // mov v26.16b, v11.16b
+	WORD $0x4eab1d7b // mov v27.16b, v11.16b
+	WORD $0x4e2ccf9a // fmla v26.4s, v28.4s, v12.4s
+	WORD $0x4e2ccfbb // fmla v27.4s, v29.4s, v12.4s
+	WORD $0x4ead1dbe // mov v30.16b, v13.16b
+	WORD $0x4ead1dbf // mov v31.16b, v13.16b
+	WORD $0x4e3ccf5e // fmla v30.4s, v26.4s, v28.4s
+	WORD $0x4e3dcf7f // fmla v31.4s, v27.4s, v29.4s
+	WORD $0x4eae1dda // mov v26.16b, v14.16b
+	WORD $0x4eae1ddb // mov v27.16b, v14.16b
+	WORD $0x4e3ccfda // fmla v26.4s, v30.4s, v28.4s
+	WORD $0x4e3dcffb // fmla v27.4s, v31.4s, v29.4s
+	WORD $0x4eaf1dfe // mov v30.16b, v15.16b
+	WORD $0x4eaf1dff // mov v31.16b, v15.16b
+	WORD $0x4e3ccf5e // fmla v30.4s, v26.4s, v28.4s
+	WORD $0x4e3dcf7f // fmla v31.4s, v27.4s, v29.4s
+	WORD $0x4eb01e1a // mov v26.16b, v16.16b
+	WORD $0x4eb01e1b // mov v27.16b, v16.16b
+	WORD $0x4e3ccfda // fmla v26.4s, v30.4s, v28.4s
+	WORD $0x4e3dcffb // fmla v27.4s, v31.4s, v29.4s
+	WORD $0x4eb11e3e // mov v30.16b, v17.16b
+	WORD $0x4eb11e3f // mov v31.16b, v17.16b
+	WORD $0x4e3ccf5e // fmla v30.4s, v26.4s, v28.4s
+	WORD $0x4e3dcf7f // fmla v31.4s, v27.4s, v29.4s
+	MOVD $splatbeffffea<>(SB), R3
+	MOVD $splatbeffffea<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e3ccfda // fmla v26.4s, v30.4s, v28.4s
+	WORD $0x4e3dcffb // fmla v27.4s, v31.4s, v29.4s
+	WORD $0x4e3acf1c // fmla v28.4s, v24.4s, v26.4s
+	WORD $0x4e3bcf3d // fmla v29.4s, v25.4s, v27.4s
+	MOVD $splat3f317218<>(SB), R3
+	MOVD $splat3f317218<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e38ce9c // fmla v28.4s, v20.4s, v24.4s
+	WORD $0x4e39cebd // fmla v29.4s, v21.4s, v25.4s
+	WORD $0x4e36e6d4 // fcmeq v20.4s, v22.4s, v22.4s
+	WORD $0x4e37e6f5 // fcmeq v21.4s, v23.4s, v23.4s
+	WORD $0x6e205a94 // mvn v20.16b, v20.16b
+	WORD $0x6e205ab5 // mvn v21.16b, v21.16b
+	WORD $0x6e761c34 // bsl v20.16b, v1.16b, v22.16b
+	WORD $0x6e771c35 // bsl v21.16b, v1.16b, v23.16b
+	WORD $0x4e34d79c // fadd v28.4s, v28.4s, v20.4s
+	WORD $0x4e35d7bd // fadd v29.4s, v29.4s, v21.4s
+	MOVD $splat80000000<>(SB), R3
+	MOVD $splat80000000<>(SB), R4
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x3dc00095 // ldr q21, [x4]
+	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
+	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
+	WORD $0x4eb21f9c // orr v28.16b, v28.16b, v18.16b
+	WORD $0x4eb31fbd // orr v29.16b, v29.16b, v19.16b
+	WORD $0x3d80003c // str q28, [x1, #0]
+	WORD $0x3d80043d // str q29, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+
+loop4:
+	CMP $4, R0
+	BLT skip6
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R3
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R3
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d408472 // ld1 {v18.d}[0], [x3]
+
+skip8:
+
+done5:
+	WORD $0x4e20d653 // fadd v19.4s, v18.4s, v0.4s
+	WORD $0x4ea0d674 // fsub v20.4s, v19.4s, v0.4s
+	WORD $0x4eb4d654 // fsub v20.4s, v18.4s, v20.4s
+	WORD $0x6e33fe94 // fdiv v20.4s, v20.4s, v19.4s
+	WORD $0x6eb3e475 // fcmgt v21.4s, v3.4s, v19.4s
+	WORD $0x6e22de76 // fmul v22.4s, v19.4s, v2.4s
+	WORD $0x4eb51eb7 // mov v23.16b, v21.16b
+	WORD $0x6e731ed7 // bsl v23.16b, v22.16b, v19.16b
+	WORD $0x4ea486f6 // add v22.4s, v23.4s, v4.4s
+	WORD $0x4e651ed8 // bic v24.16b, v22.16b, v5.16b
+	WORD $0x6eb886f7 // sub v23.4s, v23.4s, v24.4s
+	WORD $0x4ea086f7 // add v23.4s, v23.4s, v0.4s
+	WORD $0x6f2906d6 // ushr v22.4s, v22.4s, #23
+	WORD $0x4ea21ed6 // orr v22.16b, v22.16b, v2.16b
+	WORD $0x6e671cd5 // bsl v21.16b, v6.16b, v7.16b
+	WORD $0x4eb5d6d6 // fsub v22.4s, v22.4s, v21.4s
+	WORD $0x6eb3e515 // fcmgt v21.4s, v8.4s, v19.4s
+	WORD $0x6e731ed5 // bsl v21.16b, v22.16b, v19.16b
+	WORD $0x4e33e436 // fcmeq v22.4s, v1.4s, v19.4s
+	WORD $0x6e751d36 // bsl v22.16b, v9.16b, v21.16b
+	WORD $0x6eb3e433 // fcmgt v19.4s, v1.4s, v19.4s
+	WORD $0x6e761d53 // bsl v19.16b, v10.16b, v22.16b
+	WORD $0x4ea0d6f7 // fsub v23.4s, v23.4s, v0.4s
+	WORD $0x6e37def5 // fmul v21.4s, v23.4s, v23.4s
+	WORD $0x4eab1d76 // mov v22.16b, v11.16b
+	WORD $0x4e2ccef6 // fmla v22.4s, v23.4s, v12.4s
+	WORD $0x4ead1db8 // mov v24.16b, v13.16b
+	WORD $0x4e37ced8 // fmla v24.4s, v22.4s, v23.4s
+	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
+	WORD $0x4e37cf16 // fmla v22.4s, v24.4s, v23.4s
+	WORD $0x4eaf1df8 // mov v24.16b, v15.16b
+	WORD $0x4e37ced8 // fmla v24.4s, v22.4s, v23.4s
+	WORD $0x4eb01e16 // mov v22.16b, v16.16b
+	WORD $0x4e37cf16 // fmla v22.4s, v24.4s, v23.4s
+	WORD $0x4eb11e38 // mov v24.16b, v17.16b
+	WORD $0x4e37ced8 // fmla v24.4s, v22.4s, v23.4s
+	MOVD $splatbeffffea<>(SB), R3
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x4e37cf16 // fmla v22.4s, v24.4s, v23.4s
+	WORD $0x4e36ceb7 // fmla v23.4s, v21.4s, v22.4s
+	MOVD $splat3f317218<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e35ce77 // fmla v23.4s, v19.4s, v21.4s
+	WORD $0x4e34e693 // fcmeq v19.4s, v20.4s, v20.4s
+	WORD $0x6e205a73 // mvn v19.16b, v19.16b
+	WORD $0x6e741c33 // bsl v19.16b, v1.16b, v20.16b
+	WORD $0x4e33d6f7 // fadd v23.4s, v23.4s, v19.4s
+	MOVD $splat80000000<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
+	WORD $0x4eb21ef7 // orr v23.16b, v23.16b, v18.16b
+	CMP $4, R0
+	BGE skip9
+	JMP ·tail44b84147<>(SB)
+
+skip9:
+	WORD $0x3d800037 // str q23, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop4
+
+skip3:
+	RET
+
+// func log1pF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·log1pF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat0010000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat000aaaaaaaaaaaaa<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat000fffffffffffff<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat4330000000000433<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat43300000000003ff<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat7ff0000000000000<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splatfff0000000000000<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat7ff8000000000000<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splatbfeed076c45abe9d<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splatbf46a89ba6d1b5da<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splatc02ba4df9c1b82a2<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splatc0508218384e1124<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splatc06158547db2a3fc<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3dc00451 // ldr q17, [x2, #16]
+	WORD $0x4e60d612 // fadd v18.2d, v16.2d, v0.2d
+	WORD $0x4e60d633 // fadd v19.2d, v17.2d, v0.2d
+	WORD $0x4ee0d654 // fsub v20.2d, v18.2d, v0.2d
+	WORD $0x4ee0d675 // fsub v21.2d, v19.2d, v0.2d
+	WORD $0x4ef4d614 // fsub v20.2d, v16.2d, v20.2d
+	WORD $0x4ef5d635 // fsub v21.2d, v17.2d, v21.2d
+	WORD $0x6e72fe94 // fdiv v20.2d, v20.2d, v18.2d
+	WORD $0x6e73feb5 // fdiv v21.2d, v21.2d, v19.2d
+	WORD $0x6ef2e476 // fcmgt v22.2d, v3.2d, v18.2d
+	WORD $0x6ef3e477 // fcmgt v23.2d, v3.2d, v19.2d
+	WORD $0x6e62de58 // fmul v24.2d, v18.2d, v2.2d
+	WORD $0x6e62de79 // fmul v25.2d, v19.2d, v2.2d
+	WORD $0x4eb61eda // mov v26.16b, v22.16b
+	WORD $0x4eb71efb // mov v27.16b, v23.16b
+	WORD $0x6e721f1a // bsl v26.16b, v24.16b, v18.16b
+	WORD $0x6e731f3b // bsl v27.16b, v25.16b, v19.16b
+	WORD $0x4ee48758 // add v24.2d, v26.2d, v4.2d
+	WORD $0x4ee48779 // add v25.2d, v27.2d, v4.2d
+	WORD $0x4e651f1c // bic v28.16b, v24.16b, v5.16b
+	WORD $0x4e651f3d // bic v29.16b, v25.16b, v5.16b
+	WORD $0x6efc875a // sub v26.2d, v26.2d, v28.2d
+	WORD $0x6efd877b // sub v27.2d, v27.2d, v29.2d
+	WORD $0x4ee0875a // add v26.2d, v26.2d, v0.2d
+	WORD $0x4ee0877b // add v27.2d, v27.2d, v0.2d
+	WORD $0x6f4c0718 // ushr v24.2d, v24.2d, #52
+	WORD $0x6f4c0739 // ushr v25.2d, v25.2d, #52
+	WORD $0x4ea21f18 // orr v24.16b, v24.16b, v2.16b
+	WORD $0x4ea21f39 // orr v25.16b, v25.16b, v2.16b
+	WORD $0x6e671cd6 // bsl v22.16b, v6.16b, v7.16b
+	WORD $0x6e671cd7 // bsl v23.16b, v6.16b, v7.16b
+	WORD $0x4ef6d718 // fsub v24.2d, v24.2d, v22.2d
+	WORD $0x4ef7d739 // fsub v25.2d, v25.2d, v23.2d
+	WORD $0x6ef2e516 // fcmgt v22.2d, v8.2d, v18.2d
+	WORD $0x6ef3e517 // fcmgt v23.2d, v8.2d, v19.2d
+	WORD $0x6e721f16 // bsl v22.16b, v24.16b, v18.16b
+	WORD $0x6e731f37 // bsl v23.16b, v25.16b, v19.16b
+	WORD $0x4e72e438 // fcmeq v24.2d, v1.2d, v18.2d
+	WORD $0x4e73e439 // fcmeq v25.2d, v1.2d, v19.2d
+	WORD $0x6e761d38 // bsl v24.16b, v9.16b, v22.16b
+	WORD $0x6e771d39 // bsl v25.16b, v9.16b, v23.16b
+	WORD $0x6ef2e432 // fcmgt v18.2d, v1.2d, v18.2d
+	WORD $0x6ef3e433 // fcmgt v19.2d, v1.2d, v19.2d
+	WORD $0x6e781d52 // bsl v18.16b, v10.16b, v24.16b
+	WORD $0x6e791d53 // bsl v19.16b, v10.16b, v25.16b
+	WORD $0x4ee0d75a // fsub v26.2d, v26.2d, v0.2d
+	WORD $0x4ee0d77b // fsub v27.2d, v27.2d, v0.2d
+	WORD $0x6e7adf56 // fmul v22.2d, v26.2d, v26.2d
+	WORD $0x6e7bdf77 // fmul v23.2d, v27.2d, v27.2d
+	WORD $0x4eab1d78 // mov v24.16b, v11.16b
+	WORD $0x4eab1d79 // mov v25.16b, v11.16b
+	WORD $0x4e6ccf58 // fmla v24.2d, v26.2d, v12.2d
+	WORD $0x4e6ccf79 // fmla v25.2d, v27.2d, v12.2d
+	WORD $0x4ead1dbc // mov v28.16b, v13.16b
+	WORD $0x4ead1dbd // mov v29.16b, v13.16b
+	WORD $0x4e7acf1c // fmla v28.2d, v24.2d, v26.2d
+	WORD $0x4e7bcf3d // fmla v29.2d, v25.2d, v27.2d
+	WORD $0x4eae1dd8 // mov v24.16b, v14.16b
+	WORD $0x4eae1dd9 // mov v25.16b, v14.16b
+	WORD $0x4e7acf98 // fmla v24.2d, v28.2d, v26.2d
+	WORD $0x4e7bcfb9 // fmla v25.2d, v29.2d, v27.2d
+	WORD $0x4eaf1dfc // mov v28.16b, v15.16b
+	WORD $0x4eaf1dfd // mov v29.16b, v15.16b
+	WORD $0x4e7acf1c // fmla v28.2d, v24.2d, v26.2d
+	WORD $0x4e7bcf3d // fmla v29.2d, v25.2d, v27.2d
+	MOVD $splatc06095a7aab4a5aa<>(SB), R3
+	MOVD $splatc06095a7aab4a5aa<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e7acf98 // fmla v24.2d, v28.2d, v26.2d
+	WORD $0x4e7bcfb9 // fmla v25.2d, v29.2d, v27.2d
+	MOVD $splatc0479940c37f8314<>(SB), R3
+	MOVD $splatc0479940c37f8314<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e7acf1c // fmla v28.2d, v24.2d, v26.2d
+	WORD $0x4e7bcf3d // fmla v29.2d, v25.2d, v27.2d
+	MOVD $splat403174d4608be8df<>(SB), R3
+	MOVD $splat403174d4608be8df<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e78d758 // fadd v24.2d, v26.2d, v24.2d
+	WORD $0x4e79d779 // fadd v25.2d, v27.2d, v25.2d
+	MOVD $splat405a94db0e0189a1<>(SB), R3
+	MOVD $splat405a94db0e0189a1<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e7acf1e // fmla v30.2d, v24.2d, v26.2d
+	WORD $0x4e7bcf3f // fmla v31.2d, v25.2d, v27.2d
+	MOVD $splat40731225cb78972f<>(SB), R3
+	MOVD $splat40731225cb78972f<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e7acfd8 // fmla v24.2d, v30.2d, v26.2d
+	WORD $0x4e7bcff9 // fmla v25.2d, v31.2d, v27.2d
+	MOVD $splat407c12dc421ea26b<>(SB), R3
+	MOVD $splat407c12dc421ea26b<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e7acf1e // fmla v30.2d, v24.2d, v26.2d
+	WORD $0x4e7bcf3f // fmla v31.2d, v25.2d, v27.2d
+	MOVD $splat40748487cb49e62e<>(SB), R3
+	MOVD $splat40748487cb49e62e<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e7acfd8 // fmla v24.2d, v30.2d, v26.2d
+	WORD $0x4e7bcff9 // fmla v25.2d, v31.2d, v27.2d
+	MOVD $splat40579940c37f8314<>(SB), R3
+	MOVD $splat40579940c37f8314<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e7acf1e // fmla v30.2d, v24.2d, v26.2d
+	WORD $0x4e7bcf3f // fmla v31.2d, v25.2d, v27.2d
+	WORD $0x6e7eff9c // fdiv v28.2d, v28.2d, v30.2d
+	WORD $0x6e7fffbd // fdiv v29.2d, v29.2d, v31.2d
+	WORD $0x4e7cceda // fmla v26.2d, v22.2d, v28.2d
+	WORD $0x4e7dcefb // fmla v27.2d, v23.2d, v29.2d
+	MOVD $splat3fe62e42fefa39ef<>(SB), R3
+	MOVD $splat3fe62e42fefa39ef<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e76ce5a // fmla v26.2d, v18.2d, v22.2d
+	WORD $0x4e77ce7b // fmla v27.2d, v19.2d, v23.2d
+	WORD $0x4e74e692 // fcmeq v18.2d, v20.2d, v20.2d
+	WORD $0x4e75e6b3 // fcmeq v19.2d, v21.2d, v21.2d
+	WORD $0x6e205a52 // mvn v18.16b, v18.16b
+	WORD $0x6e205a73 // mvn v19.16b, v19.16b
+	WORD $0x6e741c32 // bsl v18.16b, v1.16b, v20.16b
+	WORD $0x6e751c33 // bsl v19.16b, v1.16b, v21.16b
+	WORD $0x4e72d75a // fadd v26.2d, v26.2d, v18.2d
+	WORD $0x4e73d77b // fadd v27.2d, v27.2d, v19.2d
+	MOVD $splat8000000000000000<>(SB), R3
+	MOVD $splat8000000000000000<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD $0x4eb01f5a // orr v26.16b, v26.16b, v16.16b
+	WORD $0x4eb11f7b // orr v27.16b, v27.16b, v17.16b
+	WORD $0x3d80003a // str q26, [x1, #0]
+	WORD $0x3d80043b // str q27, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+
+loop4:
+	CMP $2, R0
+	BLT skip6
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R3
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
+
+skip7:
+
+done5:
+	WORD $0x4e60d611 // fadd v17.2d, v16.2d, v0.2d
+	WORD $0x4ee0d632 // fsub v18.2d, v17.2d, v0.2d
+	WORD $0x4ef2d612 // fsub v18.2d, v16.2d, v18.2d
+	WORD $0x6e71fe52 // fdiv v18.2d, v18.2d, v17.2d
+	WORD $0x6ef1e473 // fcmgt v19.2d, v3.2d, v17.2d
+	WORD $0x6e62de34 // fmul v20.2d, v17.2d, v2.2d
+	WORD $0x4eb31e75 // mov v21.16b, v19.16b
+	WORD $0x6e711e95 // bsl v21.16b, v20.16b, v17.16b
+	WORD $0x4ee486b4 // add v20.2d, v21.2d, v4.2d
+	WORD $0x4e651e96 // bic v22.16b, v20.16b, v5.16b
+	WORD $0x6ef686b5 // sub v21.2d, v21.2d, v22.2d
+	WORD $0x4ee086b5 // add v21.2d, v21.2d, v0.2d
+	WORD $0x6f4c0694 // ushr v20.2d, v20.2d, #52
+	WORD $0x4ea21e94 // orr v20.16b, v20.16b, v2.16b
+	WORD $0x6e671cd3 // bsl v19.16b, v6.16b, v7.16b
+	WORD $0x4ef3d694 // fsub v20.2d, v20.2d, v19.2d
+	WORD $0x6ef1e513 // fcmgt v19.2d, v8.2d, v17.2d
+	WORD $0x6e711e93 // bsl v19.16b, v20.16b, v17.16b
+	WORD $0x4e71e434 // fcmeq v20.2d, v1.2d, v17.2d
+	WORD $0x6e731d34 // bsl v20.16b, v9.16b, v19.16b
+	WORD $0x6ef1e431 // fcmgt v17.2d, v1.2d, v17.2d
+	WORD $0x6e741d51 // bsl v17.16b, v10.16b, v20.16b
+	WORD $0x4ee0d6b5 // fsub v21.2d, v21.2d, v0.2d
+	WORD $0x6e75deb3 // fmul v19.2d, v21.2d, v21.2d
+	WORD $0x4eab1d74 // mov v20.16b, v11.16b
+	WORD $0x4e6cceb4 // fmla v20.2d, v21.2d, v12.2d
+	WORD $0x4ead1db6 // mov v22.16b, v13.16b
+	WORD $0x4e75ce96 // fmla v22.2d, v20.2d, v21.2d
+	WORD $0x4eae1dd4 // mov v20.16b, v14.16b
+	WORD $0x4e75ced4 // fmla v20.2d, v22.2d, v21.2d
+	WORD $0x4eaf1df6 // mov v22.16b, v15.16b
+	WORD $0x4e75ce96 // fmla v22.2d, v20.2d, v21.2d
+	MOVD $splatc06095a7aab4a5aa<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e75ced4 // fmla v20.2d, v22.2d, v21.2d
+	MOVD $splatc0479940c37f8314<>(SB), R3
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x4e75ce96 // fmla v22.2d, v20.2d, v21.2d
+	MOVD $splat403174d4608be8df<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e74d6b4 // fadd v20.2d, v21.2d, v20.2d
+	MOVD $splat405a94db0e0189a1<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e75ce97 // fmla v23.2d, v20.2d, v21.2d
+	MOVD $splat40731225cb78972f<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e75cef4 // fmla v20.2d, v23.2d, v21.2d
+	MOVD $splat407c12dc421ea26b<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e75ce97 // fmla v23.2d, v20.2d, v21.2d
+	MOVD $splat40748487cb49e62e<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e75cef4 // fmla v20.2d, v23.2d, v21.2d
+	MOVD $splat40579940c37f8314<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e75ce97 // fmla v23.2d, v20.2d, v21.2d
+	WORD $0x6e77fed6 // fdiv v22.2d, v22.2d, v23.2d
+	WORD $0x4e76ce75 // fmla v21.2d, v19.2d, v22.2d
+	MOVD $splat3fe62e42fefa39ef<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4e73ce35 // fmla v21.2d, v17.2d, v19.2d
+	WORD $0x4e72e651 // fcmeq v17.2d, v18.2d, v18.2d
+	WORD $0x6e205a31 // mvn v17.16b, v17.16b
+	WORD $0x6e721c31 // bsl v17.16b, v1.16b, v18.16b
+	WORD $0x4e71d6b5 // fadd v21.2d, v21.2d, v17.2d
+	MOVD $splat8000000000000000<>(SB), R3
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x4e311e10 // and v16.16b, v16.16b, v17.16b
+	WORD $0x4eb01eb5 // orr v21.16b, v21.16b, v16.16b
+	CMP $2, R0
+	BGE skip8
+	JMP ·tail07c68164<>(SB)
+
+skip8:
+	WORD $0x3d800035 // str q21, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $0, R0
+	BGT loop4
+
+skip3:
+	RET
+
+// func tanF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·tanF32NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat4b400000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat3fc45f306c000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat3e0c9c882a000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat3c24fe13a8000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat3a7f47d4d3000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat389dc0db62000000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat36c2b32788000000<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat34ec820ff0000000<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat4010000000000000<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat3ff921fb54442d18<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splatbfee9b0571ed421d<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splat3f1252a6a94266f6<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat4054efaa47457c37<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splatc09457528da17de2<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splatc057fb2228e1884d<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD $splat409c55b9641ed188<>(SB), R0
+	WORD $0x3dc00012 // ldr q18, [x0]
+	MOVD $splatc0ae82fbd4723cd3<>(SB), R0
+	WORD $0x3dc00013 // ldr q19, [x0]
+	MOVD $splatbff0000000000000<>(SB), R0
+	WORD $0x3dc00014 // ldr q20, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $0, R0
+	BLE skip1
+
+loop2:
+	CMP $4, R0
+	BLT skip4
+	WORD $0x3dc00055 // ldr q21, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e415 // movi v21.16b, #0
+	TBZ $0, R0, skip5
+	SUB $4, R3
+	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
+	WORD $0x0d408075 // ld1 {v21.s}[0], [x3]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $8, R3
+	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
+	WORD $0x0d408475 // ld1 {v21.d}[0], [x3]
+
+skip6:
+
+done3:
+	MOVD $splat7fffffff<>(SB), R3
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x4e361eb6 // and v22.16b, v21.16b, v22.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	MOVD $splat3f22f983<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e38ced7 // fmla v23.4s, v22.4s, v24.4s
+	WORD $0x4ea1d6f8 // fsub v24.4s, v23.4s, v1.4s
+	WORD $0x4f3f56f7 // shl v23.4s, v23.4s, #31
+	WORD $0x4eb73417 // cmgt v23.4s, v0.4s, v23.4s
+	WORD $0x4eb61ed9 // mov v25.16b, v22.16b
+	MOVD $splat3fc90fdb<>(SB), R3
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x4ebacf19 // fmls v25.4s, v24.4s, v26.4s
+	MOVD $splatb33bbd2e<>(SB), R3
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x4ebacf19 // fmls v25.4s, v24.4s, v26.4s
+	MOVD $splata6f72ced<>(SB), R3
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x4ebacf19 // fmls v25.4s, v24.4s, v26.4s
+	WORD $0x6e39df38 // fmul v24.4s, v25.4s, v25.4s
+	WORD $0x6e38df3a // fmul v26.4s, v25.4s, v24.4s
+	MOVD $splat3b21830d<>(SB), R3
+	WORD $0x3dc0007b // ldr q27, [x3]
+	MOVD $splat3c201f44<>(SB), R3
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x4e3ccf1b // fmla v27.4s, v24.4s, v28.4s
+	MOVD $splat3ccb7a77<>(SB), R3
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x4e38cf7c // fmla v28.4s, v27.4s, v24.4s
+	MOVD $splat3d5a4deb<>(SB), R3
+	WORD $0x3dc0007b // ldr q27, [x3]
+	WORD $0x4e38cf9b // fmla v27.4s, v28.4s, v24.4s
+	MOVD $splat3e089a79<>(SB), R3
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x4e38cf7c // fmla v28.4s, v27.4s, v24.4s
+	MOVD $splat3eaaaa5e<>(SB), R3
+	WORD $0x3dc0007b // ldr q27, [x3]
+	WORD $0x4e38cf9b // fmla v27.4s, v28.4s, v24.4s
+	WORD $0x4e3bcf59 // fmla v25.4s, v26.4s, v27.4s
+	MOVD $splatbf800000<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x6e39ff18 // fdiv v24.4s, v24.4s, v25.4s
+	WORD $0x6e791f17 // bsl v23.16b, v24.16b, v25.16b
+	MOVD $splat47800000<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x6eb8e6d8 // fcmgt v24.4s, v22.4s, v24.4s
+	WORD $0x6eb0ab19 // umaxv s25, v24.4s
+	WORD $0x0e043f23 // umov w3, v25.s[0]
+	CBZ R3, skip7
+	WORD $0x0e617ad9 // fcvtl v25.2d, v22.2s
+	WORD $0x6e62df3a // fmul v26.2d, v25.2d, v2.2d
+	WORD $0x4e618b5b // frintn v27.2d, v26.2d
+	WORD $0x4efbd75a // fsub v26.2d, v26.2d, v27.2d
+	WORD $0x4e60d75a // fadd v26.2d, v26.2d, v0.2d
+	WORD $0x4e618b5b // frintn v27.2d, v26.2d
+	WORD $0x4efbd75a // fsub v26.2d, v26.2d, v27.2d
+	WORD $0x6e63df3b // fmul v27.2d, v25.2d, v3.2d
+	WORD $0x4e618b7c // frintn v28.2d, v27.2d
+	WORD $0x4efcd77b // fsub v27.2d, v27.2d, v28.2d
+	WORD $0x4e7bd75a // fadd v26.2d, v26.2d, v27.2d
+	WORD $0x4e618b5b // frintn v27.2d, v26.2d
+	WORD $0x4efbd75a // fsub v26.2d, v26.2d, v27.2d
+	WORD $0x6e64df3b // fmul v27.2d, v25.2d, v4.2d
+	WORD $0x4e618b7c // frintn v28.2d, v27.2d
+	WORD $0x4efcd77b // fsub v27.2d, v27.2d, v28.2d
+	WORD $0x4e7bd75a // fadd v26.2d, v26.2d, v27.2d
+	WORD $0x4e618b5b // frintn v27.2d, v26.2d
+	WORD $0x4efbd75a // fsub v26.2d, v26.2d, v27.2d
+	WORD $0x6e65df3b // fmul v27.2d, v25.2d, v5.2d
+	WORD $0x4e618b7c // frintn v28.2d, v27.2d
+	WORD $0x4efcd77b // fsub v27.2d, v27.2d, v28.2d
+	WORD $0x4e7bd75a // fadd v26.2d, v26.2d, v27.2d
+	WORD $0x4e618b5b // frintn v27.2d, v26.2d
+	WORD $0x4efbd75a // fsub v26.2d, v26.2d, v27.2d
+	WORD $0x6e66df3b // fmul v27.2d, v25.2d, v6.2d
+	WORD $0x4e618b7c // frintn v28.2d, v27.2d
+	WORD $0x4efcd77b // fsub v27.2d, v27.2d, v28.2d
+	WORD $0x4e7bd75a // fadd v26.2d, v26.2d, v27.2d
+	WORD $0x4e618b5b // frintn v27.2d, v26.2d
+	WORD $0x4efbd75a // fsub v26.2d, v26.2d, v27.2d
+	WORD $0x6e67df3b // fmul v27.2d, v25.2d, v7.2d
+	WORD $0x4e618b7c // frintn v28.2d, v27.2d
+	WORD $0x4efcd77b // fsub v27.2d, v27.2d, v28.2d
+	WORD $0x4e7bd75a // fadd v26.2d, v26.2d, v27.2d
+	WORD $0x4e618b5b // frintn v27.2d, v26.2d
+	WORD $0x4efbd75a // fsub v26.2d, v26.2d, v27.2d
+	WORD $0x6e68df39 // fmul v25.2d, v25.2d, v8.2d
+	WORD $0x4e618b3b // frintn v27.2d, v25.2d
+	WORD $0x4efbd739 // fsub v25.2d, v25.2d, v27.2d
+	WORD $0x4e79d75a // fadd v26.2d, v26.2d, v25.2d
+	WORD $0x4e618b59 // frintn v25.2d, v26.2d
+	WORD $0x4ef9d75a // fsub v26.2d, v26.2d, v25.2d
+	WORD $0x6e69df5a // fmul v26.2d, v26.2d, v9.2d
+	WORD $0x4e618b59 // frintn v25.2d, v26.2d
+	WORD $0x4ef9d75a // fsub v26.2d, v26.2d, v25.2d
+	WORD $0x6e6adf5a // fmul v26.2d, v26.2d, v10.2d
+	WORD $0x4e2b1f39 // and v25.16b, v25.16b, v11.16b
+	WORD $0x4e79e599 // fcmeq v25.2d, v12.2d, v25.2d
+	WORD $0x6e7adf5b // fmul v27.2d, v26.2d, v26.2d
+	WORD $0x6e7bdf5c // fmul v28.2d, v26.2d, v27.2d
+	WORD $0x4ead1dbd // mov v29.16b, v13.16b
+	WORD $0x4e6ecf7d // fmla v29.2d, v27.2d, v14.2d
+	WORD $0x4eaf1dfe // mov v30.16b, v15.16b
+	WORD $0x4e7bcfbe // fmla v30.2d, v29.2d, v27.2d
+	WORD $0x4eb01e1d // mov v29.16b, v16.16b
+	WORD $0x4e7bcfdd // fmla v29.2d, v30.2d, v27.2d
+	WORD $0x4e71d77e // fadd v30.2d, v27.2d, v17.2d
+	WORD $0x4eb21e5f // mov v31.16b, v18.16b
+	WORD $0x4e7bcfdf // fmla v31.2d, v30.2d, v27.2d
+	WORD $0x4eb31e7e // mov v30.16b, v19.16b
+	WORD $0x4e7bcffe // fmla v30.2d, v31.2d, v27.2d
+	WORD $0x6e7effbd // fdiv v29.2d, v29.2d, v30.2d
+	WORD $0x4e7dcf9a // fmla v26.2d, v28.2d, v29.2d
+	WORD $0x6e7afe9b // fdiv v27.2d, v20.2d, v26.2d
+	WORD $0x6e7a1f79 // bsl v25.16b, v27.16b, v26.16b
+	WORD $0x0e616b39 // fcvtn v25.2s, v25.2d
+	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
+	WORD $0x0e617ad6 // fcvtl v22.2d, v22.2s
+	WORD $0x6e62deda // fmul v26.2d, v22.2d, v2.2d
+	WORD $0x4e618b5b // frintn v27.2d, v26.2d
+	WORD $0x4efbd75a // fsub v26.2d, v26.2d, v27.2d
+	WORD $0x4e60d75a // fadd v26.2d, v26.2d, v0.2d
+	WORD $0x4e618b5b // frintn v27.2d, v26.2d
+	WORD $0x4efbd75a // fsub v26.2d, v26.2d, v27.2d
+	WORD $0x6e63dedb // fmul v27.2d, v22.2d, v3.2d
+	WORD $0x4e618b7c // frintn v28.2d, v27.2d
+	WORD $0x4efcd77b // fsub v27.2d, v27.2d, v28.2d
+	WORD $0x4e7bd75a // fadd v26.2d, v26.2d, v27.2d
+	WORD $0x4e618b5b // frintn v27.2d, v26.2d
+	WORD $0x4efbd75a // fsub v26.2d, v26.2d, v27.2d
+	WORD $0x6e64dedb // fmul v27.2d, v22.2d, v4.2d
+	WORD $0x4e618b7c // frintn v28.2d, v27.2d
+	WORD $0x4efcd77b // fsub v27.2d, v27.2d, v28.2d
+	WORD $0x4e7bd75a // fadd v26.2d, v26.2d, v27.2d
+	WORD $0x4e618b5b // frintn v27.2d, v26.2d
+	WORD $0x4efbd75a // fsub v26.2d, v26.2d, v27.2d
+	WORD $0x6e65dedb // fmul v27.2d, v22.2d, v5.2d
+	WORD $0x4e618b7c // frintn v28.2d, v27.2d
+	WORD $0x4efcd77b // fsub v27.2d, v27.2d, v28.2d
+	WORD $0x4e7bd75a // fadd v26.2d, v26.2d, v27.2d
+	WORD $0x4e618b5b // frintn v27.2d, v26.2d
+	WORD $0x4efbd75a // fsub v26.2d, v26.2d, v27.2d
+	WORD $0x6e66dedb // fmul v27.2d, v22.2d, v6.2d
+	WORD $0x4e618b7c // frintn v28.2d, v27.2d
+	WORD $0x4efcd77b // fsub v27.2d, v27.2d, v28.2d
+	WORD $0x4e7bd75a // fadd v26.2d, v26.2d, v27.2d
+	WORD $0x4e618b5b // frintn v27.2d, v26.2d
+	WORD $0x4efbd75a // fsub v26.2d, v26.2d, v27.2d
+	WORD $0x6e67dedb // fmul v27.2d, v22.2d, v7.2d
+	WORD $0x4e618b7c // frintn v28.2d, v27.2d
+	WORD $0x4efcd77b // fsub v27.2d, v27.2d, v28.2d
+	WORD $0x4e7bd75a // fadd v26.2d, v26.2d, v27.2d
+	WORD $0x4e618b5b // frintn v27.2d, v26.2d
+	WORD $0x4efbd75a // fsub v26.2d, v26.2d, v27.2d
+	WORD $0x6e68ded6 // fmul v22.2d, v22.2d, v8.2d
+	WORD $0x4e618adb // frintn v27.2d, v22.2d
+	WORD $0x4efbd6d6 // fsub v22.2d, v22.2d, v27.2d
+	WORD $0x4e76d75a // fadd v26.2d, v26.2d, v22.2d
+	WORD $0x4e618b56 // frintn v22.2d, v26.2d
+	WORD $0x4ef6d75a // fsub v26.2d, v26.2d, v22.2d
+	WORD $0x6e69df5a // fmul v26.2d, v26.2d, v9.2d
+	WORD $0x4e618b56 // frintn v22.2d, v26.2d
+	WORD $0x4ef6d75a // fsub v26.2d, v26.2d, v22.2d
+	WORD $0x6e6adf5a // fmul v26.2d, v26.2d, v10.2d
+	WORD $0x4e2b1ed6 // and v22.16b, v22.16b, v11.16b
+	WORD $0x4e76e596 // fcmeq v22.2d, v12.2d, v22.2d
+	WORD $0x6e7adf5b // fmul v27.2d, v26.2d, v26.2d
+	WORD $0x6e7bdf5c // fmul v28.2d, v26.2d, v27.2d
+	WORD $0x4ead1dbd // mov v29.16b, v13.16b
+	WORD $0x4e6ecf7d // fmla v29.2d, v27.2d, v14.2d
+	WORD $0x4eaf1dfe // mov v30.16b, v15.16b
+	WORD $0x4e7bcfbe // fmla v30.2d, v29.2d, v27.2d
+	WORD $0x4eb01e1d // mov v29.16b, v16.16b
+	WORD $0x4e7bcfdd // fmla v29.2d, v30.2d, v27.2d
+	WORD $0x4e71d77e // fadd v30.2d, v27.2d, v17.2d
+	WORD $0x4eb21e5f // mov v31.16b, v18.16b
+	WORD $0x4e7bcfdf // fmla v31.2d, v30.2d, v27.2d
+	WORD $0x4eb31e7e // mov v30.16b, v19.16b
+	WORD $0x4e7bcffe // fmla v30.2d, v31.2d, v27.2d
+	WORD $0x6e7effbd // fdiv v29.2d, v29.2d, v30.2d
+	WORD $0x4e7dcf9a // fmla v26.2d, v28.2d, v29.2d
+	WORD $0x6e7afe9b // fdiv v27.2d, v20.2d, v26.2d
+	WORD $0x6e7a1f76 // bsl v22.16b, v27.16b, v26.16b
+	WORD $0x0e616ad6 // fcvtn v22.2s, v22.2d
+	WORD $0x4ed63b39 // zip1 v25.2d, v25.2d, v22.2d
+	WORD $0x6e771f38 // bsl v24.16b, v25.16b, v23.16b
+	WORD $0x4eb81f17 // mov v23.16b, v24.16b
+
+skip7:
+	MOVD $splat80000000<>(SB), R3
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x4e361eb5 // and v21.16b, v21.16b, v22.16b
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	CMP $4, R0
+	BGE skip8
+	JMP ·tail2cb90168<>(SB)
+
+skip8:
+	WORD $0x3d800037 // str q23, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop2
+
+skip1:
+	RET
+
+// func tanF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·tanF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4338000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat3fe45f306dc9c883<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x4f00e403 // movi v3.16b, #0
+	MOVD $splat3ff921fb54442d18<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat3c91a62633145c07<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splatb91f1976b7ed8fbc<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splatbfee9b0571ed421d<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat3f1252a6a94266f6<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat4054efaa47457c37<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splatc09457528da17de2<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splatc057fb2228e1884d<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat409c55b9641ed188<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splatc0ae82fbd4723cd3<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splatbff0000000000000<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat8000000000000000<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3dc00451 // ldr q17, [x2, #16]
+	WORD $0x4e211e12 // and v18.16b, v16.16b, v1.16b
+	WORD $0x4e211e33 // and v19.16b, v17.16b, v1.16b
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4ea01c15 // mov v21.16b, v0.16b
+	WORD $0x4e62ce54 // fmla v20.2d, v18.2d, v2.2d
+	WORD $0x4e62ce75 // fmla v21.2d, v19.2d, v2.2d
+	WORD $0x4ee0d696 // fsub v22.2d, v20.2d, v0.2d
+	WORD $0x4ee0d6b7 // fsub v23.2d, v21.2d, v0.2d
+	WORD $0x4f7f5694 // shl v20.2d, v20.2d, #63
+	WORD $0x4f7f56b5 // shl v21.2d, v21.2d, #63
+	WORD $0x4ef43474 // cmgt v20.2d, v3.2d, v20.2d
+	WORD $0x4ef53475 // cmgt v21.2d, v3.2d, v21.2d
+	WORD $0x4ee4ced2 // fmls v18.2d, v22.2d, v4.2d
+	WORD $0x4ee4cef3 // fmls v19.2d, v23.2d, v4.2d
+	WORD $0x4ee5ced2 // fmls v18.2d, v22.2d, v5.2d
+	WORD $0x4ee5cef3 // fmls v19.2d, v23.2d, v5.2d
+	WORD $0x4ee6ced2 // fmls v18.2d, v22.2d, v6.2d
+	WORD $0x4ee6cef3 // fmls v19.2d, v23.2d, v6.2d
+	WORD $0x6e72de56 // fmul v22.2d, v18.2d, v18.2d
+	WORD $0x6e73de77 // fmul v23.2d, v19.2d, v19.2d
+	WORD $0x6e76de58 // fmul v24.2d, v18.2d, v22.2d
+	WORD $0x6e77de79 // fmul v25.2d, v19.2d, v23.2d
+	WORD $0x4ea71cfa // mov v26.16b, v7.16b
+	WORD $0x4ea71cfb // mov v27.16b, v7.16b
+	WORD $0x4e68ceda // fmla v26.2d, v22.2d, v8.2d
+	WORD $0x4e68cefb // fmla v27.2d, v23.2d, v8.2d
+	WORD $0x4ea91d3c // mov v28.16b, v9.16b
+	WORD $0x4ea91d3d // mov v29.16b, v9.16b
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4e77cf7d // fmla v29.2d, v27.2d, v23.2d
+	WORD $0x4eaa1d5a // mov v26.16b, v10.16b
+	WORD $0x4eaa1d5b // mov v27.16b, v10.16b
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4e77cfbb // fmla v27.2d, v29.2d, v23.2d
+	WORD $0x4e6bd6dc // fadd v28.2d, v22.2d, v11.2d
+	WORD $0x4e6bd6fd // fadd v29.2d, v23.2d, v11.2d
+	WORD $0x4eac1d9e // mov v30.16b, v12.16b
+	WORD $0x4eac1d9f // mov v31.16b, v12.16b
+	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
+	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
+	WORD $0x4ead1dbc // mov v28.16b, v13.16b
+	WORD $0x4ead1dbd // mov v29.16b, v13.16b
+	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
+	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
+	WORD $0x6e7cff5a // fdiv v26.2d, v26.2d, v28.2d
+	WORD $0x6e7dff7b // fdiv v27.2d, v27.2d, v29.2d
+	WORD $0x4e7acf12 // fmla v18.2d, v24.2d, v26.2d
+	WORD $0x4e7bcf33 // fmla v19.2d, v25.2d, v27.2d
+	WORD $0x6e72fdd6 // fdiv v22.2d, v14.2d, v18.2d
+	WORD $0x6e73fdd7 // fdiv v23.2d, v14.2d, v19.2d
+	WORD $0x6e721ed4 // bsl v20.16b, v22.16b, v18.16b
+	WORD $0x6e731ef5 // bsl v21.16b, v23.16b, v19.16b
+	WORD $0x4e2f1e10 // and v16.16b, v16.16b, v15.16b
+	WORD $0x4e2f1e31 // and v17.16b, v17.16b, v15.16b
+	WORD $0x6e301e94 // eor v20.16b, v20.16b, v16.16b
+	WORD $0x6e311eb5 // eor v21.16b, v21.16b, v17.16b
+	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x3d800435 // str q21, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+
+loop4:
+	CMP $2, R0
+	BLT skip6
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R3
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
+
+skip7:
+
+done5:
+	WORD $0x4e211e11 // and v17.16b, v16.16b, v1.16b
+	WORD $0x4ea01c12 // mov v18.16b, v0.16b
+	WORD $0x4e62ce32 // fmla v18.2d, v17.2d, v2.2d
+	WORD $0x4ee0d653 // fsub v19.2d, v18.2d, v0.2d
+	WORD $0x4f7f5652 // shl v18.2d, v18.2d, #63
+	WORD $0x4ef23472 // cmgt v18.2d, v3.2d, v18.2d
+	WORD $0x4ee4ce71 // fmls v17.2d, v19.2d, v4.2d
+	WORD $0x4ee5ce71 // fmls v17.2d, v19.2d, v5.2d
+	WORD $0x4ee6ce71 // fmls v17.2d, v19.2d, v6.2d
+	WORD $0x6e71de33 // fmul v19.2d, v17.2d, v17.2d
+	WORD $0x6e73de34 // fmul v20.2d, v17.2d, v19.2d
+	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
+	WORD $0x4e68ce75 // fmla v21.2d, v19.2d, v8.2d
+	WORD $0x4ea91d36 // mov v22.16b, v9.16b
+	WORD $0x4e73ceb6 // fmla v22.2d, v21.2d, v19.2d
+	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
+	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
+	WORD $0x4e6bd676 // fadd v22.2d, v19.2d, v11.2d
+	WORD $0x4eac1d97 // mov v23.16b, v12.16b
+	WORD $0x4e73ced7 // fmla v23.2d, v22.2d, v19.2d
+	WORD $0x4ead1db6 // mov v22.16b, v13.16b
+	WORD $0x4e73cef6 // fmla v22.2d, v23.2d, v19.2d
+	WORD $0x6e76feb5 // fdiv v21.2d, v21.2d, v22.2d
+	WORD $0x4e75ce91 // fmla v17.2d, v20.2d, v21.2d
+	WORD $0x6e71fdd3 // fdiv v19.2d, v14.2d, v17.2d
+	WORD $0x6e711e72 // bsl v18.16b, v19.16b, v17.16b
+	WORD $0x4e2f1e10 // and v16.16b, v16.16b, v15.16b
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	CMP $2, R0
+	BGE skip8
+	JMP ·tail0294d7ff<>(SB)
+
+skip8:
+	WORD $0x3d800032 // str q18, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $0, R0
+	BGT loop4
+
+skip3:
+	RET
+
+// func asinF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·asinF32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splatbc860e6e<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat3b3f59d2<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat3d30f8c6<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splatbd9aa8c5<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat3dda6f63<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splatbe118548<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat3e4cbc75<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splatbeaaaa6e<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat3fc90fdb<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat80000000<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x3dc0044d // ldr q13, [x2, #16]
+	WORD $0x4ea01c0e // mov v14.16b, v0.16b
+	WORD $0x4ea01c0f // mov v15.16b, v0.16b
+	WORD $0x4eaccd8e // fmls v14.4s, v12.4s, v12.4s
+	WORD $0x4eadcdaf // fmls v15.4s, v13.4s, v13.4s
+	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
+	WORD $0x6ea1f9ef // fsqrt v15.4s, v15.4s
+	WORD $0x4e211d90 // and v16.16b, v12.16b, v1.16b
+	WORD $0x4e211db1 // and v17.16b, v13.16b, v1.16b
+	WORD $0x6eaee612 // fcmgt v18.4s, v16.4s, v14.4s
+	WORD $0x6eafe633 // fcmgt v19.4s, v17.4s, v15.4s
+	WORD $0x4eb21e54 // mov v20.16b, v18.16b
+	WORD $0x4eb31e75 // mov v21.16b, v19.16b
+	WORD $0x6e701dd4 // bsl v20.16b, v14.16b, v16.16b
+	WORD $0x6e711df5 // bsl v21.16b, v15.16b, v17.16b
+	WORD $0x4eb21e56 // mov v22.16b, v18.16b
+	WORD $0x4eb31e77 // mov v23.16b, v19.16b
+	WORD $0x6e6e1e16 // bsl v22.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e37 // bsl v23.16b, v17.16b, v15.16b
+	WORD $0x6e36fe94 // fdiv v20.4s, v20.4s, v22.4s
+	WORD $0x6e37feb5 // fdiv v21.4s, v21.4s, v23.4s
+	WORD $0x6e34de8e // fmul v14.4s, v20.4s, v20.4s
+	WORD $0x6e35deaf // fmul v15.4s, v21.4s, v21.4s
+	WORD $0x6e2ede90 // fmul v16.4s, v20.4s, v14.4s
+	WORD $0x6e2fdeb1 // fmul v17.4s, v21.4s, v15.4s
+	WORD $0x4ea21c56 // mov v22.16b, v2.16b
+	WORD $0x4ea21c57 // mov v23.16b, v2.16b
+	WORD $0x4e23cdd6 // fmla v22.4s, v14.4s, v3.4s
+	WORD $0x4e23cdf7 // fmla v23.4s, v15.4s, v3.4s
+	WORD $0x4ea41c98 // mov v24.16b, v4.16b
+	WORD $0x4ea41c99 // mov v25.16b, v4.16b
+	WORD $0x4e2eced8 // fmla v24.4s, v22.4s, v14.4s
+	WORD $0x4e2fcef9 // fmla v25.4s, v23.4s, v15.4s
+	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
+	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
+	WORD $0x4e2ecf16 // fmla v22.4s, v24.4s, v14.4s
+	WORD $0x4e2fcf37 // fmla v23.4s, v25.4s, v15.4s
+	WORD $0x4ea61cd8 // mov v24.16b, v6.16b
+	WORD $0x4ea61cd9 // mov v25.16b, v6.16b
+	WORD $0x4e2eced8 // fmla v24.4s, v22.4s, v14.4s
+	WORD $0x4e2fcef9 // fmla v25.4s, v23.4s, v15.4s
+	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
+	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
+	WORD $0x4e2ecf16 // fmla v22.4s, v24.4s, v14.4s
+	WORD $0x4e2fcf37 // fmla v23.4s, v25.4s, v15.4s
+	WORD $0x4ea81d18 // mov v24.16b, v8.16b
+	WORD $0x4ea81d19 // mov v25.16b, v8.16b
+	WORD $0x4e2eced8 // fmla v24.4s, v22.4s, v14.4s
+	WORD $0x4e2fcef9 // fmla v25.4s, v23.4s, v15.4s
+	WORD $0x4ea91d36 // mov v22.16b, v9.16b
+	WORD $0x4ea91d37 // mov v23.16b, v9.16b
+	WORD $0x4e2ecf16 // fmla v22.4s, v24.4s, v14.4s
+	WORD $0x4e2fcf37 // fmla v23.4s, v25.4s, v15.4s
+	WORD $0x4e36ce14 // fmla v20.4s, v16.4s, v22.4s
+	WORD $0x4e37ce35 // fmla v21.4s, v17.4s, v23.4s
+	WORD $0x4eb4d54e // fsub v14.4s, v10.4s, v20.4s
+	WORD $0x4eb5d54f // fsub v15.4s, v10.4s, v21.4s
+	WORD $0x6e741dd2 // bsl v18.16b, v14.16b, v20.16b
+	WORD $0x6e751df3 // bsl v19.16b, v15.16b, v21.16b
+	WORD $0x4e2b1d8c // and v12.16b, v12.16b, v11.16b
+	WORD $0x4e2b1dad // and v13.16b, v13.16b, v11.16b
+	WORD $0x4eac1e52 // orr v18.16b, v18.16b, v12.16b
+	WORD $0x4ead1e73 // orr v19.16b, v19.16b, v13.16b
+	WORD $0x3d800032 // str q18, [x1, #0]
+	WORD $0x3d800433 // str q19, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+
+loop4:
+	CMP $4, R0
+	BLT skip6
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R3
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d40806c // ld1 {v12.s}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R3
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d40846c // ld1 {v12.d}[0], [x3]
+
+skip8:
+
+done5:
+	WORD $0x4ea01c0d // mov v13.16b, v0.16b
+	WORD $0x4eaccd8d // fmls v13.4s, v12.4s, v12.4s
+	WORD $0x6ea1f9ad // fsqrt v13.4s, v13.4s
+	WORD $0x4e211d8e // and v14.16b, v12.16b, v1.16b
+	WORD $0x6eade5cf // fcmgt v15.4s, v14.4s, v13.4s
+	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
+	WORD $0x6e6e1db0 // bsl v16.16b, v13.16b, v14.16b
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x6e6d1dd1 // bsl v17.16b, v14.16b, v13.16b
+	WORD $0x6e31fe10 // fdiv v16.4s, v16.4s, v17.4s
+	WORD $0x6e30de0d // fmul v13.4s, v16.4s, v16.4s
+	WORD $0x6e2dde0e // fmul v14.4s, v16.4s, v13.4s
+	WORD $0x4ea21c51 // mov v17.16b, v2.16b
+	WORD $0x4e23cdb1 // fmla v17.4s, v13.4s, v3.4s
+	WORD $0x4ea41c92 // mov v18.16b, v4.16b
+	WORD $0x4e2dce32 // fmla v18.4s, v17.4s, v13.4s
+	WORD $0x4ea51cb1 // mov v17.16b, v5.16b
+	WORD $0x4e2dce51 // fmla v17.4s, v18.4s, v13.4s
+	WORD $0x4ea61cd2 // mov v18.16b, v6.16b
+	WORD $0x4e2dce32 // fmla v18.4s, v17.4s, v13.4s
+	WORD $0x4ea71cf1 // mov v17.16b, v7.16b
+	WORD $0x4e2dce51 // fmla v17.4s, v18.4s, v13.4s
+	WORD $0x4ea81d12 // mov v18.16b, v8.16b
+	WORD $0x4e2dce32 // fmla v18.4s, v17.4s, v13.4s
+	WORD $0x4ea91d31 // mov v17.16b, v9.16b
+	WORD $0x4e2dce51 // fmla v17.4s, v18.4s, v13.4s
+	WORD $0x4e31cdd0 // fmla v16.4s, v14.4s, v17.4s
+	WORD $0x4eb0d54d // fsub v13.4s, v10.4s, v16.4s
+	WORD $0x6e701daf // bsl v15.16b, v13.16b, v16.16b
+	WORD $0x4e2b1d8c // and v12.16b, v12.16b, v11.16b
+	WORD $0x4eac1def // orr v15.16b, v15.16b, v12.16b
+	CMP $4, R0
+	BGE skip9
+	JMP ·taila24bf68e<>(SB)
+
+skip9:
+	WORD $0x3d80002f // str q15, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop4
+
+skip3:
+	RET
+
+// func asinF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·asinF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splatc03c902d5ad60e85<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splatbfecdfca1653bb56<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splatc06cc0eda1b81f7d<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splatc0860c6bdde5674e<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splatc08c1eefc6093dbd<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splatc0791be30c89236e<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat4043f085291873dc<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat407a653075831f55<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat409c64d3acf76e98<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat40ac8b8c89756eb0<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat40aabd7a1dbf5d93<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat4092d4ea4966dab1<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splat3ff921fb54442d18<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat8000000000000000<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3dc00451 // ldr q17, [x2, #16]
+	WORD $0x4ea01c12 // mov v18.16b, v0.16b
+	WORD $0x4ea01c13 // mov v19.16b, v0.16b
+	WORD $0x4ef0ce12 // fmls v18.2d, v16.2d, v16.2d
+	WORD $0x4ef1ce33 // fmls v19.2d, v17.2d, v17.2d
+	WORD $0x6ee1fa52 // fsqrt v18.2d, v18.2d
+	WORD $0x6ee1fa73 // fsqrt v19.2d, v19.2d
+	WORD $0x4e211e14 // and v20.16b, v16.16b, v1.16b
+	WORD $0x4e211e35 // and v21.16b, v17.16b, v1.16b
+	WORD $0x6ef2e696 // fcmgt v22.2d, v20.2d, v18.2d
+	WORD $0x6ef3e6b7 // fcmgt v23.2d, v21.2d, v19.2d
+	WORD $0x4eb61ed8 // mov v24.16b, v22.16b
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x6e741e58 // bsl v24.16b, v18.16b, v20.16b
+	WORD $0x6e751e79 // bsl v25.16b, v19.16b, v21.16b
+	WORD $0x4eb61eda // mov v26.16b, v22.16b
+	WORD $0x4eb71efb // mov v27.16b, v23.16b
+	WORD $0x6e721e9a // bsl v26.16b, v20.16b, v18.16b
+	WORD $0x6e731ebb // bsl v27.16b, v21.16b, v19.16b
+	WORD $0x6e7aff18 // fdiv v24.2d, v24.2d, v26.2d
+	WORD $0x6e7bff39 // fdiv v25.2d, v25.2d, v27.2d
+	WORD $0x6e78df12 // fmul v18.2d, v24.2d, v24.2d
+	WORD $0x6e79df33 // fmul v19.2d, v25.2d, v25.2d
+	WORD $0x6e72df14 // fmul v20.2d, v24.2d, v18.2d
+	WORD $0x6e73df35 // fmul v21.2d, v25.2d, v19.2d
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5b // mov v27.16b, v2.16b
+	WORD $0x4e63ce5a // fmla v26.2d, v18.2d, v3.2d
+	WORD $0x4e63ce7b // fmla v27.2d, v19.2d, v3.2d
+	WORD $0x4ea41c9c // mov v28.16b, v4.16b
+	WORD $0x4ea41c9d // mov v29.16b, v4.16b
+	WORD $0x4e72cf5c // fmla v28.2d, v26.2d, v18.2d
+	WORD $0x4e73cf7d // fmla v29.2d, v27.2d, v19.2d
+	WORD $0x4ea51cba // mov v26.16b, v5.16b
+	WORD $0x4ea51cbb // mov v27.16b, v5.16b
+	WORD $0x4e72cf9a // fmla v26.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbb // fmla v27.2d, v29.2d, v19.2d
+	WORD $0x4ea61cdc // mov v28.16b, v6.16b
+	WORD $0x4ea61cdd // mov v29.16b, v6.16b
+	WORD $0x4e72cf5c // fmla v28.2d, v26.2d, v18.2d
+	WORD $0x4e73cf7d // fmla v29.2d, v27.2d, v19.2d
+	WORD $0x4ea71cfa // mov v26.16b, v7.16b
+	WORD $0x4ea71cfb // mov v27.16b, v7.16b
+	WORD $0x4e72cf9a // fmla v26.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbb // fmla v27.2d, v29.2d, v19.2d
+	WORD $0x4e68d65c // fadd v28.2d, v18.2d, v8.2d
+	WORD $0x4e68d67d // fadd v29.2d, v19.2d, v8.2d
+	WORD $0x4ea91d3e // mov v30.16b, v9.16b
+	WORD $0x4ea91d3f // mov v31.16b, v9.16b
+	WORD $0x4e72cf9e // fmla v30.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbf // fmla v31.2d, v29.2d, v19.2d
+	WORD $0x4eaa1d5c // mov v28.16b, v10.16b
+	WORD $0x4eaa1d5d // mov v29.16b, v10.16b
+	WORD $0x4e72cfdc // fmla v28.2d, v30.2d, v18.2d
+	WORD $0x4e73cffd // fmla v29.2d, v31.2d, v19.2d
+	WORD $0x4eab1d7e // mov v30.16b, v11.16b
+	WORD $0x4eab1d7f // mov v31.16b, v11.16b
+	WORD $0x4e72cf9e // fmla v30.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbf // fmla v31.2d, v29.2d, v19.2d
+	WORD $0x4eac1d9c // mov v28.16b, v12.16b
+	WORD $0x4eac1d9d // mov v29.16b, v12.16b
+	WORD $0x4e72cfdc // fmla v28.2d, v30.2d, v18.2d
+	WORD $0x4e73cffd // fmla v29.2d, v31.2d, v19.2d
+	WORD $0x4ead1dbe // mov v30.16b, v13.16b
+	WORD $0x4ead1dbf // mov v31.16b, v13.16b
+	WORD $0x4e72cf9e // fmla v30.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbf // fmla v31.2d, v29.2d, v19.2d
+	WORD $0x6e7eff5a // fdiv v26.2d, v26.2d, v30.2d
+	WORD $0x6e7fff7b // fdiv v27.2d, v27.2d, v31.2d
+	WORD $0x4e7ace98 // fmla v24.2d, v20.2d, v26.2d
+	WORD $0x4e7bceb9 // fmla v25.2d, v21.2d, v27.2d
+	WORD $0x4ef8d5d2 // fsub v18.2d, v14.2d, v24.2d
+	WORD $0x4ef9d5d3 // fsub v19.2d, v14.2d, v25.2d
+	WORD $0x6e781e56 // bsl v22.16b, v18.16b, v24.16b
+	WORD $0x6e791e77 // bsl v23.16b, v19.16b, v25.16b
+	WORD $0x4e2f1e10 // and v16.16b, v16.16b, v15.16b
+	WORD $0x4e2f1e31 // and v17.16b, v17.16b, v15.16b
+	WORD $0x4eb01ed6 // orr v22.16b, v22.16b, v16.16b
+	WORD $0x4eb11ef7 // orr v23.16b, v23.16b, v17.16b
+	WORD $0x3d800036 // str q22, [x1, #0]
+	WORD $0x3d800437 // str q23, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+
+loop4:
+	CMP $2, R0
+	BLT skip6
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R3
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
+
+skip7:
+
+done5:
+	WORD $0x4ea01c11 // mov v17.16b, v0.16b
+	WORD $0x4ef0ce11 // fmls v17.2d, v16.2d, v16.2d
+	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
+	WORD $0x4e211e12 // and v18.16b, v16.16b, v1.16b
+	WORD $0x6ef1e653 // fcmgt v19.2d, v18.2d, v17.2d
+	WORD $0x4eb31e74 // mov v20.16b, v19.16b
+	WORD $0x6e721e34 // bsl v20.16b, v17.16b, v18.16b
+	WORD $0x4eb31e75 // mov v21.16b, v19.16b
+	WORD $0x6e711e55 // bsl v21.16b, v18.16b, v17.16b
+	WORD $0x6e75fe94 // fdiv v20.2d, v20.2d, v21.2d
+	WORD $0x6e74de91 // fmul v17.2d, v20.2d, v20.2d
+	WORD $0x6e71de92 // fmul v18.2d, v20.2d, v17.2d
+	WORD $0x4ea21c55 // mov v21.16b, v2.16b
+	WORD $0x4e63ce35 // fmla v21.2d, v17.2d, v3.2d
+	WORD $0x4ea41c96 // mov v22.16b, v4.16b
+	WORD $0x4e71ceb6 // fmla v22.2d, v21.2d, v17.2d
+	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
+	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
+	WORD $0x4ea61cd6 // mov v22.16b, v6.16b
+	WORD $0x4e71ceb6 // fmla v22.2d, v21.2d, v17.2d
+	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
+	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
+	WORD $0x4e68d636 // fadd v22.2d, v17.2d, v8.2d
+	WORD $0x4ea91d37 // mov v23.16b, v9.16b
+	WORD $0x4e71ced7 // fmla v23.2d, v22.2d, v17.2d
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4e71cef6 // fmla v22.2d, v23.2d, v17.2d
+	WORD $0x4eab1d77 // mov v23.16b, v11.16b
+	WORD $0x4e71ced7 // fmla v23.2d, v22.2d, v17.2d
+	WORD $0x4eac1d96 // mov v22.16b, v12.16b
+	WORD $0x4e71cef6 // fmla v22.2d, v23.2d, v17.2d
+	WORD $0x4ead1db7 // mov v23.16b, v13.16b
+	WORD $0x4e71ced7 // fmla v23.2d, v22.2d, v17.2d
+	WORD $0x6e77feb5 // fdiv v21.2d, v21.2d, v23.2d
+	WORD $0x4e75ce54 // fmla v20.2d, v18.2d, v21.2d
+	WORD $0x4ef4d5d1 // fsub v17.2d, v14.2d, v20.2d
+	WORD $0x6e741e33 // bsl v19.16b, v17.16b, v20.16b
+	WORD $0x4e2f1e10 // and v16.16b, v16.16b, v15.16b
+	WORD $0x4eb01e73 // orr v19.16b, v19.16b, v16.16b
+	CMP $2, R0
+	BGE skip8
+	JMP ·tail983bd274<>(SB)
+
+skip8:
+	WORD $0x3d800033 // str q19, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $0, R0
+	BGT loop4
+
+skip3:
+	RET
+
+// func acosF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·acosF32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splatbc860e6e<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat3b3f59d2<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat3d30f8c6<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splatbd9aa8c5<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat3dda6f63<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splatbe118548<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat3e4cbc75<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splatbeaaaa6e<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat3fc90fdb<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	WORD $0x4f00e40b // movi v11.16b, #0
+	MOVD $splat40490fdb<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc0004d // ldr q13, [x2, #0]
+	WORD $0x3dc0044e // ldr q14, [x2, #16]
+	WORD $0x4e201daf // and v15.16b, v13.16b, v0.16b
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4eadcdb1 // fmls v17.4s, v13.4s, v13.4s
+	WORD $0x4eaecdd2 // fmls v18.4s, v14.4s, v14.4s
+	WORD $0x6ea1fa31 // fsqrt v17.4s, v17.4s
+	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
+	WORD $0x6eafe633 // fcmgt v19.4s, v17.4s, v15.4s
+	WORD $0x6eb0e654 // fcmgt v20.4s, v18.4s, v16.4s
+	WORD $0x4eb31e75 // mov v21.16b, v19.16b
+	WORD $0x4eb41e96 // mov v22.16b, v20.16b
+	WORD $0x6e711df5 // bsl v21.16b, v15.16b, v17.16b
+	WORD $0x6e721e16 // bsl v22.16b, v16.16b, v18.16b
+	WORD $0x4eb31e77 // mov v23.16b, v19.16b
+	WORD $0x4eb41e98 // mov v24.16b, v20.16b
+	WORD $0x6e6f1e37 // bsl v23.16b, v17.16b, v15.16b
+	WORD $0x6e701e58 // bsl v24.16b, v18.16b, v16.16b
+	WORD $0x6e37feb5 // fdiv v21.4s, v21.4s, v23.4s
+	WORD $0x6e38fed6 // fdiv v22.4s, v22.4s, v24.4s
+	WORD $0x6e35deaf // fmul v15.4s, v21.4s, v21.4s
+	WORD $0x6e36ded0 // fmul v16.4s, v22.4s, v22.4s
+	WORD $0x6e2fdeb1 // fmul v17.4s, v21.4s, v15.4s
+	WORD $0x6e30ded2 // fmul v18.4s, v22.4s, v16.4s
+	WORD $0x4ea21c57 // mov v23.16b, v2.16b
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4e23cdf7 // fmla v23.4s, v15.4s, v3.4s
+	WORD $0x4e23ce18 // fmla v24.4s, v16.4s, v3.4s
+	WORD $0x4ea41c99 // mov v25.16b, v4.16b
+	WORD $0x4ea41c9a // mov v26.16b, v4.16b
+	WORD $0x4e2fcef9 // fmla v25.4s, v23.4s, v15.4s
+	WORD $0x4e30cf1a // fmla v26.4s, v24.4s, v16.4s
+	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
+	WORD $0x4ea51cb8 // mov v24.16b, v5.16b
+	WORD $0x4e2fcf37 // fmla v23.4s, v25.4s, v15.4s
+	WORD $0x4e30cf58 // fmla v24.4s, v26.4s, v16.4s
+	WORD $0x4ea61cd9 // mov v25.16b, v6.16b
+	WORD $0x4ea61cda // mov v26.16b, v6.16b
+	WORD $0x4e2fcef9 // fmla v25.4s, v23.4s, v15.4s
+	WORD $0x4e30cf1a // fmla v26.4s, v24.4s, v16.4s
+	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
+	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
+	WORD $0x4e2fcf37 // fmla v23.4s, v25.4s, v15.4s
+	WORD $0x4e30cf58 // fmla v24.4s, v26.4s, v16.4s
+	WORD $0x4ea81d19 // mov v25.16b, v8.16b
+	WORD $0x4ea81d1a // mov v26.16b, v8.16b
+	WORD $0x4e2fcef9 // fmla v25.4s, v23.4s, v15.4s
+	WORD $0x4e30cf1a // fmla v26.4s, v24.4s, v16.4s
+	WORD $0x4ea91d37 // mov v23.16b, v9.16b
+	WORD $0x4ea91d38 // mov v24.16b, v9.16b
+	WORD $0x4e2fcf37 // fmla v23.4s, v25.4s, v15.4s
+	WORD $0x4e30cf58 // fmla v24.4s, v26.4s, v16.4s
+	WORD $0x4e37ce35 // fmla v21.4s, v17.4s, v23.4s
+	WORD $0x4e38ce56 // fmla v22.4s, v18.4s, v24.4s
+	WORD $0x4eb5d54f // fsub v15.4s, v10.4s, v21.4s
+	WORD $0x4eb6d550 // fsub v16.4s, v10.4s, v22.4s
+	WORD $0x6e751df3 // bsl v19.16b, v15.16b, v21.16b
+	WORD $0x6e761e14 // bsl v20.16b, v16.16b, v22.16b
+	WORD $0x6eade56d // fcmgt v13.4s, v11.4s, v13.4s
+	WORD $0x6eaee56e // fcmgt v14.4s, v11.4s, v14.4s
+	WORD $0x4eb3d58f // fsub v15.4s, v12.4s, v19.4s
+	WORD $0x4eb4d590 // fsub v16.4s, v12.4s, v20.4s
+	WORD $0x6e731ded // bsl v13.16b, v15.16b, v19.16b
+	WORD $0x6e741e0e // bsl v14.16b, v16.16b, v20.16b
+	WORD $0x3d80002d // str q13, [x1, #0]
+	WORD $0x3d80042e // str q14, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+
+loop4:
+	CMP $4, R0
+	BLT skip6
+	WORD $0x3dc0004d // ldr q13, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e40d // movi v13.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R3
+	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
+	WORD $0x0d40806d // ld1 {v13.s}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R3
+	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
+	WORD $0x0d40846d // ld1 {v13.d}[0], [x3]
+
+skip8:
+
+done5:
+	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
+	WORD $0x4ea11c2f // mov v15.16b, v1.16b
+	WORD $0x4eadcdaf // fmls v15.4s, v13.4s, v13.4s
+	WORD $0x6ea1f9ef // fsqrt v15.4s, v15.4s
+	WORD $0x6eaee5f0 // fcmgt v16.4s, v15.4s, v14.4s
+	WORD $0x4eb01e11 // mov v17.16b, v16.16b
+	WORD $0x6e6f1dd1 // bsl v17.16b, v14.16b, v15.16b
+	WORD $0x4eb01e12 // mov v18.16b, v16.16b
+	WORD $0x6e6e1df2 // bsl v18.16b, v15.16b, v14.16b
+	WORD $0x6e32fe31 // fdiv v17.4s, v17.4s, v18.4s
+	WORD $0x6e31de2e // fmul v14.4s, v17.4s, v17.4s
+	WORD $0x6e2ede2f // fmul v15.4s, v17.4s, v14.4s
+	WORD $0x4ea21c52 // mov v18.16b, v2.16b
+	WORD $0x4e23cdd2 // fmla v18.4s, v14.4s, v3.4s
+	WORD $0x4ea41c93 // mov v19.16b, v4.16b
+	WORD $0x4e2ece53 // fmla v19.4s, v18.4s, v14.4s
+	WORD $0x4ea51cb2 // mov v18.16b, v5.16b
+	WORD $0x4e2ece72 // fmla v18.4s, v19.4s, v14.4s
+	WORD $0x4ea61cd3 // mov v19.16b, v6.16b
+	WORD $0x4e2ece53 // fmla v19.4s, v18.4s, v14.4s
+	WORD $0x4ea71cf2 // mov v18.16b, v7.16b
+	WORD $0x4e2ece72 // fmla v18.4s, v19.4s, v14.4s
+	WORD $0x4ea81d13 // mov v19.16b, v8.16b
+	WORD $0x4e2ece53 // fmla v19.4s, v18.4s, v14.4s
+	WORD $0x4ea91d32 // mov v18.16b, v9.16b
+	WORD $0x4e2ece72 // fmla v18.4s, v19.4s, v14.4s
+	WORD $0x4e32cdf1 // fmla v17.4s, v15.4s, v18.4s
+	WORD $0x4eb1d54e // fsub v14.4s, v10.4s, v17.4s
+	WORD $0x6e711dd0 // bsl v16.16b, v14.16b, v17.16b
+	WORD $0x6eade56d // fcmgt v13.4s, v11.4s, v13.4s
+	WORD $0x4eb0d58e // fsub v14.4s, v12.4s, v16.4s
+	WORD $0x6e701dcd // bsl v13.16b, v14.16b, v16.16b
+	CMP $4, R0
+	BGE skip9
+	JMP ·tail8d032fb6<>(SB)
+
+skip9:
+	WORD $0x3d80002d // str q13, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop4
+
+skip3:
+	RET
+
+// func acosF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·acosF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splatc03c902d5ad60e85<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splatbfecdfca1653bb56<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splatc06cc0eda1b81f7d<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splatc0860c6bdde5674e<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splatc08c1eefc6093dbd<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splatc0791be30c89236e<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat4043f085291873dc<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat407a653075831f55<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat409c64d3acf76e98<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat40ac8b8c89756eb0<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat40aabd7a1dbf5d93<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat4092d4ea4966dab1<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splat3ff921fb54442d18<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	WORD $0x4f00e40f // movi v15.16b, #0
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3dc00451 // ldr q17, [x2, #16]
+	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ef0ce14 // fmls v20.2d, v16.2d, v16.2d
+	WORD $0x4ef1ce35 // fmls v21.2d, v17.2d, v17.2d
+	WORD $0x6ee1fa94 // fsqrt v20.2d, v20.2d
+	WORD $0x6ee1fab5 // fsqrt v21.2d, v21.2d
+	WORD $0x6ef2e696 // fcmgt v22.2d, v20.2d, v18.2d
+	WORD $0x6ef3e6b7 // fcmgt v23.2d, v21.2d, v19.2d
+	WORD $0x4eb61ed8 // mov v24.16b, v22.16b
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x6e741e58 // bsl v24.16b, v18.16b, v20.16b
+	WORD $0x6e751e79 // bsl v25.16b, v19.16b, v21.16b
+	WORD $0x4eb61eda // mov v26.16b, v22.16b
+	WORD $0x4eb71efb // mov v27.16b, v23.16b
+	WORD $0x6e721e9a // bsl v26.16b, v20.16b, v18.16b
+	WORD $0x6e731ebb // bsl v27.16b, v21.16b, v19.16b
+	WORD $0x6e7aff18 // fdiv v24.2d, v24.2d, v26.2d
+	WORD $0x6e7bff39 // fdiv v25.2d, v25.2d, v27.2d
+	WORD $0x6e78df12 // fmul v18.2d, v24.2d, v24.2d
+	WORD $0x6e79df33 // fmul v19.2d, v25.2d, v25.2d
+	WORD $0x6e72df14 // fmul v20.2d, v24.2d, v18.2d
+	WORD $0x6e73df35 // fmul v21.2d, v25.2d, v19.2d
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5b // mov v27.16b, v2.16b
+	WORD $0x4e63ce5a // fmla v26.2d, v18.2d, v3.2d
+	WORD $0x4e63ce7b // fmla v27.2d, v19.2d, v3.2d
+	WORD $0x4ea41c9c // mov v28.16b, v4.16b
+	WORD $0x4ea41c9d // mov v29.16b, v4.16b
+	WORD $0x4e72cf5c // fmla v28.2d, v26.2d, v18.2d
+	WORD $0x4e73cf7d // fmla v29.2d, v27.2d, v19.2d
+	WORD $0x4ea51cba // mov v26.16b, v5.16b
+	WORD $0x4ea51cbb // mov v27.16b, v5.16b
+	WORD $0x4e72cf9a // fmla v26.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbb // fmla v27.2d, v29.2d, v19.2d
+	WORD $0x4ea61cdc // mov v28.16b, v6.16b
+	WORD $0x4ea61cdd // mov v29.16b, v6.16b
+	WORD $0x4e72cf5c // fmla v28.2d, v26.2d, v18.2d
+	WORD $0x4e73cf7d // fmla v29.2d, v27.2d, v19.2d
+	WORD $0x4ea71cfa // mov v26.16b, v7.16b
+	WORD $0x4ea71cfb // mov v27.16b, v7.16b
+	WORD $0x4e72cf9a // fmla v26.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbb // fmla v27.2d, v29.2d, v19.2d
+	WORD $0x4e68d65c // fadd v28.2d, v18.2d, v8.2d
+	WORD $0x4e68d67d // fadd v29.2d, v19.2d, v8.2d
+	WORD $0x4ea91d3e // mov v30.16b, v9.16b
+	WORD $0x4ea91d3f // mov v31.16b, v9.16b
+	WORD $0x4e72cf9e // fmla v30.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbf // fmla v31.2d, v29.2d, v19.2d
+	WORD $0x4eaa1d5c // mov v28.16b, v10.16b
+	WORD $0x4eaa1d5d // mov v29.16b, v10.16b
+	WORD $0x4e72cfdc // fmla v28.2d, v30.2d, v18.2d
+	WORD $0x4e73cffd // fmla v29.2d, v31.2d, v19.2d
+	WORD $0x4eab1d7e // mov v30.16b, v11.16b
+	WORD $0x4eab1d7f // mov v31.16b, v11.16b
+	WORD $0x4e72cf9e // fmla v30.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbf // fmla v31.2d, v29.2d, v19.2d
+	WORD $0x4eac1d9c // mov v28.16b, v12.16b
+	WORD $0x4eac1d9d // mov v29.16b, v12.16b
+	WORD $0x4e72cfdc // fmla v28.2d, v30.2d, v18.2d
+	WORD $0x4e73cffd // fmla v29.2d, v31.2d, v19.2d
+	WORD $0x4ead1dbe // mov v30.16b, v13.16b
+	WORD $0x4ead1dbf // mov v31.16b, v13.16b
+	WORD $0x4e72cf9e // fmla v30.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbf // fmla v31.2d, v29.2d, v19.2d
+	WORD $0x6e7eff5a // fdiv v26.2d, v26.2d, v30.2d
+	WORD $0x6e7fff7b // fdiv v27.2d, v27.2d, v31.2d
+	WORD $0x4e7ace98 // fmla v24.2d, v20.2d, v26.2d
+	WORD $0x4e7bceb9 // fmla v25.2d, v21.2d, v27.2d
+	WORD $0x4ef8d5d2 // fsub v18.2d, v14.2d, v24.2d
+	WORD $0x4ef9d5d3 // fsub v19.2d, v14.2d, v25.2d
+	WORD $0x6e781e56 // bsl v22.16b, v18.16b, v24.16b
+	WORD $0x6e791e77 // bsl v23.16b, v19.16b, v25.16b
+	WORD $0x6ef0e5f0 // fcmgt v16.2d, v15.2d, v16.2d
+	WORD $0x6ef1e5f1 // fcmgt v17.2d, v15.2d, v17.2d
+	MOVD $splat400921fb54442d18<>(SB), R3
+	MOVD $splat400921fb54442d18<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4ef6d652 // fsub v18.2d, v18.2d, v22.2d
+	WORD $0x4ef7d673 // fsub v19.2d, v19.2d, v23.2d
+	WORD $0x6e761e50 // bsl v16.16b, v18.16b, v22.16b
+	WORD $0x6e771e71 // bsl v17.16b, v19.16b, v23.16b
+	WORD $0x3d800030 // str q16, [x1, #0]
+	WORD $0x3d800431 // str q17, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+
+loop4:
+	CMP $2, R0
+	BLT skip6
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R3
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
+
+skip7:
+
+done5:
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ef0ce12 // fmls v18.2d, v16.2d, v16.2d
+	WORD $0x6ee1fa52 // fsqrt v18.2d, v18.2d
+	WORD $0x6ef1e653 // fcmgt v19.2d, v18.2d, v17.2d
+	WORD $0x4eb31e74 // mov v20.16b, v19.16b
+	WORD $0x6e721e34 // bsl v20.16b, v17.16b, v18.16b
+	WORD $0x4eb31e75 // mov v21.16b, v19.16b
+	WORD $0x6e711e55 // bsl v21.16b, v18.16b, v17.16b
+	WORD $0x6e75fe94 // fdiv v20.2d, v20.2d, v21.2d
+	WORD $0x6e74de91 // fmul v17.2d, v20.2d, v20.2d
+	WORD $0x6e71de92 // fmul v18.2d, v20.2d, v17.2d
+	WORD $0x4ea21c55 // mov v21.16b, v2.16b
+	WORD $0x4e63ce35 // fmla v21.2d, v17.2d, v3.2d
+	WORD $0x4ea41c96 // mov v22.16b, v4.16b
+	WORD $0x4e71ceb6 // fmla v22.2d, v21.2d, v17.2d
+	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
+	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
+	WORD $0x4ea61cd6 // mov v22.16b, v6.16b
+	WORD $0x4e71ceb6 // fmla v22.2d, v21.2d, v17.2d
+	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
+	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
+	WORD $0x4e68d636 // fadd v22.2d, v17.2d, v8.2d
+	WORD $0x4ea91d37 // mov v23.16b, v9.16b
+	WORD $0x4e71ced7 // fmla v23.2d, v22.2d, v17.2d
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4e71cef6 // fmla v22.2d, v23.2d, v17.2d
+	WORD $0x4eab1d77 // mov v23.16b, v11.16b
+	WORD $0x4e71ced7 // fmla v23.2d, v22.2d, v17.2d
+	WORD $0x4eac1d96 // mov v22.16b, v12.16b
+	WORD $0x4e71cef6 // fmla v22.2d, v23.2d, v17.2d
+	WORD $0x4ead1db7 // mov v23.16b, v13.16b
+	WORD $0x4e71ced7 // fmla v23.2d, v22.2d, v17.2d
+	WORD $0x6e77feb5 // fdiv v21.2d, v21.2d, v23.2d
+	WORD $0x4e75ce54 // fmla v20.2d, v18.2d, v21.2d
+	WORD $0x4ef4d5d1 // fsub v17.2d, v14.2d, v20.2d
+	WORD $0x6e741e33 // bsl v19.16b, v17.16b, v20.16b
+	WORD $0x6ef0e5f0 // fcmgt v16.2d, v15.2d, v16.2d
+	MOVD $splat400921fb54442d18<>(SB), R3
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x4ef3d631 // fsub v17.2d, v17.2d, v19.2d
+	WORD $0x6e731e30 // bsl v16.16b, v17.16b, v19.16b
+	CMP $2, R0
+	BGE skip8
+	JMP ·tail3bd19e37<>(SB)
+
+skip8:
+	WORD $0x3d800030 // str q16, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $0, R0
+	BGT loop4
+
+skip3:
+	RET
+
+// func atanF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·atanF32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splatbc860e6e<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat3b3f59d2<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat3d30f8c6<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splatbd9aa8c5<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat3dda6f63<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splatbe118548<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat3e4cbc75<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splatbeaaaa6e<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat3fc90fdb<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat80000000<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x3dc0044d // ldr q13, [x2, #16]
+	WORD $0x4e211d8e // and v14.16b, v12.16b, v1.16b
+	WORD $0x4e211daf // and v15.16b, v13.16b, v1.16b
+	WORD $0x6ea0e5d0 // fcmgt v16.4s, v14.4s, v0.4s
+	WORD $0x6ea0e5f1 // fcmgt v17.4s, v15.4s, v0.4s
+	WORD $0x4eb01e12 // mov v18.16b, v16.16b
+	WORD $0x4eb11e33 // mov v19.16b, v17.16b
+	WORD $0x6e6e1c12 // bsl v18.16b, v0.16b, v14.16b
+	WORD $0x6e6f1c13 // bsl v19.16b, v0.16b, v15.16b
+	WORD $0x4eb01e14 // mov v20.16b, v16.16b
+	WORD $0x4eb11e35 // mov v21.16b, v17.16b
+	WORD $0x6e601dd4 // bsl v20.16b, v14.16b, v0.16b
+	WORD $0x6e601df5 // bsl v21.16b, v15.16b, v0.16b
+	WORD $0x6e34fe52 // fdiv v18.4s, v18.4s, v20.4s
+	WORD $0x6e35fe73 // fdiv v19.4s, v19.4s, v21.4s
+	WORD $0x6e32de4e // fmul v14.4s, v18.4s, v18.4s
+	WORD $0x6e33de6f // fmul v15.4s, v19.4s, v19.4s
+	WORD $0x6e2ede54 // fmul v20.4s, v18.4s, v14.4s
+	WORD $0x6e2fde75 // fmul v21.4s, v19.4s, v15.4s
+	WORD $0x4ea21c56 // mov v22.16b, v2.16b
+	WORD $0x4ea21c57 // mov v23.16b, v2.16b
+	WORD $0x4e23cdd6 // fmla v22.4s, v14.4s, v3.4s
+	WORD $0x4e23cdf7 // fmla v23.4s, v15.4s, v3.4s
+	WORD $0x4ea41c98 // mov v24.16b, v4.16b
+	WORD $0x4ea41c99 // mov v25.16b, v4.16b
+	WORD $0x4e2eced8 // fmla v24.4s, v22.4s, v14.4s
+	WORD $0x4e2fcef9 // fmla v25.4s, v23.4s, v15.4s
+	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
+	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
+	WORD $0x4e2ecf16 // fmla v22.4s, v24.4s, v14.4s
+	WORD $0x4e2fcf37 // fmla v23.4s, v25.4s, v15.4s
+	WORD $0x4ea61cd8 // mov v24.16b, v6.16b
+	WORD $0x4ea61cd9 // mov v25.16b, v6.16b
+	WORD $0x4e2eced8 // fmla v24.4s, v22.4s, v14.4s
+	WORD $0x4e2fcef9 // fmla v25.4s, v23.4s, v15.4s
+	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
+	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
+	WORD $0x4e2ecf16 // fmla v22.4s, v24.4s, v14.4s
+	WORD $0x4e2fcf37 // fmla v23.4s, v25.4s, v15.4s
+	WORD $0x4ea81d18 // mov v24.16b, v8.16b
+	WORD $0x4ea81d19 // mov v25.16b, v8.16b
+	WORD $0x4e2eced8 // fmla v24.4s, v22.4s, v14.4s
+	WORD $0x4e2fcef9 // fmla v25.4s, v23.4s, v15.4s
+	WORD $0x4ea91d36 // mov v22.16b, v9.16b
+	WORD $0x4ea91d37 // mov v23.16b, v9.16b
+	WORD $0x4e2ecf16 // fmla v22.4s, v24.4s, v14.4s
+	WORD $0x4e2fcf37 // fmla v23.4s, v25.4s, v15.4s
+	WORD $0x4e36ce92 // fmla v18.4s, v20.4s, v22.4s
+	WORD $0x4e37ceb3 // fmla v19.4s, v21.4s, v23.4s
+	WORD $0x4eb2d54e // fsub v14.4s, v10.4s, v18.4s
+	WORD $0x4eb3d54f // fsub v15.4s, v10.4s, v19.4s
+	WORD $0x6e721dd0 // bsl v16.16b, v14.16b, v18.16b
+	WORD $0x6e731df1 // bsl v17.16b, v15.16b, v19.16b
+	WORD $0x4e2b1d8c // and v12.16b, v12.16b, v11.16b
+	WORD $0x4e2b1dad // and v13.16b, v13.16b, v11.16b
+	WORD $0x4eac1e10 // orr v16.16b, v16.16b, v12.16b
+	WORD $0x4ead1e31 // orr v17.16b, v17.16b, v13.16b
+	WORD $0x3d800030 // str q16, [x1, #0]
+	WORD $0x3d800431 // str q17, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+
+loop4:
+	CMP $4, R0
+	BLT skip6
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R3
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d40806c // ld1 {v12.s}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R3
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d40846c // ld1 {v12.d}[0], [x3]
+
+skip8:
+
+done5:
+	WORD $0x4e211d8d // and v13.16b, v12.16b, v1.16b
+	WORD $0x6ea0e5ae // fcmgt v14.4s, v13.4s, v0.4s
+	WORD $0x4eae1dcf // mov v15.16b, v14.16b
+	WORD $0x6e6d1c0f // bsl v15.16b, v0.16b, v13.16b
+	WORD $0x4eae1dd0 // mov v16.16b, v14.16b
+	WORD $0x6e601db0 // bsl v16.16b, v13.16b, v0.16b
+	WORD $0x6e30fdef // fdiv v15.4s, v15.4s, v16.4s
+	WORD $0x6e2fdded // fmul v13.4s, v15.4s, v15.4s
+	WORD $0x6e2dddf0 // fmul v16.4s, v15.4s, v13.4s
+	WORD $0x4ea21c51 // mov v17.16b, v2.16b
+	WORD $0x4e23cdb1 // fmla v17.4s, v13.4s, v3.4s
+	WORD $0x4ea41c92 // mov v18.16b, v4.16b
+	WORD $0x4e2dce32 // fmla v18.4s, v17.4s, v13.4s
+	WORD $0x4ea51cb1 // mov v17.16b, v5.16b
+	WORD $0x4e2dce51 // fmla v17.4s, v18.4s, v13.4s
+	WORD $0x4ea61cd2 // mov v18.16b, v6.16b
+	WORD $0x4e2dce32 // fmla v18.4s, v17.4s, v13.4s
+	WORD $0x4ea71cf1 // mov v17.16b, v7.16b
+	WORD $0x4e2dce51 // fmla v17.4s, v18.4s, v13.4s
+	WORD $0x4ea81d12 // mov v18.16b, v8.16b
+	WORD $0x4e2dce32 // fmla v18.4s, v17.4s, v13.4s
+	WORD $0x4ea91d31 // mov v17.16b, v9.16b
+	WORD $0x4e2dce51 // fmla v17.4s, v18.4s, v13.4s
+	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
+	WORD $0x4eafd54d // fsub v13.4s, v10.4s, v15.4s
+	WORD $0x6e6f1dae // bsl v14.16b, v13.16b, v15.16b
+	WORD $0x4e2b1d8c // and v12.16b, v12.16b, v11.16b
+	WORD $0x4eac1dce // orr v14.16b, v14.16b, v12.16b
+	CMP $4, R0
+	BGE skip9
+	JMP ·tailbd6998e8<>(SB)
+
+skip9:
+	WORD $0x3d80002e // str q14, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop4
+
+skip3:
+	RET
+
+// func atanF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·atanF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splatc03c902d5ad60e85<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splatbfecdfca1653bb56<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splatc06cc0eda1b81f7d<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splatc0860c6bdde5674e<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splatc08c1eefc6093dbd<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splatc0791be30c89236e<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat4043f085291873dc<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat407a653075831f55<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat409c64d3acf76e98<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat40ac8b8c89756eb0<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat40aabd7a1dbf5d93<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat4092d4ea4966dab1<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splat3ff921fb54442d18<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat8000000000000000<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3dc00451 // ldr q17, [x2, #16]
+	WORD $0x4e211e12 // and v18.16b, v16.16b, v1.16b
+	WORD $0x4e211e33 // and v19.16b, v17.16b, v1.16b
+	WORD $0x6ee0e654 // fcmgt v20.2d, v18.2d, v0.2d
+	WORD $0x6ee0e675 // fcmgt v21.2d, v19.2d, v0.2d
+	WORD $0x4eb41e96 // mov v22.16b, v20.16b
+	WORD $0x4eb51eb7 // mov v23.16b, v21.16b
+	WORD $0x6e721c16 // bsl v22.16b, v0.16b, v18.16b
+	WORD $0x6e731c17 // bsl v23.16b, v0.16b, v19.16b
+	WORD $0x4eb41e98 // mov v24.16b, v20.16b
+	WORD $0x4eb51eb9 // mov v25.16b, v21.16b
+	WORD $0x6e601e58 // bsl v24.16b, v18.16b, v0.16b
+	WORD $0x6e601e79 // bsl v25.16b, v19.16b, v0.16b
+	WORD $0x6e78fed6 // fdiv v22.2d, v22.2d, v24.2d
+	WORD $0x6e79fef7 // fdiv v23.2d, v23.2d, v25.2d
+	WORD $0x6e76ded2 // fmul v18.2d, v22.2d, v22.2d
+	WORD $0x6e77def3 // fmul v19.2d, v23.2d, v23.2d
+	WORD $0x6e72ded8 // fmul v24.2d, v22.2d, v18.2d
+	WORD $0x6e73def9 // fmul v25.2d, v23.2d, v19.2d
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5b // mov v27.16b, v2.16b
+	WORD $0x4e63ce5a // fmla v26.2d, v18.2d, v3.2d
+	WORD $0x4e63ce7b // fmla v27.2d, v19.2d, v3.2d
+	WORD $0x4ea41c9c // mov v28.16b, v4.16b
+	WORD $0x4ea41c9d // mov v29.16b, v4.16b
+	WORD $0x4e72cf5c // fmla v28.2d, v26.2d, v18.2d
+	WORD $0x4e73cf7d // fmla v29.2d, v27.2d, v19.2d
+	WORD $0x4ea51cba // mov v26.16b, v5.16b
+	WORD $0x4ea51cbb // mov v27.16b, v5.16b
+	WORD $0x4e72cf9a // fmla v26.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbb // fmla v27.2d, v29.2d, v19.2d
+	WORD $0x4ea61cdc // mov v28.16b, v6.16b
+	WORD $0x4ea61cdd // mov v29.16b, v6.16b
+	WORD $0x4e72cf5c // fmla v28.2d, v26.2d, v18.2d
+	WORD $0x4e73cf7d // fmla v29.2d, v27.2d, v19.2d
+	WORD $0x4ea71cfa // mov v26.16b, v7.16b
+	WORD $0x4ea71cfb // mov v27.16b, v7.16b
+	WORD $0x4e72cf9a // fmla v26.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbb // fmla v27.2d, v29.2d, v19.2d
+	WORD $0x4e68d65c // fadd v28.2d, v18.2d, v8.2d
+	WORD $0x4e68d67d // fadd v29.2d, v19.2d, v8.2d
+	WORD $0x4ea91d3e // mov v30.16b, v9.16b
+	WORD $0x4ea91d3f // mov v31.16b, v9.16b
+	WORD $0x4e72cf9e // fmla v30.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbf // fmla v31.2d, v29.2d, v19.2d
+	WORD $0x4eaa1d5c // mov v28.16b, v10.16b
+	WORD $0x4eaa1d5d // mov v29.16b, v10.16b
+	WORD $0x4e72cfdc // fmla v28.2d, v30.2d, v18.2d
+	WORD $0x4e73cffd // fmla v29.2d, v31.2d, v19.2d
+	WORD $0x4eab1d7e // mov v30.16b, v11.16b
+	WORD $0x4eab1d7f // mov v31.16b, v11.16b
+	WORD $0x4e72cf9e // fmla v30.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbf // fmla v31.2d, v29.2d, v19.2d
+	WORD $0x4eac1d9c // mov v28.16b, v12.16b
+	WORD $0x4eac1d9d // mov v29.16b, v12.16b
+	WORD $0x4e72cfdc // fmla v28.2d, v30.2d, v18.2d
+	WORD $0x4e73cffd // fmla v29.2d, v31.2d, v19.2d
+	WORD $0x4ead1dbe // mov v30.16b, v13.16b
+	WORD $0x4ead1dbf // mov v31.16b, v13.16b
+	WORD $0x4e72cf9e // fmla v30.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbf // fmla v31.2d, v29.2d, v19.2d
+	WORD $0x6e7eff5a // fdiv v26.2d, v26.2d, v30.2d
+	WORD $0x6e7fff7b // fdiv v27.2d, v27.2d, v31.2d
+	WORD $0x4e7acf16 // fmla v22.2d, v24.2d, v26.2d
+	WORD $0x4e7bcf37 // fmla v23.2d, v25.2d, v27.2d
+	WORD $0x4ef6d5d2 // fsub v18.2d, v14.2d, v22.2d
+	WORD $0x4ef7d5d3 // fsub v19.2d, v14.2d, v23.2d
+	WORD $0x6e761e54 // bsl v20.16b, v18.16b, v22.16b
+	WORD $0x6e771e75 // bsl v21.16b, v19.16b, v23.16b
+	WORD $0x4e2f1e10 // and v16.16b, v16.16b, v15.16b
+	WORD $0x4e2f1e31 // and v17.16b, v17.16b, v15.16b
+	WORD $0x4eb01e94 // orr v20.16b, v20.16b, v16.16b
+	WORD $0x4eb11eb5 // orr v21.16b, v21.16b, v17.16b
+	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x3d800435 // str q21, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+
+loop4:
+	CMP $2, R0
+	BLT skip6
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R3
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
+
+skip7:
+
+done5:
+	WORD $0x4e211e11 // and v17.16b, v16.16b, v1.16b
+	WORD $0x6ee0e632 // fcmgt v18.2d, v17.2d, v0.2d
+	WORD $0x4eb21e53 // mov v19.16b, v18.16b
+	WORD $0x6e711c13 // bsl v19.16b, v0.16b, v17.16b
+	WORD $0x4eb21e54 // mov v20.16b, v18.16b
+	WORD $0x6e601e34 // bsl v20.16b, v17.16b, v0.16b
+	WORD $0x6e74fe73 // fdiv v19.2d, v19.2d, v20.2d
+	WORD $0x6e73de71 // fmul v17.2d, v19.2d, v19.2d
+	WORD $0x6e71de74 // fmul v20.2d, v19.2d, v17.2d
+	WORD $0x4ea21c55 // mov v21.16b, v2.16b
+	WORD $0x4e63ce35 // fmla v21.2d, v17.2d, v3.2d
+	WORD $0x4ea41c96 // mov v22.16b, v4.16b
+	WORD $0x4e71ceb6 // fmla v22.2d, v21.2d, v17.2d
+	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
+	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
+	WORD $0x4ea61cd6 // mov v22.16b, v6.16b
+	WORD $0x4e71ceb6 // fmla v22.2d, v21.2d, v17.2d
+	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
+	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
+	WORD $0x4e68d636 // fadd v22.2d, v17.2d, v8.2d
+	WORD $0x4ea91d37 // mov v23.16b, v9.16b
+	WORD $0x4e71ced7 // fmla v23.2d, v22.2d, v17.2d
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4e71cef6 // fmla v22.2d, v23.2d, v17.2d
+	WORD $0x4eab1d77 // mov v23.16b, v11.16b
+	WORD $0x4e71ced7 // fmla v23.2d, v22.2d, v17.2d
+	WORD $0x4eac1d96 // mov v22.16b, v12.16b
+	WORD $0x4e71cef6 // fmla v22.2d, v23.2d, v17.2d
+	WORD $0x4ead1db7 // mov v23.16b, v13.16b
+	WORD $0x4e71ced7 // fmla v23.2d, v22.2d, v17.2d
+	WORD $0x6e77feb5 // fdiv v21.2d, v21.2d, v23.2d
+	WORD $0x4e75ce93 // fmla v19.2d, v20.2d, v21.2d
+	WORD $0x4ef3d5d1 // fsub v17.2d, v14.2d, v19.2d
+	WORD $0x6e731e32 // bsl v18.16b, v17.16b, v19.16b
+	WORD $0x4e2f1e10 // and v16.16b, v16.16b, v15.16b
+	WORD $0x4eb01e52 // orr v18.16b, v18.16b, v16.16b
+	CMP $2, R0
+	BGE skip8
+	JMP ·tail0294d7ff<>(SB)
+
+skip8:
+	WORD $0x3d800032 // str q18, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $0, R0
+	BGT loop4
+
+skip3:
+	RET
+
+// func atan2F32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·atan2F32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splatbc860e6e<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat3b3f59d2<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat3d30f8c6<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splatbd9aa8c5<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat3dda6f63<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splatbe118548<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat3e4cbc75<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splatbeaaaa6e<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat3fc90fdb<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat40490fdb<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat80000000<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $0, R0
+	BLE skip1
+
+loop2:
+	CMP $4, R0
+	BLT skip4
+	WORD $0x3dc0004e // ldr q14, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e40e // movi v14.16b, #0
+	TBZ $0, R0, skip5
+	SUB $4, R4
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $8, R4
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	WORD $0x0d40848e // ld1 {v14.d}[0], [x4]
+
+skip6:
+
+done3:
+	CMP $4, R0
+	BLT skip8
+	WORD $0x3dc0006f // ldr q15, [x3, #0]
+	B done7
+
+skip8:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e40f // movi v15.16b, #0
+	TBZ $0, R0, skip9
+	SUB $4, R4
+	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
+	WORD $0x0d40808f // ld1 {v15.s}[0], [x4]
+
+skip9:
+	TBZ $1, R0, skip10
+	SUB $8, R4
+	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
+	WORD $0x0d40848f // ld1 {v15.d}[0], [x4]
+
+skip10:
+
+done7:
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	WORD $0x4e201dd1 // and v17.16b, v14.16b, v0.16b
+	WORD $0x6eb0e632 // fcmgt v18.4s, v17.4s, v16.4s
+	WORD $0x4eb21e53 // mov v19.16b, v18.16b
+	WORD $0x6e711e13 // bsl v19.16b, v16.16b, v17.16b
+	WORD $0x4eb21e54 // mov v20.16b, v18.16b
+	WORD $0x6e701e34 // bsl v20.16b, v17.16b, v16.16b
+	WORD $0x6e34fe73 // fdiv v19.4s, v19.4s, v20.4s
+	WORD $0x4e30e630 // fcmeq v16.4s, v17.4s, v16.4s
+	WORD $0x4e31e434 // fcmeq v20.4s, v1.4s, v17.4s
+	WORD $0x6e621e34 // bsl v20.16b, v17.16b, v2.16b
+	WORD $0x6e731e90 // bsl v16.16b, v20.16b, v19.16b
+	WORD $0x6e30de11 // fmul v17.4s, v16.4s, v16.4s
+	WORD $0x6e31de13 // fmul v19.4s, v16.4s, v17.4s
+	WORD $0x4ea31c74 // mov v20.16b, v3.16b
+	WORD $0x4e24ce34 // fmla v20.4s, v17.4s, v4.4s
+	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
+	WORD $0x4e31ce95 // fmla v21.4s, v20.4s, v17.4s
+	WORD $0x4ea61cd4 // mov v20.16b, v6.16b
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
+	WORD $0x4e31ce95 // fmla v21.4s, v20.4s, v17.4s
+	WORD $0x4ea81d14 // mov v20.16b, v8.16b
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	WORD $0x4ea91d35 // mov v21.16b, v9.16b
+	WORD $0x4e31ce95 // fmla v21.4s, v20.4s, v17.4s
+	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	WORD $0x4e34ce70 // fmla v16.4s, v19.4s, v20.4s
+	WORD $0x4eb0d571 // fsub v17.4s, v11.4s, v16.4s
+	WORD $0x6e701e32 // bsl v18.16b, v17.16b, v16.16b
+	WORD $0x4eaf342f // cmgt v15.4s, v1.4s, v15.4s
+	WORD $0x4eb2d590 // fsub v16.4s, v12.4s, v18.4s
+	WORD $0x6e721e0f // bsl v15.16b, v16.16b, v18.16b
+	WORD $0x4e2d1dce // and v14.16b, v14.16b, v13.16b
+	WORD $0x4eae1def // orr v15.16b, v15.16b, v14.16b
+	CMP $4, R0
+	BGE skip11
+	JMP ·tail6156c5cd<>(SB)
+
+skip11:
+	WORD $0x3d80002f // str q15, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop2
+
+skip1:
+	RET
+
+// func atan2F64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·atan2F64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splatc03c902d5ad60e85<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splatbfecdfca1653bb56<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splatc06cc0eda1b81f7d<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splatc0860c6bdde5674e<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splatc08c1eefc6093dbd<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splatc0791be30c89236e<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat4043f085291873dc<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat407a653075831f55<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat409c64d3acf76e98<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat40ac8b8c89756eb0<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat40aabd7a1dbf5d93<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splat4092d4ea4966dab1<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat3ff921fb54442d18<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splat400921fb54442d18<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat8000000000000000<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $0, R0
+	BLE skip1
+
+loop2:
+	CMP $2, R0
+	BLT skip4
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R0, skip5
+	SUB $8, R4
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
+
+skip5:
+
+done3:
+	CMP $2, R0
+	BLT skip7
+	WORD $0x3dc00073 // ldr q19, [x3, #0]
+	B done6
+
+skip7:
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e413 // movi v19.16b, #0
+	TBZ $0, R0, skip8
+	SUB $8, R4
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408493 // ld1 {v19.d}[0], [x4]
+
+skip8:
+
+done6:
+	WORD $0x4e201e74 // and v20.16b, v19.16b, v0.16b
+	WORD $0x4e201e55 // and v21.16b, v18.16b, v0.16b
+	WORD $0x6ef4e6b6 // fcmgt v22.2d, v21.2d, v20.2d
+	WORD $0x4eb61ed7 // mov v23.16b, v22.16b
+	WORD $0x6e751e97 // bsl v23.16b, v20.16b, v21.16b
+	WORD $0x4eb61ed8 // mov v24.16b, v22.16b
+	WORD $0x6e741eb8 // bsl v24.16b, v21.16b, v20.16b
+	WORD $0x6e78fef7 // fdiv v23.2d, v23.2d, v24.2d
+	WORD $0x4e74e6b4 // fcmeq v20.2d, v21.2d, v20.2d
+	WORD $0x4e75e438 // fcmeq v24.2d, v1.2d, v21.2d
+	WORD $0x6e621eb8 // bsl v24.16b, v21.16b, v2.16b
+	WORD $0x6e771f14 // bsl v20.16b, v24.16b, v23.16b
+	WORD $0x6e74de95 // fmul v21.2d, v20.2d, v20.2d
+	WORD $0x6e75de97 // fmul v23.2d, v20.2d, v21.2d
+	WORD $0x4ea31c78 // mov v24.16b, v3.16b
+	WORD $0x4e64ceb8 // fmla v24.2d, v21.2d, v4.2d
+	WORD $0x4ea51cb9 // mov v25.16b, v5.16b
+	WORD $0x4e75cf19 // fmla v25.2d, v24.2d, v21.2d
+	WORD $0x4ea61cd8 // mov v24.16b, v6.16b
+	WORD $0x4e75cf38 // fmla v24.2d, v25.2d, v21.2d
+	WORD $0x4ea71cf9 // mov v25.16b, v7.16b
+	WORD $0x4e75cf19 // fmla v25.2d, v24.2d, v21.2d
+	WORD $0x4ea81d18 // mov v24.16b, v8.16b
+	WORD $0x4e75cf38 // fmla v24.2d, v25.2d, v21.2d
+	WORD $0x4e69d6b9 // fadd v25.2d, v21.2d, v9.2d
+	WORD $0x4eaa1d5a // mov v26.16b, v10.16b
+	WORD $0x4e75cf3a // fmla v26.2d, v25.2d, v21.2d
+	WORD $0x4eab1d79 // mov v25.16b, v11.16b
+	WORD $0x4e75cf59 // fmla v25.2d, v26.2d, v21.2d
+	WORD $0x4eac1d9a // mov v26.16b, v12.16b
+	WORD $0x4e75cf3a // fmla v26.2d, v25.2d, v21.2d
+	WORD $0x4ead1db9 // mov v25.16b, v13.16b
+	WORD $0x4e75cf59 // fmla v25.2d, v26.2d, v21.2d
+	WORD $0x4eae1dda // mov v26.16b, v14.16b
+	WORD $0x4e75cf3a // fmla v26.2d, v25.2d, v21.2d
+	WORD $0x6e7aff18 // fdiv v24.2d, v24.2d, v26.2d
+	WORD $0x4e78cef4 // fmla v20.2d, v23.2d, v24.2d
+	WORD $0x4ef4d5f5 // fsub v21.2d, v15.2d, v20.2d
+	WORD $0x6e741eb6 // bsl v22.16b, v21.16b, v20.16b
+	WORD $0x4ef33433 // cmgt v19.2d, v1.2d, v19.2d
+	WORD $0x4ef6d614 // fsub v20.2d, v16.2d, v22.2d
+	WORD $0x6e761e93 // bsl v19.16b, v20.16b, v22.16b
+	WORD $0x4e311e52 // and v18.16b, v18.16b, v17.16b
+	WORD $0x4eb21e73 // orr v19.16b, v19.16b, v18.16b
+	CMP $2, R0
+	BGE skip9
+	JMP ·tailb9fb17af<>(SB)
+
+skip9:
+	WORD $0x3d800033 // str q19, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $2, R0
+	CMP $0, R0
+	BGT loop2
+
+skip1:
+	RET
+
 // func sinF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·sinF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat4b400000<>(SB), R0
@@ -3556,26 +6634,28 @@ TEXT ·sinF64NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD $splatb92f1976b7ed8fbc<>(SB), R0
 	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat41d0000000000000<>(SB), R0
-	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD $splatbd6ae4314ee96fd8<>(SB), R0
-	WORD $0x3dc00007 // ldr q7, [x0]
+	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD $splat3ce8828b644f2c62<>(SB), R0
-	WORD $0x3dc00008 // ldr q8, [x0]
+	WORD $0x3dc00007 // ldr q7, [x0]
 	MOVD $splat3de6123cb08262f7<>(SB), R0
-	WORD $0x3dc00009 // ldr q9, [x0]
+	WORD $0x3dc00008 // ldr q8, [x0]
 	MOVD $splatbe5ae6454cad613f<>(SB), R0
-	WORD $0x3dc0000a // ldr q10, [x0]
+	WORD $0x3dc00009 // ldr q9, [x0]
 	MOVD $splat3ec71de3a5286afd<>(SB), R0
-	WORD $0x3dc0000b // ldr q11, [x0]
+	WORD $0x3dc0000a // ldr q10, [x0]
 	MOVD $splatbf2a01a01a014894<>(SB), R0
-	WORD $0x3dc0000c // ldr q12, [x0]
+	WORD $0x3dc0000b // ldr q11, [x0]
 	MOVD $splat3f811111111110c1<>(SB), R0
-	WORD $0x3dc0000d // ldr q13, [x0]
+	WORD $0x3dc0000c // ldr q12, [x0]
 	MOVD $splatbfc5555555555555<>(SB), R0
-	WORD $0x3dc0000e // ldr q14, [x0]
+	WORD $0x3dc0000d // ldr q13, [x0]
 	MOVD $splatbff0000000000000<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat3ff0000000000000<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splat8000000000000000<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -3583,84 +6663,70 @@ TEXT ·sinF64NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0x3dc00050 // ldr q16, [x2, #0]
-	WORD $0x3dc00451 // ldr q17, [x2, #16]
-	WORD $0x4e211e12 // and v18.16b, v16.16b, v1.16b
+	WORD $0x3dc00051 // ldr q17, [x2, #0]
+	WORD $0x3dc00452 // ldr q18, [x2, #16]
 	WORD $0x4e211e33 // and v19.16b, v17.16b, v1.16b
-	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4e211e54 // and v20.16b, v18.16b, v1.16b
 	WORD $0x4ea01c15 // mov v21.16b, v0.16b
-	WORD $0x4e62ce54 // fmla v20.2d, v18.2d, v2.2d
+	WORD $0x4ea01c16 // mov v22.16b, v0.16b
 	WORD $0x4e62ce75 // fmla v21.2d, v19.2d, v2.2d
-	WORD $0x4ee0d696 // fsub v22.2d, v20.2d, v0.2d
+	WORD $0x4e62ce96 // fmla v22.2d, v20.2d, v2.2d
 	WORD $0x4ee0d6b7 // fsub v23.2d, v21.2d, v0.2d
-	WORD $0x4eb21e58 // mov v24.16b, v18.16b
-	WORD $0x4eb31e79 // mov v25.16b, v19.16b
-	WORD $0x4ee3ced8 // fmls v24.2d, v22.2d, v3.2d
-	WORD $0x4ee3cef9 // fmls v25.2d, v23.2d, v3.2d
-	WORD $0x4ee4ced8 // fmls v24.2d, v22.2d, v4.2d
-	WORD $0x4ee4cef9 // fmls v25.2d, v23.2d, v4.2d
-	WORD $0x4ee5ced8 // fmls v24.2d, v22.2d, v5.2d
-	WORD $0x4ee5cef9 // fmls v25.2d, v23.2d, v5.2d
-	WORD $0x4f7f5694 // shl v20.2d, v20.2d, #63
+	WORD $0x4ee0d6d8 // fsub v24.2d, v22.2d, v0.2d
+	WORD $0x4ee3cef3 // fmls v19.2d, v23.2d, v3.2d
+	WORD $0x4ee3cf14 // fmls v20.2d, v24.2d, v3.2d
+	WORD $0x4ee4cef3 // fmls v19.2d, v23.2d, v4.2d
+	WORD $0x4ee4cf14 // fmls v20.2d, v24.2d, v4.2d
+	WORD $0x4ee5cef3 // fmls v19.2d, v23.2d, v5.2d
+	WORD $0x4ee5cf14 // fmls v20.2d, v24.2d, v5.2d
 	WORD $0x4f7f56b5 // shl v21.2d, v21.2d, #63
-	WORD $0x6e341f18 // eor v24.16b, v24.16b, v20.16b
-	WORD $0x6e351f39 // eor v25.16b, v25.16b, v21.16b
-	WORD $0x6ee6e654 // fcmgt v20.2d, v18.2d, v6.2d
-	WORD $0x6ee6e675 // fcmgt v21.2d, v19.2d, v6.2d
-	WORD $0x6e78df16 // fmul v22.2d, v24.2d, v24.2d
-	WORD $0x6e79df37 // fmul v23.2d, v25.2d, v25.2d
-	WORD $0x6e76df1a // fmul v26.2d, v24.2d, v22.2d
-	WORD $0x6e77df3b // fmul v27.2d, v25.2d, v23.2d
-	WORD $0x4ea71cfc // mov v28.16b, v7.16b
-	WORD $0x4ea71cfd // mov v29.16b, v7.16b
-	WORD $0x4e68cedc // fmla v28.2d, v22.2d, v8.2d
-	WORD $0x4e68cefd // fmla v29.2d, v23.2d, v8.2d
-	WORD $0x4ea91d3e // mov v30.16b, v9.16b
-	WORD $0x4ea91d3f // mov v31.16b, v9.16b
-	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
-	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
+	WORD $0x4f7f56d6 // shl v22.2d, v22.2d, #63
+	WORD $0x6e351e73 // eor v19.16b, v19.16b, v21.16b
+	WORD $0x6e361e94 // eor v20.16b, v20.16b, v22.16b
+	WORD $0x6e73de75 // fmul v21.2d, v19.2d, v19.2d
+	WORD $0x6e74de96 // fmul v22.2d, v20.2d, v20.2d
+	WORD $0x6e75de77 // fmul v23.2d, v19.2d, v21.2d
+	WORD $0x6e76de98 // fmul v24.2d, v20.2d, v22.2d
+	WORD $0x4ea61cd9 // mov v25.16b, v6.16b
+	WORD $0x4ea61cda // mov v26.16b, v6.16b
+	WORD $0x4e67ceb9 // fmla v25.2d, v21.2d, v7.2d
+	WORD $0x4e67ceda // fmla v26.2d, v22.2d, v7.2d
+	WORD $0x4ea81d1b // mov v27.16b, v8.16b
+	WORD $0x4ea81d1c // mov v28.16b, v8.16b
+	WORD $0x4e75cf3b // fmla v27.2d, v25.2d, v21.2d
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4ea91d39 // mov v25.16b, v9.16b
+	WORD $0x4ea91d3a // mov v26.16b, v9.16b
+	WORD $0x4e75cf79 // fmla v25.2d, v27.2d, v21.2d
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4eaa1d5b // mov v27.16b, v10.16b
 	WORD $0x4eaa1d5c // mov v28.16b, v10.16b
-	WORD $0x4eaa1d5d // mov v29.16b, v10.16b
-	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
-	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
-	WORD $0x4eab1d7e // mov v30.16b, v11.16b
-	WORD $0x4eab1d7f // mov v31.16b, v11.16b
-	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
-	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
+	WORD $0x4e75cf3b // fmla v27.2d, v25.2d, v21.2d
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4eab1d79 // mov v25.16b, v11.16b
+	WORD $0x4eab1d7a // mov v26.16b, v11.16b
+	WORD $0x4e75cf79 // fmla v25.2d, v27.2d, v21.2d
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4eac1d9b // mov v27.16b, v12.16b
 	WORD $0x4eac1d9c // mov v28.16b, v12.16b
-	WORD $0x4eac1d9d // mov v29.16b, v12.16b
-	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
-	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
-	WORD $0x4ead1dbe // mov v30.16b, v13.16b
-	WORD $0x4ead1dbf // mov v31.16b, v13.16b
-	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
-	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
-	WORD $0x4eae1ddc // mov v28.16b, v14.16b
-	WORD $0x4eae1ddd // mov v29.16b, v14.16b
-	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
-	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
-	WORD $0x4e7ccf58 // fmla v24.2d, v26.2d, v28.2d
-	WORD $0x4e7dcf79 // fmla v25.2d, v27.2d, v29.2d
-	WORD $0x4e78f5f8 // fmax v24.2d, v15.2d, v24.2d
-	WORD $0x4e79f5f9 // fmax v25.2d, v15.2d, v25.2d
-	MOVD $splat3ff0000000000000<>(SB), R3
-	MOVD $splat3ff0000000000000<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4ef8f6d6 // fmin v22.2d, v22.2d, v24.2d
-	WORD $0x4ef9f6f7 // fmin v23.2d, v23.2d, v25.2d
-	WORD $0x6e761e54 // bsl v20.16b, v18.16b, v22.16b
-	WORD $0x6e771e75 // bsl v21.16b, v19.16b, v23.16b
-	MOVD $splat8000000000000000<>(SB), R3
-	MOVD $splat8000000000000000<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
-	WORD $0x4e331e31 // and v17.16b, v17.16b, v19.16b
-	WORD $0x6e301e94 // eor v20.16b, v20.16b, v16.16b
-	WORD $0x6e311eb5 // eor v21.16b, v21.16b, v17.16b
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0x4e75cf3b // fmla v27.2d, v25.2d, v21.2d
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4ead1db9 // mov v25.16b, v13.16b
+	WORD $0x4ead1dba // mov v26.16b, v13.16b
+	WORD $0x4e75cf79 // fmla v25.2d, v27.2d, v21.2d
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4e79cef3 // fmla v19.2d, v23.2d, v25.2d
+	WORD $0x4e7acf14 // fmla v20.2d, v24.2d, v26.2d
+	WORD $0x4e73f5d3 // fmax v19.2d, v14.2d, v19.2d
+	WORD $0x4e74f5d4 // fmax v20.2d, v14.2d, v20.2d
+	WORD $0x4ef3f5f3 // fmin v19.2d, v15.2d, v19.2d
+	WORD $0x4ef4f5f4 // fmin v20.2d, v15.2d, v20.2d
+	WORD $0x4e301e31 // and v17.16b, v17.16b, v16.16b
+	WORD $0x4e301e52 // and v18.16b, v18.16b, v16.16b
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x3d800033 // str q19, [x1, #0]
+	WORD $0x3d800434 // str q20, [x1, #16]
 	ADD $32, R1
 	ADD $32, R2
 	SUB $4, R0
@@ -3674,62 +6740,55 @@ skip1:
 loop4:
 	CMP $2, R0
 	BLT skip6
-	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3dc00051 // ldr q17, [x2, #0]
 	B done5
 
 skip6:
 	MOVD R0, R3
 	LSL $3, R3
 	ADD R2, R3
-	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
 	TBZ $0, R0, skip7
 	SUB $8, R3
-	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
-	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
+	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
+	WORD $0x0d408471 // ld1 {v17.d}[0], [x3]
 
 skip7:
 
 done5:
-	WORD $0x4e211e11 // and v17.16b, v16.16b, v1.16b
-	WORD $0x4ea01c12 // mov v18.16b, v0.16b
-	WORD $0x4e62ce32 // fmla v18.2d, v17.2d, v2.2d
-	WORD $0x4ee0d653 // fsub v19.2d, v18.2d, v0.2d
-	WORD $0x4eb11e34 // mov v20.16b, v17.16b
-	WORD $0x4ee3ce74 // fmls v20.2d, v19.2d, v3.2d
-	WORD $0x4ee4ce74 // fmls v20.2d, v19.2d, v4.2d
-	WORD $0x4ee5ce74 // fmls v20.2d, v19.2d, v5.2d
-	WORD $0x4f7f5652 // shl v18.2d, v18.2d, #63
-	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
-	WORD $0x6ee6e632 // fcmgt v18.2d, v17.2d, v6.2d
-	WORD $0x6e74de93 // fmul v19.2d, v20.2d, v20.2d
-	WORD $0x6e73de95 // fmul v21.2d, v20.2d, v19.2d
-	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
-	WORD $0x4e68ce76 // fmla v22.2d, v19.2d, v8.2d
-	WORD $0x4ea91d37 // mov v23.16b, v9.16b
-	WORD $0x4e73ced7 // fmla v23.2d, v22.2d, v19.2d
+	WORD $0x4e211e32 // and v18.16b, v17.16b, v1.16b
+	WORD $0x4ea01c13 // mov v19.16b, v0.16b
+	WORD $0x4e62ce53 // fmla v19.2d, v18.2d, v2.2d
+	WORD $0x4ee0d674 // fsub v20.2d, v19.2d, v0.2d
+	WORD $0x4ee3ce92 // fmls v18.2d, v20.2d, v3.2d
+	WORD $0x4ee4ce92 // fmls v18.2d, v20.2d, v4.2d
+	WORD $0x4ee5ce92 // fmls v18.2d, v20.2d, v5.2d
+	WORD $0x4f7f5673 // shl v19.2d, v19.2d, #63
+	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
+	WORD $0x6e72de53 // fmul v19.2d, v18.2d, v18.2d
+	WORD $0x6e73de54 // fmul v20.2d, v18.2d, v19.2d
+	WORD $0x4ea61cd5 // mov v21.16b, v6.16b
+	WORD $0x4e67ce75 // fmla v21.2d, v19.2d, v7.2d
+	WORD $0x4ea81d16 // mov v22.16b, v8.16b
+	WORD $0x4e73ceb6 // fmla v22.2d, v21.2d, v19.2d
+	WORD $0x4ea91d35 // mov v21.16b, v9.16b
+	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
 	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
-	WORD $0x4e73cef6 // fmla v22.2d, v23.2d, v19.2d
-	WORD $0x4eab1d77 // mov v23.16b, v11.16b
-	WORD $0x4e73ced7 // fmla v23.2d, v22.2d, v19.2d
+	WORD $0x4e73ceb6 // fmla v22.2d, v21.2d, v19.2d
+	WORD $0x4eab1d75 // mov v21.16b, v11.16b
+	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
 	WORD $0x4eac1d96 // mov v22.16b, v12.16b
-	WORD $0x4e73cef6 // fmla v22.2d, v23.2d, v19.2d
-	WORD $0x4ead1db7 // mov v23.16b, v13.16b
-	WORD $0x4e73ced7 // fmla v23.2d, v22.2d, v19.2d
-	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
-	WORD $0x4e73cef6 // fmla v22.2d, v23.2d, v19.2d
-	WORD $0x4e76ceb4 // fmla v20.2d, v21.2d, v22.2d
-	WORD $0x4e74f5f4 // fmax v20.2d, v15.2d, v20.2d
-	MOVD $splat3ff0000000000000<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x4ef4f673 // fmin v19.2d, v19.2d, v20.2d
-	WORD $0x6e731e32 // bsl v18.16b, v17.16b, v19.16b
-	MOVD $splat8000000000000000<>(SB), R3
-	WORD $0x3dc00071 // ldr q17, [x3]
-	WORD $0x4e311e10 // and v16.16b, v16.16b, v17.16b
-	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4e73ceb6 // fmla v22.2d, v21.2d, v19.2d
+	WORD $0x4ead1db5 // mov v21.16b, v13.16b
+	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
+	WORD $0x4e75ce92 // fmla v18.2d, v20.2d, v21.2d
+	WORD $0x4e72f5d2 // fmax v18.2d, v14.2d, v18.2d
+	WORD $0x4ef2f5f2 // fmin v18.2d, v15.2d, v18.2d
+	WORD $0x4e301e31 // and v17.16b, v17.16b, v16.16b
+	WORD $0x6e311e52 // eor v18.16b, v18.16b, v17.16b
 	CMP $2, R0
 	BGE skip8
-	JMP ·tail0294d7ff<>(SB)
+	JMP ·taildd6e041f<>(SB)
 
 skip8:
 	WORD $0x3d800032 // str q18, [x1, #0]
@@ -4485,25 +7544,25 @@ TEXT ·cosF64NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD $splatb92f1976b7ed8fbc<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat41d0000000000000<>(SB), R0
-	WORD $0x3dc00008 // ldr q8, [x0]
 	MOVD $splatbd6ae4314ee96fd8<>(SB), R0
-	WORD $0x3dc00009 // ldr q9, [x0]
+	WORD $0x3dc00008 // ldr q8, [x0]
 	MOVD $splat3ce8828b644f2c62<>(SB), R0
-	WORD $0x3dc0000a // ldr q10, [x0]
+	WORD $0x3dc00009 // ldr q9, [x0]
 	MOVD $splat3de6123cb08262f7<>(SB), R0
-	WORD $0x3dc0000b // ldr q11, [x0]
+	WORD $0x3dc0000a // ldr q10, [x0]
 	MOVD $splatbe5ae6454cad613f<>(SB), R0
-	WORD $0x3dc0000c // ldr q12, [x0]
+	WORD $0x3dc0000b // ldr q11, [x0]
 	MOVD $splat3ec71de3a5286afd<>(SB), R0
-	WORD $0x3dc0000d // ldr q13, [x0]
+	WORD $0x3dc0000c // ldr q12, [x0]
 	MOVD $splatbf2a01a01a014894<>(SB), R0
-	WORD $0x3dc0000e // ldr q14, [x0]
+	WORD $0x3dc0000d // ldr q13, [x0]
 	MOVD $splat3f811111111110c1<>(SB), R0
-	WORD $0x3dc0000f // ldr q15, [x0]
+	WORD $0x3dc0000e // ldr q14, [x0]
 	MOVD $splatbfc5555555555555<>(SB), R0
-	WORD $0x3dc00010 // ldr q16, [x0]
+	WORD $0x3dc0000f // ldr q15, [x0]
 	MOVD $splatbff0000000000000<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat3ff0000000000000<>(SB), R0
 	WORD $0x3dc00011 // ldr q17, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -4526,66 +7585,56 @@ loop2:
 	WORD $0x4ee0d6f5 // fsub v21.2d, v23.2d, v0.2d
 	WORD $0x4ee4d694 // fsub v20.2d, v20.2d, v4.2d
 	WORD $0x4ee4d6b5 // fsub v21.2d, v21.2d, v4.2d
-	WORD $0x4eb21e58 // mov v24.16b, v18.16b
-	WORD $0x4eb31e79 // mov v25.16b, v19.16b
-	WORD $0x4ee5ce98 // fmls v24.2d, v20.2d, v5.2d
-	WORD $0x4ee5ceb9 // fmls v25.2d, v21.2d, v5.2d
-	WORD $0x4ee6ce98 // fmls v24.2d, v20.2d, v6.2d
-	WORD $0x4ee6ceb9 // fmls v25.2d, v21.2d, v6.2d
-	WORD $0x4ee7ce98 // fmls v24.2d, v20.2d, v7.2d
-	WORD $0x4ee7ceb9 // fmls v25.2d, v21.2d, v7.2d
+	WORD $0x4ee5ce92 // fmls v18.2d, v20.2d, v5.2d
+	WORD $0x4ee5ceb3 // fmls v19.2d, v21.2d, v5.2d
+	WORD $0x4ee6ce92 // fmls v18.2d, v20.2d, v6.2d
+	WORD $0x4ee6ceb3 // fmls v19.2d, v21.2d, v6.2d
+	WORD $0x4ee7ce92 // fmls v18.2d, v20.2d, v7.2d
+	WORD $0x4ee7ceb3 // fmls v19.2d, v21.2d, v7.2d
 	WORD $0x4f7f56d6 // shl v22.2d, v22.2d, #63
 	WORD $0x4f7f56f7 // shl v23.2d, v23.2d, #63
-	WORD $0x6e361f18 // eor v24.16b, v24.16b, v22.16b
-	WORD $0x6e371f39 // eor v25.16b, v25.16b, v23.16b
-	WORD $0x6ee8e654 // fcmgt v20.2d, v18.2d, v8.2d
-	WORD $0x6ee8e675 // fcmgt v21.2d, v19.2d, v8.2d
-	WORD $0x6e78df16 // fmul v22.2d, v24.2d, v24.2d
-	WORD $0x6e79df37 // fmul v23.2d, v25.2d, v25.2d
-	WORD $0x6e76df1a // fmul v26.2d, v24.2d, v22.2d
-	WORD $0x6e77df3b // fmul v27.2d, v25.2d, v23.2d
-	WORD $0x4ea91d3c // mov v28.16b, v9.16b
-	WORD $0x4ea91d3d // mov v29.16b, v9.16b
-	WORD $0x4e6acedc // fmla v28.2d, v22.2d, v10.2d
-	WORD $0x4e6acefd // fmla v29.2d, v23.2d, v10.2d
-	WORD $0x4eab1d7e // mov v30.16b, v11.16b
-	WORD $0x4eab1d7f // mov v31.16b, v11.16b
-	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
-	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
-	WORD $0x4eac1d9c // mov v28.16b, v12.16b
-	WORD $0x4eac1d9d // mov v29.16b, v12.16b
-	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
-	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
-	WORD $0x4ead1dbe // mov v30.16b, v13.16b
-	WORD $0x4ead1dbf // mov v31.16b, v13.16b
-	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
-	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
-	WORD $0x4eae1ddc // mov v28.16b, v14.16b
-	WORD $0x4eae1ddd // mov v29.16b, v14.16b
-	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
-	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
-	WORD $0x4eaf1dfe // mov v30.16b, v15.16b
-	WORD $0x4eaf1dff // mov v31.16b, v15.16b
-	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
-	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
-	WORD $0x4eb01e1c // mov v28.16b, v16.16b
-	WORD $0x4eb01e1d // mov v29.16b, v16.16b
-	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
-	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
-	WORD $0x4e7ccf58 // fmla v24.2d, v26.2d, v28.2d
-	WORD $0x4e7dcf79 // fmla v25.2d, v27.2d, v29.2d
-	WORD $0x4e78f638 // fmax v24.2d, v17.2d, v24.2d
-	WORD $0x4e79f639 // fmax v25.2d, v17.2d, v25.2d
-	MOVD $splat3ff0000000000000<>(SB), R3
-	MOVD $splat3ff0000000000000<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4ef8f6d6 // fmin v22.2d, v22.2d, v24.2d
-	WORD $0x4ef9f6f7 // fmin v23.2d, v23.2d, v25.2d
-	WORD $0x6e761e54 // bsl v20.16b, v18.16b, v22.16b
-	WORD $0x6e771e75 // bsl v21.16b, v19.16b, v23.16b
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0x6e361e52 // eor v18.16b, v18.16b, v22.16b
+	WORD $0x6e371e73 // eor v19.16b, v19.16b, v23.16b
+	WORD $0x6e72de54 // fmul v20.2d, v18.2d, v18.2d
+	WORD $0x6e73de75 // fmul v21.2d, v19.2d, v19.2d
+	WORD $0x6e74de56 // fmul v22.2d, v18.2d, v20.2d
+	WORD $0x6e75de77 // fmul v23.2d, v19.2d, v21.2d
+	WORD $0x4ea81d18 // mov v24.16b, v8.16b
+	WORD $0x4ea81d19 // mov v25.16b, v8.16b
+	WORD $0x4e69ce98 // fmla v24.2d, v20.2d, v9.2d
+	WORD $0x4e69ceb9 // fmla v25.2d, v21.2d, v9.2d
+	WORD $0x4eaa1d5a // mov v26.16b, v10.16b
+	WORD $0x4eaa1d5b // mov v27.16b, v10.16b
+	WORD $0x4e74cf1a // fmla v26.2d, v24.2d, v20.2d
+	WORD $0x4e75cf3b // fmla v27.2d, v25.2d, v21.2d
+	WORD $0x4eab1d78 // mov v24.16b, v11.16b
+	WORD $0x4eab1d79 // mov v25.16b, v11.16b
+	WORD $0x4e74cf58 // fmla v24.2d, v26.2d, v20.2d
+	WORD $0x4e75cf79 // fmla v25.2d, v27.2d, v21.2d
+	WORD $0x4eac1d9a // mov v26.16b, v12.16b
+	WORD $0x4eac1d9b // mov v27.16b, v12.16b
+	WORD $0x4e74cf1a // fmla v26.2d, v24.2d, v20.2d
+	WORD $0x4e75cf3b // fmla v27.2d, v25.2d, v21.2d
+	WORD $0x4ead1db8 // mov v24.16b, v13.16b
+	WORD $0x4ead1db9 // mov v25.16b, v13.16b
+	WORD $0x4e74cf58 // fmla v24.2d, v26.2d, v20.2d
+	WORD $0x4e75cf79 // fmla v25.2d, v27.2d, v21.2d
+	WORD $0x4eae1dda // mov v26.16b, v14.16b
+	WORD $0x4eae1ddb // mov v27.16b, v14.16b
+	WORD $0x4e74cf1a // fmla v26.2d, v24.2d, v20.2d
+	WORD $0x4e75cf3b // fmla v27.2d, v25.2d, v21.2d
+	WORD $0x4eaf1df8 // mov v24.16b, v15.16b
+	WORD $0x4eaf1df9 // mov v25.16b, v15.16b
+	WORD $0x4e74cf58 // fmla v24.2d, v26.2d, v20.2d
+	WORD $0x4e75cf79 // fmla v25.2d, v27.2d, v21.2d
+	WORD $0x4e78ced2 // fmla v18.2d, v22.2d, v24.2d
+	WORD $0x4e79cef3 // fmla v19.2d, v23.2d, v25.2d
+	WORD $0x4e72f612 // fmax v18.2d, v16.2d, v18.2d
+	WORD $0x4e73f613 // fmax v19.2d, v16.2d, v19.2d
+	WORD $0x4ef2f632 // fmin v18.2d, v17.2d, v18.2d
+	WORD $0x4ef3f633 // fmin v19.2d, v17.2d, v19.2d
+	WORD $0x3d800032 // str q18, [x1, #0]
+	WORD $0x3d800433 // str q19, [x1, #16]
 	ADD $32, R1
 	ADD $32, R2
 	SUB $4, R0
@@ -4621,41 +7670,36 @@ done5:
 	WORD $0x4e63ce74 // fmla v20.2d, v19.2d, v3.2d
 	WORD $0x4ee0d693 // fsub v19.2d, v20.2d, v0.2d
 	WORD $0x4ee4d673 // fsub v19.2d, v19.2d, v4.2d
-	WORD $0x4eb21e55 // mov v21.16b, v18.16b
-	WORD $0x4ee5ce75 // fmls v21.2d, v19.2d, v5.2d
-	WORD $0x4ee6ce75 // fmls v21.2d, v19.2d, v6.2d
-	WORD $0x4ee7ce75 // fmls v21.2d, v19.2d, v7.2d
+	WORD $0x4ee5ce72 // fmls v18.2d, v19.2d, v5.2d
+	WORD $0x4ee6ce72 // fmls v18.2d, v19.2d, v6.2d
+	WORD $0x4ee7ce72 // fmls v18.2d, v19.2d, v7.2d
 	WORD $0x4f7f5694 // shl v20.2d, v20.2d, #63
-	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
-	WORD $0x6ee8e653 // fcmgt v19.2d, v18.2d, v8.2d
-	WORD $0x6e75deb4 // fmul v20.2d, v21.2d, v21.2d
-	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	WORD $0x4ea91d37 // mov v23.16b, v9.16b
-	WORD $0x4e6ace97 // fmla v23.2d, v20.2d, v10.2d
-	WORD $0x4eab1d78 // mov v24.16b, v11.16b
-	WORD $0x4e74cef8 // fmla v24.2d, v23.2d, v20.2d
-	WORD $0x4eac1d97 // mov v23.16b, v12.16b
-	WORD $0x4e74cf17 // fmla v23.2d, v24.2d, v20.2d
-	WORD $0x4ead1db8 // mov v24.16b, v13.16b
-	WORD $0x4e74cef8 // fmla v24.2d, v23.2d, v20.2d
-	WORD $0x4eae1dd7 // mov v23.16b, v14.16b
-	WORD $0x4e74cf17 // fmla v23.2d, v24.2d, v20.2d
-	WORD $0x4eaf1df8 // mov v24.16b, v15.16b
-	WORD $0x4e74cef8 // fmla v24.2d, v23.2d, v20.2d
-	WORD $0x4eb01e17 // mov v23.16b, v16.16b
-	WORD $0x4e74cf17 // fmla v23.2d, v24.2d, v20.2d
-	WORD $0x4e77ced5 // fmla v21.2d, v22.2d, v23.2d
-	WORD $0x4e75f635 // fmax v21.2d, v17.2d, v21.2d
-	MOVD $splat3ff0000000000000<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4ef5f694 // fmin v20.2d, v20.2d, v21.2d
-	WORD $0x6e741e53 // bsl v19.16b, v18.16b, v20.16b
+	WORD $0x6e341e52 // eor v18.16b, v18.16b, v20.16b
+	WORD $0x6e72de53 // fmul v19.2d, v18.2d, v18.2d
+	WORD $0x6e73de54 // fmul v20.2d, v18.2d, v19.2d
+	WORD $0x4ea81d15 // mov v21.16b, v8.16b
+	WORD $0x4e69ce75 // fmla v21.2d, v19.2d, v9.2d
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4e73ceb6 // fmla v22.2d, v21.2d, v19.2d
+	WORD $0x4eab1d75 // mov v21.16b, v11.16b
+	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
+	WORD $0x4eac1d96 // mov v22.16b, v12.16b
+	WORD $0x4e73ceb6 // fmla v22.2d, v21.2d, v19.2d
+	WORD $0x4ead1db5 // mov v21.16b, v13.16b
+	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
+	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
+	WORD $0x4e73ceb6 // fmla v22.2d, v21.2d, v19.2d
+	WORD $0x4eaf1df5 // mov v21.16b, v15.16b
+	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
+	WORD $0x4e75ce92 // fmla v18.2d, v20.2d, v21.2d
+	WORD $0x4e72f612 // fmax v18.2d, v16.2d, v18.2d
+	WORD $0x4ef2f632 // fmin v18.2d, v17.2d, v18.2d
 	CMP $2, R0
 	BGE skip8
-	JMP ·tail22cdef04<>(SB)
+	JMP ·tail6798396f<>(SB)
 
 skip8:
-	WORD $0x3d800033 // str q19, [x1, #0]
+	WORD $0x3d800032 // str q18, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $2, R0
@@ -10702,6 +13746,32 @@ skip1:
 skip2:
 	RET
 
+// func tail05f70620<>()
+TEXT ·tail05f70620<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eaf1ded // mov v13.16b, v15.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd00006d // str d13, [x3, #0]
+	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
+	ADD $8, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd00006d // str s13, [x3, #0]
+
+skip2:
+	RET
+
+// func tail07c68164<>()
+TEXT ·tail07c68164<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb51eb0 // mov v16.16b, v21.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000070 // str d16, [x3, #0]
+
+skip1:
+	RET
+
 // func tail164a6728<>()
 TEXT ·tail164a6728<>(SB), NOSPLIT, $0-0
 	MOVD R1, R3
@@ -10742,16 +13812,6 @@ skip1:
 	WORD $0x7d000078 // str h24, [x3, #0]
 
 skip2:
-	RET
-
-// func tail22cdef04<>()
-TEXT ·tail22cdef04<>(SB), NOSPLIT, $0-0
-	MOVD R1, R3
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	TBZ $0, R0, skip1
-	WORD $0xfd000072 // str d18, [x3, #0]
-
-skip1:
 	RET
 
 // func tail252a4b78<>()
@@ -10802,6 +13862,22 @@ skip1:
 skip2:
 	RET
 
+// func tail2cb90168<>()
+TEXT ·tail2cb90168<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb71ef5 // mov v21.16b, v23.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd000075 // str d21, [x3, #0]
+	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
+	ADD $8, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000075 // str s21, [x3, #0]
+
+skip2:
+	RET
+
 // func tail3369d853<>()
 TEXT ·tail3369d853<>(SB), NOSPLIT, $0-0
 	MOVD R1, R3
@@ -10818,6 +13894,16 @@ skip1:
 skip2:
 	RET
 
+// func tail3bd19e37<>()
+TEXT ·tail3bd19e37<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb01e11 // mov v17.16b, v16.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000071 // str d17, [x3, #0]
+
+skip1:
+	RET
+
 // func tail3c7f5627<>()
 TEXT ·tail3c7f5627<>(SB), NOSPLIT, $0-0
 	MOVD R1, R3
@@ -10830,6 +13916,22 @@ TEXT ·tail3c7f5627<>(SB), NOSPLIT, $0-0
 skip1:
 	TBZ $0, R0, skip2
 	WORD $0xbd00007a // str s26, [x3, #0]
+
+skip2:
+	RET
+
+// func tail44b84147<>()
+TEXT ·tail44b84147<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb71ef2 // mov v18.16b, v23.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd000072 // str d18, [x3, #0]
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	ADD $8, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000072 // str s18, [x3, #0]
 
 skip2:
 	RET
@@ -10924,6 +14026,22 @@ skip1:
 skip2:
 	RET
 
+// func tail6156c5cd<>()
+TEXT ·tail6156c5cd<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd00008e // str d14, [x4, #0]
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	ADD $8, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd00008e // str s14, [x4, #0]
+
+skip2:
+	RET
+
 // func tail62ca6ff4<>()
 TEXT ·tail62ca6ff4<>(SB), NOSPLIT, $0-0
 	MOVD R1, R3
@@ -11012,6 +14130,38 @@ skip1:
 skip2:
 	RET
 
+// func tail8cd6c42a<>()
+TEXT ·tail8cd6c42a<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	TBZ $1, R0, skip1
+	WORD $0x7d000082 // str h2, [x4, #0]
+	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
+	ADD $2, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x3d000082 // str b2, [x4, #0]
+
+skip2:
+	RET
+
+// func tail8d032fb6<>()
+TEXT ·tail8d032fb6<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd00006e // str d14, [x3, #0]
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	ADD $8, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd00006e // str s14, [x3, #0]
+
+skip2:
+	RET
+
 // func tail8d7c9f83<>()
 TEXT ·tail8d7c9f83<>(SB), NOSPLIT, $0-0
 	MOVD R1, R4
@@ -11064,6 +14214,22 @@ TEXT ·tail983bd274<>(SB), NOSPLIT, $0-0
 skip1:
 	RET
 
+// func taila24bf68e<>()
+TEXT ·taila24bf68e<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eaf1dec // mov v12.16b, v15.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd00006c // str d12, [x3, #0]
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	ADD $8, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd00006c // str s12, [x3, #0]
+
+skip2:
+	RET
+
 // func taila43c85b7<>()
 TEXT ·taila43c85b7<>(SB), NOSPLIT, $0-0
 	MOVD R1, R3
@@ -11092,6 +14258,22 @@ TEXT ·taila8206db1<>(SB), NOSPLIT, $0-0
 skip1:
 	TBZ $0, R0, skip2
 	WORD $0x7d00006e // str h14, [x3, #0]
+
+skip2:
+	RET
+
+// func tailabac3af3<>()
+TEXT ·tailabac3af3<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000082 // str s2, [x4, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+	ADD $4, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000082 // str h2, [x4, #0]
 
 skip2:
 	RET
@@ -11126,6 +14308,16 @@ skip1:
 	WORD $0x7d000096 // str h22, [x4, #0]
 
 skip2:
+	RET
+
+// func tailb9fb17af<>()
+TEXT ·tailb9fb17af<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000092 // str d18, [x4, #0]
+
+skip1:
 	RET
 
 // func tailbd6998e8<>()
@@ -11176,6 +14368,16 @@ skip1:
 skip2:
 	RET
 
+// func taildcc9e813<>()
+TEXT ·taildcc9e813<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb41e92 // mov v18.16b, v20.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000072 // str d18, [x3, #0]
+
+skip1:
+	RET
+
 // func taildd056fb7<>()
 TEXT ·taildd056fb7<>(SB), NOSPLIT, $0-0
 	MOVD R1, R3
@@ -11190,6 +14392,16 @@ skip1:
 	WORD $0x7d000074 // str h20, [x3, #0]
 
 skip2:
+	RET
+
+// func taildd6e041f<>()
+TEXT ·taildd6e041f<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000071 // str d17, [x3, #0]
+
+skip1:
 	RET
 
 // func taildebc7c8c<>()
@@ -11232,6 +14444,22 @@ TEXT ·tailf06c7a9b<>(SB), NOSPLIT, $0-0
 	WORD $0xfd000074 // str d20, [x3, #0]
 
 skip1:
+	RET
+
+// func tailfcafd7f6<>()
+TEXT ·tailfcafd7f6<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd000082 // str d2, [x4, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000082 // str s2, [x4, #0]
+
+skip2:
 	RET
 
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
@@ -11426,6 +14654,14 @@ DATA splat3a7f47d4d3000000<>+0(SB)/8, $0x3a7f47d4d3000000
 DATA splat3a7f47d4d3000000<>+8(SB)/8, $0x3a7f47d4d3000000
 GLOBL splat3a7f47d4d3000000<>(SB), RODATA|NOPTR, $16
 
+DATA splat3ab5f5d5<>+0(SB)/8, $0x3ab5f5d53ab5f5d5
+DATA splat3ab5f5d5<>+8(SB)/8, $0x3ab5f5d53ab5f5d5
+GLOBL splat3ab5f5d5<>(SB), RODATA|NOPTR, $16
+
+DATA splat3b21830d<>+0(SB)/8, $0x3b21830d3b21830d
+DATA splat3b21830d<>+8(SB)/8, $0x3b21830d3b21830d
+GLOBL splat3b21830d<>(SB), RODATA|NOPTR, $16
+
 DATA splat3b26d5f4<>+0(SB)/8, $0x3b26d5f43b26d5f4
 DATA splat3b26d5f4<>+8(SB)/8, $0x3b26d5f43b26d5f4
 GLOBL splat3b26d5f4<>(SB), RODATA|NOPTR, $16
@@ -11434,6 +14670,10 @@ DATA splat3b2b9db9<>+0(SB)/8, $0x3b2b9db93b2b9db9
 DATA splat3b2b9db9<>+8(SB)/8, $0x3b2b9db93b2b9db9
 GLOBL splat3b2b9db9<>(SB), RODATA|NOPTR, $16
 
+DATA splat3b3f59d2<>+0(SB)/8, $0x3b3f59d23b3f59d2
+DATA splat3b3f59d2<>+8(SB)/8, $0x3b3f59d23b3f59d2
+GLOBL splat3b3f59d2<>(SB), RODATA|NOPTR, $16
+
 DATA splat3c07d3cd<>+0(SB)/8, $0x3c07d3cd3c07d3cd
 DATA splat3c07d3cd<>+8(SB)/8, $0x3c07d3cd3c07d3cd
 GLOBL splat3c07d3cd<>(SB), RODATA|NOPTR, $16
@@ -11441,6 +14681,14 @@ GLOBL splat3c07d3cd<>(SB), RODATA|NOPTR, $16
 DATA splat3c088754<>+0(SB)/8, $0x3c0887543c088754
 DATA splat3c088754<>+8(SB)/8, $0x3c0887543c088754
 GLOBL splat3c088754<>(SB), RODATA|NOPTR, $16
+
+DATA splat3c0913d1<>+0(SB)/8, $0x3c0913d13c0913d1
+DATA splat3c0913d1<>+8(SB)/8, $0x3c0913d13c0913d1
+GLOBL splat3c0913d1<>(SB), RODATA|NOPTR, $16
+
+DATA splat3c201f44<>+0(SB)/8, $0x3c201f443c201f44
+DATA splat3c201f44<>+8(SB)/8, $0x3c201f443c201f44
+GLOBL splat3c201f44<>(SB), RODATA|NOPTR, $16
 
 DATA splat3c24fe13a8000000<>+0(SB)/8, $0x3c24fe13a8000000
 DATA splat3c24fe13a8000000<>+8(SB)/8, $0x3c24fe13a8000000
@@ -11458,9 +14706,17 @@ DATA splat3c85555555555555<>+0(SB)/8, $0x3c85555555555555
 DATA splat3c85555555555555<>+8(SB)/8, $0x3c85555555555555
 GLOBL splat3c85555555555555<>(SB), RODATA|NOPTR, $16
 
+DATA splat3c91a62633145c07<>+0(SB)/8, $0x3c91a62633145c07
+DATA splat3c91a62633145c07<>+8(SB)/8, $0x3c91a62633145c07
+GLOBL splat3c91a62633145c07<>(SB), RODATA|NOPTR, $16
+
 DATA splat3ca1a62633145c07<>+0(SB)/8, $0x3ca1a62633145c07
 DATA splat3ca1a62633145c07<>+8(SB)/8, $0x3ca1a62633145c07
 GLOBL splat3ca1a62633145c07<>(SB), RODATA|NOPTR, $16
+
+DATA splat3ccb7a77<>+0(SB)/8, $0x3ccb7a773ccb7a77
+DATA splat3ccb7a77<>+8(SB)/8, $0x3ccb7a773ccb7a77
+GLOBL splat3ccb7a77<>(SB), RODATA|NOPTR, $16
 
 DATA splat3cd09c867a806a3e<>+0(SB)/8, $0x3cd09c867a806a3e
 DATA splat3cd09c867a806a3e<>+8(SB)/8, $0x3cd09c867a806a3e
@@ -11474,17 +14730,33 @@ DATA splat3d12c40275efdc21<>+0(SB)/8, $0x3d12c40275efdc21
 DATA splat3d12c40275efdc21<>+8(SB)/8, $0x3d12c40275efdc21
 GLOBL splat3d12c40275efdc21<>(SB), RODATA|NOPTR, $16
 
+DATA splat3d2aab3a<>+0(SB)/8, $0x3d2aab3a3d2aab3a
+DATA splat3d2aab3a<>+8(SB)/8, $0x3d2aab3a3d2aab3a
+GLOBL splat3d2aab3a<>(SB), RODATA|NOPTR, $16
+
 DATA splat3d2b9d5c<>+0(SB)/8, $0x3d2b9d5c3d2b9d5c
 DATA splat3d2b9d5c<>+8(SB)/8, $0x3d2b9d5c3d2b9d5c
 GLOBL splat3d2b9d5c<>(SB), RODATA|NOPTR, $16
+
+DATA splat3d30f8c6<>+0(SB)/8, $0x3d30f8c63d30f8c6
+DATA splat3d30f8c6<>+8(SB)/8, $0x3d30f8c63d30f8c6
+GLOBL splat3d30f8c6<>(SB), RODATA|NOPTR, $16
 
 DATA splat3d35f5d5<>+0(SB)/8, $0x3d35f5d53d35f5d5
 DATA splat3d35f5d5<>+8(SB)/8, $0x3d35f5d53d35f5d5
 GLOBL splat3d35f5d5<>(SB), RODATA|NOPTR, $16
 
+DATA splat3d5a4deb<>+0(SB)/8, $0x3d5a4deb3d5a4deb
+DATA splat3d5a4deb<>+8(SB)/8, $0x3d5a4deb3d5a4deb
+GLOBL splat3d5a4deb<>(SB), RODATA|NOPTR, $16
+
 DATA splat3d5c72fc<>+0(SB)/8, $0x3d5c72fc3d5c72fc
 DATA splat3d5c72fc<>+8(SB)/8, $0x3d5c72fc3d5c72fc
 GLOBL splat3d5c72fc<>(SB), RODATA|NOPTR, $16
+
+DATA splat3dda6f63<>+0(SB)/8, $0x3dda6f633dda6f63
+DATA splat3dda6f63<>+8(SB)/8, $0x3dda6f633dda6f63
+GLOBL splat3dda6f63<>(SB), RODATA|NOPTR, $16
 
 DATA splat3de6123cb08262f7<>+0(SB)/8, $0x3de6123cb08262f7
 DATA splat3de6123cb08262f7<>+8(SB)/8, $0x3de6123cb08262f7
@@ -11502,6 +14774,10 @@ DATA splat3dffff27<>+0(SB)/8, $0x3dffff273dffff27
 DATA splat3dffff27<>+8(SB)/8, $0x3dffff273dffff27
 GLOBL splat3dffff27<>(SB), RODATA|NOPTR, $16
 
+DATA splat3e089a79<>+0(SB)/8, $0x3e089a793e089a79
+DATA splat3e089a79<>+8(SB)/8, $0x3e089a793e089a79
+GLOBL splat3e089a79<>(SB), RODATA|NOPTR, $16
+
 DATA splat3e0913d1<>+0(SB)/8, $0x3e0913d13e0913d1
 DATA splat3e0913d1<>+8(SB)/8, $0x3e0913d13e0913d1
 GLOBL splat3e0913d1<>(SB), RODATA|NOPTR, $16
@@ -11518,9 +14794,17 @@ DATA splat3e0f6c55<>+0(SB)/8, $0x3e0f6c553e0f6c55
 DATA splat3e0f6c55<>+8(SB)/8, $0x3e0f6c553e0f6c55
 GLOBL splat3e0f6c55<>(SB), RODATA|NOPTR, $16
 
+DATA splat3e2aaa58<>+0(SB)/8, $0x3e2aaa583e2aaa58
+DATA splat3e2aaa58<>+8(SB)/8, $0x3e2aaa583e2aaa58
+GLOBL splat3e2aaa58<>(SB), RODATA|NOPTR, $16
+
 DATA splat3e2aad37<>+0(SB)/8, $0x3e2aad373e2aad37
 DATA splat3e2aad37<>+8(SB)/8, $0x3e2aad373e2aad37
 GLOBL splat3e2aad37<>(SB), RODATA|NOPTR, $16
+
+DATA splat3e4cbc75<>+0(SB)/8, $0x3e4cbc753e4cbc75
+DATA splat3e4cbc75<>+8(SB)/8, $0x3e4cbc753e4cbc75
+GLOBL splat3e4cbc75<>(SB), RODATA|NOPTR, $16
 
 DATA splat3e4ce939<>+0(SB)/8, $0x3e4ce9393e4ce939
 DATA splat3e4ce939<>+8(SB)/8, $0x3e4ce9393e4ce939
@@ -11530,9 +14814,17 @@ DATA splat3e5ad591c9f70ed0<>+0(SB)/8, $0x3e5ad591c9f70ed0
 DATA splat3e5ad591c9f70ed0<>+8(SB)/8, $0x3e5ad591c9f70ed0
 GLOBL splat3e5ad591c9f70ed0<>(SB), RODATA|NOPTR, $16
 
+DATA splat3e5ae7455fa2de5a<>+0(SB)/8, $0x3e5ae7455fa2de5a
+DATA splat3e5ae7455fa2de5a<>+8(SB)/8, $0x3e5ae7455fa2de5a
+GLOBL splat3e5ae7455fa2de5a<>(SB), RODATA|NOPTR, $16
+
 DATA splat3e7a019972d7a369<>+0(SB)/8, $0x3e7a019972d7a369
 DATA splat3e7a019972d7a369<>+8(SB)/8, $0x3e7a019972d7a369
 GLOBL splat3e7a019972d7a369<>(SB), RODATA|NOPTR, $16
+
+DATA splat3e928a217a6fa180<>+0(SB)/8, $0x3e928a217a6fa180
+DATA splat3e928a217a6fa180<>+8(SB)/8, $0x3e928a217a6fa180
+GLOBL splat3e928a217a6fa180<>(SB), RODATA|NOPTR, $16
 
 DATA splat3e928afc3335cdc2<>+0(SB)/8, $0x3e928afc3335cdc2
 DATA splat3e928afc3335cdc2<>+8(SB)/8, $0x3e928afc3335cdc2
@@ -11541,6 +14833,10 @@ GLOBL splat3e928afc3335cdc2<>(SB), RODATA|NOPTR, $16
 DATA splat3ea2f983<>+0(SB)/8, $0x3ea2f9833ea2f983
 DATA splat3ea2f983<>+8(SB)/8, $0x3ea2f9833ea2f983
 GLOBL splat3ea2f983<>(SB), RODATA|NOPTR, $16
+
+DATA splat3eaaaa5e<>+0(SB)/8, $0x3eaaaa5e3eaaaa5e
+DATA splat3eaaaa5e<>+8(SB)/8, $0x3eaaaa5e3eaaaa5e
+GLOBL splat3eaaaa5e<>(SB), RODATA|NOPTR, $16
 
 DATA splat3eaaaa80<>+0(SB)/8, $0x3eaaaa803eaaaa80
 DATA splat3eaaaa80<>+8(SB)/8, $0x3eaaaa803eaaaa80
@@ -11566,6 +14862,10 @@ DATA splat3ec71de3a5286afd<>+0(SB)/8, $0x3ec71de3a5286afd
 DATA splat3ec71de3a5286afd<>+8(SB)/8, $0x3ec71de3a5286afd
 GLOBL splat3ec71de3a5286afd<>(SB), RODATA|NOPTR, $16
 
+DATA splat3ec71de82b594a44<>+0(SB)/8, $0x3ec71de82b594a44
+DATA splat3ec71de82b594a44<>+8(SB)/8, $0x3ec71de82b594a44
+GLOBL splat3ec71de82b594a44<>(SB), RODATA|NOPTR, $16
+
 DATA splat3ec71df494f126f0<>+0(SB)/8, $0x3ec71df494f126f0
 DATA splat3ec71df494f126f0<>+8(SB)/8, $0x3ec71df494f126f0
 GLOBL splat3ec71df494f126f0<>(SB), RODATA|NOPTR, $16
@@ -11582,6 +14882,10 @@ DATA splat3efa019972d79147<>+0(SB)/8, $0x3efa019972d79147
 DATA splat3efa019972d79147<>+8(SB)/8, $0x3efa019972d79147
 GLOBL splat3efa019972d79147<>(SB), RODATA|NOPTR, $16
 
+DATA splat3efa019a7330da9c<>+0(SB)/8, $0x3efa019a7330da9c
+DATA splat3efa019a7330da9c<>+8(SB)/8, $0x3efa019a7330da9c
+GLOBL splat3efa019a7330da9c<>(SB), RODATA|NOPTR, $16
+
 DATA splat3efae7455fa2de5a<>+0(SB)/8, $0x3efae7455fa2de5a
 DATA splat3efae7455fa2de5a<>+8(SB)/8, $0x3efae7455fa2de5a
 GLOBL splat3efae7455fa2de5a<>(SB), RODATA|NOPTR, $16
@@ -11590,13 +14894,25 @@ DATA splat3efffee2<>+0(SB)/8, $0x3efffee23efffee2
 DATA splat3efffee2<>+8(SB)/8, $0x3efffee23efffee2
 GLOBL splat3efffee2<>(SB), RODATA|NOPTR, $16
 
+DATA splat3effffff<>+0(SB)/8, $0x3effffff3effffff
+DATA splat3effffff<>+8(SB)/8, $0x3effffff3effffff
+GLOBL splat3effffff<>(SB), RODATA|NOPTR, $16
+
 DATA splat3f000000<>+0(SB)/8, $0x3f0000003f000000
 DATA splat3f000000<>+8(SB)/8, $0x3f0000003f000000
 GLOBL splat3f000000<>(SB), RODATA|NOPTR, $16
 
+DATA splat3f1252a6a94266f6<>+0(SB)/8, $0x3f1252a6a94266f6
+DATA splat3f1252a6a94266f6<>+8(SB)/8, $0x3f1252a6a94266f6
+GLOBL splat3f1252a6a94266f6<>(SB), RODATA|NOPTR, $16
+
 DATA splat3f228a217a6fa180<>+0(SB)/8, $0x3f228a217a6fa180
 DATA splat3f228a217a6fa180<>+8(SB)/8, $0x3f228a217a6fa180
 GLOBL splat3f228a217a6fa180<>(SB), RODATA|NOPTR, $16
+
+DATA splat3f22f983<>+0(SB)/8, $0x3f22f9833f22f983
+DATA splat3f22f983<>+8(SB)/8, $0x3f22f9833f22f983
+GLOBL splat3f22f983<>(SB), RODATA|NOPTR, $16
 
 DATA splat3f2430912f86c787<>+0(SB)/8, $0x3f2430912f86c787
 DATA splat3f2430912f86c787<>+8(SB)/8, $0x3f2430912f86c787
@@ -11605,6 +14921,10 @@ GLOBL splat3f2430912f86c787<>(SB), RODATA|NOPTR, $16
 DATA splat3f2a01a01116a1dc<>+0(SB)/8, $0x3f2a01a01116a1dc
 DATA splat3f2a01a01116a1dc<>+8(SB)/8, $0x3f2a01a01116a1dc
 GLOBL splat3f2a01a01116a1dc<>(SB), RODATA|NOPTR, $16
+
+DATA splat3f2a01a01776175f<>+0(SB)/8, $0x3f2a01a01776175f
+DATA splat3f2a01a01776175f<>+8(SB)/8, $0x3f2a01a01776175f
+GLOBL splat3f2a01a01776175f<>(SB), RODATA|NOPTR, $16
 
 DATA splat3f2aaa58<>+0(SB)/8, $0x3f2aaa583f2aaa58
 DATA splat3f2aaa58<>+8(SB)/8, $0x3f2aaa583f2aaa58
@@ -11621,6 +14941,10 @@ GLOBL splat3f471de82b594a44<>(SB), RODATA|NOPTR, $16
 DATA splat3f55d87fe78a6731<>+0(SB)/8, $0x3f55d87fe78a6731
 DATA splat3f55d87fe78a6731<>+8(SB)/8, $0x3f55d87fe78a6731
 GLOBL splat3f55d87fe78a6731<>(SB), RODATA|NOPTR, $16
+
+DATA splat3f56c16c17ef2114<>+0(SB)/8, $0x3f56c16c17ef2114
+DATA splat3f56c16c17ef2114<>+8(SB)/8, $0x3f56c16c17ef2114
+GLOBL splat3f56c16c17ef2114<>(SB), RODATA|NOPTR, $16
 
 DATA splat3f56c16c1856bb49<>+0(SB)/8, $0x3f56c16c1856bb49
 DATA splat3f56c16c1856bb49<>+8(SB)/8, $0x3f56c16c1856bb49
@@ -11654,6 +14978,10 @@ DATA splat3f811111111110c1<>+0(SB)/8, $0x3f811111111110c1
 DATA splat3f811111111110c1<>+8(SB)/8, $0x3f811111111110c1
 GLOBL splat3f811111111110c1<>(SB), RODATA|NOPTR, $16
 
+DATA splat3f81111111118925<>+0(SB)/8, $0x3f81111111118925
+DATA splat3f81111111118925<>+8(SB)/8, $0x3f81111111118925
+GLOBL splat3f81111111118925<>(SB), RODATA|NOPTR, $16
+
 DATA splat3f8111111112f9ec<>+0(SB)/8, $0x3f8111111112f9ec
 DATA splat3f8111111112f9ec<>+8(SB)/8, $0x3f8111111112f9ec
 GLOBL splat3f8111111112f9ec<>(SB), RODATA|NOPTR, $16
@@ -11673,6 +15001,10 @@ GLOBL splat3f922dc3f8128c87<>(SB), RODATA|NOPTR, $16
 DATA splat3fa5555555550147<>+0(SB)/8, $0x3fa5555555550147
 DATA splat3fa5555555550147<>+8(SB)/8, $0x3fa5555555550147
 GLOBL splat3fa5555555550147<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fa555555555224e<>+0(SB)/8, $0x3fa555555555224e
+DATA splat3fa555555555224e<>+8(SB)/8, $0x3fa555555555224e
+GLOBL splat3fa555555555224e<>(SB), RODATA|NOPTR, $16
 
 DATA splat3fa6c16c17ef2114<>+0(SB)/8, $0x3fa6c16c17ef2114
 DATA splat3fa6c16c17ef2114<>+8(SB)/8, $0x3fa6c16c17ef2114
@@ -11738,6 +15070,10 @@ DATA splat3fc55555555554b3<>+0(SB)/8, $0x3fc55555555554b3
 DATA splat3fc55555555554b3<>+8(SB)/8, $0x3fc55555555554b3
 GLOBL splat3fc55555555554b3<>(SB), RODATA|NOPTR, $16
 
+DATA splat3fc555555555553b<>+0(SB)/8, $0x3fc555555555553b
+DATA splat3fc555555555553b<>+8(SB)/8, $0x3fc555555555553b
+GLOBL splat3fc555555555553b<>(SB), RODATA|NOPTR, $16
+
 DATA splat3fc745d1745d1746<>+0(SB)/8, $0x3fc745d1745d1746
 DATA splat3fc745d1745d1746<>+8(SB)/8, $0x3fc745d1745d1746
 GLOBL splat3fc745d1745d1746<>(SB), RODATA|NOPTR, $16
@@ -11798,6 +15134,10 @@ DATA splat3fe0000000000000<>+0(SB)/8, $0x3fe0000000000000
 DATA splat3fe0000000000000<>+8(SB)/8, $0x3fe0000000000000
 GLOBL splat3fe0000000000000<>(SB), RODATA|NOPTR, $16
 
+DATA splat3fe0000000000005<>+0(SB)/8, $0x3fe0000000000005
+DATA splat3fe0000000000005<>+8(SB)/8, $0x3fe0000000000005
+GLOBL splat3fe0000000000005<>(SB), RODATA|NOPTR, $16
+
 DATA splat3fe000000000000b<>+0(SB)/8, $0x3fe000000000000b
 DATA splat3fe000000000000b<>+8(SB)/8, $0x3fe000000000000b
 GLOBL splat3fe000000000000b<>(SB), RODATA|NOPTR, $16
@@ -11805,6 +15145,10 @@ GLOBL splat3fe000000000000b<>(SB), RODATA|NOPTR, $16
 DATA splat3fe2776c50ef9bfe<>+0(SB)/8, $0x3fe2776c50ef9bfe
 DATA splat3fe2776c50ef9bfe<>+8(SB)/8, $0x3fe2776c50ef9bfe
 GLOBL splat3fe2776c50ef9bfe<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fe45f306dc9c883<>+0(SB)/8, $0x3fe45f306dc9c883
+DATA splat3fe45f306dc9c883<>+8(SB)/8, $0x3fe45f306dc9c883
+GLOBL splat3fe45f306dc9c883<>(SB), RODATA|NOPTR, $16
 
 DATA splat3fe555555555553b<>+0(SB)/8, $0x3fe555555555553b
 DATA splat3fe555555555553b<>+8(SB)/8, $0x3fe555555555553b
@@ -11849,6 +15193,10 @@ GLOBL splat40071547652b82fe<>(SB), RODATA|NOPTR, $16
 DATA splat400921fb54442d18<>+0(SB)/8, $0x400921fb54442d18
 DATA splat400921fb54442d18<>+8(SB)/8, $0x400921fb54442d18
 GLOBL splat400921fb54442d18<>(SB), RODATA|NOPTR, $16
+
+DATA splat4010000000000000<>+0(SB)/8, $0x4010000000000000
+DATA splat4010000000000000<>+8(SB)/8, $0x4010000000000000
+GLOBL splat4010000000000000<>(SB), RODATA|NOPTR, $16
 
 DATA splat4017ae147ae147ae<>+0(SB)/8, $0x4017ae147ae147ae
 DATA splat4017ae147ae147ae<>+8(SB)/8, $0x4017ae147ae147ae
@@ -11898,9 +15246,17 @@ DATA splat404359999999999a<>+0(SB)/8, $0x404359999999999a
 DATA splat404359999999999a<>+8(SB)/8, $0x404359999999999a
 GLOBL splat404359999999999a<>(SB), RODATA|NOPTR, $16
 
+DATA splat4043f085291873dc<>+0(SB)/8, $0x4043f085291873dc
+DATA splat4043f085291873dc<>+8(SB)/8, $0x4043f085291873dc
+GLOBL splat4043f085291873dc<>(SB), RODATA|NOPTR, $16
+
 DATA splat40490fdb<>+0(SB)/8, $0x40490fdb40490fdb
 DATA splat40490fdb<>+8(SB)/8, $0x40490fdb40490fdb
 GLOBL splat40490fdb<>(SB), RODATA|NOPTR, $16
+
+DATA splat4054efaa47457c37<>+0(SB)/8, $0x4054efaa47457c37
+DATA splat4054efaa47457c37<>+8(SB)/8, $0x4054efaa47457c37
+GLOBL splat4054efaa47457c37<>(SB), RODATA|NOPTR, $16
 
 DATA splat40579940c37f8314<>+0(SB)/8, $0x40579940c37f8314
 DATA splat40579940c37f8314<>+8(SB)/8, $0x40579940c37f8314
@@ -11926,6 +15282,10 @@ DATA splat407770608cf1c34e<>+0(SB)/8, $0x407770608cf1c34e
 DATA splat407770608cf1c34e<>+8(SB)/8, $0x407770608cf1c34e
 GLOBL splat407770608cf1c34e<>(SB), RODATA|NOPTR, $16
 
+DATA splat407a653075831f55<>+0(SB)/8, $0x407a653075831f55
+DATA splat407a653075831f55<>+8(SB)/8, $0x407a653075831f55
+GLOBL splat407a653075831f55<>(SB), RODATA|NOPTR, $16
+
 DATA splat407ae148<>+0(SB)/8, $0x407ae148407ae148
 DATA splat407ae148<>+8(SB)/8, $0x407ae148407ae148
 GLOBL splat407ae148<>(SB), RODATA|NOPTR, $16
@@ -11945,6 +15305,26 @@ GLOBL splat4086300000000000<>(SB), RODATA|NOPTR, $16
 DATA splat4087c00000000000<>+0(SB)/8, $0x4087c00000000000
 DATA splat4087c00000000000<>+8(SB)/8, $0x4087c00000000000
 GLOBL splat4087c00000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat4092d4ea4966dab1<>+0(SB)/8, $0x4092d4ea4966dab1
+DATA splat4092d4ea4966dab1<>+8(SB)/8, $0x4092d4ea4966dab1
+GLOBL splat4092d4ea4966dab1<>(SB), RODATA|NOPTR, $16
+
+DATA splat409c55b9641ed188<>+0(SB)/8, $0x409c55b9641ed188
+DATA splat409c55b9641ed188<>+8(SB)/8, $0x409c55b9641ed188
+GLOBL splat409c55b9641ed188<>(SB), RODATA|NOPTR, $16
+
+DATA splat409c64d3acf76e98<>+0(SB)/8, $0x409c64d3acf76e98
+DATA splat409c64d3acf76e98<>+8(SB)/8, $0x409c64d3acf76e98
+GLOBL splat409c64d3acf76e98<>(SB), RODATA|NOPTR, $16
+
+DATA splat40aabd7a1dbf5d93<>+0(SB)/8, $0x40aabd7a1dbf5d93
+DATA splat40aabd7a1dbf5d93<>+8(SB)/8, $0x40aabd7a1dbf5d93
+GLOBL splat40aabd7a1dbf5d93<>(SB), RODATA|NOPTR, $16
+
+DATA splat40ac8b8c89756eb0<>+0(SB)/8, $0x40ac8b8c89756eb0
+DATA splat40ac8b8c89756eb0<>+8(SB)/8, $0x40ac8b8c89756eb0
+GLOBL splat40ac8b8c89756eb0<>(SB), RODATA|NOPTR, $16
 
 DATA splat40ad73d8efb740f7<>+0(SB)/8, $0x40ad73d8efb740f7
 DATA splat40ad73d8efb740f7<>+8(SB)/8, $0x40ad73d8efb740f7
@@ -12041,10 +15421,6 @@ GLOBL splat41b2e930<>(SB), RODATA|NOPTR, $16
 DATA splat41cc1e16797950aa<>+0(SB)/8, $0x41cc1e16797950aa
 DATA splat41cc1e16797950aa<>+8(SB)/8, $0x41cc1e16797950aa
 GLOBL splat41cc1e16797950aa<>(SB), RODATA|NOPTR, $16
-
-DATA splat41d0000000000000<>+0(SB)/8, $0x41d0000000000000
-DATA splat41d0000000000000<>+8(SB)/8, $0x41d0000000000000
-GLOBL splat41d0000000000000<>(SB), RODATA|NOPTR, $16
 
 DATA splat41d08668<>+0(SB)/8, $0x41d0866841d08668
 DATA splat41d08668<>+8(SB)/8, $0x41d0866841d08668
@@ -12146,6 +15522,10 @@ DATA splat4338000000000100<>+0(SB)/8, $0x4338000000000100
 DATA splat4338000000000100<>+8(SB)/8, $0x4338000000000100
 GLOBL splat4338000000000100<>(SB), RODATA|NOPTR, $16
 
+DATA splat43380000000003fe<>+0(SB)/8, $0x43380000000003fe
+DATA splat43380000000003fe<>+8(SB)/8, $0x43380000000003fe
+GLOBL splat43380000000003fe<>(SB), RODATA|NOPTR, $16
+
 DATA splat43380000000003ff<>+0(SB)/8, $0x43380000000003ff
 DATA splat43380000000003ff<>+8(SB)/8, $0x43380000000003ff
 GLOBL splat43380000000003ff<>(SB), RODATA|NOPTR, $16
@@ -12190,6 +15570,10 @@ DATA splat46e76cb5<>+0(SB)/8, $0x46e76cb546e76cb5
 DATA splat46e76cb5<>+8(SB)/8, $0x46e76cb546e76cb5
 GLOBL splat46e76cb5<>(SB), RODATA|NOPTR, $16
 
+DATA splat47800000<>+0(SB)/8, $0x4780000047800000
+DATA splat47800000<>+8(SB)/8, $0x4780000047800000
+GLOBL splat47800000<>(SB), RODATA|NOPTR, $16
+
 DATA splat48000000<>+0(SB)/8, $0x4800000048000000
 DATA splat48000000<>+8(SB)/8, $0x4800000048000000
 GLOBL splat48000000<>(SB), RODATA|NOPTR, $16
@@ -12217,6 +15601,10 @@ GLOBL splat4b400000<>(SB), RODATA|NOPTR, $16
 DATA splat4b400040<>+0(SB)/8, $0x4b4000404b400040
 DATA splat4b400040<>+8(SB)/8, $0x4b4000404b400040
 GLOBL splat4b400040<>(SB), RODATA|NOPTR, $16
+
+DATA splat4b40007e<>+0(SB)/8, $0x4b40007e4b40007e
+DATA splat4b40007e<>+8(SB)/8, $0x4b40007e4b40007e
+GLOBL splat4b40007e<>(SB), RODATA|NOPTR, $16
 
 DATA splat4b40007f<>+0(SB)/8, $0x4b40007f4b40007f
 DATA splat4b40007f<>+8(SB)/8, $0x4b40007f4b40007f
@@ -12262,6 +15650,10 @@ DATA splat8000000000000000<>+0(SB)/8, $0x8000000000000000
 DATA splat8000000000000000<>+8(SB)/8, $0x8000000000000000
 GLOBL splat8000000000000000<>(SB), RODATA|NOPTR, $16
 
+DATA splata6f72ced<>+0(SB)/8, $0xa6f72ceda6f72ced
+DATA splata6f72ced<>+8(SB)/8, $0xa6f72ceda6f72ced
+GLOBL splata6f72ced<>(SB), RODATA|NOPTR, $16
+
 DATA splata7772ced<>+0(SB)/8, $0xa7772ceda7772ced
 DATA splata7772ced<>+8(SB)/8, $0xa7772ceda7772ced
 GLOBL splata7772ced<>(SB), RODATA|NOPTR, $16
@@ -12273,6 +15665,10 @@ GLOBL splatb102e308<>(SB), RODATA|NOPTR, $16
 DATA splatb283ba05<>+0(SB)/8, $0xb283ba05b283ba05
 DATA splatb283ba05<>+8(SB)/8, $0xb283ba05b283ba05
 GLOBL splatb283ba05<>(SB), RODATA|NOPTR, $16
+
+DATA splatb33bbd2e<>+0(SB)/8, $0xb33bbd2eb33bbd2e
+DATA splatb33bbd2e<>+8(SB)/8, $0xb33bbd2eb33bbd2e
+GLOBL splatb33bbd2e<>(SB), RODATA|NOPTR, $16
 
 DATA splatb3bbbd2e<>+0(SB)/8, $0xb3bbbd2eb3bbbd2e
 DATA splatb3bbbd2e<>+8(SB)/8, $0xb3bbbd2eb3bbbd2e
@@ -12290,6 +15686,10 @@ DATA splatb87dfb87<>+0(SB)/8, $0xb87dfb87b87dfb87
 DATA splatb87dfb87<>+8(SB)/8, $0xb87dfb87b87dfb87
 GLOBL splatb87dfb87<>(SB), RODATA|NOPTR, $16
 
+DATA splatb91f1976b7ed8fbc<>+0(SB)/8, $0xb91f1976b7ed8fbc
+DATA splatb91f1976b7ed8fbc<>+8(SB)/8, $0xb91f1976b7ed8fbc
+GLOBL splatb91f1976b7ed8fbc<>(SB), RODATA|NOPTR, $16
+
 DATA splatb92f1976b7ed8fbc<>+0(SB)/8, $0xb92f1976b7ed8fbc
 DATA splatb92f1976b7ed8fbc<>+8(SB)/8, $0xb92f1976b7ed8fbc
 GLOBL splatb92f1976b7ed8fbc<>(SB), RODATA|NOPTR, $16
@@ -12305,6 +15705,10 @@ GLOBL splatb987d429<>(SB), RODATA|NOPTR, $16
 DATA splatbbbcd06b286e3f60<>+0(SB)/8, $0xbbbcd06b286e3f60
 DATA splatbbbcd06b286e3f60<>+8(SB)/8, $0xbbbcd06b286e3f60
 GLOBL splatbbbcd06b286e3f60<>(SB), RODATA|NOPTR, $16
+
+DATA splatbc860e6e<>+0(SB)/8, $0xbc860e6ebc860e6e
+DATA splatbc860e6e<>+8(SB)/8, $0xbc860e6ebc860e6e
+GLOBL splatbc860e6e<>(SB), RODATA|NOPTR, $16
 
 DATA splatbca30b4c4c4d922f<>+0(SB)/8, $0xbca30b4c4c4d922f
 DATA splatbca30b4c4c4d922f<>+8(SB)/8, $0xbca30b4c4c4d922f
@@ -12326,6 +15730,10 @@ DATA splatbd922277<>+0(SB)/8, $0xbd922277bd922277
 DATA splatbd922277<>+8(SB)/8, $0xbd922277bd922277
 GLOBL splatbd922277<>(SB), RODATA|NOPTR, $16
 
+DATA splatbd9aa8c5<>+0(SB)/8, $0xbd9aa8c5bd9aa8c5
+DATA splatbd9aa8c5<>+8(SB)/8, $0xbd9aa8c5bd9aa8c5
+GLOBL splatbd9aa8c5<>(SB), RODATA|NOPTR, $16
+
 DATA splatbdaad591c9f7288a<>+0(SB)/8, $0xbdaad591c9f7288a
 DATA splatbdaad591c9f7288a<>+8(SB)/8, $0xbdaad591c9f7288a
 GLOBL splatbdaad591c9f7288a<>(SB), RODATA|NOPTR, $16
@@ -12333,6 +15741,10 @@ GLOBL splatbdaad591c9f7288a<>(SB), RODATA|NOPTR, $16
 DATA splatbdd2d3e7<>+0(SB)/8, $0xbdd2d3e7bdd2d3e7
 DATA splatbdd2d3e7<>+8(SB)/8, $0xbdd2d3e7bdd2d3e7
 GLOBL splatbdd2d3e7<>(SB), RODATA|NOPTR, $16
+
+DATA splatbe118548<>+0(SB)/8, $0xbe118548be118548
+DATA splatbe118548<>+8(SB)/8, $0xbe118548be118548
+GLOBL splatbe118548<>(SB), RODATA|NOPTR, $16
 
 DATA splatbe1d9f7c<>+0(SB)/8, $0xbe1d9f7cbe1d9f7c
 DATA splatbe1d9f7c<>+8(SB)/8, $0xbe1d9f7cbe1d9f7c
@@ -12361,6 +15773,10 @@ GLOBL splatbe5ae6454cad613f<>(SB), RODATA|NOPTR, $16
 DATA splatbe800a55<>+0(SB)/8, $0xbe800a55be800a55
 DATA splatbe800a55<>+8(SB)/8, $0xbe800a55be800a55
 GLOBL splatbe800a55<>(SB), RODATA|NOPTR, $16
+
+DATA splatbeaaaa6e<>+0(SB)/8, $0xbeaaaa6ebeaaaa6e
+DATA splatbeaaaa6e<>+8(SB)/8, $0xbeaaaa6ebeaaaa6e
+GLOBL splatbeaaaa6e<>(SB), RODATA|NOPTR, $16
 
 DATA splatbeb226127e02b0da<>+0(SB)/8, $0xbeb226127e02b0da
 DATA splatbeb226127e02b0da<>+8(SB)/8, $0xbeb226127e02b0da
@@ -12434,6 +15850,14 @@ DATA splatbfe71547652b8501<>+0(SB)/8, $0xbfe71547652b8501
 DATA splatbfe71547652b8501<>+8(SB)/8, $0xbfe71547652b8501
 GLOBL splatbfe71547652b8501<>(SB), RODATA|NOPTR, $16
 
+DATA splatbfecdfca1653bb56<>+0(SB)/8, $0xbfecdfca1653bb56
+DATA splatbfecdfca1653bb56<>+8(SB)/8, $0xbfecdfca1653bb56
+GLOBL splatbfecdfca1653bb56<>(SB), RODATA|NOPTR, $16
+
+DATA splatbfee9b0571ed421d<>+0(SB)/8, $0xbfee9b0571ed421d
+DATA splatbfee9b0571ed421d<>+8(SB)/8, $0xbfee9b0571ed421d
+GLOBL splatbfee9b0571ed421d<>(SB), RODATA|NOPTR, $16
+
 DATA splatbfeed076c45abe9d<>+0(SB)/8, $0xbfeed076c45abe9d
 DATA splatbfeed076c45abe9d<>+8(SB)/8, $0xbfeed076c45abe9d
 GLOBL splatbfeed076c45abe9d<>(SB), RODATA|NOPTR, $16
@@ -12454,9 +15878,17 @@ DATA splatc036000000000000<>+0(SB)/8, $0xc036000000000000
 DATA splatc036000000000000<>+8(SB)/8, $0xc036000000000000
 GLOBL splatc036000000000000<>(SB), RODATA|NOPTR, $16
 
+DATA splatc03c902d5ad60e85<>+0(SB)/8, $0xc03c902d5ad60e85
+DATA splatc03c902d5ad60e85<>+8(SB)/8, $0xc03c902d5ad60e85
+GLOBL splatc03c902d5ad60e85<>(SB), RODATA|NOPTR, $16
+
 DATA splatc042cef9db22d0e5<>+0(SB)/8, $0xc042cef9db22d0e5
 DATA splatc042cef9db22d0e5<>+8(SB)/8, $0xc042cef9db22d0e5
 GLOBL splatc042cef9db22d0e5<>(SB), RODATA|NOPTR, $16
+
+DATA splatc044000000000000<>+0(SB)/8, $0xc044000000000000
+DATA splatc044000000000000<>+8(SB)/8, $0xc044000000000000
+GLOBL splatc044000000000000<>(SB), RODATA|NOPTR, $16
 
 DATA splatc0479940c37f8314<>+0(SB)/8, $0xc0479940c37f8314
 DATA splatc0479940c37f8314<>+8(SB)/8, $0xc0479940c37f8314
@@ -12465,6 +15897,10 @@ GLOBL splatc0479940c37f8314<>(SB), RODATA|NOPTR, $16
 DATA splatc0508218384e1124<>+0(SB)/8, $0xc0508218384e1124
 DATA splatc0508218384e1124<>+8(SB)/8, $0xc0508218384e1124
 GLOBL splatc0508218384e1124<>(SB), RODATA|NOPTR, $16
+
+DATA splatc057fb2228e1884d<>+0(SB)/8, $0xc057fb2228e1884d
+DATA splatc057fb2228e1884d<>+8(SB)/8, $0xc057fb2228e1884d
+GLOBL splatc057fb2228e1884d<>(SB), RODATA|NOPTR, $16
 
 DATA splatc06095a7aab4a5aa<>+0(SB)/8, $0xc06095a7aab4a5aa
 DATA splatc06095a7aab4a5aa<>+8(SB)/8, $0xc06095a7aab4a5aa
@@ -12478,9 +15914,33 @@ DATA splatc069000000000000<>+0(SB)/8, $0xc069000000000000
 DATA splatc069000000000000<>+8(SB)/8, $0xc069000000000000
 GLOBL splatc069000000000000<>(SB), RODATA|NOPTR, $16
 
+DATA splatc06cc0eda1b81f7d<>+0(SB)/8, $0xc06cc0eda1b81f7d
+DATA splatc06cc0eda1b81f7d<>+8(SB)/8, $0xc06cc0eda1b81f7d
+GLOBL splatc06cc0eda1b81f7d<>(SB), RODATA|NOPTR, $16
+
+DATA splatc0791be30c89236e<>+0(SB)/8, $0xc0791be30c89236e
+DATA splatc0791be30c89236e<>+8(SB)/8, $0xc0791be30c89236e
+GLOBL splatc0791be30c89236e<>(SB), RODATA|NOPTR, $16
+
+DATA splatc0860c6bdde5674e<>+0(SB)/8, $0xc0860c6bdde5674e
+DATA splatc0860c6bdde5674e<>+8(SB)/8, $0xc0860c6bdde5674e
+GLOBL splatc0860c6bdde5674e<>(SB), RODATA|NOPTR, $16
+
 DATA splatc087c00000000000<>+0(SB)/8, $0xc087c00000000000
 DATA splatc087c00000000000<>+8(SB)/8, $0xc087c00000000000
 GLOBL splatc087c00000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splatc08c1eefc6093dbd<>+0(SB)/8, $0xc08c1eefc6093dbd
+DATA splatc08c1eefc6093dbd<>+8(SB)/8, $0xc08c1eefc6093dbd
+GLOBL splatc08c1eefc6093dbd<>(SB), RODATA|NOPTR, $16
+
+DATA splatc09457528da17de2<>+0(SB)/8, $0xc09457528da17de2
+DATA splatc09457528da17de2<>+8(SB)/8, $0xc09457528da17de2
+GLOBL splatc09457528da17de2<>(SB), RODATA|NOPTR, $16
+
+DATA splatc0ae82fbd4723cd3<>+0(SB)/8, $0xc0ae82fbd4723cd3
+DATA splatc0ae82fbd4723cd3<>+8(SB)/8, $0xc0ae82fbd4723cd3
+GLOBL splatc0ae82fbd4723cd3<>(SB), RODATA|NOPTR, $16
 
 DATA splatc1300000<>+0(SB)/8, $0xc1300000c1300000
 DATA splatc1300000<>+8(SB)/8, $0xc1300000c1300000
@@ -12489,6 +15949,10 @@ GLOBL splatc1300000<>(SB), RODATA|NOPTR, $16
 DATA splatc1525a1d<>+0(SB)/8, $0xc1525a1dc1525a1d
 DATA splatc1525a1d<>+8(SB)/8, $0xc1525a1dc1525a1d
 GLOBL splatc1525a1d<>(SB), RODATA|NOPTR, $16
+
+DATA splatc2200000<>+0(SB)/8, $0xc2200000c2200000
+DATA splatc2200000<>+8(SB)/8, $0xc2200000c2200000
+GLOBL splatc2200000<>(SB), RODATA|NOPTR, $16
 
 DATA splatc2dc0000<>+0(SB)/8, $0xc2dc0000c2dc0000
 DATA splatc2dc0000<>+8(SB)/8, $0xc2dc0000c2dc0000

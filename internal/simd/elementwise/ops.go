@@ -95,6 +95,38 @@ var Mod = Op{
 	tensor.U64:  {&modU64, [4]uint8{8, 8, 8}, 6, 144, false},
 }
 
+// FloorDiv is a / b, rounded down. An integer b must not be 0.
+var FloorDiv = Op{
+	tensor.F32:  {&floordivF32, [4]uint8{4, 4, 4}, 6, 72, false},
+	tensor.F64:  {&floordivF64, [4]uint8{8, 8, 8}, 6, 144, false},
+	tensor.F16:  {converted(floordivF32, castToF32FromF16, castToF16FromF32, 2), [4]uint8{2, 2, 2}, 6, 36, false},
+	tensor.BF16: {converted(floordivF32, castToF32FromBF16, castToBF16FromF32, 2), [4]uint8{2, 2, 2}, 6, 36, false},
+	tensor.I8:   {&floordivI8, [4]uint8{1, 1, 1}, 4, 12, false},
+	tensor.U8:   {&divU8, [4]uint8{1, 1, 1}, 4, 12, false},
+	tensor.I16:  {&floordivI16, [4]uint8{2, 2, 2}, 4, 24, false},
+	tensor.U16:  {&divU16, [4]uint8{2, 2, 2}, 4, 24, false},
+	tensor.I32:  {&floordivI32, [4]uint8{4, 4, 4}, 8, 96, false},
+	tensor.U32:  {&divU32, [4]uint8{4, 4, 4}, 8, 96, false},
+	tensor.I64:  {&floordivI64, [4]uint8{8, 8, 8}, 6, 144, false},
+	tensor.U64:  {&divU64, [4]uint8{8, 8, 8}, 6, 144, false},
+}
+
+// Remainder is what FloorDiv leaves. An integer b must not be 0.
+var Remainder = Op{
+	tensor.F32:  {&remainderF32, [4]uint8{4, 4, 4}, 12, 144, false},
+	tensor.F64:  {&remainderF64, [4]uint8{8, 8, 8}, 12, 288, false},
+	tensor.F16:  {converted(remainderF32, castToF32FromF16, castToF16FromF32, 2), [4]uint8{2, 2, 2}, 12, 72, false},
+	tensor.BF16: {converted(remainderF32, castToF32FromBF16, castToBF16FromF32, 2), [4]uint8{2, 2, 2}, 12, 72, false},
+	tensor.I8:   {&remainderI8, [4]uint8{1, 1, 1}, 4, 12, false},
+	tensor.U8:   {&modU8, [4]uint8{1, 1, 1}, 4, 12, false},
+	tensor.I16:  {&remainderI16, [4]uint8{2, 2, 2}, 4, 24, false},
+	tensor.U16:  {&modU16, [4]uint8{2, 2, 2}, 4, 24, false},
+	tensor.I32:  {&remainderI32, [4]uint8{4, 4, 4}, 8, 96, false},
+	tensor.U32:  {&modU32, [4]uint8{4, 4, 4}, 8, 96, false},
+	tensor.I64:  {&remainderI64, [4]uint8{8, 8, 8}, 6, 144, false},
+	tensor.U64:  {&modU64, [4]uint8{8, 8, 8}, 6, 144, false},
+}
+
 // Neg is -a.
 var Neg = Op{
 	tensor.I8:   {&negU8, [4]uint8{1, 1}, 1, 2, false},
@@ -365,24 +397,80 @@ var IsNaN = Op{
 	tensor.F64:  {&isnanF64, [4]uint8{1, 8}, 1, 9, false},
 }
 
-// And is a && b.
+// And is a & b.
 var And = Op{
 	tensor.Bool: {&andBool, [4]uint8{1, 1, 1}, 1, 3, false},
+	tensor.I8:   {&andU8, [4]uint8{1, 1, 1}, 1, 3, false},
+	tensor.I16:  {&andU16, [4]uint8{2, 2, 2}, 1, 6, true},
+	tensor.I32:  {&andU32, [4]uint8{4, 4, 4}, 1, 12, true},
+	tensor.I64:  {&andU64, [4]uint8{8, 8, 8}, 1, 24, true},
+	tensor.U8:   {&andU8, [4]uint8{1, 1, 1}, 1, 3, false},
+	tensor.U16:  {&andU16, [4]uint8{2, 2, 2}, 1, 6, true},
+	tensor.U32:  {&andU32, [4]uint8{4, 4, 4}, 1, 12, true},
+	tensor.U64:  {&andU64, [4]uint8{8, 8, 8}, 1, 24, true},
 }
 
-// Or is a || b.
+// Or is a | b.
 var Or = Op{
 	tensor.Bool: {&orBool, [4]uint8{1, 1, 1}, 1, 3, false},
+	tensor.I8:   {&orU8, [4]uint8{1, 1, 1}, 1, 3, false},
+	tensor.I16:  {&orU16, [4]uint8{2, 2, 2}, 1, 6, true},
+	tensor.I32:  {&orU32, [4]uint8{4, 4, 4}, 1, 12, true},
+	tensor.I64:  {&orU64, [4]uint8{8, 8, 8}, 1, 24, true},
+	tensor.U8:   {&orU8, [4]uint8{1, 1, 1}, 1, 3, false},
+	tensor.U16:  {&orU16, [4]uint8{2, 2, 2}, 1, 6, true},
+	tensor.U32:  {&orU32, [4]uint8{4, 4, 4}, 1, 12, true},
+	tensor.U64:  {&orU64, [4]uint8{8, 8, 8}, 1, 24, true},
 }
 
-// Xor is a != b.
+// Xor is a ^ b.
 var Xor = Op{
 	tensor.Bool: {&xorBool, [4]uint8{1, 1, 1}, 1, 3, false},
+	tensor.I8:   {&xorU8, [4]uint8{1, 1, 1}, 1, 3, false},
+	tensor.I16:  {&xorU16, [4]uint8{2, 2, 2}, 1, 6, true},
+	tensor.I32:  {&xorU32, [4]uint8{4, 4, 4}, 1, 12, true},
+	tensor.I64:  {&xorU64, [4]uint8{8, 8, 8}, 1, 24, true},
+	tensor.U8:   {&xorU8, [4]uint8{1, 1, 1}, 1, 3, false},
+	tensor.U16:  {&xorU16, [4]uint8{2, 2, 2}, 1, 6, true},
+	tensor.U32:  {&xorU32, [4]uint8{4, 4, 4}, 1, 12, true},
+	tensor.U64:  {&xorU64, [4]uint8{8, 8, 8}, 1, 24, true},
 }
 
-// Not is !a.
+// Not is !a or ^a.
 var Not = Op{
 	tensor.Bool: {&notBool, [4]uint8{1, 1}, 1, 2, false},
+	tensor.I8:   {&notU8, [4]uint8{1, 1}, 1, 2, false},
+	tensor.I16:  {&notU16, [4]uint8{2, 2}, 1, 4, true},
+	tensor.I32:  {&notU32, [4]uint8{4, 4}, 1, 8, true},
+	tensor.I64:  {&notU64, [4]uint8{8, 8}, 1, 16, true},
+	tensor.U8:   {&notU8, [4]uint8{1, 1}, 1, 2, false},
+	tensor.U16:  {&notU16, [4]uint8{2, 2}, 1, 4, true},
+	tensor.U32:  {&notU32, [4]uint8{4, 4}, 1, 8, true},
+	tensor.U64:  {&notU64, [4]uint8{8, 8}, 1, 16, true},
+}
+
+// ShiftLeft is a << b, where b is unsigned.
+var ShiftLeft = Op{
+	tensor.I8:  {&shiftleftU8, [4]uint8{1, 1, 1}, 2, 6, false},
+	tensor.I16: {&shiftleftU16, [4]uint8{2, 2, 2}, 2, 12, false},
+	tensor.I32: {&shiftleftU32, [4]uint8{4, 4, 4}, 2, 24, false},
+	tensor.I64: {&shiftleftU64, [4]uint8{8, 8, 8}, 2, 48, false},
+	tensor.U8:  {&shiftleftU8, [4]uint8{1, 1, 1}, 2, 6, false},
+	tensor.U16: {&shiftleftU16, [4]uint8{2, 2, 2}, 2, 12, false},
+	tensor.U32: {&shiftleftU32, [4]uint8{4, 4, 4}, 2, 24, false},
+	tensor.U64: {&shiftleftU64, [4]uint8{8, 8, 8}, 2, 48, false},
+}
+
+// ShiftRight is a >> b, where b is unsigned.
+var ShiftRight = Op{
+	tensor.I8:  {&shiftrightI8, [4]uint8{1, 1, 1}, 2, 6, false},
+	tensor.I16: {&shiftrightI16, [4]uint8{2, 2, 2}, 2, 12, false},
+	tensor.I32: {&shiftrightI32, [4]uint8{4, 4, 4}, 2, 24, false},
+	tensor.I64: {&shiftrightI64, [4]uint8{8, 8, 8}, 2, 48, false},
+	tensor.U8:  {&shiftrightU8, [4]uint8{1, 1, 1}, 2, 6, false},
+	tensor.U16: {&shiftrightU16, [4]uint8{2, 2, 2}, 2, 12, false},
+	tensor.U32: {&shiftrightU32, [4]uint8{4, 4, 4}, 2, 24, false},
+	tensor.U64: {&shiftrightU64, [4]uint8{8, 8, 8}, 2, 48, false},
 }
 
 // Where is b where a is true, and c elsewhere.
@@ -426,6 +514,70 @@ var Pow = Op{
 	tensor.BF16: {&powBF16, [4]uint8{2, 2, 2}, 24, 144, false},
 	tensor.F32:  {&powF32, [4]uint8{4, 4, 4}, 24, 288, false},
 	tensor.F64:  {&powF64, [4]uint8{8, 8, 8}, 24, 576, false},
+	tensor.I8:   {&powU8, [4]uint8{1, 1, 1}, 8, 24, false},
+	tensor.U8:   {&powU8, [4]uint8{1, 1, 1}, 8, 24, false},
+	tensor.I16:  {&powU16, [4]uint8{2, 2, 2}, 8, 48, false},
+	tensor.U16:  {&powU16, [4]uint8{2, 2, 2}, 8, 48, false},
+	tensor.I32:  {&powU32, [4]uint8{4, 4, 4}, 8, 96, false},
+	tensor.U32:  {&powU32, [4]uint8{4, 4, 4}, 8, 96, false},
+	tensor.I64:  {&powU64, [4]uint8{8, 8, 8}, 16, 384, false},
+	tensor.U64:  {&powU64, [4]uint8{8, 8, 8}, 16, 384, false},
+}
+
+// Expm1 is eᵃ - 1.
+var Expm1 = Op{
+	tensor.F32:  {&expm1F32, [4]uint8{4, 4}, 5, 40, false},
+	tensor.F64:  {&expm1F64, [4]uint8{8, 8}, 5, 80, false},
+	tensor.F16:  {tabulated(*converted(expm1F32, castToF32FromF16, castToF16FromF32, 1)), [4]uint8{2, 2}, 5, 20, false},
+	tensor.BF16: {tabulated(*converted(expm1F32, castToF32FromBF16, castToBF16FromF32, 1)), [4]uint8{2, 2}, 5, 20, false},
+}
+
+// Log1p is the natural logarithm of 1 + a.
+var Log1p = Op{
+	tensor.F32:  {&log1pF32, [4]uint8{4, 4}, 8, 64, false},
+	tensor.F64:  {&log1pF64, [4]uint8{8, 8}, 8, 128, false},
+	tensor.F16:  {tabulated(*converted(log1pF32, castToF32FromF16, castToF16FromF32, 1)), [4]uint8{2, 2}, 8, 32, false},
+	tensor.BF16: {tabulated(*converted(log1pF32, castToF32FromBF16, castToBF16FromF32, 1)), [4]uint8{2, 2}, 8, 32, false},
+}
+
+// Tan is the tangent of a.
+var Tan = Op{
+	tensor.F32:  {&tanF32, [4]uint8{4, 4}, 6, 48, false},
+	tensor.F64:  {exceptLarge(tanF64, numeric.Tan), [4]uint8{8, 8}, 6, 96, false},
+	tensor.F16:  {tabulated(*converted(tanF32, castToF32FromF16, castToF16FromF32, 1)), [4]uint8{2, 2}, 6, 24, false},
+	tensor.BF16: {tabulated(*converted(tanF32, castToF32FromBF16, castToBF16FromF32, 1)), [4]uint8{2, 2}, 6, 24, false},
+}
+
+// Asin is the arcsine of a.
+var Asin = Op{
+	tensor.F32:  {&asinF32, [4]uint8{4, 4}, 8, 64, false},
+	tensor.F64:  {&asinF64, [4]uint8{8, 8}, 8, 128, false},
+	tensor.F16:  {tabulated(*converted(asinF32, castToF32FromF16, castToF16FromF32, 1)), [4]uint8{2, 2}, 8, 32, false},
+	tensor.BF16: {tabulated(*converted(asinF32, castToF32FromBF16, castToBF16FromF32, 1)), [4]uint8{2, 2}, 8, 32, false},
+}
+
+// Acos is the arccosine of a.
+var Acos = Op{
+	tensor.F32:  {&acosF32, [4]uint8{4, 4}, 8, 64, false},
+	tensor.F64:  {&acosF64, [4]uint8{8, 8}, 8, 128, false},
+	tensor.F16:  {tabulated(*converted(acosF32, castToF32FromF16, castToF16FromF32, 1)), [4]uint8{2, 2}, 8, 32, false},
+	tensor.BF16: {tabulated(*converted(acosF32, castToF32FromBF16, castToBF16FromF32, 1)), [4]uint8{2, 2}, 8, 32, false},
+}
+
+// Atan is the arctangent of a.
+var Atan = Op{
+	tensor.F32:  {&atanF32, [4]uint8{4, 4}, 6, 48, false},
+	tensor.F64:  {&atanF64, [4]uint8{8, 8}, 6, 96, false},
+	tensor.F16:  {tabulated(*converted(atanF32, castToF32FromF16, castToF16FromF32, 1)), [4]uint8{2, 2}, 6, 24, false},
+	tensor.BF16: {tabulated(*converted(atanF32, castToF32FromBF16, castToBF16FromF32, 1)), [4]uint8{2, 2}, 6, 24, false},
+}
+
+// Atan2 is the angle of the point (b, a).
+var Atan2 = Op{
+	tensor.F32:  {&atan2F32, [4]uint8{4, 4, 4}, 8, 96, false},
+	tensor.F64:  {&atan2F64, [4]uint8{8, 8, 8}, 8, 192, false},
+	tensor.F16:  {converted(atan2F32, castToF32FromF16, castToF16FromF32, 2), [4]uint8{2, 2, 2}, 8, 48, false},
+	tensor.BF16: {converted(atan2F32, castToF32FromBF16, castToBF16FromF32, 2), [4]uint8{2, 2, 2}, 8, 48, false},
 }
 
 // Sin is the sine of a.
@@ -433,7 +585,7 @@ var Sin = Op{
 	tensor.F16:  {tabulated(sinF16), [4]uint8{2, 2}, 6, 24, false},
 	tensor.BF16: {tabulated(sinBF16), [4]uint8{2, 2}, 6, 24, false},
 	tensor.F32:  {&sinF32, [4]uint8{4, 4}, 6, 48, false},
-	tensor.F64:  {finished(sinF64, numeric.Sin), [4]uint8{8, 8}, 6, 96, false},
+	tensor.F64:  {exceptLarge(sinF64, numeric.Sin), [4]uint8{8, 8}, 6, 96, false},
 }
 
 // Cos is the cosine of a.
@@ -441,7 +593,7 @@ var Cos = Op{
 	tensor.F16:  {tabulated(cosF16), [4]uint8{2, 2}, 6, 24, false},
 	tensor.BF16: {tabulated(cosBF16), [4]uint8{2, 2}, 6, 24, false},
 	tensor.F32:  {&cosF32, [4]uint8{4, 4}, 6, 48, false},
-	tensor.F64:  {finished(cosF64, numeric.Cos), [4]uint8{8, 8}, 6, 96, false},
+	tensor.F64:  {exceptLarge(cosF64, numeric.Cos), [4]uint8{8, 8}, 6, 96, false},
 }
 
 // Tanh is the hyperbolic tangent of a.
@@ -745,6 +897,10 @@ func Find(name string, result tensor.DType) *Op {
 		return &Div
 	case "Mod":
 		return &Mod
+	case "FloorDiv":
+		return &FloorDiv
+	case "Remainder":
+		return &Remainder
 	case "Neg":
 		return &Neg
 	case "Abs":
@@ -793,6 +949,10 @@ func Find(name string, result tensor.DType) *Op {
 		return &Xor
 	case "Not":
 		return &Not
+	case "ShiftLeft":
+		return &ShiftLeft
+	case "ShiftRight":
+		return &ShiftRight
 	case "Where":
 		return &Where
 	case "Exp":
@@ -801,6 +961,20 @@ func Find(name string, result tensor.DType) *Op {
 		return &Log
 	case "Pow":
 		return &Pow
+	case "Expm1":
+		return &Expm1
+	case "Log1p":
+		return &Log1p
+	case "Tan":
+		return &Tan
+	case "Asin":
+		return &Asin
+	case "Acos":
+		return &Acos
+	case "Atan":
+		return &Atan
+	case "Atan2":
+		return &Atan2
 	case "Sin":
 		return &Sin
 	case "Cos":

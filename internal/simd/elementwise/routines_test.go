@@ -253,7 +253,7 @@ func TestOneNaNAtEachPosition(t *testing.T) {
 			s, width := subject{&simd.Find(row.Name, 0)[dt], row, dt, dt}, dt.Size()
 			var memory operands
 			for k, w := range s.Widths {
-				memory[k] = bytes.Repeat(binary.LittleEndian.AppendUint64(nil, floatBits(dt, 1.5))[:w], longest)
+				memory[k] = bytes.Repeat(binary.LittleEndian.AppendUint64(nil, floatBits(dt, 0.75))[:w], longest)
 			}
 			for k := 1; k < len(memory) && s.Widths[k] > 0; k++ {
 				for position := range longest {
@@ -261,7 +261,7 @@ func TestOneNaNAtEachPosition(t *testing.T) {
 					for n := position + 1; n <= longest; n++ {
 						s.checkOnlyNaN(t, memory, n, position)
 					}
-					put(memory[k], width, position, floatBits(dt, 1.5))
+					put(memory[k], width, position, floatBits(dt, 0.75))
 				}
 			}
 		}

@@ -458,6 +458,102 @@ func modU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func modU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var floordivF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivF32Generic, isa.AVX2: floordivF32AVX2, isa.AVX512: floordivF32AVX512}
+
+//go:noescape
+func floordivF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func floordivF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var floordivF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivF64Generic, isa.AVX2: floordivF64AVX2, isa.AVX512: floordivF64AVX512}
+
+//go:noescape
+func floordivF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func floordivF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var floordivI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivI8Generic, isa.AVX2: floordivI8AVX2, isa.AVX512: floordivI8AVX512}
+
+//go:noescape
+func floordivI8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func floordivI8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var floordivI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivI16Generic, isa.AVX2: floordivI16AVX2, isa.AVX512: floordivI16AVX512}
+
+//go:noescape
+func floordivI16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func floordivI16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var floordivI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivI32Generic, isa.AVX2: floordivI32AVX2, isa.AVX512: floordivI32AVX512}
+
+//go:noescape
+func floordivI32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func floordivI32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var floordivI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivI64Generic, isa.AVX2: floordivI64AVX2, isa.AVX512: floordivI64AVX512}
+
+//go:noescape
+func floordivI64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func floordivI64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var remainderF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderF32Generic, isa.AVX2: remainderF32AVX2, isa.AVX512: remainderF32AVX512}
+
+//go:noescape
+func remainderF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func remainderF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var remainderF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderF64Generic, isa.AVX2: remainderF64AVX2, isa.AVX512: remainderF64AVX512}
+
+//go:noescape
+func remainderF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func remainderF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var remainderI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderI8Generic, isa.AVX2: remainderI8AVX2, isa.AVX512: remainderI8AVX512}
+
+//go:noescape
+func remainderI8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func remainderI8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var remainderI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderI16Generic, isa.AVX2: remainderI16AVX2, isa.AVX512: remainderI16AVX512}
+
+//go:noescape
+func remainderI16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func remainderI16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var remainderI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderI32Generic, isa.AVX2: remainderI32AVX2, isa.AVX512: remainderI32AVX512}
+
+//go:noescape
+func remainderI32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func remainderI32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var remainderI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderI64Generic, isa.AVX2: remainderI64AVX2, isa.AVX512: remainderI64AVX512}
+
+//go:noescape
+func remainderI64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func remainderI64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var negU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: negU8Generic, isa.AVX2: negU8AVX2, isa.AVX512: negU8AVX512}
 
 //go:noescape
@@ -1634,6 +1730,38 @@ func andBoolAVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func andBoolAVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var andU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: andU8Generic, isa.AVX2: andU8AVX2, isa.AVX512: andU8AVX512}
+
+//go:noescape
+func andU8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func andU8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var andU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: andU16Generic, isa.AVX2: andU16AVX2, isa.AVX512: andU16AVX512}
+
+//go:noescape
+func andU16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func andU16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var andU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: andU32Generic, isa.AVX2: andU32AVX2, isa.AVX512: andU32AVX512}
+
+//go:noescape
+func andU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func andU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var andU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: andU64Generic, isa.AVX2: andU64AVX2, isa.AVX512: andU64AVX512}
+
+//go:noescape
+func andU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func andU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var orBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: orBoolGeneric, isa.AVX2: orBoolAVX2, isa.AVX512: orBoolAVX512}
 
 //go:noescape
@@ -1641,6 +1769,38 @@ func orBoolAVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func orBoolAVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var orU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: orU8Generic, isa.AVX2: orU8AVX2, isa.AVX512: orU8AVX512}
+
+//go:noescape
+func orU8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func orU8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var orU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: orU16Generic, isa.AVX2: orU16AVX2, isa.AVX512: orU16AVX512}
+
+//go:noescape
+func orU16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func orU16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var orU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: orU32Generic, isa.AVX2: orU32AVX2, isa.AVX512: orU32AVX512}
+
+//go:noescape
+func orU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func orU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var orU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: orU64Generic, isa.AVX2: orU64AVX2, isa.AVX512: orU64AVX512}
+
+//go:noescape
+func orU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func orU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var xorBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: xorBoolGeneric, isa.AVX2: xorBoolAVX2, isa.AVX512: xorBoolAVX512}
 
@@ -1650,6 +1810,38 @@ func xorBoolAVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func xorBoolAVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var xorU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: xorU8Generic, isa.AVX2: xorU8AVX2, isa.AVX512: xorU8AVX512}
+
+//go:noescape
+func xorU8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func xorU8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var xorU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: xorU16Generic, isa.AVX2: xorU16AVX2, isa.AVX512: xorU16AVX512}
+
+//go:noescape
+func xorU16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func xorU16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var xorU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: xorU32Generic, isa.AVX2: xorU32AVX2, isa.AVX512: xorU32AVX512}
+
+//go:noescape
+func xorU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func xorU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var xorU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: xorU64Generic, isa.AVX2: xorU64AVX2, isa.AVX512: xorU64AVX512}
+
+//go:noescape
+func xorU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func xorU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var notBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notBoolGeneric, isa.AVX2: notBoolAVX2, isa.AVX512: notBoolAVX512}
 
 //go:noescape
@@ -1657,6 +1849,134 @@ func notBoolAVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func notBoolAVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notU8Generic, isa.AVX2: notU8AVX2, isa.AVX512: notU8AVX512}
+
+//go:noescape
+func notU8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func notU8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notU16Generic, isa.AVX2: notU16AVX2, isa.AVX512: notU16AVX512}
+
+//go:noescape
+func notU16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func notU16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notU32Generic, isa.AVX2: notU32AVX2, isa.AVX512: notU32AVX512}
+
+//go:noescape
+func notU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func notU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notU64Generic, isa.AVX2: notU64AVX2, isa.AVX512: notU64AVX512}
+
+//go:noescape
+func notU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func notU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftleftU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftleftU8Generic, isa.AVX2: shiftleftU8AVX2, isa.AVX512: shiftleftU8AVX512}
+
+//go:noescape
+func shiftleftU8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func shiftleftU8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftleftU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftleftU16Generic, isa.AVX2: shiftleftU16AVX2, isa.AVX512: shiftleftU16AVX512}
+
+//go:noescape
+func shiftleftU16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func shiftleftU16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftleftU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftleftU32Generic, isa.AVX2: shiftleftU32AVX2, isa.AVX512: shiftleftU32AVX512}
+
+//go:noescape
+func shiftleftU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func shiftleftU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftleftU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftleftU64Generic, isa.AVX2: shiftleftU64AVX2, isa.AVX512: shiftleftU64AVX512}
+
+//go:noescape
+func shiftleftU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func shiftleftU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftrightI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightI8Generic, isa.AVX2: shiftrightI8AVX2, isa.AVX512: shiftrightI8AVX512}
+
+//go:noescape
+func shiftrightI8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func shiftrightI8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftrightI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightI16Generic, isa.AVX2: shiftrightI16AVX2, isa.AVX512: shiftrightI16AVX512}
+
+//go:noescape
+func shiftrightI16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func shiftrightI16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftrightI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightI32Generic, isa.AVX2: shiftrightI32AVX2, isa.AVX512: shiftrightI32AVX512}
+
+//go:noescape
+func shiftrightI32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func shiftrightI32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftrightI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightI64Generic, isa.AVX2: shiftrightI64AVX2, isa.AVX512: shiftrightI64AVX512}
+
+//go:noescape
+func shiftrightI64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func shiftrightI64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftrightU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightU8Generic, isa.AVX2: shiftrightU8AVX2, isa.AVX512: shiftrightU8AVX512}
+
+//go:noescape
+func shiftrightU8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func shiftrightU8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftrightU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightU16Generic, isa.AVX2: shiftrightU16AVX2, isa.AVX512: shiftrightU16AVX512}
+
+//go:noescape
+func shiftrightU16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func shiftrightU16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftrightU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightU32Generic, isa.AVX2: shiftrightU32AVX2, isa.AVX512: shiftrightU32AVX512}
+
+//go:noescape
+func shiftrightU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func shiftrightU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftrightU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightU64Generic, isa.AVX2: shiftrightU64AVX2, isa.AVX512: shiftrightU64AVX512}
+
+//go:noescape
+func shiftrightU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func shiftrightU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var whereU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: whereU8Generic, isa.AVX2: whereU8AVX2, isa.AVX512: whereU8AVX512}
 
@@ -1785,6 +2105,150 @@ func powF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func powF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var powU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powU8Generic, isa.AVX2: powU8AVX2, isa.AVX512: powU8AVX512}
+
+//go:noescape
+func powU8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func powU8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var powU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powU16Generic, isa.AVX2: powU16AVX2, isa.AVX512: powU16AVX512}
+
+//go:noescape
+func powU16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func powU16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var powU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powU32Generic, isa.AVX2: powU32AVX2, isa.AVX512: powU32AVX512}
+
+//go:noescape
+func powU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func powU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var powU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powU64Generic, isa.AVX2: powU64AVX2, isa.AVX512: powU64AVX512}
+
+//go:noescape
+func powU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func powU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var expm1F32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: expm1F32Generic, isa.AVX2: expm1F32AVX2, isa.AVX512: expm1F32AVX512}
+
+//go:noescape
+func expm1F32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func expm1F32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var expm1F64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: expm1F64Generic, isa.AVX2: expm1F64AVX2, isa.AVX512: expm1F64AVX512}
+
+//go:noescape
+func expm1F64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func expm1F64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var log1pF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: log1pF32Generic, isa.AVX2: log1pF32AVX2, isa.AVX512: log1pF32AVX512}
+
+//go:noescape
+func log1pF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func log1pF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var log1pF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: log1pF64Generic, isa.AVX2: log1pF64AVX2, isa.AVX512: log1pF64AVX512}
+
+//go:noescape
+func log1pF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func log1pF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var tanF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: tanF32Generic, isa.AVX2: tanF32AVX2, isa.AVX512: tanF32AVX512}
+
+//go:noescape
+func tanF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func tanF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var tanF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: tanF64Generic, isa.AVX2: tanF64AVX2, isa.AVX512: tanF64AVX512}
+
+//go:noescape
+func tanF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func tanF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var asinF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: asinF32Generic, isa.AVX2: asinF32AVX2, isa.AVX512: asinF32AVX512}
+
+//go:noescape
+func asinF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func asinF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var asinF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: asinF64Generic, isa.AVX2: asinF64AVX2, isa.AVX512: asinF64AVX512}
+
+//go:noescape
+func asinF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func asinF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var acosF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: acosF32Generic, isa.AVX2: acosF32AVX2, isa.AVX512: acosF32AVX512}
+
+//go:noescape
+func acosF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func acosF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var acosF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: acosF64Generic, isa.AVX2: acosF64AVX2, isa.AVX512: acosF64AVX512}
+
+//go:noescape
+func acosF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func acosF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var atanF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: atanF32Generic, isa.AVX2: atanF32AVX2, isa.AVX512: atanF32AVX512}
+
+//go:noescape
+func atanF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func atanF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var atanF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: atanF64Generic, isa.AVX2: atanF64AVX2, isa.AVX512: atanF64AVX512}
+
+//go:noescape
+func atanF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func atanF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var atan2F32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: atan2F32Generic, isa.AVX2: atan2F32AVX2, isa.AVX512: atan2F32AVX512}
+
+//go:noescape
+func atan2F32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func atan2F32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var atan2F64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: atan2F64Generic, isa.AVX2: atan2F64AVX2, isa.AVX512: atan2F64AVX512}
+
+//go:noescape
+func atan2F64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func atan2F64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var sinF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sinF16Generic, isa.AVX2: sinF16AVX2, isa.AVX512: sinF16AVX512}
 
@@ -2937,6 +3401,15 @@ func interpretF64AVX2(code unsafe.Pointer, count int, registers unsafe.Pointer, 
 
 //go:noescape
 func interpretF64AVX512(code unsafe.Pointer, count int, registers unsafe.Pointer, n int)
+
+// Ramp sets dst[i] to terms[0] + (terms[2] + i)·terms[1] for i < n, in float64, and rounds once.
+var Ramp = [isa.Count]func(dst, terms unsafe.Pointer, n int){isa.Generic: rampGeneric, isa.AVX2: rampAVX2, isa.AVX512: rampAVX512}
+
+//go:noescape
+func rampAVX2(dst, terms unsafe.Pointer, n int)
+
+//go:noescape
+func rampAVX512(dst, terms unsafe.Pointer, n int)
 
 var fence = [isa.Count]func(){isa.Generic: fenceGeneric, isa.AVX2: fenceAVX2, isa.AVX512: fenceAVX512}
 

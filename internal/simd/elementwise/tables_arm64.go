@@ -269,6 +269,60 @@ var modI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 
 var modU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modU64Generic}
 
+var floordivF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivF32Generic, isa.NEON: floordivF32NEON}
+
+//go:noescape
+func floordivF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var floordivF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivF64Generic, isa.NEON: floordivF64NEON}
+
+//go:noescape
+func floordivF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var floordivI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivI8Generic, isa.NEON: floordivI8NEON}
+
+//go:noescape
+func floordivI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var floordivI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivI16Generic, isa.NEON: floordivI16NEON}
+
+//go:noescape
+func floordivI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var floordivI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivI32Generic, isa.NEON: floordivI32NEON}
+
+//go:noescape
+func floordivI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var floordivI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivI64Generic}
+
+var remainderF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderF32Generic, isa.NEON: remainderF32NEON}
+
+//go:noescape
+func remainderF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var remainderF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderF64Generic, isa.NEON: remainderF64NEON}
+
+//go:noescape
+func remainderF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var remainderI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderI8Generic, isa.NEON: remainderI8NEON}
+
+//go:noescape
+func remainderI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var remainderI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderI16Generic, isa.NEON: remainderI16NEON}
+
+//go:noescape
+func remainderI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var remainderI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderI32Generic, isa.NEON: remainderI32NEON}
+
+//go:noescape
+func remainderI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var remainderI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderI64Generic}
+
 var negU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: negU8Generic, isa.NEON: negU8NEON}
 
 //go:noescape
@@ -1004,20 +1058,160 @@ var andBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){i
 //go:noescape
 func andBoolNEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var andU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: andU8Generic, isa.NEON: andU8NEON}
+
+//go:noescape
+func andU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var andU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: andU16Generic, isa.NEON: andU16NEON}
+
+//go:noescape
+func andU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var andU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: andU32Generic, isa.NEON: andU32NEON}
+
+//go:noescape
+func andU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var andU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: andU64Generic, isa.NEON: andU64NEON}
+
+//go:noescape
+func andU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var orBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: orBoolGeneric, isa.NEON: orBoolNEON}
 
 //go:noescape
 func orBoolNEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var orU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: orU8Generic, isa.NEON: orU8NEON}
+
+//go:noescape
+func orU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var orU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: orU16Generic, isa.NEON: orU16NEON}
+
+//go:noescape
+func orU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var orU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: orU32Generic, isa.NEON: orU32NEON}
+
+//go:noescape
+func orU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var orU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: orU64Generic, isa.NEON: orU64NEON}
+
+//go:noescape
+func orU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var xorBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: xorBoolGeneric, isa.NEON: xorBoolNEON}
 
 //go:noescape
 func xorBoolNEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var xorU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: xorU8Generic, isa.NEON: xorU8NEON}
+
+//go:noescape
+func xorU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var xorU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: xorU16Generic, isa.NEON: xorU16NEON}
+
+//go:noescape
+func xorU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var xorU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: xorU32Generic, isa.NEON: xorU32NEON}
+
+//go:noescape
+func xorU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var xorU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: xorU64Generic, isa.NEON: xorU64NEON}
+
+//go:noescape
+func xorU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var notBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notBoolGeneric, isa.NEON: notBoolNEON}
 
 //go:noescape
 func notBoolNEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notU8Generic, isa.NEON: notU8NEON}
+
+//go:noescape
+func notU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notU16Generic, isa.NEON: notU16NEON}
+
+//go:noescape
+func notU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notU32Generic, isa.NEON: notU32NEON}
+
+//go:noescape
+func notU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notU64Generic, isa.NEON: notU64NEON}
+
+//go:noescape
+func notU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftleftU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftleftU8Generic, isa.NEON: shiftleftU8NEON}
+
+//go:noescape
+func shiftleftU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftleftU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftleftU16Generic, isa.NEON: shiftleftU16NEON}
+
+//go:noescape
+func shiftleftU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftleftU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftleftU32Generic, isa.NEON: shiftleftU32NEON}
+
+//go:noescape
+func shiftleftU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftleftU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftleftU64Generic, isa.NEON: shiftleftU64NEON}
+
+//go:noescape
+func shiftleftU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftrightI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightI8Generic, isa.NEON: shiftrightI8NEON}
+
+//go:noescape
+func shiftrightI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftrightI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightI16Generic, isa.NEON: shiftrightI16NEON}
+
+//go:noescape
+func shiftrightI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftrightI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightI32Generic, isa.NEON: shiftrightI32NEON}
+
+//go:noescape
+func shiftrightI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftrightI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightI64Generic, isa.NEON: shiftrightI64NEON}
+
+//go:noescape
+func shiftrightI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftrightU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightU8Generic, isa.NEON: shiftrightU8NEON}
+
+//go:noescape
+func shiftrightU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftrightU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightU16Generic, isa.NEON: shiftrightU16NEON}
+
+//go:noescape
+func shiftrightU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftrightU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightU32Generic, isa.NEON: shiftrightU32NEON}
+
+//go:noescape
+func shiftrightU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var shiftrightU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightU64Generic, isa.NEON: shiftrightU64NEON}
+
+//go:noescape
+func shiftrightU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var whereU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: whereU8Generic, isa.NEON: whereU8NEON}
 
@@ -1098,6 +1292,93 @@ var powF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 
 //go:noescape
 func powF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var powU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powU8Generic, isa.NEON: powU8NEON}
+
+//go:noescape
+func powU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var powU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powU16Generic, isa.NEON: powU16NEON}
+
+//go:noescape
+func powU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var powU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powU32Generic, isa.NEON: powU32NEON}
+
+//go:noescape
+func powU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var powU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powU64Generic}
+
+var expm1F32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: expm1F32Generic, isa.NEON: expm1F32NEON}
+
+//go:noescape
+func expm1F32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var expm1F64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: expm1F64Generic, isa.NEON: expm1F64NEON}
+
+//go:noescape
+func expm1F64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var log1pF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: log1pF32Generic, isa.NEON: log1pF32NEON}
+
+//go:noescape
+func log1pF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var log1pF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: log1pF64Generic, isa.NEON: log1pF64NEON}
+
+//go:noescape
+func log1pF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var tanF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: tanF32Generic, isa.NEON: tanF32NEON}
+
+//go:noescape
+func tanF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var tanF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: tanF64Generic, isa.NEON: tanF64NEON}
+
+//go:noescape
+func tanF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var asinF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: asinF32Generic, isa.NEON: asinF32NEON}
+
+//go:noescape
+func asinF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var asinF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: asinF64Generic, isa.NEON: asinF64NEON}
+
+//go:noescape
+func asinF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var acosF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: acosF32Generic, isa.NEON: acosF32NEON}
+
+//go:noescape
+func acosF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var acosF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: acosF64Generic, isa.NEON: acosF64NEON}
+
+//go:noescape
+func acosF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var atanF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: atanF32Generic, isa.NEON: atanF32NEON}
+
+//go:noescape
+func atanF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var atanF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: atanF64Generic, isa.NEON: atanF64NEON}
+
+//go:noescape
+func atanF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var atan2F32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: atan2F32Generic, isa.NEON: atan2F32NEON}
+
+//go:noescape
+func atan2F32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var atan2F64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: atan2F64Generic, isa.NEON: atan2F64NEON}
+
+//go:noescape
+func atan2F64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var sinF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sinF16Generic, isa.NEON: sinF16NEON}
 
@@ -1818,6 +2099,12 @@ var interpretF64 = [isa.Count]func(code unsafe.Pointer, count int, registers uns
 
 //go:noescape
 func interpretF64NEON(code unsafe.Pointer, count int, registers unsafe.Pointer, n int)
+
+// Ramp sets dst[i] to terms[0] + (terms[2] + i)·terms[1] for i < n, in float64, and rounds once.
+var Ramp = [isa.Count]func(dst, terms unsafe.Pointer, n int){isa.Generic: rampGeneric, isa.NEON: rampNEON}
+
+//go:noescape
+func rampNEON(dst, terms unsafe.Pointer, n int)
 
 var fence = [isa.Count]func(){isa.Generic: fenceGeneric, isa.NEON: fenceNEON}
 

@@ -122,6 +122,30 @@ var modI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 
 var modU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modU64Generic}
 
+var floordivF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivF32Generic}
+
+var floordivF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivF64Generic}
+
+var floordivI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivI8Generic}
+
+var floordivI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivI16Generic}
+
+var floordivI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivI32Generic}
+
+var floordivI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: floordivI64Generic}
+
+var remainderF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderF32Generic}
+
+var remainderF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderF64Generic}
+
+var remainderI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderI8Generic}
+
+var remainderI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderI16Generic}
+
+var remainderI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderI32Generic}
+
+var remainderI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: remainderI64Generic}
+
 var negU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: negU8Generic}
 
 var negU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: negU16Generic}
@@ -416,11 +440,67 @@ var isnanF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){
 
 var andBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: andBoolGeneric}
 
+var andU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: andU8Generic}
+
+var andU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: andU16Generic}
+
+var andU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: andU32Generic}
+
+var andU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: andU64Generic}
+
 var orBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: orBoolGeneric}
+
+var orU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: orU8Generic}
+
+var orU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: orU16Generic}
+
+var orU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: orU32Generic}
+
+var orU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: orU64Generic}
 
 var xorBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: xorBoolGeneric}
 
+var xorU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: xorU8Generic}
+
+var xorU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: xorU16Generic}
+
+var xorU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: xorU32Generic}
+
+var xorU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: xorU64Generic}
+
 var notBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notBoolGeneric}
+
+var notU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notU8Generic}
+
+var notU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notU16Generic}
+
+var notU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notU32Generic}
+
+var notU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notU64Generic}
+
+var shiftleftU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftleftU8Generic}
+
+var shiftleftU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftleftU16Generic}
+
+var shiftleftU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftleftU32Generic}
+
+var shiftleftU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftleftU64Generic}
+
+var shiftrightI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightI8Generic}
+
+var shiftrightI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightI16Generic}
+
+var shiftrightI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightI32Generic}
+
+var shiftrightI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightI64Generic}
+
+var shiftrightU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightU8Generic}
+
+var shiftrightU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightU16Generic}
+
+var shiftrightU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightU32Generic}
+
+var shiftrightU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: shiftrightU64Generic}
 
 var whereU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: whereU8Generic}
 
@@ -453,6 +533,42 @@ var powBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){i
 var powF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powF32Generic}
 
 var powF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powF64Generic}
+
+var powU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powU8Generic}
+
+var powU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powU16Generic}
+
+var powU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powU32Generic}
+
+var powU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powU64Generic}
+
+var expm1F32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: expm1F32Generic}
+
+var expm1F64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: expm1F64Generic}
+
+var log1pF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: log1pF32Generic}
+
+var log1pF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: log1pF64Generic}
+
+var tanF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: tanF32Generic}
+
+var tanF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: tanF64Generic}
+
+var asinF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: asinF32Generic}
+
+var asinF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: asinF64Generic}
+
+var acosF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: acosF32Generic}
+
+var acosF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: acosF64Generic}
+
+var atanF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: atanF32Generic}
+
+var atanF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: atanF64Generic}
+
+var atan2F32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: atan2F32Generic}
+
+var atan2F64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: atan2F64Generic}
 
 var sinF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sinF16Generic}
 
@@ -741,5 +857,8 @@ var castToF64FromF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, strea
 var interpretF32 = [isa.Count]func(code unsafe.Pointer, count int, registers unsafe.Pointer, n int){isa.Generic: interpretF32Generic}
 
 var interpretF64 = [isa.Count]func(code unsafe.Pointer, count int, registers unsafe.Pointer, n int){isa.Generic: interpretF64Generic}
+
+// Ramp sets dst[i] to terms[0] + (terms[2] + i)·terms[1] for i < n, in float64, and rounds once.
+var Ramp = [isa.Count]func(dst, terms unsafe.Pointer, n int){isa.Generic: rampGeneric}
 
 var fence = [isa.Count]func(){isa.Generic: fenceGeneric}

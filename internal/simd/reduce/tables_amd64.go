@@ -1729,3 +1729,11 @@ func standardizeBiasedAcrossF64AVX2(tile unsafe.Pointer)
 
 //go:noescape
 func standardizeBiasedAcrossF64AVX512(tile unsafe.Pointer)
+
+var compress = [isa.Count]func(dst, bools, table unsafe.Pointer, words, first int, bytes *int){isa.Generic: compressGeneric, isa.AVX2: compressAVX2, isa.AVX512: compressAVX512}
+
+//go:noescape
+func compressAVX2(dst, bools, table unsafe.Pointer, words, first int, bytes *int)
+
+//go:noescape
+func compressAVX512(dst, bools, table unsafe.Pointer, words, first int, bytes *int)

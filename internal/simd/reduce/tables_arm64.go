@@ -1078,3 +1078,8 @@ var standardizeBiasedAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generi
 
 //go:noescape
 func standardizeBiasedAcrossF64NEON(tile unsafe.Pointer)
+
+var compress = [isa.Count]func(dst, bools, table unsafe.Pointer, words, first int, bytes *int){isa.Generic: compressGeneric, isa.NEON: compressNEON}
+
+//go:noescape
+func compressNEON(dst, bools, table unsafe.Pointer, words, first int, bytes *int)

@@ -439,3 +439,5 @@ var standardizeBiasedAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generi
 var standardizeBiasedAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedFallback[float64]}
 
 var standardizeBiasedAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedFallback[float64]}
+
+var compress = [isa.Count]func(dst, bools, table unsafe.Pointer, words, first int, bytes *int){isa.Generic: compressGeneric}

@@ -73,7 +73,7 @@ func failEachRequest(t *testing.T, platform string, j job) {
 func (c call) onDevice(d *device.Device, s *tensor.Scope) ([]*tensor.Tensor, error) {
 	inputs := slices.Clone(c.inputs)
 	for i, x := range inputs {
-		if x.DType() != tensor.I64 || c.op == "Gather" {
+		if x != nil && x.DType() != tensor.I64 || c.op == "Gather" {
 			inputs[i] = s.Track(x.To(d))
 		}
 	}

@@ -16,6 +16,8 @@ var optionOf = map[string]any{
 	"perm": ops.Perm, "mode": ops.Mode, "value": ops.Value[int], "approximate": ops.Approximate, "axes": ops.Axes, "keepdims": ops.KeepDims,
 	"activation": ops.Activation, "strides": ops.Strides, "pads": ops.Pads, "dilations": ops.Dilations, "groups": ops.Groups,
 	"causal": ops.Causal, "scale": ops.Scale, "combine": ops.Combine,
+	"correction": ops.Correction, "descending": ops.Descending, "rightmost": ops.Rightmost, "align_corners": ops.AlignCorners,
+	"antialias": ops.Antialias, "output_padding": ops.OutputPadding,
 }
 
 func invoke(f reflect.Value, args ...reflect.Value) []reflect.Value {

@@ -46,19 +46,31 @@ func usesThreads(cost int) bool {
 func Run(tier isa.Tier, dt tensor.DType, s *loop.Scatter, dst, updates, indices unsafe.Pointer) bool {
 	t := scatter{Scatter: *s, tier: tier, dtype: dt, width: dt.Size(), row: 1, dst: dst, updates: updates, indices: indices}
 	t.half = dt == tensor.F16 || dt == tensor.BF16
+	if t.Combine != loop.Assign {
+		t.combine = combiners[t.Combine][dt].Routine(tier)
+	}
 	n := &t.Slice
+	if n.Operands > indexOperand {
+		if n.Len() > 1 {
+			return t.eachOwnLine()
+		}
+		t.indices, n.Operands = unsafe.Add(indices, n.Offsets[indexOperand]), indexOperand
+	}
 	if last := n.Rank - 1; n.Strides[0][last] == t.width && n.Strides[1][last] == t.width && n.Shape[last]*t.width >= leastRow {
 		t.row, n.Shape[last] = n.Shape[last], 1
 		n.Merge()
 	}
-	if t.Combine != loop.Assign {
-		t.combine = combiners[t.Combine][dt].Routine(tier)
-	}
-	floatSum := t.Combine == loop.Add && tensor.FloatTypes.Has(dt)
-	lines, rowBytes := n.Len(), t.row*t.width
-	lineCost := t.Count * max(rowBytes, scalarCost)
-	t.threaded = usesThreads(lines * lineCost)
+	t.threaded = usesThreads(n.Len() * t.lineCost())
+	return t.run()
+}
 
+func (t *scatter) lineCost() int { return t.Count * max(t.row*t.width, scalarCost) }
+
+func (t *scatter) isFloatSum() bool { return t.Combine == loop.Add && tensor.FloatTypes.Has(t.dtype) }
+
+func (t *scatter) run() bool {
+	n, floatSum := &t.Slice, t.isFloatSum()
+	lines, rowBytes, lineCost := n.Len(), t.row*t.width, t.lineCost()
 	switch {
 	case t.row == 1 && t.Combine == loop.Add && t.Count > accumLength && t.Dim <= t.Count && (floatSum || t.Count > t.chunkLength()):
 		return t.eachLine((*scatter).histogram, lineCost)

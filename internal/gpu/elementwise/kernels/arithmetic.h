@@ -8,6 +8,24 @@
 #define DIVISOR(b) (*faulted |= (b) == 0, (b) == 0 || IS_MINUS_ONE(b) ? 1 : (b))
 #define IS_MINUS_ONE(b) ((b) == (V)-1 && (V)-1 < (V)1)
 
+// ROUNDS_UP says whether a / b, which truncates, is more than the exact quotient.
+#define ROUNDS_UP(a, b) ((a) % (b) != 0 && ((a) % (b) ^ (b)) < 0)
+
+#define IS_NEGATIVE(b) ((V)-1 < (V)1 && (U)(b) >> (BITS - 1))
+#define BITS ((U)(8 * sizeof(V)))
+
+#define DEFINE_POWER(U)                       \
+  INLINE U power_##U(U a, U b) {              \
+    U result = 1;                             \
+    NO_UNROLL for (; b != 0; b /= 2, a *= a) { \
+      if (b % 2) result *= a;                 \
+    }                                         \
+    return result;                            \
+  }
+
+DEFINE_POWER(u32)
+DEFINE_POWER(u64)
+
 // SATURATE truncates a float to the integer type T, within the given bounds.
 #define SATURATE(a, T, least, greatest) \
   ((a) != (a) ? (T)0 : (a) <= (V)(T)(least) ? (T)(least) : (a) >= (V)(T)(greatest) ? (T)(greatest) : (T)(a))
@@ -28,6 +46,21 @@ INLINE float quotient_float(float a, float b) { return a / b; }
 INLINE float root_float(float a) { return sqrt(a); }
 #endif
 
+// These are numeric.FloorDiv and numeric.Remainder.
+#define DEFINE_FLOORED(T)                                                                    \
+  INLINE T floor_divide_##T(T a, T b) {                                                      \
+    T quotient = quotient_##T(a, b), whole = floor(quotient);                                \
+    if (fabs(a) < fabs(b)) return a != 0 && (a < 0) != (b < 0) ? -1 : 0 * a * copysign((T)1, b); \
+    if (!(fabs(whole) < INFINITY)) return b == 0 ? whole : whole + (a - a);                  \
+    return whole + floor(quotient_##T(fma(-whole, b, a), b));                                \
+  }                                                                                          \
+  INLINE T remainder_##T(T a, T b) {                                                         \
+    T rest = fmod(a, b);                                                                     \
+    return rest == 0 ? copysign((T)0, b) : (rest < 0) != (b < 0) ? rest + b : rest;          \
+  }
+
+DEFINE_FLOORED(float)
+
 // The odd_ functions truncate to a float and set its last bit if that loses anything.
 // Rounding the result to a half type then gives what one rounding of x would.
 INLINE float odd_u64(u64 x) {
@@ -45,6 +78,7 @@ INLINE float odd_i64(i64 x) {
 #if HAS_FP64
 INLINE double quotient_double(double a, double b) { return a / b; }
 INLINE double root_double(double a) { return sqrt(a); }
+DEFINE_FLOORED(double)
 
 INLINE float odd_double(double x) {
   float nearest = (float)x;

@@ -4,6 +4,7 @@
 //   WIDTH(k)  the bytes in an element of operand k, where 0 is the output
 //   LANES     the positions in a pack
 //   DEPTH     the most packs that a work-item takes
+//   ROLLED    whether to loop over the words of a pack; all operands then have one width
 //   FORMULAS  a FORMULA for each, within IF_FP64 if it needs that
 
 #include "formula.h"
@@ -37,14 +38,32 @@ INLINE Partition find_partition(const MapParams* p, GLOBAL const u8* output) {
   return s;
 }
 
-#define FORMULA(number, output, first, A, others, Value, Unsigned, expression)                              \
-  case number:                                                                                              \
-    UNROLL for (int j = 0; j < LANES; j++) EVALUATE(j, output, first, A, others, Value, Unsigned, expression) \
+#define WORDS (ROLLED ? GREATER(WIDTH(0) / 4, 1) : 4)  // of a pack, that are computed at once
+
+#define FORMULA(number, output, first, A, others, Value, Unsigned, expression)                                          \
+  case number:                                                                                                          \
+    UNROLL for (int j = 0; j < LANES * WORDS / 4; j++) EVALUATE(j, output, first, A, others, Value, Unsigned, expression) \
     break;
 
-INLINE Pack compute(u32 formula, const Pack* in, bool* faulted) {
+INLINE Pack compute_words(u32 formula, const Pack* in, bool* faulted) {
   Pack result = empty_pack();
   switch (formula) { FORMULAS }
+  return result;
+}
+
+// shift_words moves the words of a pack down, and puts the first of another after them.
+INLINE Pack shift_words(Pack p, Pack next) {
+  UNROLL for (int w = 0; w < 4; w++) p.word[w] = w + WORDS < 4 ? p.word[(w + WORDS) % 4] : next.word[(w + WORDS) % 4];
+  return p;
+}
+
+INLINE Pack compute(u32 formula, Pack* in, bool* faulted) {
+  if (!ROLLED) return compute_words(formula, in, faulted);
+  Pack result = empty_pack();
+  NO_UNROLL for (int done = 0; done < 4; done += WORDS) {
+    result = shift_words(result, compute_words(formula, in, faulted));
+    UNROLL for (int k = 0; k < INPUTS; k++) in[k] = shift_words(in[k], in[k]);
+  }
   return result;
 }
 

@@ -34,20 +34,22 @@ typedef struct {
   Divisor column_groups;  // for a histogram, the windows
   u32 chunk;              // the updates that a group of a histogram takes
   Axes axes;
-  Strides strides[2];
+  Strides strides[3];  // the third is 0, unless each column has indices of its own
 } ScatterParams;
 
-// A Place is a work-item's row and column, and the offsets of that column in the destination and the updates.
+// A Place is a work-item's row and column, and the offsets of that column in each operand.
 typedef struct {
   u32 row, column;
   i64 dst, updates;
+  i32 indices;
 } Place;
 
 INLINE void locate_column(Place* at, const ScatterParams* p) {
-  i32 offsets[2];
-  locate(at->column, &p->axes, p->strides, 2, offsets);
+  i32 offsets[3];
+  locate(at->column, &p->axes, p->strides, 3, offsets);
   at->dst = p->dst + offsets[0];
   at->updates = p->updates + offsets[1];
+  at->indices = offsets[2];
 }
 
 // find_place reports whether the work-item has one.

@@ -6,6 +6,7 @@
 KERNEL void scatter_assign(SCATTER_POINTERS, GLOBAL const u64* RESTRICT entries, ScatterParams p) {
   Place at;
   if (!find_place(&at, &p)) return;
+  indices += at.indices;
   bool good = true, last = true;
   u32 position = at.row;
   i64 index;
@@ -18,5 +19,5 @@ KERNEL void scatter_assign(SCATTER_POINTERS, GLOBAL const u64* RESTRICT entries,
     for (u32 later = position + 1; later < p.rows; later++) last &= index_at(indices, &p.list, later, &good) != index;
   }
   if (last) store_element(dst + at.dst + index * p.list.lookup.stride, load_element(updates + at.updates + position * p.update_step));
-  if (!good && at.column == 0) raise_fault(fault);
+  if (!good) raise_fault(fault);
 }

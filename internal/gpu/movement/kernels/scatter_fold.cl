@@ -35,6 +35,7 @@ INLINE Stored load_stored(GLOBAL const u8* from) { return *(GLOBAL const Stored*
 KERNEL void scatter_few(SCATTER_POINTERS, ScatterParams p) {
   Place at;
   if (!find_place(&at, &p)) return;
+  indices += at.indices;
   bool good = true, first = true;
   i64 index = index_at(indices, &p.list, at.row, &good);
   Pack total = identities(&p);
@@ -45,7 +46,7 @@ KERNEL void scatter_few(SCATTER_POINTERS, ScatterParams p) {
   }
   GLOBAL u8* to = dst + at.dst + index * p.list.lookup.stride;
   if (first) store_combined(to, load_stored(to), total, &p);
-  if (!good && at.column == 0) raise_fault(fault);
+  if (!good) raise_fault(fault);
 }
 
 #define FOLD_POINTERS                                                                               \

@@ -2,7 +2,7 @@
 //
 // They take F32 or F64 vectors unless they say otherwise. Each lane's result depends on that lane alone,
 // and is the same on every tier. NaN gives NaN, subnormals are kept, and docs/accuracy.md lists the errors.
-// SiLU and GELU of -Inf are NaN, as their formulas are. Only Sin, Cos and Mod branch; the others can be interleaved.
+// SiLU and GELU of -Inf are NaN, as their formulas are. Only Sin, Cos, Tan, Mod and Remainder branch; the others can be interleaved.
 package elementary
 
 import (

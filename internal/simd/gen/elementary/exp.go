@@ -16,6 +16,16 @@ func Exp(f *vec.Func, x vec.Vec) vec.Vec {
 	return p.timesPower(p.expSeries(r, 1, 1), bits)
 }
 
+// Expm1 returns e^x - 1.
+func Expm1(f *vec.Func, x vec.Vec) vec.Vec {
+	p := precisionOf(f, x)
+	r, bits := p.reduce(p.AtMost(p.AtLeast(x, p.number(-40)), p.number(p.pick(89, 710))), p.bias-1)
+	small := f.MulAdd(f.Mul(r, r), p.polynomial(r, stretch(expm1Fit[p.typ].numerator, 0.5, 0.5)), r)
+	half := p.power(bits) // of 2^n, which may itself overflow
+	y := f.MulAdd(half, small, f.Sub(half, p.number(0.5)))
+	return f.Or(f.Select(f.Equal(half, p.number(0.5)), small, f.Add(y, y)), f.SignBit(x))
+}
+
 // clampExponent limits x to where e^x has just become 0 and Inf.
 func (p precision) clampExponent(x vec.Vec) vec.Vec {
 	return p.AtMost(p.AtLeast(x, p.number(p.vanishing())), p.number(p.pick(89, 710)))

@@ -37,3 +37,11 @@ func Log(f *vec.Func, x vec.Vec) vec.Vec {
 	m = f.Sub(m, p.number(1))
 	return f.MulAdd(e, p.number(math.Ln2), f.MulAdd(f.Mul(m, m), p.evaluate(logFit, m, 1), m))
 }
+
+// Log1p returns the natural logarithm of 1 + x. It puts back what rounding took from that sum.
+func Log1p(f *vec.Func, x vec.Vec) vec.Vec {
+	p := precisionOf(f, x)
+	sum := f.Add(x, p.number(1))
+	lost := f.Div(f.Sub(x, f.Sub(sum, p.number(1))), sum)
+	return f.Or(f.Add(Log(f, sum), f.Select(f.IsNaN(lost), p.number(0), lost)), f.SignBit(x))
+}

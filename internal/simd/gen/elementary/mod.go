@@ -22,3 +22,21 @@ func Mod(f *vec.Func, x, y vec.Vec) vec.Vec {
 	})
 	return f.Or(rest, f.SignBit(x))
 }
+
+// Remainder is Mod with the sign of y, as numeric.Remainder has it.
+func Remainder(f *vec.Func, x, y vec.Vec) vec.Vec {
+	p, rest := precisionOf(f, x), Mod(f, x, y)
+	return f.Select(f.Equal(rest, p.number(0)), f.SignBit(y), f.Select(p.negative(f.Xor(rest, f.SignBit(y))), f.Add(rest, y), rest))
+}
+
+// FloorDiv is numeric.FloorDiv. What a first quotient leaves is exact, and corrects it.
+func FloorDiv(f *vec.Func, x, y vec.Vec) vec.Vec {
+	p, quotient := precisionOf(f, x), f.Div(x, y)
+	whole := f.Floor(quotient)
+	corrected := f.Add(whole, f.Floor(f.Div(f.NegMulAdd(whole, y, x), y)))
+	// Where the quotient is infinite, x - x makes it NaN if x is infinite too.
+	unbounded := f.Select(f.Equal(y, p.number(0)), whole, f.Add(whole, f.Sub(x, x)))
+	large := f.Select(f.Less(f.Abs(whole), p.number(math.Inf(1))), corrected, unbounded)
+	small := f.Select(p.negative(f.Xor(x, f.SignBit(y))), p.number(-1), f.SignBit(quotient))
+	return f.Select(f.Less(f.Abs(x), f.Abs(y)), small, large)
+}

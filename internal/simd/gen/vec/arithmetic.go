@@ -23,6 +23,8 @@ const (
 	opTrunc  operation = "Trunc"
 	opShl    operation = "Shl"
 	opShr    operation = "Shr"
+	opShlBy  operation = "ShlBy"
+	opShrBy  operation = "ShrBy"
 )
 
 // Var returns a new variable that starts as v.
@@ -181,6 +183,29 @@ func (f *Func) Shl(v Vec, bits int) Vec { return f.shift(opShl, v, bits) }
 func (f *Func) Shr(v Vec, bits int) Vec {
 	require(v.typ != I64, "no Shr of I64")
 	return f.shift(opShr, v, bits)
+}
+
+// ShlBy is [Func.Shl] by a count for each lane, for lanes of 32 bits or more. A count is unsigned, and may pass the width.
+func (f *Func) ShlBy(v, counts Vec) Vec { return f.shiftBy(opShlBy, v, counts) }
+
+// ShrBy is to [Func.Shr] as ShlBy is to Shl. It takes I64 too.
+func (f *Func) ShrBy(v, counts Vec) Vec {
+	if v.typ != I64 {
+		return f.shiftBy(opShrBy, v, counts)
+	}
+	sign := f.Neg(f.Shr(v.As(U64), 63))
+	return f.Xor(f.shiftBy(opShrBy, f.Xor(v.As(U64), sign), counts), sign).As(I64)
+}
+
+func (f *Func) shiftBy(op operation, v, counts Vec) Vec {
+	require(v.typ.Size() >= 4 && !v.typ.Float(), "no shifts of %v by lane", v.typ)
+	if f.tier == NEON { // it reads only a count's low byte, and shifts right by a negative one
+		unsigned := v.typ.Uint()
+		if counts = f.AtMost(counts.As(unsigned), f.Const(unsigned, 64)); op == opShrBy {
+			counts = f.Neg(counts)
+		}
+	}
+	return f.binary(op, v, counts.As(v.typ))
 }
 
 func needFloat(v Vec) Vec {

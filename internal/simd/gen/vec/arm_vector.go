@@ -93,6 +93,8 @@ func (m arm) binary(op operation, d, a, b Vec) {
 	switch {
 	case d.typ.Float():
 		opcode = "f" + opcode
+	case op == opShlBy || op == opShrBy:
+		opcode = either(d.typ.Signed(), "sshl", "ushl")
 	case op == opMax || op == opMin:
 		opcode = either(d.typ.Signed(), "s", "u") + opcode
 	}

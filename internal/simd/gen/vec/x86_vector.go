@@ -140,6 +140,8 @@ func (m x86) binary(op operation, d, a, b Vec) {
 		const leastMagnitude, positive = 2, 8
 		m.op("VRANGE"+packed(d.typ), leastMagnitude|positive, m.last(d, b), m.like(d, a), m.in(d))
 		return
+	case op == opShlBy || op == opShrBy:
+		opcode = either(op == opShlBy, "VPSLLV", either(d.typ.Signed(), "VPSRAV", "VPSRLV")) + letter(d.typ)
 	case op == opMulLow:
 		opcode = "VPMULUDQ"
 	case d.typ.Float():

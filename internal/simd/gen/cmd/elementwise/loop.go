@@ -28,16 +28,20 @@ func (l loop) entry() string {
 	for _, d := range l.operands {
 		sizes, bytes = append(sizes, fmt.Sprint(d.size)), bytes+d.size
 	}
-	tiers := "&" + l.name
+	routines := l.name
+	if l.converted {
+		routines = fmt.Sprintf("*converted(%s, castToF32From%s, castTo%[2]sFromF32, %d)", l.name, l.key.name, len(l.operands)-1)
+	}
+	tiers := strings.TrimPrefix("&"+routines, "&*")
 	switch {
 	case l.vector == nil:
 		tiers = fmt.Sprintf("&tiers{%sGeneric}", l.name)
 	case l.swapped:
 		tiers = fmt.Sprintf("swapped(%s)", l.name)
 	case l.isTabulated():
-		tiers = fmt.Sprintf("tabulated(%s)", l.name)
+		tiers = fmt.Sprintf("tabulated(%s)", routines)
 	case l.finish != "":
-		tiers = fmt.Sprintf("finished(%s, %s)", l.name, l.finish)
+		tiers = fmt.Sprintf("exceptLarge(%s, %s)", l.name, l.finish)
 	}
 	return fmt.Sprintf("{%s, [4]uint8{%s}, %d, %d, %t}", tiers, strings.Join(sizes, ", "), cost, cost*bytes, l.streams())
 }

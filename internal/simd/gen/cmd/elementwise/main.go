@@ -51,7 +51,8 @@ func main() {
 		groups = append(groups, group)
 	}
 	index.WriteString(castIndex() + finder())
-	groups = append(groups, interpreters(), vec.Group{Name: "fence", Routines: []vec.Routine{{Name: "fence", Signature: "()", Body: (*vec.Func).Fence}}})
+	groups = append(groups, interpreters(), vec.Group{Name: "ramp", Routines: []vec.Routine{ramp}},
+		vec.Group{Name: "fence", Routines: []vec.Routine{{Name: "fence", Signature: "()", Body: (*vec.Func).Fence}}})
 
 	err := errors.Join(
 		out.Write(groups...), out.WriteGo("ops.go", "", index.String()), out.WriteGo("fallback.go", "", fallbacks.String()),

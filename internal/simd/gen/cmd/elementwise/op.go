@@ -27,17 +27,18 @@ type rule struct {
 	scalar string     // a Go expression in a, b and c
 	vector vectorFunc // nil leaves every tier with the Go loop
 
-	shortcut *shortcut
-	cost     int      // roughly, in additions; 0 means 1
-	lane     vec.Type // to compute in, if wider than the dtype's own
-	rawBits  bool     // the dtype can be treated as the unsigned integer of its size, and share that code
-	ieee     bool     // a single IEEE operation, whose NaNs have no payload but an input's
-	serial   bool     // the vector code branches, or needs every register, so vectors go one at a time
-	x86Only  bool     // arm64 is better off with the Go loop
-	finish   string   // a Go function for the inputs that the vector code leaves unchanged
-	result   *dtype   // overrides the first letter of the operands
-	swapped  bool     // the shared code takes the two inputs in the other order
-	sharedAs string   // names the code in place of the op, for code that several ops share
+	shortcut  *shortcut
+	cost      int      // roughly, in additions; 0 means 1
+	lane      vec.Type // to compute in, if wider than the dtype's own
+	rawBits   bool     // the dtype can be treated as the unsigned integer of its size, and share that code
+	ieee      bool     // a single IEEE operation, whose NaNs have no payload but an input's
+	serial    bool     // the vector code branches, or needs every register, so vectors go one at a time
+	x86Only   bool     // arm64 is better off with the Go loop
+	finish    string   // a Go function for the inputs beyond ±2³⁰
+	converted bool     // a half type goes through the code for float32
+	result    *dtype   // overrides the first letter of the operands
+	swapped   bool     // the shared code takes the two inputs in the other order
+	sharedAs  string   // names the code in place of the op, for code that several ops share
 }
 
 // A shortcut is cheaper code for an op of one input. It must give the same bits, unless some lane is unusual.
@@ -74,6 +75,9 @@ func (o op) loops() []loop {
 				d = key.bits()
 			}
 			l.name = cmp.Or(r.sharedAs, strings.ToLower(o.name)) + d.name
+			if r.converted {
+				l.name = strings.ToLower(o.name) + f32.name
+			}
 			for _, letter := range o.operands {
 				l.operands = append(l.operands, map[rune]dtype{'T': d, 'B': boolean}[letter])
 			}

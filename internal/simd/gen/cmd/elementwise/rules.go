@@ -46,6 +46,47 @@ func division(scalar string, finish func(f *fn, a, b, quotient vec.Vec) vec.Vec)
 	}
 }
 
+// floored returns the integer rules of FloorDiv or Remainder. finish gets the results of truncating, and the lanes in which
+// that rounded up. Unsigned integers share the code of an op that truncates.
+func floored(scalar, truncating string, finish func(f *fn, b, rest, quotient vec.Vec, roundedUp vec.Mask) vec.Vec) (rules []rule) {
+	for _, r := range division(scalar, func(f *fn, a, b, quotient vec.Vec) vec.Vec {
+		rest, zero := f.Sub(a, f.Mul(quotient, b)), f.Zero(a.Type())
+		return finish(f, b, rest, quotient, f.Unless(f.Less(f.Xor(rest, b), zero), f.Equal(rest, zero)))
+	}) {
+		for _, d := range r.dtypes {
+			if r.dtypes, r.sharedAs = of(d), ""; d.in(unsigned) {
+				r.sharedAs = truncating
+			}
+			rules = append(rules, r)
+		}
+	}
+	return rules
+}
+
+// throughFloat32 changes the rules of viaFloat64 so that half types have no code of their own.
+func throughFloat32(rules []rule) []rule {
+	converted := rules[0]
+	rules[0].dtypes, converted.dtypes, converted.converted = of(f32), halves, true
+	return append(rules, converted)
+}
+
+func bitwise(onBools, onInts string, vector vectorFunc) []rule {
+	return []rule{{dtypes: of(boolean), scalar: onBools, vector: vector}, {dtypes: ints, scalar: onInts, vector: vector, rawBits: true}}
+}
+
+// power squares and multiplies until no lane has a bit of its exponent left.
+func power(f *fn, a, b vec.Vec) vec.Vec {
+	one := f.Const(a.Type(), 1)
+	result, base, exponent := f.Var(one), f.Var(a), f.Var(b)
+	f.Loop(func() vec.Cond {
+		f.Set(result, f.Select(f.Equal(f.And(exponent, one), one), f.Mul(result, base), result))
+		f.Set(base, f.Mul(base, base))
+		f.Set(exponent, f.Shr(exponent, 1))
+		return f.NotEqual(exponent, f.Zero(a.Type())).Any()
+	})
+	return result
+}
+
 // viaFloat64 returns the rules of a function whose Go form takes float64s, with a %s for each.
 func viaFloat64(function string, vector vectorFunc, traits rule) []rule {
 	inputs := strings.Count(function, "%s")
@@ -57,7 +98,7 @@ func viaFloat64(function string, vector vectorFunc, traits rule) []rule {
 	return []rule{single, double}
 }
 
-// periodic returns the rules of Sin or Cos, whose vector code leaves very large float64s to the Go function.
+// periodic returns the rules of Sin, Cos or Tan, whose vector code leaves very large float64s to the Go function.
 func periodic(function string, vector func(*fn, vec.Vec) vec.Vec) []rule {
 	rules := viaFloat64(function+"(%s)", unary(vector), rule{cost: 6})
 	rules[0].serial, rules[1].finish = true, function
@@ -107,6 +148,7 @@ func reciprocal(f *fn, a vec.Vec) vec.Vec { return f.Div(f.Const(a.Type(), 1), a
 func relu(f *fn, a vec.Vec) vec.Vec       { return f.AtLeast(a, f.Zero(a.Type())) }
 func atMostOne(f *fn, a vec.Vec) vec.Vec  { return f.AtMost(a, f.Const(a.Type(), 1)) }
 func not(f *fn, a vec.Vec) vec.Vec        { return f.Xor(a, f.Const(a.Type(), 1)) }
+func complement(f *fn, a vec.Vec) vec.Vec { return f.Xor(a, f.Bits(a.Type(), 1<<64-1)) }
 func clip(f *fn, v []vec.Vec) vec.Vec     { return f.Min(f.Max(v[0], v[1]), v[2]) }
 
 func where(f *fn, v []vec.Vec) vec.Vec {
