@@ -87,7 +87,7 @@ func prepareAndSpoil(t *testing.T, w workload.Row) *job {
 	check(t, err)
 	t.Cleanup(j.close)
 	last := j.scope.Track(j.scope.Track(j.outputs[0].Reshape(-1)).Select(0, -1))
-	j.scope.Track(ops.Add(last, tensor.Scalar[float32](1), ops.Into(last)))
+	j.scope.Track(ops.Add(last, tensor.ScalarOf(last.DType(), 1), ops.Into(last)))
 	check(t, j.scope.Err())
 	if err := j.verify(); err == nil {
 		t.Error("a wrong last element passed")

@@ -59,7 +59,11 @@ func explain(w workload.Row, d *device.Device) (*dispatch.Report, error) {
 	var s tensor.Scope
 	var specs []*tensor.Tensor
 	for _, in := range w.Inputs {
-		specs = append(specs, s.Track(in.Spec(d)))
+		if w.Op == "NonZero" { // its output's shape depends on the values
+			specs = append(specs, s.Track(in.Create(d, 0)))
+		} else {
+			specs = append(specs, s.Track(in.Spec(d)))
+		}
 	}
 	if err := s.Err(); err != nil {
 		return nil, err

@@ -21,6 +21,8 @@ func (j *job) flops() int64 {
 		return 2 * outputs * int64(x.Dim(-1))
 	case "Conv2D":
 		return 2 * outputs * int64(j.inputs[1].Len()/j.inputs[1].Dim(0))
+	case "ConvTranspose2D":
+		return 2 * int64(x.Len()) * int64(j.inputs[1].Len()/j.inputs[1].Dim(0))
 	case "Attention":
 		queries, keys := int64(x.Dim(2)), int64(j.inputs[1].Dim(2))
 		pairs := queries * keys

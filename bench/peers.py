@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+import general_peers
 import layer_peers
 from formulation import Array, Call, Formulation, into
 
@@ -127,6 +128,7 @@ def torch_calls(op: str, inputs: list[Array], attrs: dict[str, Any]) -> Iterator
         case _ if op in ELEMENTWISE:
             yield into(getattr(torch, ELEMENTWISE[op][0]), *inputs)
         case _:
+            yield from general_peers.torch_calls(op, inputs, attrs)
             yield from layer_peers.torch_calls(op, inputs, attrs)
 
 
@@ -206,6 +208,7 @@ def numpy_calls(op: str, inputs: list[Array], attrs: dict[str, Any]) -> Iterator
         case _ if name := ELEMENTWISE.get(op, (None, None))[1]:
             yield into(getattr(np, name), *inputs)
         case _:
+            yield from general_peers.numpy_calls(op, inputs, attrs)
             yield from layer_peers.numpy_calls(op, inputs, attrs)
 
 
@@ -225,6 +228,8 @@ def prepare(workload: Workload) -> dict[str, list[Formulation]]:
         arrays = [x.numpy().copy() if isinstance(x, torch.Tensor) else x for x in inputs]  # NumPy asks for huge pages
         calls["numpy"] = list(numpy_calls(op, arrays, attrs))
     results = [torch.as_tensor(call()) for peer in calls.values() for call in peer]
+    if op in general_peers.RANDOM:
+        results = [torch.stack(torch.std_mean(result)) for result in results]
     for result in results[1:]:
         if not agree(result, results[0]):
             raise AssertionError(f"the peers disagree on {workload['name']}")

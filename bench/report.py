@@ -17,6 +17,7 @@ TARGETS = {
     "cuda": {"slice": 1.55, "movement": 1.9, "elementwise": 1.15, "reduce": 1.3, "matmul": 1, "conv": 1, "attention": 0.7},
 }
 TARGETS["cuda"] |= {"model-conv": 0.9}
+GENERAL, GENERAL_TARGET, GENERAL_WORST_ROW = "general", 1.5, 0.75
 MATMUL_WITHOUT_CUBLASLT = 0.55
 WORST_ROW = 0.9
 # On a GPU, the targets for the worst row and OpenCL leave these out.
@@ -208,12 +209,15 @@ def summarize(rows: list[Result], everywhere: list[Result]) -> Iterator[Figure]:
         elif platform == "opencl" and on_cuda:
             shares = [r.over_tenon(on_cuda.get((r.group, r.name))) for r in members]
             yield from mean(f"{group} on OpenCL, share of CUDA", shares, None if group in LAYER_GROUPS else SHARE_OF_CUDA)
+        elif group == GENERAL:
+            yield from mean(group + where, ratios, GENERAL_TARGET)
+            yield from least("its worst row" + where, {r.name: r.ratio for r in members}, GENERAL_WORST_ROW)
         else:
             yield from mean(group + where, ratios, targets.get(group))
             yield from mean("its Slice rows alone" + where, [r.ratio for r in members if r.op == "Slice"], targets.get(group))
     if not targets:
         return
-    bound = [r for r in rows if r.group != LARGE and (platform == "cpu" or r.group not in LAYER_GROUPS)]
+    bound = [r for r in rows if r.group not in (LARGE, GENERAL) and (platform == "cpu" or r.group not in LAYER_GROUPS)]
     yield from least("the worst row", {f"{r.group}/{r.name}": r.ratio for r in bound}, WORST_ROW)
     yield from mean("long rows, share of a plain copy", [r.over_tenon(r.copy_seconds) for r in rows if r.long_rows], SHARE_OF_COPY)
     if platform == "cpu":

@@ -24,6 +24,8 @@ func (j *job) verify() error {
 		p := &part{op: j.Op, attrs: maps.Clone(j.Attrs), inputs: slices.Clone(j.inputs), outputs: slices.Clone(j.outputs)}
 		if slices.Contains(layers, j.Op) {
 			p.sampleLayer(place)
+		} else if sample := generalSamplers[j.Op]; sample != nil {
+			sample(p, place)
 		} else {
 			p.simplify(j.Row)
 			for axis := range p.outputs[0].Rank() {
@@ -75,7 +77,7 @@ func (p *part) simplify(w workload.Row) {
 
 var (
 	reductions = []string{"Sum", "Prod", "Mean", "Max", "Min"}
-	exact      = []string{"Copy", "Cast", "Pad", "Transpose", "Concat", "Gather", "Where", "Max", "Min", "TopK", "MaxPool2D"}
+	exact      = []string{"Copy", "Cast", "Pad", "Transpose", "Concat", "Gather", "Where", "Max", "Min", "TopK", "Sort", "Uniform", "MaxPool2D"}
 )
 
 // broadcasts reports whether an op's inputs line up with its output at their last axes.
@@ -172,7 +174,8 @@ func (p *part) compare() error {
 	for i, x := range p.inputs {
 		p.inputs[i] = p.Track(x.To(device.Host()))
 	}
-	for i, want := range p.TrackAll(ops.Call(p.op, p.inputs, p.attrs, ops.Kernel("reference"))) {
+	wanted := p.TrackAll(ops.Call(p.op, p.inputs, p.attrs, ops.Kernel("reference")))
+	for i, want := range wanted[:min(len(wanted), len(p.outputs))] {
 		got := p.Track(p.outputs[i].To(device.Host()))
 		if p.Err() == nil && !p.agree(got, want) {
 			return fmt.Errorf("a sample of output %d is\n%v\nwant\n%v", i, got, want)

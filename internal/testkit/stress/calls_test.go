@@ -91,7 +91,7 @@ func validCalls() (calls []call) {
 	add("Arange", attrs{"length": 5}, f32(), f32())
 	add("SearchSorted", attrs{"rightmost": true}, f32(6), x)
 	add("Any", attrs{"axes": []int{1}}, counting(tensor.Bool, 4, 6))
-	add("All", nil, counting(tensor.Bool, 4, 6))
+	add("All", attrs{"axes": []int{0}, "keepdims": true}, counting(tensor.Bool, 4, 6))
 	add("ShiftLeft", nil, counting(tensor.I32, 4, 6), counting(tensor.I32, 6))
 	add("ShiftRight", nil, counting(tensor.U8, 4, 6), counting(tensor.U8, 6))
 	add("Clip", nil, x, nil, f32(6))
@@ -121,7 +121,7 @@ func validCalls() (calls []call) {
 	for _, of := range []func(...int) *tensor.Tensor{f32, f16} {
 		add("MatMul", nil, of(2, 3, 5), of(5, 4))
 		add("MatMul", nil, of(17, 2051), of(2051, 19))
-		add("Linear", attrs{"activation": "relu"}, of(3, 8), of(5, 8), of(5))
+		add("Linear", attrs{"activation": "relu", "precision": "exact"}, of(3, 8), of(5, 8), of(5))
 		add("Conv2D", attrs{"strides": []int{1, 2}, "pads": []int{1, 0, 1, 2}, "dilations": []int{1, 1}, "groups": 2, "activation": "silu"}, of(1, 4, 5, 6), of(6, 2, 3, 3), of(6))
 		add("Conv2D", nil, of(1, 128, 6, 6), of(32, 128, 3, 3))
 		add("Attention", attrs{"causal": true}, of(1, 4, 20, 32), of(1, 2, 24, 32), of(1, 2, 24, 32), counting(tensor.Bool, 24))
@@ -132,7 +132,7 @@ func validCalls() (calls []call) {
 		add("Categorical", nil, of(3, 5000), counting(tensor.U64, 2))
 	}
 	for _, op := range []string{"Uniform", "Normal"} {
-		add(op, attrs{"shape": []int{3, 7}, "to": "float32"}, counting(tensor.U64, 2))
+		add(op, attrs{"shape": []int{3, 7}, "to": tensor.F32}, counting(tensor.U64, 2))
 	}
 	for _, op := range []string{"MaxPool2D", "AvgPool2D"} {
 		add(op, attrs{"kernel": []int{2, 3}, "strides": []int{1, 2}, "pads": []int{1, 0, 1, 2}}, f32(1, 2, 5, 6))

@@ -102,6 +102,9 @@ func TestEachRequestOfEachOpCanFail(t *testing.T) {
 			if computes(platform) && (c.largestInput() > 24 || c.attrs == nil && i%4 > 0) {
 				continue
 			}
+			if !computes(platform) && c.op == "NonZero" { // it needs a true count
+				continue
+			}
 			t.Run(c.op+"/"+platform, func(t *testing.T) {
 				failEachRequest(t, platform, c.onDevice)
 				if c.largestInput() <= 1<<12 {

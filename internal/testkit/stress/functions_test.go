@@ -17,7 +17,7 @@ var optionOf = map[string]any{
 	"activation": ops.Activation, "strides": ops.Strides, "pads": ops.Pads, "dilations": ops.Dilations, "groups": ops.Groups,
 	"causal": ops.Causal, "scale": ops.Scale, "combine": ops.Combine,
 	"correction": ops.Correction, "descending": ops.Descending, "rightmost": ops.Rightmost, "align_corners": ops.AlignCorners,
-	"antialias": ops.Antialias, "output_padding": ops.OutputPadding,
+	"antialias": ops.Antialias, "output_padding": ops.OutputPadding, "precision": ops.Precision, "interleaved": ops.Interleaved,
 }
 
 func invoke(f reflect.Value, args ...reflect.Value) []reflect.Value {
