@@ -16,12 +16,12 @@ TARGETS = {
     "cpu": {"slice": 1.5, "movement": 2.5, "elementwise": 2, "reduce": 1.6, "matmul": 1.1, "conv": 1, "attention": 1.2},
     "cuda": {"slice": 1.55, "movement": 1.9, "elementwise": 1.15, "reduce": 1.3, "matmul": 1, "conv": 1, "attention": 0.7},
 }
-TARGETS["cuda"] |= {"model-conv": 0.9}
+TARGETS["cuda"] |= {"model-attention": 1, "model-conv": 0.9}
 GENERAL, GENERAL_TARGET, GENERAL_WORST_ROW = "general", 1.5, 0.75
 MATMUL_WITHOUT_CUBLASLT = 0.55
 WORST_ROW = 0.9
 # On a GPU, the targets for the worst row and OpenCL leave these out.
-LAYER_GROUPS = ("matmul", "conv", "attention", "model-conv")
+LAYER_GROUPS = ("matmul", "conv", "attention", "model-attention", "model-conv")
 SHARE_OF_COPY = 0.9
 SHARE_OF_PEAK = 0.85
 SHARE_OF_CUDA = 0.85

@@ -51,6 +51,9 @@ func (e Engine) Attend(c *Call) error {
 	if p, ok := e.asPages(c); ok {
 		return e.attendPaged(&PagedCall{Out: c.Out, Q: c.Q, K: c.K, V: c.V, Scale: c.Scale}, &p)
 	}
+	if p := denseOnHopper(c); e.planHopper(&p) {
+		return e.runHopper(&p, &PagedCall{Out: c.Out, Q: c.Q, K: c.K, V: c.V}, c.Mask.Memory)
+	}
 	plan, err := e.plan(c)
 	if err != nil {
 		return err

@@ -172,6 +172,48 @@ func declareDecoder(head, keys, warps, resident int) decoder {
 }
 
 // sharedBytes is the size of each warp's and each split's part of some rows.
-func (d *decoder) sharedBytes(rows, cluster int) int {
-	return (d.warps + cluster) * rows * (d.head + 4) * 4
+func (d *decoder) sharedBytes(rows int, inCluster bool) int {
+	if inCluster {
+		rows *= 2
+	}
+	return rows * (8*(d.head+4) + 4) * 4
 }
+
+// A hopper is kernels/hopper.cu in one shape.
+type hopper struct {
+	head, consumers, keys, stages, queryStages int
+	extra                                      string
+	kernels                                    *gpu.KernelSet
+}
+
+var hoppers = declareHoppers([]hopper{
+	{head: 64, consumers: 2, keys: 128, stages: 4, queryStages: 2, extra: "110"},
+	{head: 128, consumers: 2, keys: 128, stages: 2, queryStages: 2, extra: "110"},
+	{head: 256, consumers: 2, keys: 80, stages: 2, queryStages: 1, extra: "110"},
+})
+
+func declareHoppers(shapes []hopper) []hopper {
+	for i, h := range shapes {
+		shapes[i].kernels = declareHalves(gpu.Module{
+			Name: h.name(), Source: "hopper.cu", Capability: gpu.Hopper, GroupSize: 128 * (1 + h.consumers),
+			Defines: []string{
+				paged, gpu.Define("HEAD", h.head), gpu.Define("CONSUMERS", h.consumers), gpu.Define("KEYS", h.keys),
+				gpu.Define("STAGES", h.stages), gpu.Define("QUERY_STAGES", h.queryStages), gpu.DefineFlag("MASKS", h.takesMasks()),
+				"PREFILTER=" + h.extra[:1], "TURNS=" + h.extra[1:2],
+			},
+		})
+	}
+	return shapes
+}
+
+func (h *hopper) name() string {
+	return fmt.Sprintf("hopper-%d-%dx%d-%s", h.head, h.rows(), h.keys, h.extra)
+}
+
+func (h *hopper) rows() int { return 64 * h.consumers }
+
+// takesMasks is false where there are no registers to spare for one.
+func (h *hopper) takesMasks() bool { return h.consumers == 2 && h.keys <= 128 }
+
+// sharedBytes is enough for the struct Shared of kernels/hopper_tiles.h, with room to align it.
+func (h *hopper) sharedBytes() int { return (h.queryStages*h.rows()+2*h.stages*h.keys)*h.head*2 + 2048 }

@@ -20,6 +20,9 @@ type PagedCall struct {
 // They have groups enough for the worst case, and those that the sequences do not need end at once.
 func (e Engine) AttendPaged(c *PagedCall) error {
 	p := newPagedParams(c)
+	if h := pagedOnHopper(&p, c.Scale); !p.decoding() && e.planHopper(&h) {
+		return e.runHopper(&h, c, nil)
+	}
 	return e.attendPaged(c, &p)
 }
 

@@ -62,7 +62,7 @@ func (e Engine) decoderFor(c *pagedParams) *decoder {
 		return nil
 	}
 	for i := range decoders {
-		if d := &decoders[i]; c.head() <= d.head && d.sharedBytes(decoderRows, 0) <= e.Queue.DeviceInfo().SharedMemory {
+		if d := &decoders[i]; c.head() <= d.head && d.sharedBytes(decoderRows, e.Hopper) <= e.Queue.DeviceInfo().SharedMemory {
 			return d
 		}
 	}
@@ -83,7 +83,7 @@ func (e Engine) planDecoder(c *pagedParams, d *decoder) (p plan, err error) {
 	}
 	p = plan{
 		blockRows: decoderRows, slices: numeric.CeilDiv(c.gqaRatio.Value(), decoderRows), byQuery: true, wide: tensor.F32,
-		sharedBytes: d.sharedBytes(rows, 0), subgroup: 1,
+		sharedBytes: d.sharedBytes(rows, false), subgroup: 1,
 	}
 	if p.function, err = e.Queue.Function(set[c.k.dtype()]); err != nil {
 		return p, err
@@ -102,12 +102,12 @@ func (e Engine) planDecoder(c *pagedParams, d *decoder) (p plan, err error) {
 		return p, err
 	}
 	for p.splits = min(p.splits, gpu.MaxCluster); p.splits > 1; p.splits-- {
-		f, err := p.function.InClusters(p.splits, d.sharedBytes(decoderRows, gpu.MaxCluster))
+		f, err := p.function.InClusters(p.splits, d.sharedBytes(decoderRows, true))
 		if err != nil {
 			return p, err
 		}
 		if f.Resident >= clusters || int(c.keys) > (p.splits-1)*p.longest {
-			p.function, p.sharedBytes, p.inCluster = &f.Function, d.sharedBytes(rows, p.splits), true
+			p.function, p.sharedBytes, p.inCluster = &f.Function, d.sharedBytes(rows, true), true
 			break
 		}
 	}

@@ -167,6 +167,11 @@ func pagedVariants(e Engine) []pagedVariant {
 		for _, m := range pagedMMAs {
 			add("mma", 70, m.head, func(e Engine, c *pagedParams) (plan, error) { return e.planPagedMMA(c, &m) })
 		}
+		for _, h := range hoppers {
+			if e.Hopper {
+				all = append(all, pagedVariant{h.name(), dt, dt, 140, h.head, true, h.runPaged})
+			}
+		}
 		for _, s := range decoders {
 			add("decode", 3, s.head, func(e Engine, c *pagedParams) (plan, error) {
 				e.Hopper = false

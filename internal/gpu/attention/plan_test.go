@@ -103,9 +103,9 @@ func TestChoiceOfKernels(t *testing.T) {
 		run            run
 		hopper, ampere string // the starts of the modules' names
 	}{
-		"a prompt":                   {dense(1, 8, 4000, 4000, 128), "mma-128", "mma-128"},
-		"a masked prompt":            {dense(1, 32, 4000, 4000, 64, masked), "mma-64", "mma-64"},
-		"an odd head":                {dense(1, 1, 4000, 4000, 200), "mma-256", "mma-256"},
+		"a prompt":                   {dense(1, 8, 4000, 4000, 128), "hopper-128", "mma-128"},
+		"a masked prompt":            {dense(1, 32, 4000, 4000, 64, masked), "hopper-64-128x", "mma-64"},
+		"an odd head":                {dense(1, 1, 4000, 4000, 200), "hopper-256", "mma-256"},
 		"a head not in chunks":       {dense(1, 8, 4000, 4000, 100), "mma-128", "mma-128"},
 		"a negative scale":           {dense(1, 8, 4000, 4000, 64, func(c *Call) { c.Scale = -1 }), "mma-64", "mma-64"},
 		"reversed keys":              {dense(1, 8, 4000, 4000, 64, func(c *Call) { c.K.Strides[rowAxis] *= -1 }), "mma-64", "mma-64"},
@@ -115,9 +115,9 @@ func TestChoiceOfKernels(t *testing.T) {
 		"many tokens in pages":       {pages(tensor.BF16, 64, 8, 64, 16, 8192), "decode_clustered-128", "decode-128"},
 		"one key head, a vast table": {pages(tensor.BF16, 1, 1, 1, 16, 1<<20), "decode-128,paged_merge", "decode-128,paged_merge"},
 		"a float32 token":            {pages(tensor.F32, 1, 8, 1, 16, 8192), "paged_stream,paged_merge", "paged_stream,paged_merge"},
-		"prompts in pages":           {pages(tensor.BF16, 3, 8, 2000, 16, 8192), "paged_mma-128", "paged_mma-128"},
+		"prompts in pages":           {pages(tensor.BF16, 3, 8, 2000, 16, 8192), "hopper-128", "paged_mma-128"},
 		"prompts in odd pages":       {pages(tensor.BF16, 3, 8, 2000, 20, 8000), "paged_mma-128", "paged_mma-128"},
-		"prompts in a vast table":    {pages(tensor.BF16, 3, 8, 2000, 16, 1<<17), "paged_mma-128,paged_merge", "paged_mma-128,paged_merge"},
+		"prompts in a vast table":    {pages(tensor.BF16, 3, 8, 2000, 16, 1<<17), "hopper-128", "paged_mma-128,paged_merge"},
 	} {
 		for hopper, want := range map[bool]string{true: c.hopper, false: c.ampere} {
 			m := &model{t: t, info: driver.Info{Kind: driver.GPU, ComputeUnits: 132, UnitItems: 2048, SharedMemory: 163 << 10, UnitSharedMemory: 164 << 10}}
@@ -131,6 +131,23 @@ func TestChoiceOfKernels(t *testing.T) {
 			}
 			if m.scratch > 4*gpu.PartialLimit() {
 				t.Errorf("%s, with Hopper %v: took %d bytes of scratch memory", name, hopper, m.scratch)
+			}
+		}
+	}
+}
+
+func TestTilesCoverEveryRow(t *testing.T) {
+	for i := range hoppers {
+		for _, ratio := range []int{1, 3, 4, 7, 71, 256} {
+			for _, queries := range []int{1, 19, 197, 4096} {
+				q, k := modelOperand(tensor.F16, 5, 2*ratio, queries, 64), modelOperand(tensor.F16, 5, 2, 300, 64)
+				h := denseOnHopper(&Call{Out: q, Q: q, K: k, V: k, Causal: true})
+				check.Equal(t, "whether the shape takes the call", h.fit(&hoppers[i], 132), true)
+				pack, each := h.pack.Value(), h.tileQueries.Value()
+				covered := ratio%pack == 0 && int(h.units)*pack == 10*ratio && h.blocks.Value()*each >= queries
+				if !covered || pack*each > hoppers[i].rows() || h.band < 1 || h.band > h.units || h.groups > int(h.tiles) {
+					t.Errorf("%s, for %d queries of %d heads: %+v", hoppers[i].name(), queries, ratio, h.schedule)
+				}
 			}
 		}
 	}

@@ -7,9 +7,15 @@
 // The sums are transposed, with the heads along the fragments' short side. Neither product minds the order of a head's
 // elements, so a work-item's part of a fragment is simply a chunk of a row.
 
+#if CLUSTERED
+#undef RESTRICT
+#define RESTRICT                            // for await_earlier_kernels
+#define TABLE_LOAD "ld.relaxed.gpu.global"  // which leaves no stale line in the first-level cache
+#endif
+
 #include "bytes.h"
 #include "fold.h"
-#include "mma.h"
+#include "hopper.h"
 #include "pages.h"
 #include "prefetch.h"
 #include "redo.h"
@@ -18,6 +24,7 @@
 #define ROWS 8
 #define WARPS (GROUP_SIZE / 32)
 #define PITCH (HEAD + 4)  // of a part of a row in shared memory: its averages, its peak and its total
+#define ROW_PITCH (8 * PITCH + 4)
 
 #define ALL_LANES 0xffffffff
 
@@ -44,10 +51,11 @@ INLINE Place place_of(const Params* p, u32 entry, i32 key) {
   return place;
 }
 
-// stream_chunk leaves the first-level cache to the page table.
+INLINE const Element* head_of(const Element* cache, const View* view, const Task* t) { return cache + view->offset + t->key_head * view->head; }
+
 INLINE uint4 stream_chunk(bool exists, const Element* at) {
   uint4 x = {};
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.nc.L1::no_allocate.L2::128B.v4.u32 {%0,%1,%2,%3}, [%4]; }"
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.L1::no_allocate.L2::128B.v4.u32 {%0,%1,%2,%3}, [%4]; }"
                : "+r"(x.x), "+r"(x.y), "+r"(x.z), "+r"(x.w) : "l"(at), "r"((u32)exists));
   return x;
 }
@@ -123,32 +131,32 @@ INLINE void add_values(Sums sums, float totals[4], float* peak, float s[KEYS / 8
 
 // put_warp stores a warp's parts of the first rows.
 INLINE void put_warp(float* parts, i32 rows, Sums sums, const float totals[4], float peak) {
-  if (lane() % 4 == 0 && lane() / 4 < rows) parts[lane() / 4 * PITCH + HEAD] = peak;
+  if (lane() % 4 == 0 && lane() / 4 < rows) parts[lane() / 4 * ROW_PITCH + HEAD] = peak;
   UNROLL for (int r = 0; r < 2; r++) {
     i32 row = lane() % 4 * 2 + r;
     if (row >= rows) return;
     float inverse = totals[r] == 0 ? 0 : __fdividef(1, totals[r]);
-    if (lane() < 4) parts[row * PITCH + HEAD + 1] = totals[r];
+    if (lane() < 4) parts[row * ROW_PITCH + HEAD + 1] = totals[r];
     UNROLL for (int i = 0; i < HEAD / 32; i++) {
       const float *first = sums[i / 2][i % 2 * 2], *second = sums[i / 2][i % 2 * 2 + 1];
-      *(float4*)(parts + row * PITCH + i / 2 * 64 + lane() / 4 * 8 + i % 2 * 4) =
+      *(float4*)(parts + row * ROW_PITCH + i / 2 * 64 + lane() / 4 * 8 + i % 2 * 4) =
           make_float4(first[r] * inverse, first[2 + r] * inverse, second[r] * inverse, second[2 + r] * inverse);
     }
   }
 }
 
-// join merges four columns of count parts, at most 8, that are step apart. The weights sum to 1, so nothing overflows.
-INLINE Part join(const float* parts, i32 count, i32 step, i32 column) {
+// join merges four columns of count parts, at most 8. The weights sum to 1, so nothing overflows.
+INLINE Part join(const float* parts, i32 count, i32 column) {
   Part whole = {-INFINITY, 0, {0}};
   float2 summary[8];
   UNROLL for (int i = 0; i < 8; i++) {
-    summary[i] = i < count ? *(const float2*)(parts + i * step + HEAD) : make_float2(-INFINITY, 0);
+    summary[i] = i < count ? *(const float2*)(parts + i * PITCH + HEAD) : make_float2(-INFINITY, 0);
     whole.peak = fmax(whole.peak, summary[i].x);
   }
   UNROLL for (int i = 0; i < 8; i++) whole.total += summary[i].y *= weight_of(summary[i].x - base_of(whole.peak));
   float inverse = whole.total == 0 ? 0 : __fdividef(1, whole.total);
   UNROLL for (int i = 0; i < 8; i++) {
-    float4 x = i < count ? *(const float4*)(parts + i * step + column) : make_float4(0, 0, 0, 0);
+    float4 x = i < count ? *(const float4*)(parts + i * PITCH + column) : make_float4(0, 0, 0, 0);
     float lanes[4] = {x.x, x.y, x.z, x.w};
     UNROLL for (int c = 0; c < 4; c++) whole.averages[c] += summary[i].y * inverse * lanes[c];
   }
@@ -172,26 +180,25 @@ INLINE void announce_stores(void) {}
 INLINE void await_cluster(void) {}
 #endif
 
-INLINE void attend_task(OPERANDS, const Params* p, Task t) {
+INLINE void attend_task(OPERANDS, const Params* p, Task t, i32 warp, Place place) {
   bool in_cluster = CLUSTERED && t.splits > 1;
   if (in_cluster) announce_start();
-  i32 warp = __shfl_sync(ALL_LANES, local_id() / 32, 0), rows = min(p->rows - t.first_row, ROWS), first = t.first_key + warp * KEYS;
+  i32 rows = min(p->rows - t.first_row, ROWS), first = t.first_key + warp * KEYS;
   float* parts = (float*)dynamic_shared;
+  Sums sums = {};
+  float totals[4] = {}, peak = -INFINITY;
   if (first < t.end_key) {
     uint4 query[HEAD / 32];
     const Element* row = q + row_offset(&p->q, p, &t, t.first_row + lane() / 4) + lane() % 4 * LANES;
     UNROLL for (int j = 0; j < HEAD / 32; j++) query[j] = chunk_if(32 * j + lane() % 4 * LANES < p->q.columns, row + 32 * j);
-    const Element *k_head = k + p->k.offset + t.key_head * p->k.head, *v_head = v + p->v.offset + t.key_head * p->v.head;
+    const Element *k_head = head_of(k, &p->k, &t), *v_head = head_of(v, &p->v, &t);
     Keys keys;
     Values values;
-    Sums sums = {};
-    float totals[4] = {}, peak = -INFINITY;
     const i32 round = WARPS * KEYS;
-    Place place = place_of(p, entry_of(p, &t, first + lane() % KEYS), first + lane() % KEYS);
     // Each pass loads one turn into the registers that the turn before has just left, and prefetches the turn after.
     NO_UNROLL for (i32 next = first;; next += round) {
       i32 left = t.end_key - next, later = next + round + lane() % KEYS;
-      u32 entry = entry_of(p, &t, later);
+      u32 entry = left > round ? entry_of(p, &t, later) : 0;
       float s[KEYS / 8][4] = {};
       if (next > first) multiply_keys(s, query, keys);
       load_keys(keys, k_head, &p->k, place.k, left);
@@ -201,19 +208,18 @@ INLINE void attend_task(OPERANDS, const Params* p, Task t) {
       place = place_of(p, entry, later);
       if (p->subgroup & 1) prefetch_turn(k_head, v_head, p, place, left - round);
     }
-    put_warp(parts + warp * rows * PITCH, rows, sums, totals, peak);
   }
+  put_warp(parts + warp * PITCH, rows, sums, totals, peak);
   group_barrier();
   if (in_cluster) await_cluster();
 
-  float* of_splits = parts + WARPS * rows * PITCH;
-  i32 busy_warps = min((max(t.end_key - t.first_key, 0) + KEYS - 1) / KEYS, WARPS);
+  float* of_splits = parts + rows * ROW_PITCH;
   NO_UNROLL for (i32 r = local_id() / (HEAD / 4), column = local_id() % (HEAD / 4) * 4; r < rows; r += GROUP_SIZE / (HEAD / 4)) {
-    Part part = join(parts + r * PITCH, busy_warps, rows * PITCH, column);
+    Part part = join(parts + r * ROW_PITCH, WARPS, column);
     float* x = part.averages;
     if (needs_redo((x[0] + x[1]) * 0.25f + (x[2] + x[3]) * 0.25f, part.total)) part = recompute(q, k, v, mask, p, &t, t.first_row + r, column, 4);
     if (in_cluster) {
-      float* to = in_first_group(of_splits) + (t.split * rows + r) * PITCH;
+      float* to = in_first_group(of_splits) + r * ROW_PITCH + t.split * PITCH;
       *(float4*)(to + column) = make_float4(x[0], x[1], x[2], x[3]);
       if (column == 0) *(float2*)(to + HEAD) = make_float2(part.peak, part.total);
     } else {
@@ -227,19 +233,40 @@ INLINE void attend_task(OPERANDS, const Params* p, Task t) {
   i32 splits = t.splits;
   t.splits = 1;
   NO_UNROLL for (i32 r = local_id() / (HEAD / 4), column = local_id() % (HEAD / 4) * 4; r < rows; r += GROUP_SIZE / (HEAD / 4)) {
-    Part part = join(of_splits + r * PITCH, splits, rows * PITCH, column);
+    Part part = join(of_splits + r * ROW_PITCH, splits, column);
     store_averages(out, partials, p, &t, t.first_row + r, column, part.peak, part.total, part.averages, 4);
   }
 }
 
+INLINE bool is_same(Sequence a, Sequence b) { return (a.number == b.number) & (a.start == b.start) & (a.end == b.end) & (a.length == b.length); }
+
+// A short sequence takes as long as its trips to memory, from its length to its pages to its keys. So if CLUSTERED, a warp
+// makes them while the kernel before still runs, and then checks that the tables have not changed.
 KERNEL_RESIDENT(RESIDENT) void attend(ARGUMENTS) {
-  // A short sequence takes as long as its trips to memory, so its first pages are fetched beside its length.
-  const i32* first_pages = pages + p.pages.offset;
-  prefetch_l2(first_pages);
-  prefetch_l2(starts + p.starts.offset);
-  prefetch_l2(lengths + p.lengths.offset);
-  if (p.sequences == 1 && pages) prefetch_l1(first_pages);
+  if (CLUSTERED && p.subgroup & 2) admit_next_kernel();
+  prefetch_l2(pages + p.pages.offset);
   Task t;
-  if (find_paged_task(&t, pages, starts, lengths, &p, p.first_group + group_id(), ROWS, true, KEYS)) attend_task(out, partials, q, k, v, mask, &p, t);
+  Params own;
+  Place place;
+  bool has_task;
+  i32 query = find_block(&t, &p), warp = warp_index();
+  Sequence s = find_sequence(pages, starts, lengths, &p, query, 0);
+  NO_UNROLL for (bool early = CLUSTERED;; early = false) {
+    own = p;
+    has_task = finish_task(&t, pages, &own, s, query, ROWS, true, KEYS);
+    i32 first = t.first_key + warp * KEYS, key = first + lane() % KEYS;
+    bool has_keys = has_task && first < t.end_key;
+    u32 entry = has_keys ? entry_of(&own, &t, key) : 0;
+    place = place_of(&own, entry, key);
+    if (!early) break;
+    if (has_keys) prefetch_turn(head_of(k, &p.k, &t), head_of(v, &p.v, &t), &p, place, t.end_key - first);
+    await_earlier_kernels();
+    admit_next_kernel();
+    u32 later_entry = has_keys ? entry_of(&own, &t, key) : 0;
+    Sequence before = s;
+    s = find_sequence(pages, starts, lengths, &p, query, 0);
+    if (__all_sync(ALL_LANES, is_same(s, before) && later_entry == entry)) break;
+  }
+  if (has_task) attend_task(out, partials, q, k, v, mask, &own, t, warp, place);
   check_tables(pages, starts, lengths, fault, &p, local_id(), GROUP_SIZE);
 }

@@ -72,15 +72,19 @@ INLINE Sequence find_sequence(TABLES, const Params* p, i32 place, i32 block_rows
 // splits_of returns how many of the launch's splits a sequence uses: one for each p->split_keys of its keys.
 INLINE u32 splits_of(const Params* p, i32 length) { return length <= p->split_keys ? 1 : min((u32)(length - 1) / p->split_keys + 1, p->splits.value); }
 
-// find_paged_task reports whether group number rest has a task. If by_query, a constant, p->blocks counts the queries
-// and p->slices the blocks of each. Splits have a multiple of grain keys.
-INLINE bool find_paged_task(Task* t, TABLES, Params* p, u32 rest, i32 block_rows, bool by_query, u32 grain) {
+// find_block starts a group's task, and returns the number of its block of rows. In a kernel that goes by query,
+// p->blocks counts the queries and p->slices the blocks of each.
+INLINE i32 find_block(Task* t, const Params* p) {
+  u32 rest = p->first_group + group_id();
   t->split = divmod(&rest, p->splits);
   t->slice = divmod(&rest, p->slices);
   t->unit = t->key_head = divmod(&rest, p->key_heads);
   t->batch = 0;
-  i32 place = p->blocks.value - 1 - rest;
-  Sequence s = find_sequence(pages, starts, lengths, p, place, by_query ? 0 : block_rows);
+  return p->blocks.value - 1 - rest;
+}
+
+// finish_task reports whether the group has any work in the block's sequence. Splits have a multiple of grain keys.
+INLINE bool finish_task(Task* t, GLOBAL const i32* pages, Params* p, Sequence s, i32 place, i32 block_rows, bool by_query, u32 grain) {
   if (by_query) t->first_row = first_row_of(p, place) + t->slice * block_rows;
   else t->first_row = first_row_of(p, s.start) + min(place - first_block(p, s.number, s.start, block_rows), p->unit_rows / block_rows + 1) * block_rows;
   p->rows = first_row_of(p, by_query ? place + 1 : s.end);
@@ -101,7 +105,8 @@ INLINE bool find_paged_task(Task* t, TABLES, Params* p, u32 rest, i32 block_rows
 #define START_TASK(t, block_rows, by_query)                                \
   check_tables(pages, starts, lengths, fault, &p, local_id(), GROUP_SIZE); \
   Task t;                                                                  \
-  if (!find_paged_task(&t, pages, starts, lengths, &p, p.first_group + group_id(), block_rows, by_query, 64)) return
+  i32 place = find_block(&t, &p);                                          \
+  if (!finish_task(&t, pages, &p, find_sequence(pages, starts, lengths, &p, place, by_query ? 0 : block_rows), place, block_rows, by_query, 64)) return
 #else
 #define ARGUMENTS OPERANDS, Params p
 #define START_TASK(t, block_rows, by_query) Task t = find_task(&p, block_rows)

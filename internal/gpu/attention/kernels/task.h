@@ -93,11 +93,15 @@ INLINE i64 row_offset(const View* view, const Params* p, const Task* t, i32 row)
   return view->offset + t->batch * view->batch + head * view->head + query * view->row;
 }
 
+#ifndef TABLE_LOAD
+#define TABLE_LOAD "ld.global"
+#endif
+
 // low_word is all that a group reads of an index, since a bad one need only stay in bounds.
 INLINE i32 low_word(GLOBAL const i32* data, const Indices* x, i64 offset) {
   i32 word = offset;
 #if IS_CUDA  // With no branch between them, several loads overlap.
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.b32 %0, [%1]; }" : "+r"(word) : "l"(data + offset), "r"(x->words));
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p " TABLE_LOAD ".b32 %0, [%1]; }" : "+r"(word) : "l"(data + offset), "r"(x->words));
 #else
   if (x->words) word = data[offset];
 #endif

@@ -1,7 +1,9 @@
 // Up to three parts of each token, in one launch. A part is dense [tokens, heads, depth]. It may be turned as in rope.cl,
 // and may go to the row that an index names. A work-item takes a pair, or else an element, of up to HEADS heads.
 
+#include "dependent.h"
 #include "index.h"
+#include "prefetch.h"
 #include "real.h"
 #include "turns.h"
 
@@ -27,6 +29,7 @@ KERNEL void rope_scatter(GLOBAL Element* dst, GLOBAL Element* dst1, GLOBAL Eleme
                          GLOBAL const Element* src, GLOBAL const Element* src1, GLOBAL const Element* src2, GLOBAL const i32* positions,
                          GLOBAL const float* frequencies, GLOBAL const i32* indices, GLOBAL u32* fault, Params p) {
   SHARED u32 is_replaced;
+  admit_in_graph();  // so that attention can look up its keys meanwhile
   u32 token = group_id(), group = divmod(&token, p.groups);
   Part part = p.part[0];
   if (group >= p.part[2].first_group) {
@@ -40,6 +43,11 @@ KERNEL void rope_scatter(GLOBAL Element* dst, GLOBAL Element* dst1, GLOBAL Eleme
   u32 first = !is_pair ? column + part.pairs : column << p.interleaved, apart = !is_pair ? 0 : p.interleaved ? 1 : part.pairs;
   i64 size = part.heads * part.depth;
   src += part.src + token * size + first;
+
+  prefetch_l2(positions + ((p.positions + token) << p.wide_positions));
+  if (part.scatters) prefetch_l2(indices + ((p.indices + token) << p.wide_indices));
+  if (is_pair) prefetch_l2(frequencies + p.frequencies + column);
+  await_in_graph();
 
   // All loads come first, so that one token costs one trip to memory.
   i64 position = load_index(positions, p.wide_positions, p.positions + token);
