@@ -29,9 +29,9 @@ import (
 
 type options struct {
 	llama.Sampling
-	count, sequences int
-	precision        string
-	raw, bench, plan bool
+	count, sequences             int
+	precision                    string
+	raw, bench, perplexity, plan bool
 }
 
 func main() {
@@ -50,6 +50,7 @@ func (o *options) extras() cli.Extras {
 		&flags.BoolFlag{Name: "raw", Usage: "continue the prompts as they are, with no chat template", Destination: &o.raw},
 		&flags.BoolFlag{Name: "bench", Usage: "print the tokens a second for a prompt of 512, and for decoding from an empty cache", Destination: &o.bench},
 		&flags.IntFlag{Name: "sequences", Usage: "with -bench, run this `count` of sequences at once", Destination: &o.sequences, Value: 1, Validator: atLeast(1)},
+		&flags.BoolFlag{Name: "perplexity", Usage: "print the perplexity of each argument, and generate nothing", Destination: &o.perplexity},
 		&flags.BoolFlag{Name: "plan", Usage: "list the steps of one token on standard error", Destination: &o.plan},
 	}}
 }
@@ -92,6 +93,8 @@ func (o *options) run(out io.Writer, settings cli.Settings, texts []string) erro
 	defer model.Close()
 	if o.bench {
 		return o.measure(out, model)
+	} else if o.perplexity {
+		return score(out, model, tokenizer, texts)
 	}
 
 	prompts := make([][]int64, len(texts))

@@ -9,8 +9,23 @@ import (
 	"slices"
 	"time"
 
+	"example.com/models/bpe"
 	"example.com/models/llama"
 )
+
+// score prints a line with each text's perplexity.
+func score(out io.Writer, model *llama.Model, tokenizer *bpe.Tokenizer, texts []string) error {
+	for _, text := range texts {
+		perplexity, err := model.Perplexity(tokenizer.Encode(text))
+		if err == nil {
+			_, err = fmt.Fprintf(out, "%.4f\n", perplexity)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // measure prints the two speeds that llama-bench does, in tokens a second over all sequences.
 func (o *options) measure(out io.Writer, model *llama.Model) error {
