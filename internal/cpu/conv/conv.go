@@ -25,7 +25,7 @@
 // just before its use (panelworker.go). Outputs whose windows overhang the image in the same way are computed
 // together, and skip the taps that lie outside it (cluster.go). No lane is wasted on a short row, and an image of
 // 7x7 is spared 18% of a 3x3 filter's products. The transposes are the price, so an estimate of both costs chooses.
-// Constant weights can be transposed once (packed.go).
+// Constant weights can be transposed once (packed.go), and pixels that are zero can be skipped (sparse.go).
 // Pieces are summed apart here too, and results do not depend on bands or threads.
 //
 // # Implicit product

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/cpu/conv"
+	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -95,6 +96,44 @@ func TestRandomConvolutionsByPanels(t *testing.T) {
 		}
 		t.convolve(p, dt, t.layout)
 	})
+}
+
+func TestRandomConvolutionsThatSkipZeros(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
+	conv.Prefer(t, panels)
+	conv.PreferSparse(t)
+	eachBudget(t, func(t trial, dt tensor.DType) {
+		if t.IntN(8) > 0 || dt == tensor.F64 { // these are larger
+			return
+		}
+		p := t.window(true)
+		p.groups, t.denseWeights = t.pick(1, 1, 2), true
+		p.images[1], p.filters = p.groups*t.pick(8, 16, 40, 72), p.groups*t.pick(67, 128, 131)
+		for p.images[3] > p.kernel[1] && count(p.outputs())*p.images[1] > 1<<17 {
+			p.images[3]--
+		}
+		t.convolve(p, dt, t.layout)
+	})
+}
+
+func TestSkippingZerosChangesNoBit(t *testing.T) {
+	conv.Prefer(t, panels)
+	p := layer([4]int{1, 56, 5, 6}, 131, 1, 3, 1, 1) // too small to skip them unasked
+	dst, src, filters := fractions(p)
+	for i, value := range src.values {
+		check.SetFloat(tensor.F32, src.address(i), max(value, 0))
+	}
+	for _, tier := range isa.Usable() {
+		t.Run(tier.String(), func(t *testing.T) {
+			p.problem(tier, dst, src).Convolve(filters)
+			want := slices.Clone(dst.memory)
+			conv.PreferSparse(t)
+			check.SetFloat(tensor.F32, dst.address(0), math.NaN())
+			if p.problem(tier, dst, src).Convolve(filters); !slices.Equal(dst.memory, want) {
+				t.Error("the bits differ")
+			}
+		})
+	}
 }
 
 func TestRandomConvolutionsOnUnits(t *testing.T) {

@@ -40,3 +40,9 @@ func PreferImplicit(t testing.TB) {
 	alwaysImplicit = true
 	t.Cleanup(func() { alwaysImplicit = false })
 }
+
+// PreferSparse has panels skip zeros wherever they can, until the test ends.
+func PreferSparse(t testing.TB) {
+	alwaysSparse = true
+	t.Cleanup(func() { alwaysSparse = false })
+}

@@ -95,6 +95,6 @@ func (p *panelPlan) packAll() *Packed {
 
 // piece returns where some channels of a task's panel lie.
 func (all *Packed) piece(p *panelPlan, t panelTask, channels span) unsafe.Pointer {
-	panel := t.group*p.filters.parts + (t.filters.first-t.group*p.filters.total)/p.width
+	panel := t.group*numeric.CeilDiv(p.filters.total, p.width) + (t.filters.first-t.group*p.filters.total)/p.width
 	return all.at(panel*all.panelBytes + channels.first*p.taps*p.width*p.laneSize)
 }

@@ -142,6 +142,7 @@ func (p *panelPlan) cutBands() bool {
 
 func (p *panelPlan) bands() int       { return p.images.parts * p.rows.bands.parts }
 func (p *panelPlan) bandOutputs() int { return p.images.size * p.rows.bands.size * p.columns.outputs }
+func (p *panelPlan) panels() int      { return numeric.CeilDiv(p.filters.size, p.width) } // in a task
 func (p *panelPlan) tasks() int       { return p.bands() * p.Groups * p.filters.parts }
 
 // moveCostFactor returns the cost of moving an element, relative to AVX2. Wider vectors speed up the arithmetic, which is
@@ -196,6 +197,9 @@ func (p *panelPlan) run() bool {
 		p.Activation = nil
 	}
 	duration := time.Duration(p.cost() * float64(p.Groups) / float64(p.lanes*vectorsPerNanosecond))
+	if p.suitsSparse() {
+		p.filters = cutInto(p.filters.total, 2*p.width)
+	}
 	if threads := threadsFor(duration); threads > 1 {
 		p.shrinkBands(threads)
 		if p.body == nil {

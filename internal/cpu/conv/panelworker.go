@@ -12,14 +12,17 @@ import (
 type panelWorker struct {
 	*panelPlan
 	planUse int
-	band    // whose pixels are staged
+	band         // whose pixels are staged
+	marked  band // whose marks are set
 	clustering
 
 	staged, totals, weights, starts buffer
+	marks, partial                  buffer // for skipping zeros
 	ahead                           []simd.Prefetch
 
 	// These are passed to assembly. As local variables they would escape to the heap at each call.
 	panel   simd.Panel
+	sparse  simd.Sparse
 	packing simd.Packing
 	box     simd.Box
 }
@@ -57,46 +60,73 @@ func (p *panelPlan) runTasks(lo, hi int) {
 		w.begin(p)
 	}
 	for t, next := range withNext(lo, hi, p.task) {
-		w.apply(t, next)
+		if t.filters.count > p.width {
+			w.applySparse(t, next)
+		} else {
+			w.apply(t, p.pairOf(next)[0])
+		}
 	}
-	w.panel, w.packing, w.box = simd.Panel{}, simd.Packing{}, simd.Box{} // the pool must not keep operands alive
+	w.panel, w.sparse, w.packing, w.box = simd.Panel{}, simd.Sparse{}, simd.Packing{}, simd.Box{} // the pool must not keep operands alive
 	panelWorkers.Put(w)
 }
 
 func (w *panelWorker) begin(p *panelPlan) {
-	w.panelPlan, w.planUse, w.band = p, p.use, band{}
-	rowBytes := p.width * p.laneSize
+	w.panelPlan, w.planUse, w.band, w.marked = p, p.use, band{}, band{}
+	rowBytes := p.panels() * p.width * p.laneSize
 	w.totals.reserve(p.bandOutputs() * rowBytes)
 	w.weights.reserve(p.channels.size * p.taps * rowBytes)
 	w.starts.reserve(rowBytes)
 	clear(elements[byte](w.starts.data, rowBytes))
 }
 
-func (w *panelWorker) apply(t, following panelTask) {
-	pixels, stages := t.batch.count*t.seen.count*w.columns.pixels, t.band != w.band
-	if t.down != w.down || t.batch.count != w.batch.count {
-		w.arrange(w.panelPlan, t.band)
-		w.staged.reserve(pixels * w.channels.total * w.laneSize)
+// enter makes a band the current one, and reports whether its pixels are still to be staged.
+func (w *panelWorker) enter(b band) (stages bool) {
+	if b.down != w.down || b.batch.count != w.batch.count {
+		w.arrange(w.panelPlan, b)
+		w.staged.reserve(b.batch.count * b.seen.count * w.columns.pixels * w.channels.total * w.laneSize)
 	}
-	w.band = t.band
+	stages, w.band = b != w.band, b
+	return stages
+}
+
+func (w *panelWorker) stagedOf(channels span) unsafe.Pointer {
+	return w.staged.at(channels.first * w.batch.count * w.seen.count * w.columns.pixels * w.laneSize)
+}
+
+// totalsOf returns the totals of a task's first or second panel.
+func (w *panelWorker) totalsOf(panel int) unsafe.Pointer {
+	return w.totals.at(panel * w.bandOutputs() * w.width * w.laneSize)
+}
+
+func (w *panelWorker) loadBias(panel int, filters span) {
 	if w.Bias != nil {
-		bias := simd.Place{Data: unsafe.Add(w.Bias, w.panelOf(t.filters)*w.BiasStride*w.size), Step: w.BiasStride * w.size}
-		w.box = simd.Box{Dst: simd.Place{Data: w.starts.data, Step: w.laneSize}, Src: bias, Planes: 1, Rows: 1, Columns: w.width}
+		bias := simd.Place{Data: unsafe.Add(w.Bias, w.panelOf(filters)*w.BiasStride*w.size), Step: w.BiasStride * w.size}
+		w.box = simd.Box{Dst: simd.Place{Data: w.starts.at(panel * w.width * w.laneSize), Step: w.laneSize}, Src: bias, Planes: 1, Rows: 1, Columns: w.width}
 		w.box.Copy(w.Tier, w.lane, w.DType)
 	}
+}
+
+// weightsOf returns a piece of a panel, which it packs unless the plan has.
+func (w *panelWorker) weightsOf(panel int, t panelTask, channels span) unsafe.Pointer {
+	if w.Packed != nil {
+		return w.Packed.piece(w.panelPlan, t, channels)
+	}
+	weights := w.weights.at(panel * w.channels.size * w.taps * w.width * w.laneSize)
+	w.pack(weights, t.filters, channels)
+	return weights
+}
+
+func (w *panelWorker) apply(t, following panelTask) {
+	stages := w.enter(t.band)
+	w.loadBias(0, t.filters)
 	for piece := range w.channels.parts {
 		channels, last := w.channels.part(piece), piece == w.channels.parts-1
 		w.panel = simd.Panel{
-			Sums: w.totals.data, Source: w.staged.at(channels.first * pixels * w.laneSize), PixelBytes: channels.count * w.laneSize,
-			Weights: w.weights.data, Clusters: &w.clusters[0], Runs: &w.runs[(piece+1)/w.channels.parts][0],
+			Sums: w.totals.data, Source: w.stagedOf(channels), PixelBytes: channels.count * w.laneSize,
+			Weights: w.weightsOf(0, t, channels), Clusters: &w.clusters[0], Runs: &w.runs[(piece+1)/w.channels.parts][0],
 		}
 		if stages {
 			w.stage(channels)
-		}
-		if w.Packed != nil {
-			w.panel.Weights = w.Packed.piece(w.panelPlan, t, channels)
-		} else {
-			w.pack(w.weights.data, t.filters, channels)
 		}
 		if piece == 0 {
 			w.panel.Start = w.starts.data
@@ -117,7 +147,7 @@ func (w *panelWorker) apply(t, following panelTask) {
 		w.panel.Ahead = &w.ahead[0]
 		w.panel.Run(w.Tier, w.lane)
 	}
-	w.finish(t.filters)
+	w.finish(0, t.filters)
 }
 
 // stage copies some channels of the band to the panel's source.
@@ -125,10 +155,10 @@ func (w *panelWorker) stage(channels span) {
 	if w.seen.count == 0 {
 		return
 	}
-	step, row := w.panel.PixelBytes, w.panel.PixelBytes*w.columns.pixels
+	step, row := channels.count*w.laneSize, channels.count*w.laneSize*w.columns.pixels
 	for image := range w.batch.count {
 		src := w.Src.place(w.size, w.batch.first+image, w.group*w.channels.total+channels.first, w.seen.first, 0)
-		dst := simd.Place{Data: unsafe.Add(w.panel.Source, image*w.seen.count*row), Plane: w.laneSize, Row: row, Step: step}
+		dst := simd.Place{Data: unsafe.Add(w.stagedOf(channels), image*w.seen.count*row), Plane: w.laneSize, Row: row, Step: step}
 		w.transpose(w.lane, w.DType, simd.Box{Dst: dst, Src: src, Planes: channels.count, Rows: w.seen.count, Columns: w.columns.pixels})
 	}
 }
@@ -161,11 +191,11 @@ func (w *panelWorker) pack(dst unsafe.Pointer, filters, channels span) {
 	}
 }
 
-// finish turns the totals of some filters into results, and writes them.
-func (w *panelWorker) finish(filters span) {
+// finish turns the totals of a task's panel into results, and writes them.
+func (w *panelWorker) finish(panel int, filters span) {
 	step, row := w.width*w.laneSize, w.width*w.laneSize*w.columns.outputs
 	for image := range w.batch.count {
-		totals := w.totals.at(image * w.down.count * row)
+		totals := unsafe.Add(w.totalsOf(panel), image*w.down.count*row)
 		if w.Activation != nil {
 			w.Activation[w.lane].Routine(w.Tier)(totals, totals, nil, nil, w.down.count*row/w.laneSize, false)
 		}

@@ -218,6 +218,23 @@ func packBF16AVX2(packing unsafe.Pointer)
 //go:noescape
 func packBF16AVX512(packing unsafe.Pointer)
 
+var sparse = [isa.Count]func(call unsafe.Pointer){isa.Generic: nil, isa.AVX2: sparseAVX2, isa.AVX512: sparseAVX512}
+
+//go:noescape
+func sparseAVX2(call unsafe.Pointer)
+
+//go:noescape
+func sparseAVX512(call unsafe.Pointer)
+
+// MarkNonZero writes some bytes, with a bit for each float32 that says whether it is not zero, and then 7 bytes of zeros. Only x86 has it.
+var MarkNonZero = [isa.Count]func(marks, src unsafe.Pointer, bytes int){isa.Generic: nil, isa.AVX2: markNonZeroAVX2, isa.AVX512: markNonZeroAVX512}
+
+//go:noescape
+func markNonZeroAVX2(marks, src unsafe.Pointer, bytes int)
+
+//go:noescape
+func markNonZeroAVX512(marks, src unsafe.Pointer, bytes int)
+
 var mulAddChannelsF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.AVX2: mulAddChannelsF16AVX2, isa.AVX512: mulAddChannelsF16AVX512}
 
 //go:noescape

@@ -122,6 +122,11 @@ var packF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(
 
 var packBF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(bf16ToF32)}
 
+var sparse = [isa.Count]func(call unsafe.Pointer){isa.Generic: nil}
+
+// MarkNonZero writes some bytes, with a bit for each float32 that says whether it is not zero, and then 7 bytes of zeros. Only x86 has it.
+var MarkNonZero = [isa.Count]func(marks, src unsafe.Pointer, bytes int){isa.Generic: nil}
+
 var mulAddChannelsF16 = [isa.Count]func(channelwise unsafe.Pointer){isa.Generic: nil, isa.NEON: mulAddChannelsF16NEON}
 
 //go:noescape

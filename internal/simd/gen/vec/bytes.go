@@ -185,3 +185,22 @@ func (f *Func) PrefetchFar(a Addr) {
 		m.scalar("PRFM (R%d), PLDL2KEEP", m.pointer(a))
 	}
 }
+
+// MaskBits returns a bit for each lane of a comparison of 4-byte elements, with lane 0 lowest. Only x86 has it.
+func (f *Func) MaskBits(mask Mask) Int {
+	d, m := newInt(), f.machine.(x86)
+	if f.tier == AVX512 {
+		m.op("KMOVQ", mask.bits.reg, d.reg)
+	} else {
+		m.op("VMOVMSKPS", m.in(mask.bits), d.reg)
+	}
+	return d
+}
+
+// TakeLowestBit clears the lowest set bit of a variable that is not 0, and returns its index. Only x86 has it.
+func (f *Func) TakeLowestBit(variable Int) Int {
+	d, m := newInt(), f.machine.(x86)
+	m.op("TZCNTQ", variable.reg, d.reg) // without BMI1 it runs as BSF, which gives the same
+	m.op("ANDQ", f.AddInt(variable, Imm(-1)).reg, variable.reg)
+	return d
+}

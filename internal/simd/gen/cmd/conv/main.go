@@ -34,7 +34,7 @@ func main() {
 		panels = append(panels, transfer{to: vec.F32, from: half}.packRoutine())
 	}
 	out := vec.Package{Dir: "../../../conv", Generator: "internal/simd/gen/cmd/conv"}
-	groups := []vec.Group{{Name: "fold", Routines: folds}, {Name: "copy", Routines: copies}, {Name: "panel", Routines: panels}, {Name: "channelwise", Routines: channelwiseRoutines()}}
+	groups := []vec.Group{{Name: "fold", Routines: folds}, {Name: "copy", Routines: copies}, {Name: "panel", Routines: append(panels, sparseRoutines...)}, {Name: "channelwise", Routines: channelwiseRoutines()}}
 	groups = append(groups, vec.Group{Name: "weigh", Routines: []vec.Routine{weighRoutine(vec.F32), weighRoutine(vec.F64)}})
 	if err := out.Write(groups...); err != nil {
 		log.Fatal(err)
