@@ -124,6 +124,8 @@ def torch_attention(attrs: Attrs, q: Array, k: Array, v: Array, mask: Array = No
 
 def torch_calls(op: str, inputs: list[Array], attrs: Attrs) -> Iterator[Call]:
     match op:
+        case "MatMul" if inputs[0].dtype == torch.int8:  # matmul would give int8
+            yield into(torch._int_mm, *inputs)
         case "MatMul":
             yield into(torch.matmul, *inputs)
         case "Linear":
@@ -137,7 +139,7 @@ def torch_calls(op: str, inputs: list[Array], attrs: Attrs) -> Iterator[Call]:
 
 
 def numpy_calls(op: str, inputs: list[Array], attrs: Attrs) -> Iterator[Call]:
-    if inputs[0].dtype == np.float16:  # OpenBLAS has no such product, and NumPy's own takes seconds
+    if inputs[0].dtype in (np.float16, np.int8):  # OpenBLAS has no such product, and NumPy's own takes seconds
         return
     match op:
         case "MatMul":

@@ -3,6 +3,7 @@ package bench
 import (
 	"encoding/binary"
 	"errors"
+	"unsafe"
 
 	"github.com/tenon/tenon/bench/internal/workload"
 	"github.com/tenon/tenon/device"
@@ -10,6 +11,8 @@ import (
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/core/parallel"
 	"github.com/tenon/tenon/internal/simd/gemm"
+	"github.com/tenon/tenon/internal/simd/gemm/qgemm"
+	"github.com/tenon/tenon/internal/simd/matrix"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -40,19 +43,52 @@ func (j *job) plainCopy() (limit, error) {
 	}, 2 * float64(size)}, errors.Join(j.scope.Err(), srcErr, dstErr)
 }
 
-// cpuPeak multiplies and adds in registers on every thread.
-func cpuPeak(dt tensor.DType) limit {
-	const steps, turns = 1 << 14, 8
-	kernels, count := gemm.For(isa.Best(), dt), turns*parallel.Threads()
+// cpuPeak multiplies and adds on every thread, with the instructions of a kernel's matrix unit if it has one.
+func cpuPeak(kernel string, dt tensor.DType) limit {
+	const turns = 8
+	spin, count := tierSpin(dt), turns*parallel.Threads()
+	for unit := range isa.Unit(isa.UnitCount) {
+		if unit.Built() && kernel == "cpu/"+unit.String() {
+			spin = unitSpin(unit)
+		}
+	}
 	return limit{func() error {
 		parallel.For(count, 1, func(lo, hi int) {
-			tile := gemm.Tile{Depth: steps}
 			for range hi - lo {
-				kernels.Spin(&tile)
+				spin()
 			}
 		})
 		return nil
-	}, 2 * steps * float64(count*kernels.MR*kernels.NR)}
+	}, 2 * float64(count) * float64(spin())}
+}
+
+const spinSteps = 1 << 14
+
+// tierSpin returns a loop that multiplies in registers, and returns how many products it took.
+func tierSpin(dt tensor.DType) func() int {
+	kernels := gemm.For(isa.Best(), dt)
+	return func() int {
+		kernels.Spin(&gemm.Tile{Depth: spinSteps})
+		return spinSteps * kernels.MR * kernels.NR
+	}
+}
+
+// unitSpin is tierSpin for a matrix unit. One for int8 runs its microkernel in the first-level cache.
+func unitSpin(unit isa.Unit) func() int {
+	if kernels := matrix.For(unit); kernels != nil {
+		return func() int {
+			kernels.Spin(&matrix.Tile{Depth: spinSteps})
+			return spinSteps * matrix.PerWord * kernels.BlockRows * kernels.BlockCols
+		}
+	}
+	const rows, depth = 96 << 5, 512
+	kernels := qgemm.For(unit.Tier(), unit)
+	return func() int {
+		memory := make([]byte, 64<<10) // large enough to start on a cache line
+		zeros, sums := unsafe.Pointer(&memory[0]), unsafe.Pointer(&memory[depth*kernels.NR])
+		kernels.Multiply(&qgemm.Tile{Rows: rows, Depth: depth, A: zeros, Panel: zeros, Factors: zeros, C: sums}, unsafe.Add(sums, 1<<10))
+		return rows * depth * kernels.NR
+	}
 }
 
 const spinSource = `

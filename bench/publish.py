@@ -67,7 +67,8 @@ def main() -> None:
     marked = r"(<!-- make publish: (\S+) -->\n).*?(<!-- end -->)"
     page.write_text(re.sub(marked, lambda m: f"{m[1]}\n{tables[m[2]]}\n{m[3]}", page.read_text(), flags=re.DOTALL))
     bars = {title(run): {figure.label: figure.value for figure in run.figures()} for run in runs if run.machine.threads == 1}
-    (ROOT / "docs/speed.svg").write_text(chart.draw(list(TARGETS["cpu"]), bars))
+    groups = [group for group in TARGETS["cpu"] if any(group in figures for figures in bars.values())]
+    (ROOT / "docs/speed.svg").write_text(chart.draw(groups, bars))
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ TARGETS = {
 TARGETS["cuda"] |= {"model-attention": 1, "model-conv": 0.9}
 GENERAL, GENERAL_TARGET, GENERAL_WORST_ROW = "general", 1.5, 0.75
 MATMUL_WITHOUT_CUBLASLT = 0.55
+TARGETS["cpu"] |= {"matrix-units": 1.1}
 WORST_ROW = 0.9
 # On a GPU, the targets for the worst row and OpenCL leave these out.
 LAYER_GROUPS = ("matmul", "conv", "attention", "model-attention", "model-conv")

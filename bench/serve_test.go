@@ -112,7 +112,7 @@ func (s *server) choose(name string) (l limit, err error) {
 	case name == "copy":
 		l, err = s.job.plainCopy()
 	case name == "peak" && s.device == device.Host():
-		l = cpuPeak(s.job.outputs[0].DType())
+		l = cpuPeak(s.job.kernel, s.job.outputs[0].DType())
 	case name == "peak" && s.device.Info().Platform == "opencl":
 		l, err = openCLPeak(s.device, &s.job.scope)
 	default:
