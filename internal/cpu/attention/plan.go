@@ -47,6 +47,7 @@ type plan struct {
 	headPanels, panels       int // how many cover a group at one query, and at all
 	sharingKeys              int // how many consecutive units read the same memory
 	bundle                   int // the most of those that go through it together
+	bundleRoom               int
 
 	passDepth       int // the most of a dot product that one call computes
 	block           int // keys
@@ -75,7 +76,7 @@ func (p *plan) prepare(problem *Problem) {
 	if p.passDepth = maxTerms; !p.wide && p.Tier != isa.Generic {
 		p.passDepth *= p.Lanes
 	}
-	p.span, p.valueRows = sweepBlocks*p.block, p.ValueDepth
+	p.span, p.valueRows, p.bundleRoom = sweepBlocks*p.block, p.ValueDepth, bundleRoom
 	p.prepareUnit()
 	p.shapePanels()
 	p.sharingKeys = p.panels
@@ -85,7 +86,7 @@ func (p *plan) prepare(problem *Problem) {
 		p.block = maxTerms // for longer runs of memory
 	}
 	p.fitPages()
-	p.bundle = max(1, min(mostPanels, p.sharingKeys, bundleRoom/(p.Rows*(p.Depth+p.ValueDepth)*max(p.size, 4))))
+	p.bundle = max(1, min(mostPanels, p.sharingKeys, p.bundleRoom/(p.Rows*(p.Depth+p.ValueDepth)*max(p.size, 4))))
 	p.cutKeys()
 	p.keysAhead, p.valuesAhead = numeric.CeilDiv(prefetchBytes, max(p.Depth, 1)*p.size), numeric.CeilDiv(prefetchBytes, p.ValueDepth*p.size)
 	if rows > 1 { // the values are read in several passes, each of which fetches its columns of the next block

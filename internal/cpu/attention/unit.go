@@ -39,6 +39,9 @@ func (p *plan) prepareUnit() {
 		return
 	}
 	p.Lanes, p.Cache, p.block = max(p.Lanes, u.NR), tensor.BF16, unitBlock
+	if u.HasTiles { // which are slow to start, and make staging a larger share of the work
+		p.block, p.bundleRoom = 2*p.block, 4*p.bundleRoom
+	}
 	p.Rows, p.valueRows = numeric.RoundUp(max(u.BlockCols, unitRows), p.Lanes), numeric.RoundUp(p.ValueDepth, u.MR)
 	p.span = min(sweepBlocks, u.TotalWords*matrixunit.PerWord/p.block) * p.block
 	// Queries stay exact when they take only the scale's sign and a power of two, which leaves no product larger than its score.

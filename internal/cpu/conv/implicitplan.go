@@ -16,7 +16,6 @@ const word = matrix.Word
 const stripRows = 32
 
 const (
-	implicitWords   = 256     // the most of a filter in a call
 	implicitWeights = 1 << 20 // the most bytes in a block of filters
 )
 
@@ -211,7 +210,7 @@ func (p *implicitPlan) listPasses() {
 	for y := range rows.taps {
 		p.offsets = append(p.offsets, y%rows.phases*p.phaseBytes+y/rows.phases*rows.shift*p.pitch*p.outputBytes)
 	}
-	most := min(u.PassWords, implicitWords)
+	most := u.PassWords
 	runs := cutEvenly(rows.taps, most/p.runWords)
 	words := cutInto(p.runWords, numeric.RoundUp(cutEvenly(p.runWords, most).size, u.KR))
 	for index, calls, total := 0, 0, 0; index < runs.parts*words.parts; index++ {

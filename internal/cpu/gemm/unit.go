@@ -23,7 +23,6 @@ const (
 	unitPass      = 512  // the most terms in a call, so that a strip of A stays in the first-level cache
 	unitCols      = 256  // the least in a block of B, if it has them
 	unitRows      = 1024 // the most whose sums wait for the next block
-	unitCopyCols  = 96   // from so many, tiles repay a copy of A whose rows are in different cache sets
 	unitTasksEach = 8    // for a thread
 )
 
@@ -198,7 +197,7 @@ func (w *Worker) multiplyStrip(t *task, sums, a Matrix, b matrix.Panels, rows, d
 	u, tile := t.Unit, &w.words
 	tile.Rows, tile.Cols = numeric.RoundUp(rows, u.MR), numeric.RoundUp(t.n, u.NR)
 	tile.C, tile.CRow, tile.BStep, tile.BNext = sums.Data, sums.Row*w.size, b.Step, b.Next
-	copies := a.Col != 1 || rows < tile.Rows || u.Speedup > 2 && t.n >= unitCopyCols
+	copies := a.Col != 1 || rows < tile.Rows
 	for k := 0; k < depth; k += t.pass {
 		terms, part := min(t.pass, depth-k), a.From(0, k)
 		if tile.Depth = u.Words(terms); copies || terms < tile.Depth*matrix.PerWord {

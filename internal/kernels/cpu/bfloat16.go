@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"github.com/klauspost/cpuid/v2"
+
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/kernels/fused"
@@ -13,7 +15,7 @@ import (
 func init() {
 	for unit := range isa.Unit(isa.UnitCount) {
 		kernels := matrix.For(unit)
-		if kernels == nil || !unit.Built() || unit.HasTiles() {
+		if kernels == nil || !unit.Built() {
 			continue
 		}
 		x, s := multiplier{unit.Tier(), kernels}, convKernels{unit.Tier(), kernels}
@@ -38,6 +40,9 @@ func init() {
 
 func ofBF16[P any](unit isa.Unit, run func(*dispatch.Call, *P) error) dispatch.Kernel[P] {
 	k := unitKernel(unit, nil, run)
+	if unit == isa.AVX512BF16 && cpuid.CPU.VendorID == cpuid.Intel { // on Emerald Rapids it has half the rate of float32
+		k.Priority = targets[unit.Tier()].Priority - 1
+	}
 	k.Types = dispatch.Types{"T": tensor.SetOf(tensor.BF16)}
 	return k
 }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/klauspost/cpuid/v2"
+
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/testkit/check"
@@ -71,7 +73,7 @@ func productKernel(best isa.Tier, dt tensor.DType) string {
 // bfloat16Kernel names the kernel of the best matrix unit for bfloat16, if there is one, or else that of the tier.
 func bfloat16Kernel(ofTier string) string {
 	for _, unit := range []isa.Unit{isa.AMXBF16, isa.AVX512BF16, isa.ArmBF16} {
-		if unit.Usable() {
+		if unit.Usable() && (unit != isa.AVX512BF16 || cpuid.CPU.VendorID != cpuid.Intel) {
 			return "cpu/" + unit.String()
 		}
 	}

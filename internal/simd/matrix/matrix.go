@@ -84,7 +84,8 @@ type Kernels struct {
 	// If those are equal, a call goes on from the sums in C, so that their bits do not depend on where the calls end.
 	PassWords, TotalWords int
 
-	Speedup int // roughly, over the tier's float32 products
+	Speedup  int  // roughly, over the tier's float32 products
+	HasTiles bool // whether it is AMX
 
 	microkernel, spin func(tile unsafe.Pointer)
 	store             func(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool)
@@ -116,7 +117,7 @@ var ofUnits = func() (all [isa.UnitCount]*Kernels) {
 		if all[unit], k.store = k, storeX86[k.Tier]; k.Tier == isa.NEON {
 			k.store = storeArm[k.Tier]
 		}
-		if unit.HasTiles() { // an instruction sums its own products, and adds one term to the accumulator
+		if k.HasTiles = unit.HasTiles(); k.HasTiles { // an instruction sums its own products, and adds one term to the accumulator
 			k.PassWords, k.TotalWords, k.Speedup = maxTerms*k.KR, maxTerms*k.KR, 8
 		}
 	}
