@@ -40,6 +40,9 @@ type Module struct {
 	// NoContraction keeps CUDA's compilers from joining a multiply and an add. For OpenCL the source has a pragma.
 	NoContraction bool
 
+	// OpenCLOnly leaves the module without PTX, where few CUDA devices would use it. See [Queue.Has].
+	OpenCLOnly bool
+
 	// Assemble is set in a module that is made at run time, and so is not declared.
 	// It returns the PTX for a device, and may read that of declared modules.
 	Assemble func(info *driver.Info, embedded func(module string) (string, error)) (string, error)
@@ -72,6 +75,9 @@ var declared struct {
 // Declare adds m to the modules for which PTX is generated. Call it while initialising a package.
 func Declare(m Module) *Module {
 	m.GroupSize = cmp.Or(m.GroupSize, defaultGroupSize)
+	if m.OpenCLOnly {
+		return &m
+	}
 	declared.Lock()
 	defer declared.Unlock()
 	declared.modules = append(declared.modules, &m)

@@ -35,6 +35,11 @@ func (q *Queue) DeviceInfo() *driver.Info { return &q.library.info }
 // IsCUDA reports whether the device runs PTX, and not OpenCL C.
 func (q *Queue) IsCUDA() bool { return q.library.ptx != nil }
 
+// Has reports whether k, which may be nil, exists for this device's platform.
+func (q *Queue) Has(k *Kernel) bool {
+	return k != nil && (!k.Module.OpenCLOnly || q.library.ptx == nil)
+}
+
 // Function returns k on this device, and loads its module if this is the first use.
 func (q *Queue) Function(k *Kernel) (*Function, error) { return q.library.function(k) }
 

@@ -2,25 +2,25 @@
 //
 // A convolution takes the first of these that suits. None of them holds more of the unfolded input than a tile.
 //
-//	direct        groups with few outputs, such as depthwise ones: a work-item makes a microtile of outputs
-//	package gemm  1×1 filters of half types, on CUDA from capability 80
-//	tensor_cores  other filters there: a patch of the input in shared memory serves every tap
+//	direct        groups with few outputs, such as depthwise ones: a work-item makes a microtile of outputs,
+//	              or a strip of them if channels are last
+//	package gemm  1×1 filters on tensor cores
+//	wgmma         half types on Hopper: TMA gathers the pixels, from a copy unless their channels are last
+//	tensor_cores  half types on CUDA from capability 80: a patch of the input in shared memory serves every tap
 //	tiled         everything else, as a matrix product that gathers its operand; 1×1 filters need no gathering
 //
-// Where there are too few tiles to fill the device, or too many terms for an accumulator, the last three split the sums
-// (split-K). A further launch adds the splits in order, so the same call always gives the same bits.
+// Where there are too few tiles to fill the device, or too many terms for an accumulator, the last four split the sums
+// (split-K). The splits are added in a fixed order, so the same call always gives the same bits.
 package conv
 
 import (
-	"sync"
-
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/gemm"
 	"github.com/tenon/tenon/tensor"
 )
 
-// An Engine queues the work of one call. Images have rank 4 and dense rows.
+// An Engine queues the work of one call. Images have the axes NCHW, and [HasDenseRows] or [HasChannelsLast].
 // No output may be empty, nor overlap an input.
 type Engine struct {
 	Queue   *gpu.Queue
@@ -29,6 +29,9 @@ type Engine struct {
 
 	// TensorCores says that the device is CUDA's, with the feature sm_80, and the dtype a half type.
 	TensorCores bool
+
+	// Hopper says that the device also has [gpu.HopperFeature], and that [SuitsWgmma] has accepted the call.
+	Hopper bool
 }
 
 // A Window is how a filter or a pool moves. The pairs are height and width.
@@ -39,7 +42,7 @@ type Window struct {
 
 // A Filter is what a convolution applies in each place of its window.
 type Filter struct {
-	Weights    gpu.Operand // dense
+	Weights    gpu.Operand // dense, perhaps with their channels last
 	Bias       gpu.Operand // of rank 1, or the zero value
 	Groups     int
 	Activation gpu.Activation
@@ -66,7 +69,7 @@ type convolution struct {
 }
 
 func (c *convolution) run() error {
-	if c.suitsDirect(c.TensorCores && c.terms() > 0) {
+	if !c.Hopper && c.suitsDirect(c.TensorCores && c.terms() > 0) {
 		return c.direct()
 	}
 	if c.terms() > gpu.TileAccumLength(c.DType.Size()) {
@@ -76,16 +79,19 @@ func (c *convolution) run() error {
 }
 
 func (c *convolution) inTiles() error {
+	if p, ok := c.asProduct(); ok && c.suitsProduct(&p) {
+		return gemm.Engine{Queue: c.Queue, Scratch: c.Scratch, TensorCores: true, Hopper: c.Hopper}.Multiply(&p)
+	}
+	if c.Hopper {
+		return c.onHopper()
+	}
 	if c.rowsCanJoin() {
-		shapes := joinedShapes.Get().(*[2][4]int)
-		defer joinedShapes.Put(shapes)
-		joinRows(&c.src, &shapes[0])
-		joinRows(&c.dst, &shapes[1])
+		shapes := axesPool.Get().(*axes)
+		defer axesPool.Put(shapes)
+		joinRows(&c.src, shapes[0][:0])
+		joinRows(&c.dst, shapes[1][:0])
 	}
 	if c.TensorCores && c.terms() > 0 {
-		if p, ok := c.asProduct(); ok {
-			return gemm.Engine{Queue: c.Queue, Scratch: c.Scratch, TensorCores: true}.Multiply(&p)
-		}
 		if plan, ok := c.planPatch(); ok {
 			return c.onTensorCores(&plan)
 		}
@@ -109,15 +115,12 @@ func (c *convolution) isPointwise() bool {
 // rowsCanJoin reports whether the result is the same if each image is one row. Tiles then need not follow the rows.
 func (c *convolution) rowsCanJoin() bool {
 	width := c.src.Shape[3]
-	return c.isPointwise() && c.Strides == [2]int{1, 1} && c.src.Strides[2] == width && c.dst.Strides[2] == width && c.dst.Shape[3] == width
+	return c.isPointwise() && c.Strides == [2]int{1, 1} && c.dst.Shape[3] == width &&
+		c.src.Strides[2] == width*c.src.Strides[3] && c.dst.Strides[2] == width*c.dst.Strides[3]
 }
 
-// joinedShapes has room for the new shapes, which would otherwise be allocated.
-var joinedShapes = sync.Pool{New: func() any { return new([2][4]int) }}
-
-func joinRows(o *gpu.Operand, shape *[4]int) {
-	*shape = [4]int{o.Shape[0], o.Shape[1], 1, o.LenFrom(2)}
-	o.Shape = shape[:]
+func joinRows(o *gpu.Operand, room []int) {
+	o.Shape = append(room, o.Shape[0], o.Shape[1], 1, o.LenFrom(2))
 }
 
 // biasStride is 0 if there is no bias.

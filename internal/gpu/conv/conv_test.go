@@ -58,12 +58,13 @@ func (l layer) verify(t target, how layout, specials ...float64) {
 	for _, special := range specials {
 		x.values[t.random.IntN(len(x.values))] = special
 	}
-	inputs := []*tensor.Tensor{t.upload(x, how), t.upload(weights, how), nil}
+	ofX, ofWeights, ofBias, _ := how.operands()
+	inputs := []*tensor.Tensor{t.upload(x, ofX), t.upload(weights, ofWeights), nil}
 	attrs := l.attributes()
 	finish := func(sum float64, _ int) float64 { return sum }
 	if how%2 == 1 {
 		bias := t.integers(l.groups * l.outputs)
-		inputs[2], attrs["activation"] = t.upload(bias, how), "relu"
+		inputs[2], attrs["activation"] = t.upload(bias, ofBias), "relu"
 		finish = func(sum float64, channel int) float64 { return max(sum+bias.values[channel], 0) }
 	}
 	t.expect("Conv2D", inputs, attrs, l.convolve(x, weights, finish), how, 0)
@@ -91,6 +92,13 @@ var layers = map[string]layer{
 	"depthwise aligned":  {2, 5, 1, 1, square(0, 3, 1, 1).sized(13, 24)},
 	"depthwise 7":        {2, 5, 1, 1, square(14, 7, 1, 3)},
 	"depthwise dilated":  {2, 5, 1, 1, square(21, 3, 1, 2).dilated(2)},
+	"strips":             {2, 72, 1, 1, square(0, 3, 1, 1).sized(10, 13)},
+	"strips by 2":        {3, 16, 1, 1, square(11, 3, 2, 1)},
+	"strips 5":           {2, 8, 1, 1, square(9, 5, 1, 2)},
+	"strips 5 by 2":      {2, 8, 1, 1, square(19, 5, 2, 2)},
+	"strips 7":           {2, 24, 1, 1, square(10, 7, 1, 3)},
+	"strips 9 dilated":   {1, 8, 1, 1, square(21, 9, 2, 6).dilated(2)},
+	"whole vectors":      {3, 2, 72, 40, square(11, 3, 1, 1)},
 	"narrow groups":      {2, 8, 4, 4, square(12, 3, 1, 1)},
 	"depthwise 17":       {2, 3, 1, 1, square(21, 17, 1, 8)},
 	"one output of many": {1, 1, 300, 1, square(6, 3, 1, 1)},
@@ -106,9 +114,9 @@ func TestLayers(t *testing.T) {
 	skipBuildsIfShort(t)
 	eachTarget(t, func(on target) {
 		for name, l := range layers {
-			on.Run(name, func(t *testing.T) {
+			on.run(name, func(t target) {
 				for how := range layouts {
-					l.verify(target{t, on.device, on.dtype, on.random}, how)
+					l.verify(t, how)
 				}
 			})
 		}
@@ -135,7 +143,10 @@ func TestSmallWorkGroups(t *testing.T) {
 		limited := opencl.Platform{Limits: opencl.Limits{MaxGroupSize: size}}
 		d := check.Must(device.Adopt("opencl", check.Must(limited.Open(0))))
 		for _, name := range []string{"ragged tiles", "split-K", "depthwise"} {
-			layers[name].verify(target{t, d, tensor.F32, rand.New(rand.NewPCG(1, 2))}, dense)
+			layers[name].verify(target{t, d, tensor.F32, rand.New(rand.NewPCG(1, 2)), ""}, dense)
+		}
+		for _, name := range []string{"ragged tiles", "strips"} {
+			layers[name].verify(target{t, d, tensor.F32, rand.New(rand.NewPCG(1, 2)), ""}, last)
 		}
 		check.OK(t, d.Close())
 	}
@@ -144,15 +155,18 @@ func TestSmallWorkGroups(t *testing.T) {
 func TestActivations(t *testing.T) {
 	eachTarget(t, func(t target) {
 		tolerance := map[tensor.DType]float64{tensor.BF16: 0x1p-5, tensor.F16: 0x1p-8, tensor.F32: 1e-5, tensor.F64: 1e-13}[t.dtype]
-		for _, name := range []string{"many small images", "split-K", "depthwise"} {
-			l := layers[name]
+		for _, name := range []string{"many small images", "split-K", "depthwise", "strips"} {
+			l, how := layers[name], dense
+			if name == "strips" {
+				how = last
+			}
 			x, weights := l.operands(t)
-			inputs := []*tensor.Tensor{t.upload(x, dense), t.upload(weights, dense), nil}
+			inputs := []*tensor.Tensor{t.upload(x, how), t.upload(weights, dense), nil}
 			for activation, f := range map[string]func(float64) float64{"gelu": numeric.GELU, "gelu_tanh": numeric.GELUTanh, "silu": numeric.SiLU} {
 				attrs := l.attributes()
 				attrs["activation"] = activation
 				want := l.convolve(x, weights, func(sum float64, _ int) float64 { return f(sum) })
-				t.expect("Conv2D", inputs, attrs, want, dense, tolerance)
+				t.expect("Conv2D", inputs, attrs, want, how, tolerance)
 			}
 		}
 	})
@@ -161,8 +175,10 @@ func TestActivations(t *testing.T) {
 // The zeros that fill a tile or a step must not meet these values, which would spread NaN.
 func TestInfinityStaysInItsWindows(t *testing.T) {
 	eachTarget(t, func(t target) {
-		for _, name := range []string{"ragged tiles", "stem", "grouped", "pointwise", "depthwise"} {
-			layers[name].verify(t, dense, math.Inf(1), math.Inf(-1), math.NaN())
+		for _, name := range []string{"ragged tiles", "stem", "grouped", "pointwise", "depthwise", "strips", "whole vectors"} {
+			for _, how := range []layout{dense, last, lastCropped} {
+				layers[name].verify(t, how, math.Inf(1), math.Inf(-1), math.NaN())
+			}
 		}
 	})
 }
@@ -172,6 +188,8 @@ func TestEmptySumsGiveTheBias(t *testing.T) {
 		for _, outputs := range []int{2, 20} {
 			layer{2, 1, 0, outputs, square(5, 3, 1, 1)}.verify(t, framed)
 			layer{2, 1, 3, outputs, square(0, 3, 1, 2)}.verify(t, framed)
+			layer{2, 1, 0, outputs, square(5, 1, 1, 0)}.verify(t, lastFramed)
+			layer{2, 1, 3, outputs, square(0, 3, 1, 2)}.verify(t, lastFramed)
 		}
 	})
 }
@@ -206,7 +224,7 @@ func TestCopiesAreCountedAndRefusable(t *testing.T) {
 		for _, c := range []struct {
 			x, weights layout
 			copies     int64
-		}{{framed, dense, 0}, {reversed, dense, 0}, {gapped, dense, 1}, {dense, framed, 1}} {
+		}{{framed, dense, 0}, {reversed, dense, 0}, {last, last, 0}, {lastFramed, dense, 0}, {gapped, dense, 1}, {dense, framed, 1}} {
 			x, weights := t.upload(x, c.x), t.upload(weights, c.weights)
 			before := dispatch.Counts().LayoutCopies
 			check.Must(ops.Conv2D(x, weights, nil))
@@ -237,7 +255,8 @@ func verifyPool(t target, op string, images, channels int, w window, how layout)
 		}
 	}
 	attrs := map[string]any{"kernel": w.taps[:], "strides": w.strides[:], "pads": w.pads[:]}
-	t.expect(op, []*tensor.Tensor{t.upload(x, how)}, attrs, want, how, 1e-6) // OpenCL's division may be an ulp or two out
+	ofX, _, _, _ := how.operands()
+	t.expect(op, []*tensor.Tensor{t.upload(x, ofX)}, attrs, want, how, 1e-6) // OpenCL's division may be an ulp or two out
 	if op == "AvgPool2D" {
 		// Now a single 2 is the largest power of two, so most sums overflow.
 		scale := map[tensor.DType]float64{tensor.F16: 0x1p14, tensor.BF16: 0x1p126, tensor.F32: 0x1p126, tensor.F64: 0x1p1022}[t.dtype]
@@ -246,15 +265,15 @@ func verifyPool(t target, op string, images, channels int, w window, how layout)
 				a.values[i] *= scale
 			}
 		}
-		t.expect(op, []*tensor.Tensor{t.upload(x, how)}, attrs, want, how, 1e-6*scale)
+		t.expect(op, []*tensor.Tensor{t.upload(x, ofX)}, attrs, want, how, 1e-6*scale)
 	}
 }
 
 func TestPools(t *testing.T) {
 	eachTarget(t, func(t target) {
 		for _, op := range []string{"MaxPool2D", "AvgPool2D"} {
-			for round := range 24 {
-				verifyPool(t, op, 1+round%3, 5, t.randomWindow(1), layout(round)%layouts)
+			for round := range 36 {
+				verifyPool(t, op, 1+round%2, 5+round/18*3, t.randomWindow(1), layout(round)%layouts)
 			}
 			verifyPool(t, op, 2, 9, square(57, 3, 2, 1), dense)
 			verifyPool(t, op, 2, 9, square(21, 2, 2, 0), framed)
@@ -262,6 +281,9 @@ func TestPools(t *testing.T) {
 			verifyPool(t, op, 2, 9, square(3, 9, 1, 8), dense)
 			verifyPool(t, op, 1, 2, square(30, 19, 3, 4), dense)
 			verifyPool(t, op, 3, 70, square(7, 7, 1, 0), dense)
+			for _, w := range []window{square(13, 3, 2, 1), square(9, 3, 1, 1), square(10, 2, 2, 0), square(3, 9, 1, 8), square(12, 10, 1, 2), square(7, 7, 1, 0)} {
+				verifyPool(t, op, 2, 72, w, last)
+			}
 		}
 	})
 }

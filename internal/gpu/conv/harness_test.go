@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/tenon/tenon/device"
@@ -26,6 +27,7 @@ type target struct {
 	device *device.Device
 	dtype  tensor.DType
 	random *rand.Rand
+	kernel string // that must run, or "" for the dispatcher's choice
 }
 
 func eachTarget(t *testing.T, test func(target)) {
@@ -37,10 +39,18 @@ func eachTarget(t *testing.T, test func(target)) {
 		for _, dt := range dtypes {
 			t.Run(fmt.Sprint(platform, "/", dt), func(t *testing.T) {
 				gputest.Need(t, platform)
-				test(target{t, check.Must(device.Open(platform)), dt, rand.New(rand.NewPCG(1, uint64(dt)))})
+				test(target{t, check.Must(device.Open(platform)), dt, rand.New(rand.NewPCG(1, uint64(dt))), ""})
 			})
 		}
 	}
+}
+
+// run runs a subtest on the same target.
+func (t target) run(name string, test func(target)) {
+	t.Run(name, func(sub *testing.T) {
+		t.T = sub
+		test(t)
+	})
 }
 
 // An array is dense, on the host.
@@ -74,34 +84,72 @@ const (
 	framed          // with a margin along every axis, so nothing is aligned
 	reversed        // along the first axis
 	gapped          // every other element of the last axis
+
+	// These have their channels last.
+	last
+	lastFramed
+	lastCropped // with a margin that keeps its vectors aligned
+
+	// These are for a call whose input and output differ.
+	denseToLast
+	lastToDense
 	layouts
 )
+
+// operands returns the layout of each operand in a call.
+func (l layout) operands() (x, weights, bias, out layout) {
+	switch l {
+	case last:
+		return last, last, dense, last
+	case lastFramed, lastCropped:
+		return l, dense, framed, l
+	case denseToLast:
+		return dense, last, reversed, last
+	case lastToDense:
+		return last, dense, dense, dense
+	case framed:
+		return l, dense, l, l
+	}
+	return l, l, l, l
+}
 
 // margin fills the regions of a buffer that are outside its view. No result is ever equal to it.
 const margin = 0x1p-10
 
-// place returns a view of a on the device, and a function that counts the elements around it that have changed.
-func (t target) place(a array, l layout) (view *tensor.Tensor, damage func() int) {
-	last := len(a.shape) - 1
-	shape := append([]int(nil), a.shape...)
-	cut := func(x *tensor.Tensor) *tensor.Tensor { return x }
+// arrange returns the shape of a buffer, and a function that gives the view of it with some dims.
+func (l layout) arrange(dims []int) (shape []int, cut func(*tensor.Tensor) *tensor.Tensor) {
+	shape, cut = slices.Clone(dims), func(x *tensor.Tensor) *tensor.Tensor { return x }
 	switch l {
-	case framed:
+	case framed, lastFramed, lastCropped:
+		margins := [...]int{1, 1, 1, 1}
+		if l == lastCropped {
+			margins = [...]int{0, 8, 0, 1}
+		}
 		for axis := range shape {
-			shape[axis] += 2
+			shape[axis] += 2 * margins[axis]
 		}
 		cut = func(x *tensor.Tensor) *tensor.Tensor {
-			for axis, dim := range a.shape {
-				x = check.Must(x.Narrow(axis, 1, dim))
+			for axis, dim := range dims {
+				x = check.Must(x.Narrow(axis, margins[axis], dim))
 			}
 			return x
 		}
 	case reversed:
 		cut = func(x *tensor.Tensor) *tensor.Tensor { return check.Must(x.Flip(0)) }
 	case gapped:
-		shape[last] *= 2
-		cut = func(x *tensor.Tensor) *tensor.Tensor { return check.Must(x.Step(last, 2)) }
+		shape[len(shape)-1] *= 2
+		cut = func(x *tensor.Tensor) *tensor.Tensor { return check.Must(x.Step(-1, 2)) }
 	}
+	if crop := cut; l >= last {
+		shape = []int{shape[0], shape[2], shape[3], shape[1]}
+		cut = func(x *tensor.Tensor) *tensor.Tensor { return crop(check.Must(x.Permute(0, 3, 1, 2))) }
+	}
+	return shape, cut
+}
+
+// place returns a view of a on the device, and a function that counts the elements around it that have changed.
+func (t target) place(a array, l layout) (view *tensor.Tensor, damage func() int) {
+	shape, cut := l.arrange(a.shape)
 	host := check.Must(ops.Fill(tensor.ScalarOf(t.dtype, margin), shape))
 	check.Must(ops.Copy(t.rounded(a), ops.Into(cut(host))))
 	buffer := check.Must(host.To(t.device))
@@ -132,10 +180,15 @@ func (t target) expect(op string, inputs []*tensor.Tensor, attrs map[string]any,
 	for i := range stale.values {
 		stale.values[i] = 0.25
 	}
-	dst, damage := t.place(stale, l)
+	_, _, _, out := l.operands()
+	dst, damage := t.place(stale, out)
 	call := fmt.Sprintf("%s of %v into %v with %v in layout %d", op, inputs[0].Shape(), want.shape, attrs, l)
 	before := dispatch.Counts()
-	if _, err := ops.Call(op, inputs, attrs, ops.Into(dst)); err != nil {
+	options := []ops.Option{ops.Into(dst)}
+	if t.kernel != "" {
+		options = append(options, ops.Kernel(t.kernel))
+	}
+	if _, err := ops.Call(op, inputs, attrs, options...); err != nil {
 		t.Fatalf("%s: %v", call, err)
 	}
 	if dispatch.Counts().Fallbacks != before.Fallbacks {

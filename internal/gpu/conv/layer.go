@@ -5,8 +5,8 @@ import "github.com/tenon/tenon/internal/gpu"
 // These mirror the structs in kernels/layer.h.
 type (
 	images struct {
-		offset                 int64
-		image, channel, row, _ int32
+		offset                      int64
+		image, channel, row, column int32
 	}
 	windowAxis struct {
 		places, taps                gpu.Divisor
@@ -24,8 +24,15 @@ type (
 	}
 )
 
+func flag(b bool) uint32 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
 func imagesOf(a *gpu.Operand) images {
-	return images{offset: int64(a.Offset), image: int32(a.Strides[0]), channel: int32(a.Strides[1]), row: int32(a.Strides[2])}
+	return images{offset: int64(a.Offset), image: int32(a.Strides[0]), channel: int32(a.Strides[1]), row: int32(a.Strides[2]), column: int32(a.Strides[3])}
 }
 
 // newLayer fills in the fields that pooling and convolution have in common.

@@ -23,13 +23,12 @@ type microtileKernel struct {
 	kernels *gpu.KernelSet
 }
 
-// declareMicrotiles leaves float64 with only the microtiles for any window: its speed is seldom worth the size of the others.
 func declareMicrotiles(m gpu.Module, entry string, microtiles ...microtile) []microtileKernel {
 	list := make([]microtileKernel, len(microtiles))
 	for i, s := range microtiles {
 		own, types := m, tensor.FloatTypes
 		if s.side != 0 {
-			types &^= tensor.SetOf(tensor.F64)
+			types = tunedTypes
 		}
 		own.Name, own.GroupSize = fmt.Sprintf("%s%d_%d_%dx%d", m.Name, s.side, s.stride, s.height, s.width), 128
 		if s.longSums {
@@ -49,7 +48,7 @@ func (e Engine) serves(s microtile, dst, src *gpu.Operand, w *Window, terms int)
 	if s.side == 0 {
 		return s.longSums || terms <= gpu.AccumLength
 	}
-	if terms > gpu.TileAccumLength(e.DType.Size()) {
+	if terms > gpu.TileAccumLength(e.DType.Size()) || !HasDenseRows(src) || !HasDenseRows(dst) {
 		return false
 	}
 	if w.Taps != [2]int{s.side, s.side} || w.Strides != [2]int{s.stride, s.stride} || w.Dilations != [2]int{1, 1} {
@@ -76,9 +75,9 @@ func (e Engine) launchMicrotiles(list []microtileKernel, dst, src *gpu.Operand, 
 	down, across, all := list[0].cover(dst)
 	p := struct {
 		layer
-		down, across  gpu.Divisor
-		microtiles, _ uint32
-	}{layer: l, down: gpu.NewDivisor(down), across: gpu.NewDivisor(across), microtiles: uint32(all)}
+		down, across             gpu.Divisor
+		microtiles, channelsLast uint32
+	}{layer: l, down: gpu.NewDivisor(down), across: gpu.NewDivisor(across), microtiles: uint32(all), channelsLast: flag(HasChannelsLast(src))}
 	outputs := f.GroupSize * list[0].height * list[0].width
 	grid := gpu.LongGrid{Groups: numeric.CeilDiv(all, f.GroupSize), Cycles: gpu.TileCycles(e.DType.Size(), outputs, 1, terms)}
 	return gpu.LaunchLong(e.Queue, f, grid, &p, &p.firstGroup, memory...)

@@ -10,6 +10,9 @@ import (
 //go:embed kernels
 var sources embed.FS
 
+// tunedTypes get kernels for particular windows and layouts. The speed of float64 is seldom worth their size.
+var tunedTypes = tensor.FloatTypes &^ tensor.SetOf(tensor.F64)
+
 // declare is [gpu.DeclareSet] for a source in the folder kernels.
 func declare(m gpu.Module, entry string, types tensor.TypeSet) *gpu.KernelSet {
 	m.Files, m.Source = sources, "kernels/"+m.Source

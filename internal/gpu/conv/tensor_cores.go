@@ -52,9 +52,12 @@ func (c *convolution) packedWeights(l *layer) (driver.Memory, error) {
 	}
 	p := struct {
 		layer
-		steps, channelTiles, taps gpu.Divisor
-		vectors                   uint32
-	}{*l, gpu.NewDivisor(c.steps()), gpu.NewDivisor(c.channelTiles()), gpu.NewDivisor(c.taps()), uint32(c.packedVectors())}
+		steps, channelTiles, taps       gpu.Divisor
+		vectors, inputStride, tapStride uint32
+	}{*l, gpu.NewDivisor(c.steps()), gpu.NewDivisor(c.channelTiles()), gpu.NewDivisor(c.taps()), uint32(c.packedVectors()), uint32(c.taps()), 1}
+	if HasChannelsLast(&c.Weights) {
+		p.inputStride, p.tapStride = 1, uint32(c.groupInputs())
+	}
 	return packed, gpu.Launch(c.Queue, f, numeric.CeilDiv(c.packedVectors(), f.GroupSize), &p, packed, c.Weights.Memory)
 }
 
@@ -63,7 +66,7 @@ type tensorCoreParams struct {
 	patch                                     patch
 	channelTiles, groups, splits              gpu.Divisor
 	steps, splitInputs, stageInputs, zeroCell uint32
-	_                                         uint32
+	inVectors, outVectors, _                  uint32
 }
 
 func (c *convolution) onTensorCores(plan *patchPlan) error {
@@ -80,7 +83,8 @@ func (c *convolution) onTensorCores(plan *patchPlan) error {
 		layer: c.layer(), patch: plan.params(),
 		channelTiles: gpu.NewDivisor(c.channelTiles()), groups: gpu.NewDivisor(c.Groups), splits: gpu.NewDivisor(splits),
 		steps: uint32(c.steps()), splitInputs: uint32(splitInputs), stageInputs: uint32(plan.blocks * blockChannels),
-		zeroCell: uint32(plan.blocks * plan.cells()),
+		zeroCell:  uint32(plan.blocks * plan.cells()),
+		inVectors: flag(startsVectors(&c.src, c.groupInputs())), outVectors: flag(splits == 1 && hasChannelVectors(&c.dst, c.groupOutputs())),
 	}
 	packed, err := c.packedWeights(&p.layer)
 	if err != nil {

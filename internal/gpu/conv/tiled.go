@@ -7,18 +7,32 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-func declareTiled(name string, pointwise bool) *gpu.KernelSet {
-	return declare(gpu.Module{
-		Name: name, Source: "tiled.cl", GroupSize: 128, Heavy: true, Defines: []string{gpu.DefineFlag("POINTWISE", pointwise)},
-	}, "convolve", tensor.FloatTypes)
+func tiledModule(name string, pointwise, channelsLast bool) gpu.Module {
+	return gpu.Module{
+		Name: name, Source: "tiled.cl", GroupSize: 128, Heavy: true,
+		Defines: []string{gpu.DefineFlag("POINTWISE", pointwise), gpu.DefineFlag("CHANNELS_LAST", channelsLast)},
+	}
 }
 
-var tiledKernels, pointwiseKernels = declareTiled("conv_tiled", false), declareTiled("conv_pointwise", true)
+// declareFaster leaves the half types without PTX, since nearly every CUDA device gives those to its tensor cores.
+func declareFaster(m gpu.Module) *gpu.KernelSet {
+	floats := declare(m, "convolve", tensor.SetOf(tensor.F32))
+	m.OpenCLOnly = true
+	all := declare(m, "convolve", gpu.HalfTypes)
+	all[tensor.F32] = floats[tensor.F32]
+	return all
+}
+
+var (
+	tiledKernels        = declare(tiledModule("conv_tiled", false, false), "convolve", tensor.FloatTypes)
+	pointwiseKernels    = declareFaster(tiledModule("conv_pointwise", true, false))
+	channelsLastKernels = declareFaster(tiledModule("conv_tiled_last", false, true))
+)
 
 type tiledParams struct {
 	layer
-	channelTiles, groups, splits gpu.Divisor
-	terms, splitTerms, places    uint32
+	channelTiles, groups, splits, inputs  gpu.Divisor
+	terms, splitTerms, places, outVectors uint32
 }
 
 func (c *convolution) tiled() error {
@@ -27,8 +41,15 @@ func (c *convolution) tiled() error {
 		resident   = 3
 	)
 	k := tiledKernels
-	if c.isPointwise() {
+	if HasChannelsLast(&c.src) && c.Queue.Has(channelsLastKernels[c.DType]) {
+		k = channelsLastKernels
+	} else if c.isPointwise() && c.Queue.Has(pointwiseKernels[c.DType]) {
 		k = pointwiseKernels
+	}
+	room := axesPool.Get().(*axes)
+	defer axesPool.Put(room)
+	if err := c.layFactors(k == channelsLastKernels, room); err != nil {
+		return err
 	}
 	f, err := c.function(k)
 	if err != nil {
@@ -39,8 +60,8 @@ func (c *convolution) tiled() error {
 	tiles := numeric.CeilDiv(places, f.GroupSize) * channelTiles * c.Groups
 	splits, splitTerms := c.splitK(c.terms(), 1, splitGrain, tiles, c.Queue.GroupsToFill(f, resident, 0))
 	p := tiledParams{
-		c.layer(), gpu.NewDivisor(channelTiles), gpu.NewDivisor(c.Groups), gpu.NewDivisor(splits),
-		uint32(c.terms()), uint32(splitTerms), uint32(places),
+		c.layer(), gpu.NewDivisor(channelTiles), gpu.NewDivisor(c.Groups), gpu.NewDivisor(splits), gpu.NewDivisor(max(c.groupInputs(), 1)),
+		uint32(c.terms()), uint32(splitTerms), uint32(places), flag(startsVectors(&c.dst, c.groupOutputs())),
 	}
 	grid := gpu.LongGrid{Groups: tiles * splits, Cycles: gpu.TileCycles(c.DType.Size(), tileChannels, f.GroupSize, splitTerms)}
 	return c.inSplits(&p.layer, splits, func(memory driver.Memory) error {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/conv"
@@ -19,19 +20,43 @@ func registerWindows(platform string) {
 	registerConvolution(platform, fused.Conv2D, func(p *fused.Conv2DParams) *opdef.Conv2DParams { return &p.Conv2DParams }, "other")
 	registerWindow(platform, opdef.MaxPool2D, pool(conv.Max, reduce.Max), poolsInPlace)
 	registerWindow(platform, opdef.AvgPool2D, pool(conv.Mean, reduce.Mean), poolsInPlace)
+	preferChannelsLast(platform+"/window", conv.Engine{})
+	if platform == "cuda" {
+		preferChannelsLast("cuda/window-mma", conv.Engine{TensorCores: true})
+		preferChannelsLast("cuda/window-wgmma", conv.Engine{TensorCores: true, Hopper: true})
+	}
+}
+
+func preferChannelsLast(kernel string, engine conv.Engine) {
+	fused.PreferChannelsLast(kernel, fused.ChannelsLast{Weights: engine.Hopper, Gain: func(w fused.Window) float64 {
+		e := engine
+		e.DType = w.DType
+		return e.ChannelsLastGain(w.Input, w.Weight, w.Output)
+	}})
 }
 
 func registerConvolution[P any](platform string, op *dispatch.Op[P], params func(*P) *opdef.Conv2DParams, overwrites ...string) {
-	run := func(tensorCores bool) func(*dispatch.Call, *P) error {
-		return func(c *dispatch.Call, p *P) error { return convolve(c, params(p), tensorCores) }
+	run := func(tensorCores, hopper bool) func(*dispatch.Call, *P) error {
+		return func(c *dispatch.Call, p *P) error { return convolve(c, params(p), tensorCores, hopper) }
 	}
-	registerWindow(platform, op, run(false), convolvesInPlace, overwrites...)
-	if platform == "cuda" {
-		registerStridedAndDense(op, dispatch.Kernel[P]{
-			Name: "cuda/window-mma", Platform: platform, Priority: priority + 10, Features: []string{"sm_80"},
-			Types: dispatch.Types{"T": tensor.SetOf(tensor.F16, tensor.BF16)}, Accepts: convolvesInPlace[P], Run: run(true), InPlace: overwrites,
-		})
+	registerWindow(platform, op, run(false, false), convolvesInPlace, overwrites...)
+	if platform != "cuda" {
+		return
 	}
+	k := dispatch.Kernel[P]{
+		Name: "cuda/window-mma", Platform: platform, Priority: priority + 10, Features: []string{"sm_80"},
+		Types: dispatch.Types{"T": gpu.HalfTypes}, Accepts: convolvesInPlace[P], Run: run(true, false), InPlace: overwrites,
+	}
+	registerStridedAndDense(op, k)
+	k.Name, k.Priority, k.Features, k.Strided, k.Run = "cuda/window-wgmma", priority+20, []string{gpu.HopperFeature}, true, run(true, true)
+	k.Accepts = func(c *dispatch.Call, p *P) error {
+		if err := convolvesInPlace(c, p); err != nil {
+			return err
+		}
+		filter := conv.Filter{Weights: layoutOf(c.Input(1)), Groups: params(p).Groups}
+		return conv.SuitsWgmma(queue(c).DeviceInfo(), layoutOf(c.Output(0)), layoutOf(c.Input(0)), windowOf(c, params(p)), filter)
+	}
+	registerKernel(op, k)
 }
 
 func registerWindow[P any](platform string, op *dispatch.Op[P], run, inPlace func(*dispatch.Call, *P) error, overwrites ...string) {
@@ -55,12 +80,12 @@ func registerStridedAndDense[P any](op *dispatch.Op[P], k dispatch.Kernel[P]) {
 }
 
 var (
-	errGappedRows    = errors.New("the rows of an image are not dense")
-	errGappedWeights = errors.New("the weights are not dense")
+	errGappedRows    = errors.New("neither the rows nor the channels of an image are dense")
+	errGappedWeights = errors.New("the weights are not dense, with their channels second or last")
 )
 
 func convolvesInPlace[P any](c *dispatch.Call, _ *P) error {
-	if !c.Input(1).Dense() {
+	if weights := layoutOf(c.Input(1)); !c.Input(1).Dense() && !conv.IsDenseChannelsLast(&weights) {
 		return errGappedWeights
 	}
 	return slidesInPlace(c)
@@ -75,11 +100,16 @@ func poolsInPlace(c *dispatch.Call, p *opdef.Pool2DParams) error {
 
 func slidesInPlace(c *dispatch.Call) error {
 	for _, o := range [...]*dispatch.Operand{c.Input(0), c.Output(0)} {
-		if o.Strides()[3] != 1 && o.Shape()[3] != 1 && o.Len() > 0 {
+		if images := layoutOf(o); !conv.HasDenseRows(&images) && !conv.HasChannelsLast(&images) {
 			return errGappedRows
 		}
 	}
 	return indexable(c, true)
+}
+
+// layoutOf is [operand] for one that has no memory yet.
+func layoutOf(o *dispatch.Operand) gpu.Operand {
+	return gpu.Operand{Region: driver.Region{Strides: o.Strides()}, Shape: o.Shape()}
 }
 
 // indexable judges the operands as they are if strided is set, and otherwise their dense copies.
@@ -97,17 +127,18 @@ func indexable(c *dispatch.Call, strided bool) error {
 	return nil
 }
 
-func convolve(c *dispatch.Call, p *opdef.Conv2DParams, tensorCores bool) (err error) {
+func windowOf(c *dispatch.Call, p *opdef.Conv2DParams) conv.Window {
+	return conv.Window{Taps: [2]int(c.Input(1).Shape()[2:]), Strides: [2]int(p.Strides), Dilations: [2]int(p.Dilations), Pads: [2]int(p.Pads)}
+}
+
+func convolve(c *dispatch.Call, p *opdef.Conv2DParams, tensorCores, hopper bool) (err error) {
 	filter := conv.Filter{Weights: operand(c.Input(1)), Bias: operand(c.Input(2)), Groups: p.Groups, Activation: gpu.ActivationNamed(p.Activation)}
 	if filter.Residual, filter.ResidualShift, err = otherOf(c); err != nil {
 		return err
 	}
-	window := conv.Window{
-		Taps: [2]int(filter.Weights.Shape[2:]), Strides: [2]int(p.Strides), Dilations: [2]int(p.Dilations), Pads: [2]int(p.Pads),
-	}
 	engine := windowEngine(c)
-	engine.TensorCores = tensorCores
-	return engine.Convolve(operand(c.Output(0)), operand(c.Input(0)), window, filter)
+	engine.TensorCores, engine.Hopper = tensorCores, hopper
+	return engine.Convolve(operand(c.Output(0)), operand(c.Input(0)), windowOf(c, p), filter)
 }
 
 func poolsWholeImages(c *dispatch.Call, p *opdef.Pool2DParams) bool {

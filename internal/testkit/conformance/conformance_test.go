@@ -9,6 +9,7 @@ import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/hostmem"
+	"github.com/tenon/tenon/internal/gpu/conv"
 	"github.com/tenon/tenon/internal/gpu/gemm"
 	"github.com/tenon/tenon/internal/platform/cublaslt"
 	"github.com/tenon/tenon/internal/testkit/check"
@@ -43,6 +44,7 @@ func TestKernels(t *testing.T) {
 				restore, absent := cublaslt.Eager()
 				defer restore()
 				defer gemm.ForceWgmma()()
+				defer conv.ForceWgmma()()
 				if absent != nil {
 					t.Log("without cuBLASLt:", absent)
 				}

@@ -12,7 +12,7 @@ INLINE void add_channel(V* sums, Accumulation* accumulation, GLOBAL const T* pla
       u32 x = left + kx * l->x.dilation;
       UNROLL for (int i = 0; i < MICROTILE; i++) {
         u32 y = top + ky * l->y.dilation + i * l->y.stride;
-        T pixel = x < l->x.size && y < l->y.size ? plane[(i32)(y * l->in.row + x)] : 0;
+        T pixel = x < l->x.size && y < l->y.size ? plane[(i32)(y * l->in.row + x * l->in.column)] : 0;
         sums[i] = fma(widen(pixel), weight, sums[i]);
       }
       count_term(accumulation, sums);

@@ -6,12 +6,12 @@
 typedef Element T;
 typedef Wide V;
 
-// Images is an NCHW array whose rows have no gaps.
-typedef struct { i64 offset; u32 image, channel, row, unused; } Images;
+// Images is an array with the axes NCHW, in any layout.
+typedef struct { i64 offset; u32 image, channel, row, column; } Images;
 
 // offset_in is unsigned inside, so that a place far out in the padding wraps harmlessly.
 INLINE i32 offset_in(Images a, u32 image, u32 channel, u32 y, u32 x) {
-  return (i32)(image * a.image + channel * a.channel + y * a.row + x);
+  return (i32)(image * a.image + channel * a.channel + y * a.row + x * a.column);
 }
 
 // A WindowAxis is the window's path along one axis of size pixels.

@@ -1,5 +1,6 @@
 // A microtile is MICROTILE_HEIGHT × MICROTILE_WIDTH outputs, and is the task of one work-item.
 // Neighbouring work-items take neighbouring microtiles of a row, so their accesses join up whatever the alignment.
+// The microtiles for any window are one column, and take any layout. If channels are last, neighbours take neighbouring channels.
 
 #include "cascade.h"
 #include "layer.h"
@@ -29,7 +30,7 @@ typedef union { Whole whole; T at[MICROTILE_WIDTH]; } Run;
 typedef struct {
   Layer layer;
   Divisor down, across;  // microtiles in an image
-  u32 microtiles, unused;
+  u32 microtiles, channels_last;
 } MicrotileParams;
 
 typedef struct { u32 image, channel, y, x; } Microtile;
@@ -37,9 +38,11 @@ typedef struct { u32 image, channel, y, x; } Microtile;
 INLINE Microtile find_microtile(const MicrotileParams* p) {
   Microtile s;
   s.image = layer_item(&p->layer);
+  bool channels_last = SIDE == 0 && p->channels_last;
+  if (channels_last) s.channel = divmod(&s.image, p->layer.channels);
   s.x = divmod(&s.image, p->across) * MICROTILE_WIDTH;
   s.y = divmod(&s.image, p->down) * MICROTILE_HEIGHT;
-  s.channel = divmod(&s.image, p->layer.channels);
+  if (!channels_last) s.channel = divmod(&s.image, p->layer.channels);
   return s;
 }
 

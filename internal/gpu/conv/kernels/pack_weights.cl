@@ -5,7 +5,7 @@
 typedef struct {
   Layer layer;
   Divisor steps, channel_tiles, taps;
-  u32 vectors;
+  u32 vectors, input_stride, tap_stride;
 } PackParams;
 
 // A group packs several steps, whose taps share lines of the cache.
@@ -18,8 +18,8 @@ KERNEL void pack_weights(uint4* packed, const T* RESTRICT weights, PackParams p)
   UNROLL for (int i = 0; i < 8; i++) {
     u32 block = 2 * step + i / 4, tap = divmod(&block, p.taps), input = 8 * block + lane % 4 * 2 + i % 2;
     u32 output = tile * TILE_CHANNELS + fragment * 16 + lane / 4 + i / 2 % 2 * 8;
-    u32 filter = (group * l->group_outputs.value + output) * l->group_inputs + input;
-    v.lane[i] = output < l->group_outputs.value && input < l->group_inputs ? weights[l->weights + filter * p.taps.value + tap] : 0;
+    u32 filter = (group * l->group_outputs.value + output) * l->group_inputs * p.taps.value;
+    v.lane[i] = output < l->group_outputs.value && input < l->group_inputs ? weights[l->weights + (filter + input * p.input_stride + tap * p.tap_stride)] : 0;
   }
   packed[global_id()] = v.whole;
 }

@@ -90,3 +90,16 @@ INLINE void stage_patch(uint4* cells, const T* RESTRICT in, u32 channels, const 
     }
   }
 }
+
+// copy_patch is stage_patch for images whose channels are last, in aligned vectors. Each of those is a cell.
+INLINE void copy_patch(uint4* cells, const T* in, u32 channels, const i32* sources, const Patch* patch) {
+  u32 blocks = (channels + 7) / 8;
+  NO_UNROLL for (u32 i = local_id(); i < blocks * patch->cells.value; i += GROUP_SIZE) {
+    u32 cell = i / blocks, block = i - cell * blocks;
+    i32 source = sources[cell];
+    copy_async(shared_address(cells + block * patch->cells.value + cell), in + (source == NOWHERE ? 0 : source + 8 * (i32)block),
+               source == NOWHERE ? 0 : min(2 * (channels - 8 * block), 16));
+  }
+  commit_copies();
+  AWAIT_COPIES(0);
+}

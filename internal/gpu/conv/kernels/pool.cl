@@ -1,22 +1,7 @@
-// Keeps the GREATEST of each window, or else the mean.
+// A pool in microtiles.
 
-#include "range.h"
+#include "pool.h"
 #include "microtile.h"
-
-#if GREATEST
-#define NEUTRAL (-INFINITY)
-#define TAKE(greatest, pixel, weight) (pixel > greatest || pixel != pixel ? pixel : greatest)
-#else
-#define NEUTRAL 0
-#define TAKE(sum, pixel, weight) (sum + pixel)
-#endif
-
-// covered returns how many pixels a window covers, and sets *first to the first.
-INLINE u32 covered(WindowAxis s, u32 place, u32* first) {
-  i32 start = start_of(s, LESSER(place, s.places.value - 1));
-  *first = GREATER(start, 0);
-  return LESSER(start + s.taps.value, s.size) - *first;
-}
 
 #if SIDE == 0
 // take_windows serves any window, for a microtile of one column. It skips the padding, of which there may be a lot.
@@ -27,7 +12,7 @@ INLINE void take_windows(V* results, GLOBAL const T* plane, const Layer* l, Micr
   NO_UNROLL for (u32 y = 0; y < LESSER(l->y.taps.value, l->y.size); y++) {
     NO_UNROLL for (u32 x = left; x < left + width; x++) {
       UNROLL for (int i = 0; i < MICROTILE; i++) {
-        V pixel = widen(y < heights[i] ? plane[(i32)((tops[i] + y) * l->in.row + x)] : narrow(NEUTRAL));
+        V pixel = widen(y < heights[i] ? plane[(i32)((tops[i] + y) * l->in.row + x * l->in.column)] : narrow(NEUTRAL));
         results[i] = TAKE(results[i], pixel, 1);
       }
       count_term(&accumulation, results);
@@ -42,21 +27,6 @@ INLINE void take_windows(V* results, GLOBAL const T* plane, const Layer* l, Micr
   take_square(results, plane, 0, narrow(NEUTRAL), l, start_of(l->y, s.y), start_of(l->x, s.x));
 }
 #endif
-
-// redo_mean stores one output from its pixels scaled down, for a window whose sum has overflowed.
-INLINE void redo_mean(GLOBAL T* out, GLOBAL const T* plane, const Layer* l, Microtile s, u32 y, u32 x) {
-  if (y >= l->y.places.value || x >= l->x.places.value) return;
-  u32 top, left, height = covered(l->y, y, &top), width = covered(l->x, x, &left);
-  V sum = 0, lost = 0;  // Kahan's summation serves a window of any size
-  NO_UNROLL for (u32 row = top; row < top + height; row++) {
-    NO_UNROLL for (u32 column = left; column < left + width; column++) {
-      V term = scale_down(widen(plane[(i32)(row * l->in.row + column)])) + lost, next = sum + term;
-      lost = is_finite(next) ? term - (next - sum) : 0;
-      sum = next;
-    }
-  }
-  out[l->out.offset + offset_in(l->out, s.image, s.channel, y, x)] = narrow(scale_up_mean(sum / (V)(height * width)));
-}
 
 KERNEL_RESIDENT(WIDTH == 8 ? 4 : 8)
 void pool(GLOBAL T* out, GLOBAL const T* RESTRICT in, MicrotileParams p) {
@@ -77,6 +47,6 @@ void pool(GLOBAL T* out, GLOBAL const T* RESTRICT in, MicrotileParams p) {
   }
   store_microtile(out, l, s, results);
   NO_UNROLL for (u32 i = 0; overflows >> i != 0; i++) {
-    if (overflows >> i & 1) redo_mean(out, plane, l, s, s.y + i / MICROTILE_WIDTH, s.x + i % MICROTILE_WIDTH);
+    if (overflows >> i & 1) redo_mean(out, in, l, s.image, s.channel, s.y + i / MICROTILE_WIDTH, s.x + i % MICROTILE_WIDTH);
   }
 }

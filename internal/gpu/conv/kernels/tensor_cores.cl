@@ -15,6 +15,7 @@ typedef struct {
   u32 steps;                      // in a whole sum
   u32 split_inputs, stage_inputs;  // multiples of 16, unless they are all there is
   u32 zero_cell;                  // follows the patch, and is followed by the sources and the units' distances
+  u32 in_vectors, out_vectors;    // the channels are last, in aligned vectors
   u32 unused;
 } TensorCoreParams;
 
@@ -68,8 +69,21 @@ INLINE void multiply_stage(Sums sums, Reader* r) {
   if (steps > 0) multiply(sums, &even);
 }
 
+// store_vector finishes 8 channels of one place.
+INLINE void store_vector(T* out, const T* residual, const float* sums, u32 activation) {
+  float values[8];
+  UNROLL for (int i = 0; i < 8; i++) values[i] = sums[i * SUM_PITCH];
+  if (residual) {
+    UNROLL for (int i = 0; i < 8; i++) values[i] += widen(residual[i]);
+  }
+  activate(values, 8, activation);
+  VECTOR_OF(T) v;
+  UNROLL for (int i = 0; i < 4; i++) v.word[i] = pack_halves(values[2 * i], values[2 * i + 1]);
+  store16(out, v.whole);
+}
+
 // store_sums passes a warp's sums through shared memory, 16 channels at a time, so that each lane gets two
-// neighbouring places and the warp writes whole runs of a channel.
+// neighbouring places and the warp writes whole runs of a channel. With out_vectors, a lane gets 8 channels of two places.
 INLINE void store_sums(T* out, float* splits, const T* bias, const T* residual, Sums sums, const TensorCoreParams* p, Place first,
                        u32 split, u32 first_channel, u32 channels) {
   const Layer* l = &p->layer;
@@ -79,7 +93,7 @@ INLINE void store_sums(T* out, float* splits, const T* bias, const T* residual, 
   i32 offsets[2];
   bool exists[2];
   UNROLL for (int i = 0; i < 2; i++) {
-    Place at = place_in(&p->patch, warp * WARP_PLACES + own_place + i);
+    Place at = place_in(&p->patch, warp * WARP_PLACES + (p->out_vectors ? lane / 2 + 16 * i : own_place + i));
     u32 image = first.image + at.image, y = first.y + at.y, x = first.x + at.x;
     exists[i] = at.image < p->patch.images && image < l->images && y < l->y.places.value && x < l->x.places.value;
     offsets[i] = splits ? offset_in_split(l, split, image, first_channel, y, x) : offset_in(l->out, image, first_channel, y, x);
@@ -104,6 +118,15 @@ INLINE void store_sums(T* out, float* splits, const T* bias, const T* residual, 
       }
     }
     __syncwarp();
+    if (p->out_vectors) {
+      u32 row = lane % 2 * 8, channel = 16 * fragment + row;
+      NO_UNROLL for (u32 i = 0; i < 2 && channel < channels; i++) {
+        if (!(i ? exists[1] : exists[0])) continue;
+        i32 offset = (i ? offsets[1] : offsets[0]) + channel;
+        store_vector(out + offset, residual ? residual + l->residual + offset : 0, &passing[row * SUM_PITCH + lane / 2 + 16 * i], l->activation);
+      }
+      continue;
+    }
     NO_UNROLL for (u32 turn = 0; turn < turns; turn += 4) {
       u32 row = turn * at_once + own_row, channel = 16 * fragment + row;
       float values[8];
@@ -176,7 +199,11 @@ void convolve(T* out, const T* RESTRICT in, const uint4* RESTRICT packed, const 
   NO_UNROLL for (u32 input = begin; input < end; input += p.stage_inputs) {
     u32 inputs = min(p.stage_inputs, end - input);
     group_barrier();
-    stage_patch(cells, in + (i32)(input * l->in.channel), inputs, sources, patch, l);
+    if (p.in_vectors) {
+      copy_patch(cells, in + input, inputs, sources, patch);
+    } else {
+      stage_patch(cells, in + (i32)(input * l->in.channel), inputs, sources, patch, l);
+    }
     group_barrier();
     reader.step = input / 16 * taps;
     reader.unit = lane / 8 % 2;
