@@ -16,7 +16,7 @@ import (
 	"github.com/tenon/tenon/tensor/safetensors"
 )
 
-// A Reference is what testdata/decoder.py got from transformers.
+// A Reference is what testdata/smollm.py got from transformers.
 type Reference struct {
 	Perplexity float64 // of the first text
 	Texts      []struct {
@@ -36,7 +36,7 @@ func Real(t *testing.T, repository string) (folder string, reference Reference) 
 	for _, name := range []string{"config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"} {
 		folder = filepath.Dir(modeltest.File(t, repository, name))
 	}
-	readJSON("../testdata/decoder.json", &reference)
+	readJSON("../testdata/smollm.json", &reference)
 	return folder, reference
 }
 

@@ -1,7 +1,7 @@
-"""Write to decoder.json what transformers makes of some texts, with SmolLM2 in float32.
+"""Write to smollm.json what transformers makes of some texts, with SmolLM2 in float32.
 
     pip install torch transformers
-    python3 testdata/decoder.py
+    python3 testdata/smollm.py
 """
 
 import json
@@ -50,7 +50,7 @@ def main() -> None:
     texts = [{"text": text, "tokens": Tokenizer.from_pretrained(REPOSITORY).encode(text).ids} for text in TOKENIZED]
     lists = [f'"{name}":[\n' + ",\n".join(json.dumps(row, separators=(",", ":")) for row in rows) + "\n]"
              for name, rows in (("texts", texts), ("replies", replies))]
-    Path(__file__).with_name("decoder.json").write_text(f'{{"perplexity":{perplexity:.4f},\n' + ",\n".join(lists) + "}\n")
+    Path(__file__).with_name("smollm.json").write_text(f'{{"perplexity":{perplexity:.4f},\n' + ",\n".join(lists) + "}\n")
 
 
 if __name__ == "__main__":
