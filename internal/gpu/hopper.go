@@ -28,7 +28,8 @@ func LaunchMapped[P any](q *Queue, f *Function, groups, shared int, maps []Tenso
 const MaxMapRank = 5
 
 // A Tiling is an array in device memory, and the box of it that one TMA instruction copies. Axes are listed
-// innermost first. Loads give zeros outside the array, and stores skip those elements.
+// innermost first. Loads give zeros outside the array, and stores skip those elements,
+// except for the rest of a vector in which the innermost axis ends.
 type Tiling struct {
 	Memory driver.Memory
 	Offset int // in bytes, of the first element, which must be aligned to [VectorBytes]

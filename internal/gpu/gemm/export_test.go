@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/internal/gpu/wgmma"
+	"github.com/tenon/tenon/tensor"
 )
 
 // LowerPackLimit makes small factors take several blocks, until the test ends.
@@ -15,3 +16,8 @@ func LowerPackLimit(t *testing.T, limit int) {
 
 // MultiplyBy runs p, whose factors are aligned, by a plan for Hopper.
 func (e Engine) MultiplyBy(p *Product, pl *wgmma.Plan) error { return e.wgmma(p, pl) }
+
+// MultiplyPackedBy is MultiplyBy for an A of packed weights. It chooses the tile's stages.
+func (e Engine) MultiplyPackedBy(p *Product, weight tensor.DType, pl wgmma.Plan) error {
+	return e.wgmmaPacked(p, weight, &pl)
+}

@@ -1,6 +1,8 @@
 package gemm
 
 import (
+	"slices"
+
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
@@ -112,6 +114,9 @@ func (g *Gemv) readable() bool {
 func (g *Gemv) Suits(q *gpu.Queue) bool {
 	for i := range g.Count {
 		if g.M > gemvRows(q, g.X.DType, g.Layers[i].Weights.DType, g.Int8) {
+			return false
+		}
+		if p := g.Product(i); slices.Contains(q.DeviceInfo().Features, gpu.HopperFeature) && p.DecodesInWgmma(q.DeviceInfo()) == nil {
 			return false
 		}
 	}

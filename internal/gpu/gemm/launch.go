@@ -4,6 +4,7 @@ import (
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/wgmma"
 )
 
 // An Engine queues products on a stream.
@@ -16,6 +17,10 @@ type Engine struct {
 
 	// Hopper says besides that the device has [gpu.HopperFeature], whose kernels then take the products that suit them.
 	Hopper bool
+
+	// These are for a product that overlaps others: see [Engine.MultiplyLayers].
+	await wgmma.Await
+	units int // its part of the compute units, or 0 for all
 }
 
 // Multiply queues p, which it may change. The result shares no element with the other operands.

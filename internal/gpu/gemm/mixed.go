@@ -25,6 +25,9 @@ func (e Engine) MultiplyMixed(p *Mixed) error {
 	if p.K == 0 || p.Weight == p.DType {
 		return e.Multiply(&p.Product)
 	}
+	if e.Hopper && p.DecodesInWgmma(e.Queue.DeviceInfo()) == nil {
+		return e.chooseAndMultiplyPacked(p)
+	}
 	if p.Batch.Len() == 1 && p.M <= gemvRows(e.Queue, p.DType, p.Weight, p.Int8) {
 		g := p.asGemv()
 		if done, err := g.Run(e.Queue); done || err != nil {

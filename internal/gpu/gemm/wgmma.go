@@ -1,6 +1,7 @@
 package gemm
 
 import (
+	"cmp"
 	"errors"
 	"sync/atomic"
 
@@ -41,6 +42,10 @@ func (p *Product) SuitsWgmma(info *driver.Info) error {
 	if err := p.repaysWgmma(); err != nil && !wgmmaForced.Load() {
 		return err
 	}
+	return p.fitsWgmma(info)
+}
+
+func (p *Product) fitsWgmma(info *driver.Info) error {
 	switch budget := gpu.Budget(info); {
 	case p.K == 0:
 		return errWgmmaSmall
@@ -75,14 +80,17 @@ func (p *Product) repaysWgmma() error {
 // chooseAndMultiply gives the tiles' rows to whichever factor makes p quicker.
 func (e Engine) chooseAndMultiply(p *Product) error {
 	s := p.shape()
-	plan, time := wgmma.Choose(&s, p.Across(B), e.Queue.ComputeUnits())
+	plan, time := wgmma.Choose(&s, p.Across(B), e.computeUnits())
 	s.Rows, s.Columns = s.Columns, s.Rows
-	if swapped, swappedTime := wgmma.Choose(&s, p.Across(A), e.Queue.ComputeUnits()); swappedTime < time {
+	if swapped, swappedTime := wgmma.Choose(&s, p.Across(A), e.computeUnits()); swappedTime < time {
 		p.Transpose()
 		plan = swapped
 	}
+	plan.Await = e.await
 	return e.wgmma(p, &plan)
 }
+
+func (e Engine) computeUnits() int { return cmp.Or(e.units, e.Queue.ComputeUnits()) }
 
 // shape is for a batch of at most [wgmma.BatchRank] axes.
 func (p *Product) shape() wgmma.Shape {

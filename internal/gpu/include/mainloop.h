@@ -50,7 +50,9 @@ typedef float Sums[128];
     if (2 * JOIN(i, _first) < TILE_N) UNROLL for (int i = JOIN(i, _first); i < JOIN(i, _first) + 16; i += count)
 
 // A stage holds a's lines and then b's. If a factor runs across, it has a square for each 64 lines: see descriptor_across.
+#ifndef A_BYTES
 #define A_BYTES (TILE_M * LINE_BYTES)
+#endif
 #define STAGE_BYTES (A_BYTES + TILE_N * LINE_BYTES)
 
 // Shared memory has own_bytes() for the producer and the epilogue, the stages, and two barriers for each stage.
@@ -64,7 +66,11 @@ typedef struct {
   u32 down_bits, across_bits;  // a block has 2^down_bits × 2^across_bits tiles
   u32 splits;                // of k; if there are several, a cluster has one turn
   u32 steps;
+  u32 awaits;
 } Schedule;
+
+// When a kernel waits for the one before it. These are the values of wgmma.Await.
+constexpr u32 BEFORE_LOADS = 0, BEFORE_STORES = 1, BEFORE_END = 2;
 
 struct Tile {
   u32 row, column;
@@ -113,30 +119,42 @@ struct Pipeline {
 // cluster_meet is cluster_sync without the cost of ordering memory.
 INLINE void cluster_meet(void) { asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory"); }
 
-// multiply_tile consumes a stage for each step. The products of one run while the next is awaited.
-INLINE void multiply_tile(Sums& sum, Pipeline& pipe, u32 steps, u32 consumer) {
-  pin_registers(sum);
-  u32 lane = local_id() % 32, sharers = pipe.sharers(), previous = 0;
-  u32 a_step = a_across() ? 2048 / 16 : 32 / 16, b_step = b_across() ? 2048 / 16 : 32 / 16;
-  auto release = [&] {
-    if (lane < sharers) mbarrier_arrive_at(previous, pipe.split * sharers + lane);
-  };
-  NO_UNROLL for (u32 step = 0; step < steps; step++) {
-    // A descriptor's pitch is ignored for a factor that runs along.
-    u64 a = descriptor_across(pipe.a() + consumer * SQUARE_BYTES, SQUARE_BYTES), b = descriptor_across(pipe.b(), SQUARE_BYTES);
-    mbarrier_wait(pipe.full(), pipe.parity);
-    wgmma_fence();
-    UNROLL for (int i = 0; i < 4; i++) wgmma<0, 0>(sum, a + i * a_step, b + i * b_step, true);
-    wgmma_commit();
-    WGMMA_WAIT(1);
-    if (step > 0) release();
-    previous = pipe.empty();
+// A Releaser frees a consumer's stages, in every group that loads into them. It runs one stage behind, as the products do.
+struct Releaser {
+  u32 rank, barrier = 0;
+  bool signals;
+
+  __device__ Releaser(const Pipeline& pipe) : rank(pipe.split * pipe.sharers() + local_id() % 32), signals(local_id() % 32 < pipe.sharers()) {}
+  __device__ void release() const {
+    if (signals) mbarrier_arrive_at(barrier, rank);
+  }
+  __device__ void advance(Pipeline& pipe, bool holds_one) {
+    if (holds_one) release();
+    barrier = pipe.empty();
     pipe.advance();
   }
-  WGMMA_WAIT(0);
-  pin_registers(sum);
-  release();
-}
+};
+
+// A Multiplier consumes a stage for each step. The products of one run while the next is awaited.
+// A kernel whose a is not in the stages defines A_BYTES as 0, and has its own.
+struct Multiplier {
+  __device__ void multiply(Sums& sum, Pipeline& pipe, const Tile& t, u32 consumer) {
+    u32 a_step = a_across() ? 2048 / 16 : 32 / 16, b_step = b_across() ? 2048 / 16 : 32 / 16;
+    Releaser releaser(pipe);
+    NO_UNROLL for (u32 step = 0; step < t.steps; step++) {
+      // A descriptor's pitch is ignored for a factor that runs along.
+      u64 a = descriptor_across(pipe.a() + consumer * SQUARE_BYTES, SQUARE_BYTES), b = descriptor_across(pipe.b(), SQUARE_BYTES);
+      mbarrier_wait(pipe.full(), pipe.parity);
+      wgmma_fence();
+      UNROLL for (int i = 0; i < 4; i++) wgmma<0, 0>(sum, a + i * a_step, b + i * b_step, true);
+      wgmma_commit();
+      WGMMA_WAIT(1);
+      releaser.advance(pipe, step > 0);
+    }
+    WGMMA_WAIT(0);
+    releaser.release();
+  }
+};
 
 // join_splits adds up a consumer's sums in one group of the cluster, in a fixed order, and reports whether it is this one.
 // The others leave theirs in their stages, which are no longer needed.
@@ -165,7 +183,8 @@ INLINE bool join_splits(Sums& sum, const Pipeline& pipe, u32 consumer) {
   return joins;
 }
 
-template <class Producer, class Epilogue> INLINE void run_tiles(const Schedule& s, Producer& producer, Epilogue& epilogue) {
+template <class Producer, class Epilogue, class Consumer = Multiplier>
+INLINE void run_tiles(const Schedule& s, Producer& producer, Epilogue& epilogue, Consumer multiplier = {}) {
   Pipeline pipe(s);
   u32 warp = warp_index(), first, clusters;
   asm("mov.u32 %0, %%clusterid.x; mov.u32 %1, %%nclusterid.x;" : "=r"(first), "=r"(clusters));
@@ -184,8 +203,10 @@ template <class Producer, class Epilogue> INLINE void run_tiles(const Schedule& 
   if (warp >= CONSUMER_THREADS / 32) {
     RELEASE_REGISTERS(Producer::REGISTERS);
     if (Producer::ARRIVALS > 1 || warp == CONSUMER_THREADS / 32 && elect_one()) {
-      producer.prefetch(pipe.tile_at(first), pipe);
-      await_earlier_kernels();
+      if (s.awaits == BEFORE_LOADS) {
+        producer.prefetch(pipe.tile_at(first), pipe);
+        await_earlier_kernels();
+      }
       NO_UNROLL for (u32 turn = first; turn < s.count; turn += clusters) producer.produce(pipe.tile_at(turn), pipe);
     }
     __syncwarp();
@@ -195,16 +216,21 @@ template <class Producer, class Epilogue> INLINE void run_tiles(const Schedule& 
     constexpr u32 GROUPS = GROUP_SIZE / WARP_GROUP, REGISTERS = 65536 / GROUP_SIZE / 8 * 8 * GROUPS;
     CLAIM_REGISTERS((REGISTERS - (GROUPS - 2) * Producer::REGISTERS) / 16 * 8);
     u32 consumer = warp / 4;
-    await_earlier_kernels();
+    if (s.awaits == BEFORE_LOADS) await_earlier_kernels();
     admit_next_kernel();
     NO_UNROLL for (u32 turn = first; turn < s.count; turn += clusters) {
       Tile tile = pipe.tile_at(turn);
       Sums sum = {};
       epilogue.begin(tile, consumer);
-      multiply_tile(sum, pipe, tile.steps, consumer);
-      if (s.splits == 1 || join_splits(sum, pipe, consumer)) epilogue.finish(tile, consumer, sum);
+      pin_registers(sum);
+      multiplier.multiply(sum, pipe, tile, consumer);
+      pin_registers(sum);
+      if (s.splits > 1 && !join_splits(sum, pipe, consumer)) break;
+      if (s.awaits == BEFORE_STORES) await_earlier_kernels();
+      epilogue.finish(tile, consumer, sum);
     }
     epilogue.drain();
     if (outlives_peers) cluster_meet();
+    if (s.awaits == BEFORE_END && group_id() == 0) await_earlier_kernels();  // so that the end of this kernel implies theirs
   }
 }

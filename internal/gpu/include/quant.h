@@ -38,9 +38,22 @@ INLINE int zero_code(u32 format) { return format == Q3_K ? 4 : format == Q4_0 ? 
 // In the other formats, runs 2i and 2i + 1 have one scale and one minimum.
 INLINE bool scales_each_run(u32 format) { return format == Q2_K || format == Q3_K || format == Q6_K; }
 
+// With GATHER_PAIRS defined, a single word of codes is bytes 0, 1, 8 and 9 from its place, as in a fragment of mma.h.
+// That is not so in the formats whose codes are not laid out by bytes, or not aligned to pairs.
+INLINE bool gathers_pairs(u32 format) {
+#ifdef GATHER_PAIRS
+  return format != Q5_0 && format != Q5_1 && format != MXFP4;
+#else
+  return false;
+#endif
+}
+
 // load_words reads count words (1, 2 or 4) from at + skip. skip is a multiple of their size.
 INLINE void load_words(u32 format, WeightBytes base, u32 at, u32 skip, int count, u32* words) {
-  if (block_alignment(format) == 16 && count == 4) {
+  if (gathers_pairs(format) && count == 1) {
+    WEIGHT_SPACE u16* pairs = (WEIGHT_SPACE u16*)(base + at + skip);
+    words[0] = pairs[0] + pairs[4] * 0x10000u;
+  } else if (block_alignment(format) == 16 && count == 4) {
     uint4 v = *(WEIGHT_SPACE uint4*)(base + at + skip);
     words[0] = v.x, words[1] = v.y, words[2] = v.z, words[3] = v.w;
   } else if (block_alignment(format) >= 4) {

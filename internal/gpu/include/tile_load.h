@@ -21,7 +21,7 @@ template <bool IS_B> struct FactorLoader {
     u32 bits = IS_B ? s.down_bits : s.across_bits, part = IS_B ? pipe.down : pipe.across, apart = IS_B ? 0 : s.down_bits;
     NO_UNROLL for (u32 i = 0; bits > 0 && i < 1 << bits; i++) ranks |= 1 << cluster_rank() + (i - part << apart);
     u32 lines = IS_B ? TILE_N : TILE_M;
-    across = IS_B ? b_across() : a_across(), boxes = across ? lines / 64 : 1;
+    across = IS_B ? b_across() : a_across(), boxes = lines / 64;
     u32 skipped = part * ((across ? DEPTH : lines) >> bits);
     offset = skipped * LINE_BYTES, line = (IS_B ? t.column : t.row) + (across ? 0 : skipped), k = across ? skipped : 0;
     UNROLL for (int i = 0; i < 3; i++) batch[i] = t.batch[i] * f.varies[i];
@@ -29,7 +29,8 @@ template <bool IS_B> struct FactorLoader {
 
   template <class Copy> __device__ void each_box(u32 step, Copy copy) const {
     i32 depth = k + step * DEPTH;
-    NO_UNROLL for (u32 i = 0; i < boxes; i++) copy(offset + i * SQUARE_BYTES, across ? line + i * 64 : depth, across ? depth : line);
+    if (!across) return copy(offset, depth, line);
+    NO_UNROLL for (u32 i = 0; i < boxes; i++) copy(offset + i * SQUARE_BYTES, line + i * 64, depth);
   }
 
   __device__ void prefetch(const Tile& t, u32 steps) const {

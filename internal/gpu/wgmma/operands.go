@@ -26,6 +26,9 @@ func (a *Array) Mappable() bool {
 		gpu.MappableStride((a.Pitch|a.Batch[0]|a.Batch[1]|a.Batch[2])*halfBytes)
 }
 
+// Storable reports whether TMA can write a. It writes whole vectors, even past the end of a line.
+func (a *Array) Storable() bool { return a.Mappable() && a.Length*halfBytes%gpu.VectorBytes == 0 }
+
 func (a *Array) mapTo(q *gpu.Queue, m *gpu.TensorMap, s *Shape, boxLength, boxLines int) error {
 	const unused = gpu.VectorBytes / halfBytes // the stride of an axis with one index
 	t := gpu.Tiling{
@@ -56,11 +59,8 @@ const (
 	evictFirst  = 0x12f0000000000000
 )
 
-// Tuning switches.
-var (
-	Evict    = true
-	Prefetch = 4
-)
+// prefetchSteps is how many stages of a factor that is read once are fetched to the cache while earlier kernels finish.
+const prefetchSteps = 4
 
 // SetA describes the factor that has the tiles' rows, and fills its map. If it runs across, its lines are the steps of k.
 func (f *Factor) SetA(q *gpu.Queue, m *gpu.TensorMap, a *Array, across bool, p *Plan, s *Shape) error {
@@ -74,6 +74,9 @@ func (f *Factor) SetB(q *gpu.Queue, m *gpu.TensorMap, b *Array, across bool, p *
 	return b.mapTo(q, m, s, Depth, boxLines(p.Width, across)/p.Down)
 }
 
+// SetPacked describes the factor that has the tiles' rows, for a kernel that fills its map.
+func (f *Factor) SetPacked(p *Plan, s *Shape) { f.set(&Array{}, s.Columns <= p.Width) }
+
 func boxLines(lines int, across bool) int {
 	if across {
 		return Depth
@@ -82,9 +85,9 @@ func boxLines(lines int, across bool) int {
 }
 
 func (f *Factor) set(a *Array, readOnce bool) {
-	*f = Factor{hint: evictNormal, prefetchSteps: uint32(Prefetch)}
-	if readOnce && Evict {
-		f.hint = evictFirst
+	*f = Factor{hint: evictNormal}
+	if readOnce { // memory is the limit, and would be idle while earlier kernels finish
+		f.hint, f.prefetchSteps = evictFirst, prefetchSteps
 	}
 	for axis, stride := range a.Batch {
 		f.varies[axis] = uint32(flag(stride != 0))
@@ -116,9 +119,8 @@ type Results struct {
 // Set describes a result with any strides, and fills its map if TMA can address it.
 // Its lines are the tiles' rows, or their columns if it is transposed.
 func (r *Results) Set(q *gpu.Queue, m *gpu.TensorMap, out *Array, transposed bool, e *Epilogue, s *Shape) error {
-	mapped := out.Mappable()
-	inVectors := e.Combine != numeric.Alone && mapped && out.Length*halfBytes%gpu.VectorBytes == 0 &&
-		gpu.Misalignment(e.Other, (out.Origin+e.OtherShift)*halfBytes) == 0
+	mapped := out.Storable()
+	inVectors := e.Combine != numeric.Alone && mapped && gpu.Misalignment(e.Other, (out.Origin+e.OtherShift)*halfBytes) == 0
 	*r = Results{
 		origin: int64(out.Origin), pitch: int64(out.Pitch), step: int64(out.Step),
 		other: int64(e.OtherShift), biasOrigin: int64(e.BiasOrigin), biasStep: int64(e.BiasStep),

@@ -26,7 +26,19 @@ type Plan struct {
 	// A cluster has Down × Across neighbouring tiles, each 1, 2 or 4, and that again for each split of k.
 	// A split has at least one stage's steps. A shared factor's lines must divide into parts of whole eights.
 	Down, Across, Splits int
+
+	Await Await
 }
+
+// An Await says when a kernel waits for the one before it on the stream. Any but the first must follow a kernel of
+// this package: that has seen all earlier work end by the time it lets this one start.
+type Await uint32
+
+const (
+	BeforeLoads  Await = iota
+	BeforeStores       // the factors and the bias do not depend on that kernel
+	BeforeEnd          // nothing does, and the two write different memory
+)
 
 func (p *Plan) cluster() int { return p.Down * p.Across * p.Splits }
 
@@ -43,21 +55,22 @@ type Schedule struct {
 	down, across, band   uint32
 	downBits, acrossBits uint32
 	splits, steps        uint32
+	awaits               Await
 }
 
-// BandRows is the height of a band. The tiles that a device holds at once then cover about a square.
-var BandRows = 2048
+// bandRows is the height of a band. The tiles that a device holds at once then cover about a square.
+const bandRows = 2048
 
 // Set makes c the schedule of a plan.
 func (c *Schedule) Set(p *Plan, s *Shape) {
 	down, across := p.blocks(s)
-	bands := numeric.CeilDiv(down*p.Height*p.Down, BandRows)
+	bands := numeric.CeilDiv(down*p.Height*p.Down, bandRows)
 	band := numeric.CeilDiv(down, bands)
 	*c = Schedule{
 		count: uint32(down * across * s.batches()), perBatch: gpu.NewDivisor(down * across), perBand: gpu.NewDivisor(band * across),
 		batch: [...]gpu.Divisor{gpu.NewDivisor(s.Batch[0]), gpu.NewDivisor(s.Batch[1])},
 		down:  uint32(down), across: uint32(across), band: uint32(band), downBits: uint32(p.Down / 2), acrossBits: uint32(p.Across / 2),
-		splits: uint32(p.Splits), steps: uint32(numeric.CeilDiv(s.K, Depth)),
+		splits: uint32(p.Splits), steps: uint32(numeric.CeilDiv(s.K, Depth)), awaits: p.Await,
 	}
 }
 

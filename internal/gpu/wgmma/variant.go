@@ -45,15 +45,16 @@ type Variant struct {
 	Transposed       bool // the result's dense axis runs down the tiles
 
 	// These are for a kernel with its own producer.
-	OwnBytes int // its shared memory, after the staged blocks: a multiple of 1024
-	Kind     int // the value of the setting kind
+	OwnBytes int  // its shared memory, after the staged blocks: a multiple of 1024
+	Kind     int  // the value of the setting kind
+	OnlyB    bool // the stages do not hold a
 }
 
 func (v *Variant) ownBytes() int { return v.Height/64*v.Staged/blockColumns*blockBytes + v.OwnBytes }
 
 // Shared returns the bytes of a group's shared memory.
 func (v *Variant) Shared() int {
-	return v.ownBytes() + v.Stages*((v.Height+v.Width)*lineBytes+barrierBytes)
+	return v.ownBytes() + v.Stages*((v.Height*flag(!v.OnlyB)+v.Width)*lineBytes+barrierBytes)
 }
 
 // tradesRegisters reports whether the producer is whole warp groups, which give registers to the consumers.
@@ -66,14 +67,18 @@ func (f *Family) groupSize(v *Variant) int {
 	return 2*v.Height + f.producers
 }
 
-var wgmmaPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`m64n256k16(\S+) \{([^}]*)\}([^;]*), 0, 0;`) })
+var wgmmaPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`m64n256k16(\S+) \{([^}]*)\}([^;]*);`) })
 
 // specialize turns f's PTX into v's.
 func (f *Family) specialize(ptx string, v *Variant) string {
 	ptx = wgmmaPattern().ReplaceAllStringFunc(ptx, func(instruction string) string {
 		m := wgmmaPattern().FindStringSubmatch(instruction)
 		sums := strings.Join(strings.Split(m[2], ",")[:v.Width/2], ",")
-		return fmt.Sprintf("m64n%dk16%s {%s}%s, %d, %d;", v.Width, m[1], sums, m[3], flag(v.AAcross), flag(v.BAcross))
+		rest, bothShared := strings.CutSuffix(m[3], ", 0, 0")
+		if bothShared {
+			rest += fmt.Sprintf(", %d, %d", flag(v.AAcross), flag(v.BAcross))
+		}
+		return fmt.Sprintf("m64n%dk16%s {%s}%s;", v.Width, m[1], sums, rest)
 	})
 	changes := []string{
 		fmt.Sprint(".maxntid ", f.module.GroupSize), fmt.Sprint(".maxntid ", f.groupSize(v)),

@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/gemm"
 	"github.com/tenon/tenon/internal/gpu/quant"
@@ -13,7 +12,10 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-var errNotGemv = errors.New("the layers have too many rows, or suit another kernel better")
+var (
+	errNotGemv   = errors.New("the layers have too many rows, or suit another kernel better")
+	errNormApart = errors.New("a norm of many rows is a step of its own")
+)
 
 func registerLinears(platform string) {
 	registerKernel(fused.Linears, dispatch.Kernel[fused.LinearsParams]{
@@ -26,6 +28,24 @@ func registerLinears(platform string) {
 			return nil
 		},
 		Run: runLinears,
+	})
+	if platform != "cuda" {
+		return
+	}
+	registerKernel(fused.Linears, dispatch.Kernel[fused.LinearsParams]{
+		Name: "cuda/gemm-wgmma", Platform: platform, Priority: priority + 1, InPlace: []string{"other"},
+		Types: dispatch.Types{"T": gpu.HalfTypes}, Features: []string{gpu.HopperFeature},
+		Accepts: func(c *dispatch.Call, p *fused.LinearsParams) error {
+			if c.Input(fused.LinearsScale) != nil {
+				return errNormApart
+			}
+			g := gemvOf(c, p, false)
+			return g.Overlaps(queue(c).DeviceInfo())
+		},
+		Run: func(c *dispatch.Call, p *fused.LinearsParams) error {
+			g := gemvOf(c, p, true)
+			return hopperEngine(c).MultiplyLayers(&g)
+		},
 	})
 }
 
@@ -80,15 +100,5 @@ func runLinears(c *dispatch.Call, p *fused.LinearsParams) error {
 		}
 		g.X.Memory, g.X.Origin = memoryOf(normed), normed.Offset()
 	}
-	if g.Gated {
-		g.Layers[1].Out = g.Layers[0].Out
-		g.Combine, g.Other = numeric.ActivateThenMultiply, g.Layers[0].Out.Memory
-	}
-	for i := g.Count - 1; i >= 0; i-- {
-		m := g.Product(i)
-		if err := mixedEngine(c, m.DType).MultiplyMixed(&m); err != nil {
-			return err
-		}
-	}
-	return nil
+	return mixedEngine(c).MultiplyLayers(&g)
 }

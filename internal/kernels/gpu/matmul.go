@@ -39,13 +39,9 @@ func registerProducts(platform string) {
 	if platform == "cuda" {
 		own("gemm-mma", priority+1, gpu.HalfTypes, true, "sm_80")
 		multiplier{
-			name: "gemm-wgmma", priority: priority - 1, types: gpu.HalfTypes, features: []string{gpu.HopperFeature}, combines: true,
+			name: "gemm-wgmma", priority: priority + 2, types: gpu.HalfTypes, features: []string{gpu.HopperFeature}, combines: true,
 			accepts: func(c *dispatch.Call, p gemm.Product) error { return p.SuitsWgmma(queue(c).DeviceInfo()) },
-			run: func(c *dispatch.Call, p gemm.Product) error {
-				e := productEngine(c, true)
-				e.Hopper = true
-				return e.Multiply(&p)
-			},
+			run:     func(c *dispatch.Call, p gemm.Product) error { return hopperEngine(c).Multiply(&p) },
 		}.register(platform)
 	}
 }
@@ -127,6 +123,12 @@ func giveMemory(c *dispatch.Call, p *gemm.Product) (err error) {
 
 func productEngine(c *dispatch.Call, tensorCores bool) gemm.Engine {
 	return gemm.Engine{Queue: queue(c), Scratch: arena(c), TensorCores: tensorCores}
+}
+
+func hopperEngine(c *dispatch.Call) gemm.Engine {
+	e := productEngine(c, true)
+	e.Hopper = true
+	return e
 }
 
 func matMulProduct(c *dispatch.Call, _ *opdef.MatMulParams) gemm.Product {
