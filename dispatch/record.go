@@ -238,7 +238,7 @@ func init() {
 			case deferred:
 				s.deferFaults = true
 			default:
-				return r, errs.Argumentf("the options are Into, On and Deferred; give any other to an op in the plan's function")
+				return r, errs.Argumentf("the options are Into, On and Deferred; give any other to an op")
 			}
 		}
 		r.On, r.Deferred = s.on, s.deferFaults

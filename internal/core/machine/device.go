@@ -124,6 +124,18 @@ func (d *Device) Drain() (err error) {
 	return err
 }
 
+// Spoil declares that work on d is about to be cut short, which leaves wrong values that any stream may go on to use.
+// Every read from d then fails with err, until the stream that does the reading has reported it by Sync.
+func (d *Device) Spoil(err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for s := range d.streams {
+		s.mu.Lock()
+		s.spoiled = err
+		s.mu.Unlock()
+	}
+}
+
 // Close frees an adopted device and everything on it.
 func (d *Device) Close() error {
 	if !d.adopted {

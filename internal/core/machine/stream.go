@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -41,6 +42,7 @@ type Stream struct {
 	deferred map[error]*Buffer  // fault flags to read at Sync, and what each means
 	fault    error              // bad data found by a deferred call
 	failure  error              // queued host work that failed
+	spoiled  error              // see Device.Spoil
 }
 
 var lastStreamSerial atomic.Uint64
@@ -112,8 +114,8 @@ func (s *Stream) syncAndReport() error {
 	if s.failure != nil {
 		s.device.aliases.unfinished(nil, 0, math.MaxUint64) // failed work leaves its ranges behind
 	}
-	err = errors.Join(s.failure, s.fault, err)
-	s.failure, s.fault = nil, nil
+	err = errors.Join(s.failure, s.spoiled, s.fault, err)
+	s.failure, s.spoiled, s.fault = nil, nil, nil
 	return err
 }
 
@@ -134,10 +136,11 @@ func (s *Stream) drain() error {
 func (s *Stream) finishUnlessFailed(epoch uint64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.failure == nil {
+	err := cmp.Or(s.failure, s.spoiled)
+	if err == nil {
 		s.finish(epoch)
 	}
-	return s.failure
+	return err
 }
 
 func (s *Stream) finish(epoch uint64) {

@@ -99,7 +99,12 @@ func (s *Stream) Download(dst []byte, src *Buffer, offset int) error {
 	}
 	defer s.After(src, Read)
 	s.device.downloaded.Add(int64(len(dst)))
-	return s.device.wrap("download", s.download(dst, src.Memory(), offset))
+	if err := s.download(dst, src.Memory(), offset); err != nil {
+		return s.device.wrap("download", err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.spoiled
 }
 
 func (s *Stream) download(dst []byte, src driver.Memory, offset int) error {

@@ -39,13 +39,22 @@ type Proc struct {
 // Bind finds each of procs by its name.
 func (l *Library) Bind(procs ...*Proc) error {
 	for _, p := range procs {
-		address, err := lookup(l.handle, p.Name)
+		address, err := l.Symbol(p.Name)
 		if err != nil {
-			return fmt.Errorf("%s lacks %s: %w", l.name, p.Name, err)
+			return err
 		}
 		p.address = address
 	}
 	return nil
+}
+
+// Symbol returns the address of a function or a variable.
+func (l *Library) Symbol(name string) (uintptr, error) {
+	address, err := lookup(l.handle, name)
+	if err != nil {
+		return 0, fmt.Errorf("%s lacks %s: %w", l.name, name, err)
+	}
+	return address, nil
 }
 
 // Call calls the function. An argument written uintptr(unsafe.Pointer(p)) in the call itself moves

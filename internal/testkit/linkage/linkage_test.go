@@ -84,7 +84,7 @@ func TestCPUOnlyProgramInAnotherModule(t *testing.T) {
 
 func TestOnlyTheGPUPackagesLinkPurego(t *testing.T) {
 	const format = `{{if ne .Name "main"}}{{range .Deps}}{{if eq . "github.com/ebitengine/purego"}}{{$.ImportPath}}{{end}}{{end}}{{end}}`
-	allowed := []string{"/device/cuda", "/device/opencl", "/ops/cuda", "/ops/opencl"}
+	allowed := []string{"/device/cuda", "/device/opencl", "/ops/cuda", "/ops/opencl", "/device/sycl", "/ops/sycl", "/collective"}
 	for path := range strings.FieldsSeq(run(t, "../../..", "go", "list", "-mod=readonly", "-f", format, "./...")) {
 		if !strings.Contains(path, "/internal/") && !slices.Contains(allowed, strings.TrimPrefix(path, module)) {
 			t.Errorf("%s links purego", path)
