@@ -4,7 +4,7 @@ PYTHON := $(shell git ls-files '*.py')
 # Packages with assembly, and those that run it.
 NEON_PACKAGES = $(shell go list ./internal/... | grep -E '/internal/(simd|cpu|kernels/cpu)(/|$$)')
 
-.PHONY: test test-modules test-race test-neon test-old-cpus test-oclgrind test-cuda-sanitizer test-purego test-install cross api api-baseline lint generate generate-go bench bench-programs bench-pack compare publish
+.PHONY: test test-modules test-race test-neon test-old-cpus test-oclgrind test-sycl test-cuda-sanitizer test-purego test-install cross api api-baseline lint generate generate-go bench bench-programs bench-pack compare publish
 
 test:
 	go test ./...
@@ -19,7 +19,7 @@ test-modules:
 test-race: export GORACE = atexit_sleep_ms=0
 test-race:
 	go test -race -short ./device ./dispatch ./tensor ./tensor/safetensors ./internal/core/parallel
-	go test -race -short ./ops ./ops/plan ./profile -skip 'SharedCases|NothingIsLeftOn|/opencl'
+	go test -race -short ./ops ./ops/plan ./profile -skip 'SharedCases|NothingIsLeftOn|/(opencl|sycl)'
 
 # It needs qemu-user and, for the packages that load drivers, libc6-arm64-cross.
 test-neon: export GOARCH = arm64
@@ -38,8 +38,12 @@ test-old-cpus:
 test-oclgrind:
 	.ci/oclgrind $(CONFORMANCE_FLAGS)
 
+# It needs linux/amd64 and pip, which fetches 500 MB.
+test-sycl:
+	.ci/sycl
+
 test-purego:
-	go test -tags purego -short ./ops ./internal/testkit/conformance -skip 'Soak|/(reference|opencl|cuda)|SharedCases/.*/(reference|fake|bare|opencl|cuda)'
+	go test -tags purego -short ./ops ./internal/testkit/conformance -skip 'Soak|/(reference|opencl|cuda|sycl)|SharedCases/.*/(reference|fake|bare|opencl|cuda|sycl)'
 
 test-install:
 	.ci/install

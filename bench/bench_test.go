@@ -9,11 +9,12 @@ import (
 	"github.com/tenon/tenon/ops"
 	_ "github.com/tenon/tenon/ops/cuda"
 	_ "github.com/tenon/tenon/ops/opencl"
+	_ "github.com/tenon/tenon/ops/sycl"
 	"github.com/tenon/tenon/tensor"
 )
 
 func eachDevice(b *testing.B, run func(*testing.B, *device.Device)) {
-	for _, name := range []string{"cpu", "cuda", "opencl"} {
+	for _, name := range []string{"cpu", "cuda", "opencl", "sycl"} {
 		b.Run(name, func(b *testing.B) {
 			d, err := device.Open(name)
 			if err != nil {

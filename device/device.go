@@ -5,6 +5,7 @@
 //
 //	import _ "github.com/tenon/tenon/ops/cuda"
 //	import _ "github.com/tenon/tenon/ops/opencl"
+//	import _ "github.com/tenon/tenon/ops/sycl"
 //
 // No driver is loaded until a device is listed or opened, and a program without one still runs on the host.
 // Everything here is safe to use from many goroutines.
@@ -74,6 +75,7 @@ func List() ([]Info, error) {
 }
 
 // Best returns the first GPU in [List] that opens, so CUDA before OpenCL, or else the host.
+// SYCL is a layer over those, and so comes after every other platform.
 func Best() *Device { return (*Device)(machine.Best()) }
 
 // Name returns the name that [Open] takes.

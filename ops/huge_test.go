@@ -19,7 +19,7 @@ var huge = flag.Bool("huge", false, "test arrays of more than 2³¹ and 2³² el
 // A CUDA grid's second and third axes end at 65,535.
 func TestMoreRowsThanAGridAxisHas(t *testing.T) {
 	eachTarget(t, func(t *testing.T, g target) {
-		if g.name == "opencl" && g.device.Info().Kind == driver.CPU && !*huge {
+		if g.isGPU() && g.device.Info().Kind == driver.CPU && !*huge {
 			t.Skip("it needs -huge, since it builds many programs")
 		}
 		m := matrix{g, 1<<16 + 2, 5}

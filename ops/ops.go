@@ -4,7 +4,7 @@
 //	y, err := ops.Slice(x, []int{1, 2}, []int{2, -1})
 //
 // A call runs where its inputs are, and its result stays there. Host inputs beside device inputs are uploaded,
-// except those of rank 0, which are passed by value. A blank import of ops/cuda or ops/opencl adds those devices.
+// except those of rank 0, which are passed by value. A blank import of ops/cuda, ops/opencl or ops/sycl adds those devices.
 //
 // # Rules for every op
 //

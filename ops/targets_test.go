@@ -13,6 +13,7 @@ import (
 	"github.com/tenon/tenon/ops"
 	_ "github.com/tenon/tenon/ops/cuda"
 	_ "github.com/tenon/tenon/ops/opencl"
+	_ "github.com/tenon/tenon/ops/sycl"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -29,7 +30,7 @@ type target struct {
 }
 
 // isGPU reports whether the target has native kernels for every op.
-func (g target) isGPU() bool { return g.name == "cuda" || g.name == "opencl" }
+func (g target) isGPU() bool { return g.name == "cuda" || g.name == "opencl" || g.name == "sycl" }
 
 // isTier reports whether the target is one of the CPU's tiers.
 func (g target) isTier() bool {
@@ -71,7 +72,7 @@ func eachHostTarget(t *testing.T, test func(*testing.T, target)) {
 // eachDevice is eachTarget without the host.
 func eachDevice(t *testing.T, test func(*testing.T, target)) {
 	t.Helper()
-	gputest.On(t, []string{fake.Full, fake.Bare, "opencl", "cuda"}, func(t *testing.T, d *device.Device) {
+	gputest.On(t, []string{fake.Full, fake.Bare, "opencl", "cuda", "sycl"}, func(t *testing.T, d *device.Device) {
 		test(t, target{name: d.Info().Platform, device: d})
 	})
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // FromBuffer returns a dense tensor over the start of b, with no copy.
-// Packages device/cuda and device/opencl make buffers of other libraries' memory.
+// Packages device/cuda, device/opencl and device/sycl make buffers of other libraries' memory.
 func FromBuffer(b *device.Buffer, dt DType, shape ...int) (*Tensor, error) {
 	if b == nil {
 		return nil, badArgument("FromBuffer", "the buffer is nil")

@@ -28,6 +28,7 @@ import (
 
 	_ "github.com/tenon/tenon/ops/cuda"
 	_ "github.com/tenon/tenon/ops/opencl"
+	_ "github.com/tenon/tenon/ops/sycl"
 )
 
 func main() { os.Exit(run(os.Args[1:], os.Stdout, os.Stderr)) }

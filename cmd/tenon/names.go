@@ -127,7 +127,7 @@ func openDevice(name string) (*device.Device, error) {
 	}
 	d, err := device.Open(name)
 	if platform, _, _ := strings.Cut(name, ":"); err != nil {
-		if errors.Is(err, tensor.ErrArgument) || !slices.Contains([]string{"cpu", "cuda", "opencl"}, platform) {
+		if errors.Is(err, tensor.ErrArgument) || !slices.Contains([]string{"cpu", "cuda", "opencl", "sycl"}, platform) {
 			infos, _ := device.List()
 			names := []string{"best"}
 			for _, info := range infos {

@@ -18,6 +18,7 @@ import (
 	"github.com/tenon/tenon/ops"
 	_ "github.com/tenon/tenon/ops/cuda"
 	_ "github.com/tenon/tenon/ops/opencl"
+	_ "github.com/tenon/tenon/ops/sycl"
 	"github.com/tenon/tenon/tensor"
 	"github.com/tenon/tenon/tensor/npy"
 )

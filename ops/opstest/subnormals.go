@@ -11,14 +11,14 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// flushesSubnormals reports whether the device's float32 lacks subnormals, which only OpenCL allows.
+// flushesSubnormals reports whether the device's float32 lacks subnormals, which only OpenCL C allows.
 // A device that claims them is tried as well, since its driver can be set to flush them in every program.
 func flushesSubnormals(d *device.Device) bool {
 	info := d.Info()
-	if info.Platform != "opencl" {
+	if info.Platform != "opencl" && info.Platform != "sycl" {
 		return false
 	}
-	if !slices.Contains(info.Features, "subnormals") {
+	if info.Platform == "opencl" && !slices.Contains(info.Features, "subnormals") { // SYCL's interface does not say
 		return true
 	}
 	half, err := halveSmallestNormal(d)

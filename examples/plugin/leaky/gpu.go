@@ -18,7 +18,7 @@ var (
 
 // Registering for a platform does not link it: a program that wants GPUs imports ops/opencl or ops/cuda.
 func init() {
-	for _, platform := range []string{"opencl", "cuda"} {
+	for _, platform := range []string{"opencl", "cuda", "sycl"} {
 		dispatch.Register(Op, dispatch.Kernel[Params]{
 			Name:     "example/leaky",
 			Platform: platform,

@@ -3,7 +3,6 @@ package machine
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -102,7 +101,7 @@ func deviceName(platform string, index int) string { return platform + ":" + str
 
 // ImportHint returns a clause that names the import which adds one of Tenon's own platforms, or "".
 func ImportHint(platform string) string {
-	if platform != "cuda" && platform != "opencl" {
+	if platform != "cuda" && platform != "opencl" && platform != "sycl" {
 		return ""
 	}
 	return fmt.Sprintf(` (add: import _ "github.com/tenon/tenon/ops/%s")`, platform)
@@ -150,43 +149,58 @@ type Entry struct {
 // List describes the host and then every platform's devices, by platform name.
 // The error says why any platform has none.
 func List() ([]Entry, error) {
-	linked := map[string]*platform{}
-	platforms.Range(func(name, p any) bool {
-		linked[name.(string)] = p.(*platform)
-		return true
-	})
 	found := []Entry{{host.name, host.platform, host.Info()}}
 	var problems []error
-	for _, name := range slices.Sorted(maps.Keys(linked)) {
-		count, err := linked[name].count()
-		if err == nil && count == 0 {
-			err = errors.New("no device was found")
-		}
-		if err != nil {
-			problems = append(problems, errs.Newf(errs.ErrUnavailable, "%s: %w", name, err))
-			continue
-		}
-		for index := range count {
-			info, err := linked[name].driver.Describe(index)
-			if err != nil {
-				problems = append(problems, errs.Newf(errs.ErrUnavailable, "%s: %w", deviceName(name, index), err))
-				continue
-			}
-			found = append(found, Entry{deviceName(name, index), name, info})
-		}
+	for _, name := range platformNames() {
+		entries, reasons := listPlatform(name)
+		found, problems = append(found, entries...), append(problems, reasons...)
 	}
 	return found, errors.Join(problems...)
 }
 
-// Best returns the first GPU that opens, or else the host.
-func Best() *Device {
-	found, _ := List()
-	for _, entry := range found {
-		if entry.Kind != driver.GPU {
-			continue
+func platformNames() (names []string) {
+	for name := range platforms.Range {
+		names = append(names, name.(string))
+	}
+	slices.Sort(names)
+	return names
+}
+
+func listPlatform(name string) (found []Entry, problems []error) {
+	entry, _ := platforms.Load(name)
+	p := entry.(*platform)
+	count, err := p.count()
+	if err == nil && count == 0 {
+		err = errors.New("no device was found")
+	}
+	if err != nil {
+		return nil, []error{errs.Newf(errs.ErrUnavailable, "%s: %w", name, err)}
+	}
+	for index := range count {
+		if info, err := p.driver.Describe(index); err != nil {
+			problems = append(problems, errs.Newf(errs.ErrUnavailable, "%s: %w", deviceName(name, index), err))
+		} else {
+			found = append(found, Entry{deviceName(name, index), name, info})
 		}
-		if d, err := Open(entry.Name); err == nil {
-			return d
+	}
+	return found, problems
+}
+
+// Best returns the first GPU that opens, or else the host. It loads no driver after the one that it takes.
+func Best() *Device {
+	names := platformNames()
+	if i := slices.Index(names, "sycl"); i >= 0 {
+		names = append(slices.Delete(names, i, i+1), "sycl") // it is a layer over the hardware's own platform
+	}
+	for _, name := range names {
+		found, _ := listPlatform(name)
+		for _, entry := range found {
+			if entry.Kind != driver.GPU {
+				continue
+			}
+			if d, err := Open(entry.Name); err == nil {
+				return d
+			}
 		}
 	}
 	return host

@@ -54,7 +54,7 @@ float64, *complex* is complex64 and complex128, and *packed* is the [float8 and 
 A platform's column says which of them have a tuned kernel there. On a GPU the others run on the host, at the cost of a
 transfer each way; so does float64 arithmetic on an OpenCL device without the feature fp64.
 
-| op | dtypes | cpu | cuda | opencl |
+| op | dtypes | cpu | cuda | opencl, sycl |
 |---|---|---|---|---|
 `
 

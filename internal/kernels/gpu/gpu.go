@@ -1,4 +1,4 @@
-// Package gpu registers the kernels that CUDA and OpenCL share. Their sources and launch plans are under internal/gpu.
+// Package gpu registers the kernels that CUDA, OpenCL and SYCL share. Their sources and launch plans are under internal/gpu.
 package gpu
 
 import (

@@ -15,3 +15,6 @@ func lookup(uintptr, string) (uintptr, error) { return 0, errNoLoader }
 
 // call is unreachable, since no library opens.
 func call(uintptr, []uintptr) uintptr { panic(errNoLoader) }
+
+// Callback is unreachable too.
+func Callback(func(uintptr) uintptr) uintptr { panic(errNoLoader) }

@@ -16,3 +16,6 @@ func call(address uintptr, args []uintptr) uintptr {
 	result, _, _ := purego.SyscallN(address, args...)
 	return result
 }
+
+// Callback returns a C function pointer that calls f. It is never freed.
+func Callback(f func(uintptr) uintptr) uintptr { return purego.NewCallback(f) }

@@ -22,3 +22,6 @@ func call(address uintptr, args []uintptr) uintptr {
 	result, _, _ := syscall.SyscallN(address, args...)
 	return result
 }
+
+// Callback returns a C function pointer that calls f. It is never freed.
+func Callback(f func(uintptr) uintptr) uintptr { return syscall.NewCallback(f) }

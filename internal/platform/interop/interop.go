@@ -1,5 +1,5 @@
 // Package interop leads from the public device types to the driver objects behind them,
-// for packages device/cuda and device/opencl.
+// for packages device/cuda, device/opencl and device/sycl.
 package interop
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/tenon/tenon/internal/gpu/kernelcache"
 )
 
-// Device is what both drivers' devices have.
+// Device is what all these drivers' devices have.
 type Device interface {
 	driver.Device
 	Programs() *kernelcache.Cache
@@ -41,7 +41,7 @@ func withStream[D Device, R any](p Platform[D], s *device.Stream, use func(drive
 	return use(s.Driver())
 }
 
-// StreamHandle returns the CUstream or cl_command_queue of s, once it has been given all the work queued on s.
+// StreamHandle returns the native stream or queue of s, once it has been given all the work queued on s.
 func (p Platform[D]) StreamHandle(s *device.Stream) (uintptr, error) {
 	return withStream(p, s, func(s driver.Stream) (uintptr, error) {
 		shared, native, err := gpustream.Of[interface {

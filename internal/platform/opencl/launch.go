@@ -5,12 +5,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"sync"
 	"unsafe"
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/platform/dynlib"
 )
 
@@ -93,11 +93,8 @@ func (k *kernel) bind(grid *driver.Grid, args []driver.Arg) (err error) {
 	if len(args) != len(k.bound) {
 		return errs.Argumentf("opencl: %s takes %d arguments, got %d", k.name, len(k.bound), len(args))
 	}
-	if grid.SharedMemory != 0 {
-		return errs.Argumentf("opencl: %s must declare its local memory: Grid.SharedMemory is for CUDA", k.name)
-	}
-	if k.axes, err = k.setGrid(grid); err != nil {
-		return err
+	if k.axes, err = gpu.WorkSizes(&k.global, &k.local, grid, k.maxGroupSize); err != nil {
+		return fmt.Errorf("opencl: %s %w", k.name, err)
 	}
 	for i := range args {
 		if err := k.setArg(i, &args[i]); err != nil {
@@ -120,25 +117,6 @@ func (k *kernel) enqueue(q *queue) (err error) {
 		return fmt.Errorf("launching %s on %v work-items in groups of %v: %w", k.name, k.global, k.local, err)
 	}
 	return nil
-}
-
-// setGrid fills global and local, and returns the number of axes in use.
-func (k *kernel) setGrid(grid *driver.Grid) (axes int, err error) {
-	axes = 1
-	items := 1
-	for axis := range k.global {
-		groups, size := cmp.Or(grid.Groups[axis], 1), cmp.Or(grid.GroupSize[axis], 1)
-		items *= size
-		if groups < 0 || size < 0 || size > k.maxGroupSize || items > k.maxGroupSize || groups > math.MaxInt/size {
-			return 0, errs.Argumentf("opencl: %s cannot run on %v: its groups hold at most %d work-items",
-				k.name, *grid, k.maxGroupSize)
-		}
-		k.global[axis], k.local[axis] = uintptr(groups*size), uintptr(size)
-		if k.global[axis] > 1 {
-			axes = axis + 1
-		}
-	}
-	return axes, nil
 }
 
 func (k *kernel) setArg(i int, arg *driver.Arg) error {

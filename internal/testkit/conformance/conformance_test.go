@@ -16,6 +16,7 @@ import (
 	"github.com/tenon/tenon/internal/testkit/fake"
 	_ "github.com/tenon/tenon/ops/cuda"
 	_ "github.com/tenon/tenon/ops/opencl"
+	_ "github.com/tenon/tenon/ops/sycl"
 	"github.com/tenon/tenon/ops/opstest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -33,7 +34,7 @@ func list(text string) []string {
 }
 
 func TestKernels(t *testing.T) {
-	for _, platform := range []string{"cpu", fake.Full, fake.Bare, "cuda", "opencl"} {
+	for _, platform := range []string{"cpu", fake.Full, fake.Bare, "cuda", "opencl", "sycl"} {
 		t.Run(platform, func(t *testing.T) {
 			d, err := device.Open(platform)
 			check.Need(t, platform, err)
@@ -71,7 +72,7 @@ func configFor(t *testing.T, d *device.Device) opstest.Config {
 	if testing.Short() {
 		config.Cases = opstest.Quick
 	}
-	if info := d.Info(); info.Platform == "opencl" && info.Kind == driver.CPU {
+	if info := d.Info(); (info.Platform == "opencl" || info.Platform == "sycl") && info.Kind == driver.CPU {
 		// Such a device takes about a second to compile each program.
 		config.Ops, config.Types = []string{"Slice", "Gather", "Div", "Sum", "Softmax"}, tensor.SetOf(tensor.F32)
 		config.Cases, config.Samples = opstest.Quick, nil

@@ -2,7 +2,6 @@ package gputest
 
 import (
 	"runtime"
-	"slices"
 	"sync"
 	"testing"
 
@@ -59,10 +58,9 @@ func On(t *testing.T, platforms []string, test func(*testing.T, *device.Device))
 	t.Helper()
 	for _, platform := range platforms {
 		t.Run(platform, func(t *testing.T) {
-			if slices.Contains(Platforms, platform) {
-				Need(t, platform)
-			}
-			test(t, check.Must(device.Open(platform)))
+			d, err := device.Open(platform)
+			check.Need(t, platform, err)
+			test(t, d)
 		})
 	}
 }

@@ -14,11 +14,12 @@ import (
 	"github.com/tenon/tenon/device/cuda"
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/device/opencl"
+	"github.com/tenon/tenon/device/sycl"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/tensor"
 )
 
-// A platform holds the functions that packages cuda and opencl both have.
+// A platform holds the functions that packages cuda, opencl and sycl have. SYCL has no blobs.
 type platform struct {
 	streamHandle   func(*device.Stream) (uintptr, error)
 	memoryHandle   func(*device.Buffer) (uintptr, error)
@@ -31,6 +32,7 @@ type platform struct {
 var platforms = map[string]platform{
 	"cuda":   {cuda.Stream, cuda.Pointer, cuda.AdoptStream, cuda.ExportPrograms, cuda.ImportPrograms, cuda.CompileCount},
 	"opencl": {opencl.Queue, opencl.Mem, opencl.AdoptQueue, opencl.ExportPrograms, opencl.ImportPrograms, opencl.CompileCount},
+	"sycl":   {streamHandle: sycl.Queue, memoryHandle: sycl.Pointer, adoptStream: sycl.AdoptQueue},
 }
 
 func platformOf(d *device.Device) platform { return platforms[d.Info().Platform] }
@@ -56,6 +58,11 @@ func open(tb testing.TB, platform string) *device.Device {
 }
 
 func eachPlatform(t *testing.T, test func(t *testing.T, d *device.Device)) {
+	eachPlatformWithBlobs(t, test)
+	t.Run("sycl", func(t *testing.T) { test(t, open(t, "sycl")) })
+}
+
+func eachPlatformWithBlobs(t *testing.T, test func(t *testing.T, d *device.Device)) {
 	for _, name := range []string{"cuda", "opencl"} {
 		t.Run(name, func(t *testing.T) { test(t, open(t, name)) })
 	}

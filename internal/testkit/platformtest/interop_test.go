@@ -13,8 +13,10 @@ func TestHandlesNeedAnOpenDeviceOfThePlatform(t *testing.T) {
 		for _, d := range []*device.Device{nil, device.Host()} {
 			check.Fails(t, check.ErrOf(p.streamHandle(d.Stream())), tensor.ErrArgument, name)
 			check.Fails(t, check.ErrOf(p.adoptStream(d, 0)), tensor.ErrArgument, name)
-			check.Fails(t, check.ErrOf(p.exportPrograms(d)), tensor.ErrArgument, name)
-			check.Fails(t, p.importPrograms(d, nil), tensor.ErrArgument, name)
+			if p.exportPrograms != nil {
+				check.Fails(t, check.ErrOf(p.exportPrograms(d)), tensor.ErrArgument, name)
+				check.Fails(t, p.importPrograms(d, nil), tensor.ErrArgument, name)
+			}
 		}
 		check.Fails(t, check.ErrOf(p.memoryHandle(nil)), tensor.ErrArgument, name)
 	}

@@ -90,7 +90,10 @@ func TestLoadErrors(t *testing.T) {
 			PTX:    ".version 8.0\n.target sm_75\n.address_size 64\n.entry f() { bra nowhere; }",
 			OpenCL: "kernel void f() { nowhere = 1; }",
 		})
-		check.Contains(t, fmt.Sprint(err), "broken", "nowhere")
+		check.Contains(t, fmt.Sprint(err), "broken")
+		if d.Info().Platform != "sycl" { // which gives no log
+			check.Contains(t, fmt.Sprint(err), "nowhere")
+		}
 		check.Fails(t, check.ErrOf(loader.Load(driver.Source{Name: "blank"})), tensor.ErrArgument, "blank")
 		check.Contains(t, fmt.Sprint(check.ErrOf(check.Must(loader.Load(kernels)).Function("absent"))), "absent")
 	})

@@ -36,7 +36,7 @@ func runOneProgram(t *testing.T, d *device.Device) {
 func withChildren(t *testing.T, parent func(t *testing.T, d *device.Device)) {
 	skipIfShort(t)
 	t.Parallel()
-	eachPlatform(t, func(t *testing.T, d *device.Device) {
+	eachPlatformWithBlobs(t, func(t *testing.T, d *device.Device) {
 		if isChild() {
 			runOneProgram(t, d)
 			return
@@ -102,7 +102,7 @@ func TestBlobServesLaterProcesses(t *testing.T) {
 }
 
 func TestExportWaitsForEveryStream(t *testing.T) {
-	eachPlatform(t, func(t *testing.T, d *device.Device) {
+	eachPlatformWithBlobs(t, func(t *testing.T, d *device.Device) {
 		var finished atomic.Bool
 		check.OK(t, newStream(t, d).Callback(func() {
 			time.Sleep(100 * time.Millisecond)

@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon/ops"
 	_ "github.com/tenon/tenon/ops/cuda"
 	_ "github.com/tenon/tenon/ops/opencl"
+	_ "github.com/tenon/tenon/ops/sycl"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -29,7 +30,7 @@ var scrambleOp = dispatch.Define(dispatch.Definition[scrambleParams]{
 
 func init() {
 	for platform, run := range map[string]func(*dispatch.Call, *scrambleParams) error{
-		"cpu": scrambleOnHost, "cuda": scrambleOnDevice, "opencl": scrambleOnDevice,
+		"cpu": scrambleOnHost, "cuda": scrambleOnDevice, "opencl": scrambleOnDevice, "sycl": scrambleOnDevice,
 	} {
 		dispatch.Register(scrambleOp, dispatch.Kernel[scrambleParams]{
 			Name: "scramble", Platform: platform, InPlace: []string{"x"}, Run: run,

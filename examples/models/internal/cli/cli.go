@@ -19,6 +19,7 @@ import (
 	"github.com/tenon/tenon/device"
 	_ "github.com/tenon/tenon/ops/cuda"   // for -device cuda
 	_ "github.com/tenon/tenon/ops/opencl" // for -device opencl
+	_ "github.com/tenon/tenon/ops/sycl"   // for -device sycl
 	"github.com/tenon/tenon/tensor"
 	"github.com/tenon/tenon/tensor/safetensors"
 )
