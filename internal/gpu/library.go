@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -117,6 +118,9 @@ func (l *Library) build(k *Kernel, groupSize int, optimised bool) (_ driver.Func
 		source.Options = "-cl-std=CL1.2 -w" // compilers print a count of warnings to the program's stderr
 		if !optimised {
 			source.Options += " -cl-opt-disable -DUNOPTIMISED"
+		}
+		if slices.Contains(l.info.Features, "sm_80") {
+			source.Options += " -DSM_80"
 		}
 		source.OpenCL, err = k.Module.OpenCL(groupSize)
 	}

@@ -15,6 +15,16 @@ INLINE u32 round_to_bf16(float x) {
 #define f32_to_bf16 round_to_bf16
 #endif
 
+#if __CUDA_ARCH__ >= 800 || HAS_PTX && defined(SM_80)
+// The assembler of driver 580 joins single conversions into pairs, and in some chains then loses one half of a pair.
+INLINE u16 round_to_f16(float x) {
+  u32 bits;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(0.0f), "f"(x));
+  return (u16)bits;
+}
+#define f32_to_f16 round_to_f16
+#endif
+
 #define INPUTS 3
 #include "formula.h"
 
