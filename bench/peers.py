@@ -116,6 +116,8 @@ def torch_calls(op: str, inputs: list[Array], attrs: dict[str, Any]) -> Iterator
         case "TopK":
             top = into(torch.topk, x, attrs["k"], axis)
             yield lambda: top()[0]
+        case "CumSum":
+            yield into(torch.cumsum, x, axis)
         case "Softmax":
             yield into(torch.softmax, x, axis)
         case "LayerNorm":
@@ -201,6 +203,8 @@ def numpy_calls(op: str, inputs: list[Array], attrs: dict[str, Any]) -> Iterator
             yield into(np.argmax, x, axis)
         case "TopK":
             yield lambda: numpy_top(x, axis, attrs["k"])
+        case "CumSum":
+            yield into(np.cumsum, x, axis)
         case "Softmax":
             yield numpy_softmax(x, axis)
         case _ if op in REDUCTIONS:

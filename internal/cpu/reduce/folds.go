@@ -30,9 +30,6 @@ var (
 	ArgMin = Op{panel: func(w *worker) { w.search(&simd.ArgMin, &simd.MergeArgMin, &simd.Min) }, ordered: true, indexes: true, short: 48, cost: 2}
 )
 
-// CumSum gives the running sums along one axis, in the dtype that Sum gives.
-var CumSum = Op{panel: (*worker).scan, ordered: true, serial: true, maps: true, widens: true, short: 8, cost: 3}
-
 // total reads the current panel with a pass that merges its own totals.
 func (w *worker) total(pass *simd.Pass) *totals {
 	visit := read
@@ -104,16 +101,6 @@ func (w *worker) searchBytes(extreme *simd.Pass) {
 		positions[0][i] = uint64(bytes.IndexByte(unsafe.Slice((*byte)(line), w.length), value))
 	}
 	w.writeResults(positions.at(0), tensor.I64, tensor.I64)
-}
-
-// scan starts each tile from the last sum of the one before, so that sums never move against the sign of a term.
-// That sum's rounding error is carried along too, which keeps a long line as accurate as a pairwise sum.
-func (w *worker) scan() {
-	carry := w.push()
-	clear(w.words(carry, 0))
-	clear(w.words(carry, 1))
-	w.tile.Given[0], w.tile.Given[1] = carry.at(0), carry.at(1)
-	w.sweepLeaves(&sweep{visit: rewrite, pass: &simd.Scan}, 0, w.leaves, carry)
 }
 
 // OfNothing sets dst to what Sum, Prod, Mean, Any or All gives for x, whose lines are empty.

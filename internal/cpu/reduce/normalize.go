@@ -12,7 +12,7 @@ import (
 var (
 	Softmax    = Op{panel: (*worker).softmax, maps: true, short: 32, cost: 6}
 	LogSoftmax = Op{panel: (*worker).logSoftmax, maps: true, short: 32, cost: 6}
-	LayerNorm  = Op{panel: (*worker).layerNorm, maps: true, short: 32, cost: 4}
+	LayerNorm  = Op{panel: (*worker).layerNorm, maps: true, centres: true, short: 32, cost: 4}
 	RMSNorm    = Op{panel: (*worker).rmsNorm, maps: true, short: 16, cost: 3}
 )
 
@@ -87,7 +87,9 @@ func (w *worker) layerNorm() {
 	deviations := w.sweep(sweep{visit: read, pass: &simd.Deviations, merge: &simd.MergeDeviations, prefetch: prefetchNextSource})
 	w.tile.Given[1], w.tile.Given[squares] = deviations.at(0), deviations.at(1)
 	pass := &simd.Standardize
-	if w.data[biases] != nil {
+	if w.hasEvenWeights() {
+		pass = &simd.StandardizeEvenly
+	} else if w.data[biases] != nil {
 		pass = &simd.StandardizeBiased
 	}
 	w.finishNorm(sweep{visit: applyNorm, pass: pass, prefetch: prefetchNextResult})

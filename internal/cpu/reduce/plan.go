@@ -60,6 +60,7 @@ type plan struct {
 	across        bool             // whether a tile's lines lie side by side
 	rowsPerVector int              // how many rows of a narrow tile are read as one
 	streamed      bool             // whether a tile is read in several places at once
+	scalar        bool             // whether CumSum takes whole lines with a plain loop
 	direct        [result + 1]bool // whether the passes can use an operand's tiles where they lie
 
 	leaf, leaves int // a leaf is as many segments as add to one accumulator
@@ -83,9 +84,13 @@ func (p *plan) make(op *Op, x *Input, arrays [loop.MaxOperands]*Array) {
 // cut chooses the types, tiles and parts, once the axes are sorted.
 func (p *plan) cut() {
 	p.chooseTypes()
-	p.streamed = p.readsAsStreams()
+	p.streamed, p.scalar = p.readsAsStreams(), p.scansAsScalars()
 	if p.rowsPerVector = p.chooseRowsPerVector(); p.rowsPerVector > 1 {
 		p.cutSlabs()
+	} else if p.scalar {
+		p.across = false
+		p.kept.divide(min(max(tileBytes/p.size/p.length, 1), p.kept.last()))
+		p.reduced.divide(p.length)
 	} else if p.streamed {
 		p.across, p.direct[source] = false, true
 		p.kept.divide(1)

@@ -46,6 +46,7 @@ type Op struct {
 	widens  bool // whether bools and integers give 64-bit results
 	serial  bool // whether a line's tiles must be visited in order
 	folds   bool // whether it is one sweep of a pass that merges its own totals
+	centres bool // whether it is LayerNorm
 	short   int  // the length under which lines are better transposed to lie side by side
 	cost    int  // of an element, roughly, in reads of one
 }

@@ -1,6 +1,7 @@
 package reduce
 
 import (
+	"math"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/core/loop"
@@ -167,6 +168,12 @@ func (w *worker) flush() {
 	}
 }
 
+// hasEvenWeights reports whether each segment has one scale and one bias, as a part of a channel of GroupNorm does.
+func (p *plan) hasEvenWeights() bool {
+	return p.op.centres && p.held == tensor.F32 &&
+		p.reduced.flat() && p.reduced.step(scales) == 0 && (p.data[biases] == nil || p.reduced.step(biases) == 0)
+}
+
 // fetchWeights gives the tile the scale and the bias of its segment.
 func (w *worker) fetchWeights() {
 	if w.weighted == w.segmentIndex {
@@ -175,12 +182,20 @@ func (w *worker) fetchWeights() {
 	w.weighted, w.tile.Scale = w.segmentIndex, w.weights(scales, unsafe.Pointer(&w.buffers.scale))
 	if w.data[biases] != nil {
 		w.tile.Bias = w.weights(biases, unsafe.Pointer(&w.buffers.bias))
+	} else {
+		w.tile.Bias = unsafe.Pointer(&minusZero)
 	}
 }
 
+// minusZero is the bias that changes nothing, for even weights that have none.
+var minusZero = math.Float32frombits(1 << 31)
+
 func (w *worker) weights(operand int, buffer unsafe.Pointer) unsafe.Pointer {
 	r := region{data: w.data[operand], dtype: w.stored, count: 1}
-	if r.extend(&w.reduced, &w.segment, operand); w.stored == w.held && r.runs() == r.count {
+	if r.extend(&w.reduced, &w.segment, operand); w.hasEvenWeights() {
+		r.rank, r.count = 0, 1
+	}
+	if w.stored == w.held && r.runs() == r.count {
 		return r.data
 	}
 	w.transfer(in, &r, buffer, w.held)

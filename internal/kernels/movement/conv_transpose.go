@@ -72,12 +72,20 @@ func (a *transposedAxis) firstPhase(class *phaseClass, output, place int) int {
 func (a *transposedAxis) leavesGaps() bool { return a.classes[0].phases+a.classes[1].phases < a.stride }
 
 // A phaseBlock is a range of places at each of which the same phases fall within the output.
-type phaseBlock struct{ place, places, phase, phases int }
+type phaseBlock struct {
+	place, places, phase, phases int
+	skewed                       bool // its second phase is the class's first, at the next place
+	next                         int  // the place to go on from
+}
 
 // nextBlock returns the first block from a place on. It has no places if there is none.
 func (a *transposedAxis) nextBlock(class *phaseClass, place int) phaseBlock {
 	for place < class.high {
 		first, end := a.firstPhase(class, 0, place), a.firstPhase(class, a.outputs, place)
+		if a.dilation == 1 && a.stride == 2 && class.phases == 2 && first == 1 && end == 2 && a.outputs > 1 {
+			// The usual padding of 1 would otherwise leave a border on each side, whose copies cost as much as the rest.
+			return phaseBlock{place: place, places: a.outputs / 2, phase: 1, phases: 2, skewed: true, next: place + a.outputs/2 + 1 - a.outputs%2}
+		}
 		next := class.high // where a further phase comes in, or one drops out
 		if first > class.first {
 			next = min(next, a.firstPlace(0, first-1))
@@ -86,7 +94,7 @@ func (a *transposedAxis) nextBlock(class *phaseClass, place int) phaseBlock {
 			next = min(next, a.firstPlace(a.outputs, end-1))
 		}
 		if first < end {
-			return phaseBlock{place, next - place, first, end - first}
+			return phaseBlock{place: place, places: next - place, phase: first, phases: end - first, next: next}
 		}
 		place = next
 	}
@@ -170,13 +178,18 @@ func (e Engine) interleave(c *dispatch.Call, results *dispatch.Operand, y, x *tr
 	dst := c.Output(0)
 	d, r := dst.Strides(), results.Strides()
 	to := window{of: dst, strides: dims{d[0], d[1], y.stride * d[2], y.dilation * d[2], x.stride * d[3], x.dilation * d[3]}}
-	from := window{of: results, strides: dims{r[0], down.phases * across.phases * r[1], r[2], across.phases * r[1], 1, r[1]}}
-	for rows := y.nextBlock(down, down.low); rows.places > 0; rows = y.nextBlock(down, rows.place+rows.places) {
-		for columns := x.nextBlock(across, across.low); columns.places > 0; columns = x.nextBlock(across, columns.place+columns.places) {
-			to.offset, from.offset = -y.pad*d[2]-x.pad*d[3], 0
+	for rows := y.nextBlock(down, down.low); rows.places > 0; rows = y.nextBlock(down, rows.next) {
+		for columns := x.nextBlock(across, across.low); columns.places > 0; columns = x.nextBlock(across, columns.next) {
+			from := window{of: results, strides: dims{r[0], down.phases * across.phases * r[1], r[2], across.phases * r[1], 1, r[1]}}
+			to.offset = -y.pad*d[2] - x.pad*d[3]
 			for i, step := range [...][2]int{{rows.place, down.low}, {rows.phase, down.first}, {columns.place, across.low}, {columns.phase, across.first}} {
 				to.advance(2+i, step[0])
 				from.advance(2+i, step[0]-step[1])
+			}
+			for i, block := range [...]*phaseBlock{&rows, &columns} {
+				if block.skewed {
+					from.strides[3+2*i] = from.strides[2+2*i] - from.strides[3+2*i]
+				}
 			}
 			if err := e.copy(c, []int{dst.Shape()[0], dst.Shape()[1], rows.places, rows.phases, columns.places, columns.phases}, &to, &from); err != nil {
 				return err

@@ -30,4 +30,5 @@ var catalog = []listed{
 	{"MergeDeviations", &MergeDeviations},
 	{"Standardize", &Standardize},
 	{"StandardizeBiased", &StandardizeBiased},
+	{"StandardizeEvenly", &StandardizeEvenly},
 }

@@ -253,16 +253,17 @@ func mergeDeviationsFallback[T float](tile unsafe.Pointer) {
 	}
 }
 
-func standardize[T float](t *Tile, biased bool) {
+// standardize moves on by weightStep in the weights for each position.
+func standardize[T float](t *Tile, biased bool, weightStep int) {
 	for i := range t.Lines {
 		x, y := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i)
 		mean, lost := average[T](t, 0, i), average[T](t, 1, i)
 		factor := inverseStdDev(t, max(average[T](t, 2, i)-lost*lost, 0))
 		for j := range t.Length {
-			standard, scale := (*x.at(j)-mean-lost)*factor, *item[T](t.Scale, j)
+			standard, scale := (*x.at(j)-mean-lost)*factor, *item[T](t.Scale, j*weightStep)
 			v := standard * scale
 			if biased {
-				bias := *item[T](t.Bias, j)
+				bias := *item[T](t.Bias, j*weightStep)
 				if v += bias; !numeric.IsFinite(v) { // the bias may bring the product back in range
 					v = T(math.FMA(float64(standard), float64(scale), float64(bias)))
 				}
@@ -272,5 +273,6 @@ func standardize[T float](t *Tile, biased bool) {
 	}
 }
 
-func standardizeFallback[T float](tile unsafe.Pointer)       { standardize[T]((*Tile)(tile), false) }
-func standardizeBiasedFallback[T float](tile unsafe.Pointer) { standardize[T]((*Tile)(tile), true) }
+func standardizeFallback[T float](tile unsafe.Pointer)       { standardize[T]((*Tile)(tile), false, 1) }
+func standardizeBiasedFallback[T float](tile unsafe.Pointer) { standardize[T]((*Tile)(tile), true, 1) }
+func standardizeEvenlyFallback[T float](tile unsafe.Pointer) { standardize[T]((*Tile)(tile), true, 0) }

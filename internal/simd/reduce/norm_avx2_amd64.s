@@ -11321,6 +11321,540 @@ skip9:
 	VZEROUPPER
 	RET
 
+// func standardizeEvenlyAlongF32AVX2(tile *byte)
+TEXT ·standardizeEvenlyAlongF32AVX2(SB), NOSPLIT, $0-8
+	VXORPS  X0, X0, X0
+	VMOVUPS splat3f800000<>+0(SB), Y1
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, BX
+	MOVQ    48(AX), SI
+	CMPQ    SI, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Y2
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Y3
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         120(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y3, Y3
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y4, Y4
+	VFNMADD231PS Y3, Y3, Y4
+	VMAXPS       Y4, Y0, Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y2, Y2
+	VPBROADCASTD 168(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VSQRTPS      Y4, Y4
+	VDIVPS       Y4, Y1, Y4
+	MOVQ         128(AX), R11
+	VPBROADCASTD (R11), Y5
+	MOVQ         136(AX), R11
+	VPBROADCASTD (R11), Y6
+	CMPQ         R10, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0  (DI)(R8*1)
+	PREFETCHT0  64(DI)(R8*1)
+	VMOVUPS     (DI), Y7
+	VSUBPS      Y2, Y7, Y7
+	VSUBPS      Y3, Y7, Y7
+	VMULPS      Y4, Y7, Y7
+	VFMADD213PS Y6, Y5, Y7
+	VMOVUPS     Y7, (R9)
+	VMOVUPS     32(DI), Y7
+	VSUBPS      Y2, Y7, Y7
+	VSUBPS      Y3, Y7, Y7
+	VMULPS      Y4, Y7, Y7
+	VFMADD213PS Y6, Y5, Y7
+	VMOVUPS     Y7, 32(R9)
+	VMOVUPS     64(DI), Y7
+	VSUBPS      Y2, Y7, Y7
+	VSUBPS      Y3, Y7, Y7
+	VMULPS      Y4, Y7, Y7
+	VFMADD213PS Y6, Y5, Y7
+	VMOVUPS     Y7, 64(R9)
+	VMOVUPS     96(DI), Y7
+	VSUBPS      Y2, Y7, Y7
+	VSUBPS      Y3, Y7, Y7
+	VMULPS      Y4, Y7, Y7
+	VFMADD213PS Y6, Y5, Y7
+	VMOVUPS     Y7, 96(R9)
+	ADDQ        $+128, DI
+	ADDQ        $+128, R9
+	ADDQ        $-32, R10
+	CMPQ        R10, $+32
+	JGE         loop4
+
+skip3:
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS     (DI), Y7
+	VSUBPS      Y2, Y7, Y7
+	VSUBPS      Y3, Y7, Y7
+	VMULPS      Y4, Y7, Y7
+	VFMADD213PS Y6, Y5, Y7
+	VMOVUPS     Y7, (R9)
+	ADDQ        $+32, DI
+	ADDQ        $+32, R9
+	ADDQ        $-8, R10
+	CMPQ        R10, $+8
+	JGE         loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JLE     skip8
+	MOVQ    R10, R8
+	SHLQ    $+2, R8
+	ADDQ    DI, R8
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, R10
+	JEQ     skip9
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (R8), X7, X7
+
+skip9:
+	TESTQ   $+2, R10
+	JEQ     skip10
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (R8), X7, X7
+
+skip10:
+	TESTQ      $+4, R10
+	JEQ        skip11
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip11:
+	VSUBPS       Y2, Y7, Y7
+	VSUBPS       Y3, Y7, Y7
+	VMULPS       Y4, Y7, Y7
+	VFMADD231PS  Y5, Y7, Y6
+	TESTQ        $+4, R10
+	JEQ          skip12
+	VMOVUPS      X6, (R9)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, R9
+
+skip12:
+	TESTQ   $+2, R10
+	JEQ     skip13
+	VMOVSD  X6, (R9)
+	VPSRLDQ $+8, X6, X6
+	ADDQ    $+8, R9
+
+skip13:
+	TESTQ  $+1, R10
+	JEQ    skip14
+	VMOVSS X6, (R9)
+
+skip14:
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func standardizeEvenlyAcrossF32AVX2(tile *byte)
+TEXT ·standardizeEvenlyAcrossF32AVX2(SB), NOSPLIT, $0-8
+	VXORPS  X0, X0, X0
+	VMOVUPS splat3f800000<>+0(SB), Y1
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+16
+	JLT     skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y3, Y3
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y4, Y4
+	VFNMADD231PS Y3, Y3, Y4
+	VMAXPS       Y4, Y0, Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y2, Y2
+	VPBROADCASTD 168(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VSQRTPS      Y4, Y4
+	VDIVPS       Y4, Y1, Y4
+	MOVQ         128(AX), BX
+	VPBROADCASTD (BX), Y5
+	MOVQ         136(AX), BX
+	VPBROADCASTD (BX), Y6
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y7
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y9
+	VPBROADCASTD 152(AX), Y10
+	VDIVPS       Y10, Y8, Y8
+	VPBROADCASTD 152(AX), Y10
+	VDIVPS       Y10, Y9, Y9
+	VFNMADD231PS Y8, Y8, Y9
+	VMAXPS       Y9, Y0, Y9
+	VPBROADCASTD 152(AX), Y10
+	VDIVPS       Y10, Y7, Y7
+	VPBROADCASTD 168(AX), Y10
+	VADDPS       Y10, Y9, Y9
+	VSQRTPS      Y9, Y9
+	VDIVPS       Y9, Y1, Y9
+	MOVQ         128(AX), BX
+	VPBROADCASTD (BX), Y10
+	MOVQ         136(AX), BX
+	VPBROADCASTD (BX), Y11
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         56(AX), R8
+	CMPQ         R8, $+0
+	JLE          skip3
+
+loop4:
+	PREFETCHT0  (BX)(DI*1)
+	VMOVUPS     (BX), Y12
+	VSUBPS      Y2, Y12, Y12
+	VSUBPS      Y3, Y12, Y12
+	VMULPS      Y4, Y12, Y12
+	VFMADD213PS Y6, Y5, Y12
+	VMOVUPS     Y12, (SI)
+	VMOVUPS     32(BX), Y12
+	VSUBPS      Y7, Y12, Y12
+	VSUBPS      Y8, Y12, Y12
+	VMULPS      Y9, Y12, Y12
+	VFMADD213PS Y11, Y10, Y12
+	VMOVUPS     Y12, 32(SI)
+	MOVQ        16(AX), R9
+	ADDQ        R9, BX
+	MOVQ        40(AX), R9
+	ADDQ        R9, SI
+	ADDQ        $-1, R8
+	CMPQ        R8, $+0
+	JGT         loop4
+
+skip3:
+	ADDQ $+16, DX
+	ADDQ $-16, CX
+	CMPQ CX, $+16
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip5
+
+loop6:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y3, Y3
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y4, Y4
+	VFNMADD231PS Y3, Y3, Y4
+	VMAXPS       Y4, Y0, Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y2, Y2
+	VPBROADCASTD 168(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VSQRTPS      Y4, Y4
+	VDIVPS       Y4, Y1, Y4
+	MOVQ         128(AX), BX
+	VPBROADCASTD (BX), Y5
+	MOVQ         136(AX), BX
+	VPBROADCASTD (BX), Y6
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
+	JLE          skip7
+
+loop8:
+	VMOVUPS     (BX), Y7
+	VSUBPS      Y2, Y7, Y7
+	VSUBPS      Y3, Y7, Y7
+	VMULPS      Y4, Y7, Y7
+	VFMADD213PS Y6, Y5, Y7
+	VMOVUPS     Y7, (SI)
+	MOVQ        16(AX), R8
+	ADDQ        R8, BX
+	MOVQ        40(AX), R8
+	ADDQ        R8, SI
+	ADDQ        $-1, DI
+	CMPQ        DI, $+0
+	JGT         loop8
+
+skip7:
+	ADDQ $+8, DX
+	ADDQ $-8, CX
+	CMPQ CX, $+8
+	JGE  loop6
+
+skip5:
+	CMPQ    CX, $+0
+	JLE     skip9
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip10:
+	TESTQ   $+2, CX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip11:
+	TESTQ      $+4, CX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip12:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip15:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    120(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, CX
+	JEQ     skip16
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (SI), X4, X4
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip18:
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y3, Y3
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y4, Y4
+	VFNMADD231PS Y3, Y3, Y4
+	VMAXPS       Y4, Y0, Y0
+	VPBROADCASTD 152(AX), Y4
+	VDIVPS       Y4, Y2, Y2
+	VPBROADCASTD 168(AX), Y4
+	VADDPS       Y4, Y0, Y0
+	VSQRTPS      Y0, Y0
+	VDIVPS       Y0, Y1, Y1
+	MOVQ         128(AX), BX
+	VPBROADCASTD (BX), Y0
+	MOVQ         136(AX), BX
+	VPBROADCASTD (BX), Y4
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	SHLQ         $+2, DX
+	MOVQ         24(AX), SI
+	ADDQ         SI, DX
+	MOVQ         80(AX), SI
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
+	JLE          skip19
+
+loop20:
+	MOVQ    CX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, CX
+	JEQ     skip21
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip22:
+	TESTQ      $+4, CX
+	JEQ        skip23
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip23:
+	VSUBPS       Y2, Y5, Y5
+	VSUBPS       Y3, Y5, Y5
+	VMULPS       Y1, Y5, Y5
+	VFMADD213PS  Y4, Y0, Y5
+	MOVQ         DX, DI
+	TESTQ        $+4, CX
+	JEQ          skip24
+	VMOVUPS      X5, (DI)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, DI
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSD  X5, (DI)
+	VPSRLDQ $+8, X5, X5
+	ADDQ    $+8, DI
+
+skip25:
+	TESTQ  $+1, CX
+	JEQ    skip26
+	VMOVSS X5, (DI)
+
+skip26:
+	MOVQ 16(AX), DI
+	ADDQ DI, BX
+	MOVQ 40(AX), DI
+	ADDQ DI, DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
+	JGT  loop20
+
+skip19:
+skip9:
+	VZEROUPPER
+	RET
+
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 DATA splat00000001<>+8(SB)/8, $0x0000000100000001
 DATA splat00000001<>+16(SB)/8, $0x0000000100000001

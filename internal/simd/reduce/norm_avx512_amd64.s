@@ -9669,6 +9669,469 @@ skip9:
 	VZEROUPPER
 	RET
 
+// func standardizeEvenlyAlongF32AVX512(tile *byte)
+TEXT ·standardizeEvenlyAlongF32AVX512(SB), NOSPLIT, $0-8
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat3f800000<>+0(SB), Z1
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, BX
+	MOVQ         48(AX), SI
+	CMPQ         SI, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Z2
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Z3
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         120(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z3, Z3
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z4, Z4
+	VFNMADD231PS Z3, Z3, Z4
+	VMAXPS       Z4, Z0, Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z2, Z2
+	VPBROADCASTD 168(AX), Z5
+	VADDPS       Z5, Z4, Z4
+	VSQRTPS      Z4, Z4
+	VDIVPS       Z4, Z1, Z4
+	MOVQ         128(AX), R11
+	VPBROADCASTD (R11), Z5
+	MOVQ         136(AX), R11
+	VPBROADCASTD (R11), Z6
+	CMPQ         R10, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0  (DI)(R8*1)
+	PREFETCHT0  64(DI)(R8*1)
+	PREFETCHT0  128(DI)(R8*1)
+	PREFETCHT0  192(DI)(R8*1)
+	VMOVUPS     (DI), Z7
+	VSUBPS      Z2, Z7, Z7
+	VSUBPS      Z3, Z7, Z7
+	VMULPS      Z4, Z7, Z7
+	VFMADD213PS Z6, Z5, Z7
+	VMOVUPS     Z7, (R9)
+	VMOVUPS     64(DI), Z7
+	VSUBPS      Z2, Z7, Z7
+	VSUBPS      Z3, Z7, Z7
+	VMULPS      Z4, Z7, Z7
+	VFMADD213PS Z6, Z5, Z7
+	VMOVUPS     Z7, 64(R9)
+	VMOVUPS     128(DI), Z7
+	VSUBPS      Z2, Z7, Z7
+	VSUBPS      Z3, Z7, Z7
+	VMULPS      Z4, Z7, Z7
+	VFMADD213PS Z6, Z5, Z7
+	VMOVUPS     Z7, 128(R9)
+	VMOVUPS     192(DI), Z7
+	VSUBPS      Z2, Z7, Z7
+	VSUBPS      Z3, Z7, Z7
+	VMULPS      Z4, Z7, Z7
+	VFMADD213PS Z6, Z5, Z7
+	VMOVUPS     Z7, 192(R9)
+	ADDQ        $+256, DI
+	ADDQ        $+256, R9
+	ADDQ        $-64, R10
+	CMPQ        R10, $+64
+	JGE         loop4
+
+skip3:
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+16
+	JLT  skip6
+
+loop7:
+	VMOVUPS     (DI), Z7
+	VSUBPS      Z2, Z7, Z7
+	VSUBPS      Z3, Z7, Z7
+	VMULPS      Z4, Z7, Z7
+	VFMADD213PS Z6, Z5, Z7
+	VMOVUPS     Z7, (R9)
+	ADDQ        $+64, DI
+	ADDQ        $+64, R9
+	ADDQ        $-16, R10
+	CMPQ        R10, $+16
+	JGE         loop7
+
+skip6:
+	CMPQ        R10, $+0
+	JLE         skip8
+	MOVQ        $-1, R8
+	BZHIQ       R10, R8, R8
+	KMOVQ       R8, K1
+	VMOVDQU32.Z (DI), K1, Z7
+	VSUBPS      Z2, Z7, Z7
+	VSUBPS      Z3, Z7, Z7
+	VMULPS      Z4, Z7, Z7
+	VFMADD231PS Z5, Z7, Z6
+	VMOVDQU32   Z6, K1, (R9)
+
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func standardizeEvenlyAcrossF32AVX512(tile *byte)
+TEXT ·standardizeEvenlyAcrossF32AVX512(SB), NOSPLIT, $0-8
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat3f800000<>+0(SB), Z1
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z3, Z3
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z4, Z4
+	VFNMADD231PS Z3, Z3, Z4
+	VMAXPS       Z4, Z0, Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z2, Z2
+	VPBROADCASTD 168(AX), Z5
+	VADDPS       Z5, Z4, Z4
+	VSQRTPS      Z4, Z4
+	VDIVPS       Z4, Z1, Z4
+	MOVQ         128(AX), BX
+	VPBROADCASTD (BX), Z5
+	MOVQ         136(AX), BX
+	VPBROADCASTD (BX), Z6
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z7
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z9
+	VPBROADCASTD 152(AX), Z10
+	VDIVPS       Z10, Z8, Z8
+	VPBROADCASTD 152(AX), Z10
+	VDIVPS       Z10, Z9, Z9
+	VFNMADD231PS Z8, Z8, Z9
+	VMAXPS       Z9, Z0, Z9
+	VPBROADCASTD 152(AX), Z10
+	VDIVPS       Z10, Z7, Z7
+	VPBROADCASTD 168(AX), Z10
+	VADDPS       Z10, Z9, Z9
+	VSQRTPS      Z9, Z9
+	VDIVPS       Z9, Z1, Z9
+	MOVQ         128(AX), BX
+	VPBROADCASTD (BX), Z10
+	MOVQ         136(AX), BX
+	VPBROADCASTD (BX), Z11
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z12
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z13
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z14
+	VPBROADCASTD 152(AX), Z15
+	VDIVPS       Z15, Z13, Z13
+	VPBROADCASTD 152(AX), Z15
+	VDIVPS       Z15, Z14, Z14
+	VFNMADD231PS Z13, Z13, Z14
+	VMAXPS       Z14, Z0, Z14
+	VPBROADCASTD 152(AX), Z15
+	VDIVPS       Z15, Z12, Z12
+	VPBROADCASTD 168(AX), Z15
+	VADDPS       Z15, Z14, Z14
+	VSQRTPS      Z14, Z14
+	VDIVPS       Z14, Z1, Z14
+	MOVQ         128(AX), BX
+	VPBROADCASTD (BX), Z15
+	MOVQ         136(AX), BX
+	VPBROADCASTD (BX), Z16
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z17
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z18
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z19
+	VPBROADCASTD 152(AX), Z20
+	VDIVPS       Z20, Z18, Z18
+	VPBROADCASTD 152(AX), Z20
+	VDIVPS       Z20, Z19, Z19
+	VFNMADD231PS Z18, Z18, Z19
+	VMAXPS       Z19, Z0, Z19
+	VPBROADCASTD 152(AX), Z20
+	VDIVPS       Z20, Z17, Z17
+	VPBROADCASTD 168(AX), Z20
+	VADDPS       Z20, Z19, Z19
+	VSQRTPS      Z19, Z19
+	VDIVPS       Z19, Z1, Z19
+	MOVQ         128(AX), BX
+	VPBROADCASTD (BX), Z20
+	MOVQ         136(AX), BX
+	VPBROADCASTD (BX), Z21
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         56(AX), R8
+	CMPQ         R8, $+0
+	JLE          skip3
+
+loop4:
+	PREFETCHT0  (BX)(DI*1)
+	PREFETCHT0  64(BX)(DI*1)
+	PREFETCHT0  128(BX)(DI*1)
+	PREFETCHT0  192(BX)(DI*1)
+	VMOVUPS     (BX), Z22
+	VSUBPS      Z2, Z22, Z22
+	VSUBPS      Z3, Z22, Z22
+	VMULPS      Z4, Z22, Z22
+	VFMADD213PS Z6, Z5, Z22
+	VMOVUPS     Z22, (SI)
+	VMOVUPS     64(BX), Z22
+	VSUBPS      Z7, Z22, Z22
+	VSUBPS      Z8, Z22, Z22
+	VMULPS      Z9, Z22, Z22
+	VFMADD213PS Z11, Z10, Z22
+	VMOVUPS     Z22, 64(SI)
+	VMOVUPS     128(BX), Z22
+	VSUBPS      Z12, Z22, Z22
+	VSUBPS      Z13, Z22, Z22
+	VMULPS      Z14, Z22, Z22
+	VFMADD213PS Z16, Z15, Z22
+	VMOVUPS     Z22, 128(SI)
+	VMOVUPS     192(BX), Z22
+	VSUBPS      Z17, Z22, Z22
+	VSUBPS      Z18, Z22, Z22
+	VMULPS      Z19, Z22, Z22
+	VFMADD213PS Z21, Z20, Z22
+	VMOVUPS     Z22, 192(SI)
+	MOVQ        16(AX), R9
+	ADDQ        R9, BX
+	MOVQ        40(AX), R9
+	ADDQ        R9, SI
+	ADDQ        $-1, R8
+	CMPQ        R8, $+0
+	JGT         loop4
+
+skip3:
+	ADDQ $+64, DX
+	ADDQ $-64, CX
+	CMPQ CX, $+64
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip5
+
+loop6:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z3, Z3
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z4, Z4
+	VFNMADD231PS Z3, Z3, Z4
+	VMAXPS       Z4, Z0, Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z2, Z2
+	VPBROADCASTD 168(AX), Z5
+	VADDPS       Z5, Z4, Z4
+	VSQRTPS      Z4, Z4
+	VDIVPS       Z4, Z1, Z4
+	MOVQ         128(AX), BX
+	VPBROADCASTD (BX), Z5
+	MOVQ         136(AX), BX
+	VPBROADCASTD (BX), Z6
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
+	JLE          skip7
+
+loop8:
+	VMOVUPS     (BX), Z7
+	VSUBPS      Z2, Z7, Z7
+	VSUBPS      Z3, Z7, Z7
+	VMULPS      Z4, Z7, Z7
+	VFMADD213PS Z6, Z5, Z7
+	VMOVUPS     Z7, (SI)
+	MOVQ        16(AX), R8
+	ADDQ        R8, BX
+	MOVQ        40(AX), R8
+	ADDQ        R8, SI
+	ADDQ        $-1, DI
+	CMPQ        DI, $+0
+	JGT         loop8
+
+skip7:
+	ADDQ $+16, DX
+	ADDQ $-16, CX
+	CMPQ CX, $+16
+	JGE  loop6
+
+skip5:
+	CMPQ         CX, $+0
+	JLE          skip9
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z2
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         112(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z3
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         120(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z3, Z3
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z4, Z4
+	VFNMADD231PS Z3, Z3, Z4
+	VMAXPS       Z4, Z0, Z0
+	VPBROADCASTD 152(AX), Z4
+	VDIVPS       Z4, Z2, Z2
+	VPBROADCASTD 168(AX), Z4
+	VADDPS       Z4, Z0, Z0
+	VSQRTPS      Z0, Z0
+	VDIVPS       Z0, Z1, Z1
+	MOVQ         128(AX), CX
+	VPBROADCASTD (CX), Z0
+	MOVQ         136(AX), CX
+	VPBROADCASTD (CX), Z4
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	SHLQ         $+2, DX
+	MOVQ         24(AX), BX
+	ADDQ         BX, DX
+	MOVQ         80(AX), BX
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
+	JLE          skip10
+
+loop11:
+	VMOVDQU32.Z (CX), K1, Z5
+	VSUBPS      Z2, Z5, Z5
+	VSUBPS      Z3, Z5, Z5
+	VMULPS      Z1, Z5, Z5
+	VFMADD213PS Z4, Z0, Z5
+	VMOVDQU32   Z5, K1, (DX)
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	MOVQ        40(AX), SI
+	ADDQ        SI, DX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop11
+
+skip10:
+skip9:
+	VZEROUPPER
+	RET
+
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $8
 

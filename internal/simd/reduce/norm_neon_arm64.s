@@ -11908,6 +11908,651 @@ skip13:
 skip9:
 	RET
 
+// func standardizeEvenlyAlongF32NEON(tile unsafe.Pointer)
+TEXT ·standardizeEvenlyAlongF32NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	MOVD R1, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40c922 // ld1r {v2.4s}, [x9]
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $112, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40c923 // ld1r {v3.4s}, [x9]
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $120, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
+	ADD $152, R0, R9
+	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
+	WORD $0x6e25fc63 // fdiv v3.4s, v3.4s, v5.4s
+	ADD $152, R0, R9
+	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x4ea3cc64 // fmls v4.4s, v3.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	ADD $152, R0, R9
+	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
+	WORD $0x6e25fc42 // fdiv v2.4s, v2.4s, v5.4s
+	ADD $168, R0, R9
+	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6e24fc24 // fdiv v4.4s, v1.4s, v4.4s
+	ADD $128, R0, R9
+	MOVD (R9), R9
+	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
+	ADD $136, R0, R9
+	MOVD (R9), R9
+	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
+	CMP $16, R8
+	BLT skip3
+
+loop4:
+	ADD R6, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a7 // ldr q7, [x5, #0]
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
+	WORD $0x4e25cce8 // fmla v8.4s, v7.4s, v5.4s
+	WORD $0x3d8000e8 // str q8, [x7, #0]
+	WORD $0x3dc004a7 // ldr q7, [x5, #16]
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
+	WORD $0x4e25cce8 // fmla v8.4s, v7.4s, v5.4s
+	WORD $0x3d8004e8 // str q8, [x7, #16]
+	WORD $0x3dc008a7 // ldr q7, [x5, #32]
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
+	WORD $0x4e25cce8 // fmla v8.4s, v7.4s, v5.4s
+	WORD $0x3d8008e8 // str q8, [x7, #32]
+	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
+	WORD $0x4e25cce8 // fmla v8.4s, v7.4s, v5.4s
+	WORD $0x3d800ce8 // str q8, [x7, #48]
+	ADD $64, R5
+	ADD $64, R7
+	SUB $16, R8
+	CMP $16, R8
+	BGE loop4
+
+skip3:
+	CMP $0, R8
+	BLE skip5
+	CMP $4, R8
+	BLT skip6
+
+loop7:
+	WORD $0x3dc000a7 // ldr q7, [x5, #0]
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
+	WORD $0x4e25cce8 // fmla v8.4s, v7.4s, v5.4s
+	WORD $0x3d8000e8 // str q8, [x7, #0]
+	ADD $16, R5
+	ADD $16, R7
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BLE skip8
+	MOVD R8, R6
+	LSL $2, R6
+	ADD R5, R6
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R8, skip9
+	SUB $4, R6
+	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
+	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
+
+skip9:
+	TBZ $1, R8, skip10
+	SUB $8, R6
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
+
+skip10:
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	TBZ $1, R8, skip11
+	WORD $0xfd0000e6 // str d6, [x7, #0]
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	ADD $8, R7
+
+skip11:
+	TBZ $0, R8, skip12
+	WORD $0xbd0000e6 // str s6, [x7, #0]
+
+skip12:
+
+skip8:
+
+skip5:
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	ADD R5, R1
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	ADD $1, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop2
+
+skip1:
+	RET
+
+// func standardizeEvenlyAcrossF32NEON(tile unsafe.Pointer)
+TEXT ·standardizeEvenlyAcrossF32NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc63 // fdiv v3.4s, v3.4s, v5.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x4ea3cc64 // fmls v4.4s, v3.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc42 // fdiv v2.4s, v2.4s, v5.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6e24fc24 // fdiv v4.4s, v1.4s, v4.4s
+	ADD $128, R0, R3
+	MOVD (R3), R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	ADD $136, R0, R3
+	MOVD (R3), R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
+	ADD $152, R0, R3
+	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
+	WORD $0x6e2afd08 // fdiv v8.4s, v8.4s, v10.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+	WORD $0x4ea8cd09 // fmls v9.4s, v8.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
+	WORD $0x6e2afce7 // fdiv v7.4s, v7.4s, v10.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x6ea1f929 // fsqrt v9.4s, v9.4s
+	WORD $0x6e29fc29 // fdiv v9.4s, v1.4s, v9.4s
+	ADD $128, R0, R3
+	MOVD (R3), R3
+	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
+	ADD $136, R0, R3
+	MOVD (R3), R3
+	WORD $0x4d40c86b // ld1r {v11.4s}, [x3]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc0086c // ldr q12, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc0086d // ldr q13, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc0086e // ldr q14, [x3, #32]
+	ADD $152, R0, R3
+	WORD $0x4d40c86f // ld1r {v15.4s}, [x3]
+	WORD $0x6e2ffdad // fdiv v13.4s, v13.4s, v15.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86f // ld1r {v15.4s}, [x3]
+	WORD $0x6e2ffdce // fdiv v14.4s, v14.4s, v15.4s
+	WORD $0x4eadcdae // fmls v14.4s, v13.4s, v13.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86f // ld1r {v15.4s}, [x3]
+	WORD $0x6e2ffd8c // fdiv v12.4s, v12.4s, v15.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c86f // ld1r {v15.4s}, [x3]
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	WORD $0x6ea1f9ce // fsqrt v14.4s, v14.4s
+	WORD $0x6e2efc2e // fdiv v14.4s, v1.4s, v14.4s
+	ADD $128, R0, R3
+	MOVD (R3), R3
+	WORD $0x4d40c86f // ld1r {v15.4s}, [x3]
+	ADD $136, R0, R3
+	MOVD (R3), R3
+	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c71 // ldr q17, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c72 // ldr q18, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c73 // ldr q19, [x3, #48]
+	ADD $152, R0, R3
+	WORD $0x4d40c874 // ld1r {v20.4s}, [x3]
+	WORD $0x6e34fe52 // fdiv v18.4s, v18.4s, v20.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c874 // ld1r {v20.4s}, [x3]
+	WORD $0x6e34fe73 // fdiv v19.4s, v19.4s, v20.4s
+	WORD $0x4eb2ce53 // fmls v19.4s, v18.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c874 // ld1r {v20.4s}, [x3]
+	WORD $0x6e34fe31 // fdiv v17.4s, v17.4s, v20.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c874 // ld1r {v20.4s}, [x3]
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	WORD $0x6ea1fa73 // fsqrt v19.4s, v19.4s
+	WORD $0x6e33fc33 // fdiv v19.4s, v1.4s, v19.4s
+	ADD $128, R0, R3
+	MOVD (R3), R3
+	WORD $0x4d40c874 // ld1r {v20.4s}, [x3]
+	ADD $136, R0, R3
+	MOVD (R3), R3
+	WORD $0x4d40c875 // ld1r {v21.4s}, [x3]
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip3
+
+loop4:
+	ADD R5, R3, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00076 // ldr q22, [x3, #0]
+	WORD $0x4ea2d6d6 // fsub v22.4s, v22.4s, v2.4s
+	WORD $0x4ea3d6d6 // fsub v22.4s, v22.4s, v3.4s
+	WORD $0x6e24ded6 // fmul v22.4s, v22.4s, v4.4s
+	WORD $0x4ea61cd7 // mov v23.16b, v6.16b
+	WORD $0x4e25ced7 // fmla v23.4s, v22.4s, v5.4s
+	WORD $0x3d800097 // str q23, [x4, #0]
+	WORD $0x3dc00476 // ldr q22, [x3, #16]
+	WORD $0x4ea7d6d6 // fsub v22.4s, v22.4s, v7.4s
+	WORD $0x4ea8d6d6 // fsub v22.4s, v22.4s, v8.4s
+	WORD $0x6e29ded6 // fmul v22.4s, v22.4s, v9.4s
+	WORD $0x4eab1d77 // mov v23.16b, v11.16b
+	WORD $0x4e2aced7 // fmla v23.4s, v22.4s, v10.4s
+	WORD $0x3d800497 // str q23, [x4, #16]
+	WORD $0x3dc00876 // ldr q22, [x3, #32]
+	WORD $0x4eacd6d6 // fsub v22.4s, v22.4s, v12.4s
+	WORD $0x4eadd6d6 // fsub v22.4s, v22.4s, v13.4s
+	WORD $0x6e2eded6 // fmul v22.4s, v22.4s, v14.4s
+	WORD $0x4eb01e17 // mov v23.16b, v16.16b
+	WORD $0x4e2fced7 // fmla v23.4s, v22.4s, v15.4s
+	WORD $0x3d800897 // str q23, [x4, #32]
+	WORD $0x3dc00c76 // ldr q22, [x3, #48]
+	WORD $0x4eb1d6d6 // fsub v22.4s, v22.4s, v17.4s
+	WORD $0x4eb2d6d6 // fsub v22.4s, v22.4s, v18.4s
+	WORD $0x6e33ded6 // fmul v22.4s, v22.4s, v19.4s
+	WORD $0x4eb51eb7 // mov v23.16b, v21.16b
+	WORD $0x4e34ced7 // fmla v23.4s, v22.4s, v20.4s
+	WORD $0x3d800c97 // str q23, [x4, #48]
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R3
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	ADD R7, R4
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop4
+
+skip3:
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip5
+
+loop6:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc63 // fdiv v3.4s, v3.4s, v5.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x4ea3cc64 // fmls v4.4s, v3.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc42 // fdiv v2.4s, v2.4s, v5.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6e24fc24 // fdiv v4.4s, v1.4s, v4.4s
+	ADD $128, R0, R3
+	MOVD (R3), R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	ADD $136, R0, R3
+	MOVD (R3), R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip7
+
+loop8:
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
+	WORD $0x4e25cce8 // fmla v8.4s, v7.4s, v5.4s
+	WORD $0x3d800088 // str q8, [x4, #0]
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop8
+
+skip7:
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop6
+
+skip5:
+	CMP $0, R1
+	BLE skip9
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip10
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip10:
+	TBZ $1, R1, skip11
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip11:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip12
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip12:
+	TBZ $1, R1, skip13
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip13:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R1, skip14
+	SUB $4, R4
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
+
+skip14:
+	TBZ $1, R1, skip15
+	SUB $8, R4
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
+
+skip15:
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc63 // fdiv v3.4s, v3.4s, v5.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x4ea3cc64 // fmls v4.4s, v3.4s, v3.4s
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x6e24fc42 // fdiv v2.4s, v2.4s, v4.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	ADD $128, R0, R3
+	MOVD (R3), R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD $136, R0, R3
+	MOVD (R3), R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $2, R2
+	ADD $24, R0, R4
+	MOVD (R4), R4
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip16
+
+loop17:
+	MOVD R1, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R1, skip18
+	SUB $4, R5
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+
+skip18:
+	TBZ $1, R1, skip19
+	SUB $8, R5
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
+
+skip19:
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	WORD $0x4ea41c86 // mov v6.16b, v4.16b
+	WORD $0x4e20cca6 // fmla v6.4s, v5.4s, v0.4s
+	MOVD R2, R5
+	TBZ $1, R1, skip20
+	WORD $0xfd0000a6 // str d6, [x5, #0]
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	ADD $8, R5
+
+skip20:
+	TBZ $0, R1, skip21
+	WORD $0xbd0000a6 // str s6, [x5, #0]
+
+skip21:
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	ADD $40, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop17
+
+skip16:
+
+skip9:
+	RET
+
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 DATA splat00000001<>+8(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $16

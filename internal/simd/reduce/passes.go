@@ -209,3 +209,8 @@ var StandardizeBiased = Pass{
 	tensor.F32:  {&standardizeBiasedAlongF32, &standardizeBiasedAcrossF32},
 	tensor.F64:  {&standardizeBiasedAlongF64, &standardizeBiasedAcrossF64},
 }
+
+// StandardizeEvenly is StandardizeBiased with the first Scale and Bias at every position.
+var StandardizeEvenly = Pass{
+	tensor.F32: {&standardizeEvenlyAlongF32, &standardizeEvenlyAcrossF32},
+}

@@ -132,7 +132,7 @@ func compare[T number](t *testing.T, tr *trial, e *listed, tier isa.Tier, dt ten
 		}
 		for i, w := range want[array] {
 			g, scale := got[array][i], math.Abs(float64(w))
-			if e.pass == &StandardizeBiased {
+			if e.pass == &StandardizeBiased || e.pass == &StandardizeEvenly {
 				scale = max(scale, 16)
 			}
 			near := tolerance > 0 && math.Abs(float64(g)-float64(w)) <= tolerance*scale

@@ -1730,6 +1730,22 @@ func standardizeBiasedAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func standardizeBiasedAcrossF64AVX512(tile unsafe.Pointer)
 
+var standardizeEvenlyAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeEvenlyFallback[float32], isa.AVX2: standardizeEvenlyAlongF32AVX2, isa.AVX512: standardizeEvenlyAlongF32AVX512}
+
+//go:noescape
+func standardizeEvenlyAlongF32AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func standardizeEvenlyAlongF32AVX512(tile unsafe.Pointer)
+
+var standardizeEvenlyAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeEvenlyFallback[float32], isa.AVX2: standardizeEvenlyAcrossF32AVX2, isa.AVX512: standardizeEvenlyAcrossF32AVX512}
+
+//go:noescape
+func standardizeEvenlyAcrossF32AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func standardizeEvenlyAcrossF32AVX512(tile unsafe.Pointer)
+
 var compress = [isa.Count]func(dst, bools, table unsafe.Pointer, words, first int, bytes *int){isa.Generic: compressGeneric, isa.AVX2: compressAVX2, isa.AVX512: compressAVX512}
 
 //go:noescape

@@ -1079,6 +1079,16 @@ var standardizeBiasedAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generi
 //go:noescape
 func standardizeBiasedAcrossF64NEON(tile unsafe.Pointer)
 
+var standardizeEvenlyAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeEvenlyFallback[float32], isa.NEON: standardizeEvenlyAlongF32NEON}
+
+//go:noescape
+func standardizeEvenlyAlongF32NEON(tile unsafe.Pointer)
+
+var standardizeEvenlyAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeEvenlyFallback[float32], isa.NEON: standardizeEvenlyAcrossF32NEON}
+
+//go:noescape
+func standardizeEvenlyAcrossF32NEON(tile unsafe.Pointer)
+
 var compress = [isa.Count]func(dst, bools, table unsafe.Pointer, words, first int, bytes *int){isa.Generic: compressGeneric, isa.NEON: compressNEON}
 
 //go:noescape

@@ -440,4 +440,8 @@ var standardizeBiasedAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic
 
 var standardizeBiasedAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedFallback[float64]}
 
+var standardizeEvenlyAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeEvenlyFallback[float32]}
+
+var standardizeEvenlyAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeEvenlyFallback[float32]}
+
 var compress = [isa.Count]func(dst, bools, table unsafe.Pointer, words, first int, bytes *int){isa.Generic: compressGeneric}

@@ -76,13 +76,23 @@ func combineLine[T realNumber, I int32 | int64](t *scatter, l line) bool {
 		}
 		return true
 	}
+	// In a run of equal indices, a maximum would wait for each store before it, though few of them change anything.
+	var last *T
 	switch t.Combine {
 	case loop.Add:
 		return each(func(to *T, update T) { *to += update })
 	case loop.Max:
-		return each(func(to *T, update T) { *to = max(*to, update) })
+		return each(func(to *T, update T) {
+			if to != last || !(update <= *to) {
+				*to, last = max(*to, update), to
+			}
+		})
 	case loop.Min:
-		return each(func(to *T, update T) { *to = min(*to, update) })
+		return each(func(to *T, update T) {
+			if to != last || !(update >= *to) {
+				*to, last = min(*to, update), to
+			}
+		})
 	}
 	return each(func(to *T, update T) { *to = update })
 }

@@ -71,10 +71,13 @@ func (t *scatter) isFloatSum() bool { return t.Combine == loop.Add && tensor.Flo
 func (t *scatter) run() bool {
 	n, floatSum := &t.Slice, t.isFloatSum()
 	lines, rowBytes, lineCost := n.Len(), t.row*t.width, t.lineCost()
+	const repaysTable = 8 // updates for each element
+	manyScalars := t.row == 1 && t.Combine == loop.Add && t.Count > accumLength && t.Dim <= t.Count && (floatSum || t.Count > t.chunkLength())
+	losesAccuracy := func() bool { return floatSum && (t.half && t.Count > 1 || t.repeatsOften()) }
 	switch {
-	case t.row == 1 && t.Combine == loop.Add && t.Count > accumLength && t.Dim <= t.Count && (floatSum || t.Count > t.chunkLength()):
+	case manyScalars && (t.Dim <= t.Count/repaysTable || losesAccuracy()):
 		return t.eachLine((*scatter).histogram, lineCost)
-	case floatSum && (t.half && t.Count > 1 || t.repeatsOften()), t.threaded && rowBytes >= leastSortedRow:
+	case !manyScalars && losesAccuracy(), t.threaded && rowBytes >= leastSortedRow:
 		return t.sorted()
 	case lines > 1 && t.threaded:
 		return t.eachLine((*scatter).inOrder, lineCost)

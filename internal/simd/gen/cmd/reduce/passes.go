@@ -129,6 +129,13 @@ var families = []struct {
 				return e.MulAdd(standardized(e, el), el.weights[0], el.weights[1])
 			},
 		},
+		{
+			name: "StandardizeEvenly", doc: "is StandardizeBiased with the first Scale and Bias at every position", types: []vec.Type{vec.F32}, given: 3,
+			prepare: func(e *emitter, given values) values {
+				return append(moments(e, given), each(2, func(i int) vec.Vec { return e.broadcastWeight(e.field(firstWeight.nth(i))) })...)
+			},
+			result: func(e *emitter, el element) vec.Vec { return e.MulAdd(standardized(e, el), el.line[3], el.line[4]) },
+		},
 	}},
 }
 
