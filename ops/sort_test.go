@@ -50,10 +50,7 @@ func TestSortIsStableOnEveryKindOfData(t *testing.T) {
 					want = append(want, order...)
 				}
 				t.Run(fmt.Sprint(name, " ", dt, shape), func(t *testing.T) {
-					eachTarget(t, func(t *testing.T, g target) {
-						if !g.isTier() && !g.isGPU() && shape[1] > 1000 {
-							t.Skip("it would only repeat a slow kernel")
-						}
+					eachTunedTarget(t, func(t *testing.T, g target) {
 						values, indices, err := ops.Sort(g.put(x), 1, g.force)
 						check.OK(t, err)
 						check.Equal(t, "the indices are right", slices.Equal(check.Must(tensor.Values[int64](indices)), want), true)

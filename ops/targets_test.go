@@ -69,6 +69,16 @@ func eachHostTarget(t *testing.T, test func(*testing.T, target)) {
 	t.Run("host", func(t *testing.T) { test(t, target{name: "host", device: device.Host()}) })
 }
 
+// eachTunedTarget is eachTarget for the CPU's tiers and the GPU platforms alone.
+func eachTunedTarget(t *testing.T, test func(*testing.T, target)) {
+	t.Helper()
+	for _, tier := range isa.Usable() {
+		name := tier.String()
+		t.Run(name, func(t *testing.T) { test(t, target{name, device.Host(), ops.Kernel("cpu/" + name)}) })
+	}
+	gputest.On(t, []string{"opencl", "cuda"}, func(t *testing.T, d *device.Device) { test(t, target{name: d.Info().Platform, device: d}) })
+}
+
 // eachDevice is eachTarget without the host.
 func eachDevice(t *testing.T, test func(*testing.T, target)) {
 	t.Helper()

@@ -8,11 +8,16 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-const resizePlanes = 8 // PLANES in kernels/resize.cl
+// These are as in kernels/resize.cl.
+const (
+	resizePlanes = 8
+	bandRows     = 4
+	columnsBytes = 16 << 10
+)
 
 var (
-	resamplers = declare(gpu.Module{Name: "resize", Source: "resize.cl"}, "resample", tensor.FloatTypes)
-	tabulators = resamplers.Sibling("tabulate")
+	resamplers                 = declare(gpu.Module{Name: "resize", Source: "resize.cl", Defines: []string{gpu.Define("COLUMNS_BYTES", columnsBytes)}}, "resample", tensor.FloatTypes)
+	tabulators, bandResamplers = resamplers.Sibling("tabulate"), resamplers.Sibling("resample_bands")
 )
 
 // These mirror the structs in kernels/resize.cl.
@@ -24,10 +29,13 @@ type (
 		antialias                        uint32
 	}
 	resizeParams struct {
-		axes                        [2]resampling
-		dst, src                    int64
-		width, pixels               gpu.Divisor
-		planes, wideDst, wideSrc, _ uint32
+		axes                     [2]resampling
+		dst, src                 int64
+		width, pixels            gpu.Divisor
+		planes, wideDst, wideSrc uint32
+
+		bands, tiles, tile, quarter gpu.Divisor
+		span, bandsPerGroup, _      uint32
 	}
 )
 
@@ -36,8 +44,8 @@ func Resizable(axes *[2]loop.Resampling) bool {
 	return max(axes[0].From, axes[0].To) <= gpu.IndexLimit()/max(axes[1].From, axes[1].To)
 }
 
-// Resize resamples dense images along their height and their width. Where windows are large it takes one axis at a time,
-// and keeps the images between in the dtype of the sums.
+// Resize resamples dense images along their height and their width. It takes one axis at a time through local memory,
+// or where windows are very large, through scratch memory. Windows that skip pixels are applied whole.
 func (e Engine) Resize(dst, src gpu.Operand, axes *[2]loop.Resampling) (err error) {
 	first, separable := firstResizedAxis(axes)
 	planes, most := src.Shape[0]*src.Shape[1], gpu.IndexLimit()/(max(axes[0].From, axes[0].To)*max(axes[1].From, axes[1].To))
@@ -46,13 +54,35 @@ func (e Engine) Resize(dst, src gpu.Operand, axes *[2]loop.Resampling) (err erro
 			e.Scratch.Reset()
 		}
 		p := resizeParams{dst: int64(dst.Offset + done*dst.LenFrom(2)), src: int64(src.Offset + done*src.LenFrom(2)), planes: uint32(min(most, planes-done))}
-		if separable {
+		if p.planBands(e.Queue, axes, max(e.DType.Size(), 4)); separable && p.span == 0 {
 			err = e.resampleTwice(p, dst.Memory, src.Memory, axes, first)
 		} else {
 			err = e.resample(p, dst.Memory, src.Memory, axes)
 		}
 	}
 	return err
+}
+
+// planBands prepares p for resample_bands, if that suits. Its sums have so many bytes.
+func (p *resizeParams) planBands(q *gpu.Queue, axes *[2]loop.Resampling, sumBytes int) {
+	const mostTaps, margin = 128, 2
+	y, x := &axes[0], &axes[1]
+	if max(y.Taps(), x.Taps()) > mostTaps || y.From/y.Taps() > y.To || x.From/x.Taps() > x.To {
+		return
+	}
+	room := columnsBytes / bandRows / sumBytes
+	tile := min(x.To, room)
+	if x.From > room && x.Step > 0 {
+		tile = int(min(1+int64(room-x.Taps()-margin)*x.Pixel/x.Step, int64(tile)))
+	}
+	tiles, bands := numeric.CeilDiv(x.To, tile), numeric.CeilDiv(y.To, bandRows)
+	tile = numeric.CeilDiv(x.To, tiles)
+	span := int(min((int64(tile-1)*x.Step+x.Pixel-1)/x.Pixel+int64(x.Taps()+margin), int64(x.From)))
+	quarter := numeric.CeilDiv(span, 4)
+	const groupsPerUnit, mostColumns = 4, 4096
+	perGroup := min(room/(4*quarter), mostColumns/tile, int(p.planes)*bands/numeric.CeilDiv(groupsPerUnit*q.ComputeUnits(), tiles))
+	p.bands, p.tiles, p.tile, p.quarter = gpu.NewDivisor(bands), gpu.NewDivisor(tiles), gpu.NewDivisor(tile), gpu.NewDivisor(quarter)
+	p.span, p.bandsPerGroup = uint32(span), uint32(max(perGroup, 1))
 }
 
 // firstResizedAxis compares the loads and stores of one launch with those of two.
@@ -92,7 +122,11 @@ func (e Engine) resample(p resizeParams, dst, src driver.Memory, axes *[2]loop.R
 	if err != nil {
 		return err
 	}
-	resampler, err := e.function(resamplers)
+	kernels := resamplers
+	if p.span > 0 {
+		kernels = bandResamplers
+	}
+	resampler, err := e.function(kernels)
 	if err != nil {
 		return err
 	}
@@ -113,5 +147,9 @@ func (e Engine) resample(p resizeParams, dst, src driver.Memory, axes *[2]loop.R
 	if err != nil {
 		return err
 	}
-	return gpu.Launch(e.Queue, resampler, numeric.CeilDiv(numeric.CeilDiv(int(p.planes), resizePlanes)*pixels, resampler.GroupSize), &p, dst, src, tables)
+	groups := numeric.CeilDiv(numeric.CeilDiv(int(p.planes), resizePlanes)*pixels, resampler.GroupSize)
+	if p.span > 0 {
+		groups = numeric.CeilDiv(int(p.planes)*p.bands.Value(), int(p.bandsPerGroup)) * p.tiles.Value()
+	}
+	return gpu.Launch(e.Queue, resampler, groups, &p, dst, src, tables)
 }

@@ -107,7 +107,7 @@ func (t *scatter) suitsHistogram(columns int) bool {
 }
 
 func (t *scatter) histogram(m *move) error {
-	const leastChunk, mostChunk, groupsPerUnit = 2048, 1 << 15, 8
+	const leastChunk, mostChunk, batch, groupsPerUnit = 2048, 1 << 15, 8, 10
 	f, err := t.q.Function(histograms[t.dtype])
 	if err != nil {
 		return err
@@ -120,7 +120,7 @@ func (t *scatter) histogram(m *move) error {
 	count, dim, columns := int(p.list.count), int(p.list.lookup.dim), m.Len()
 	windows := numeric.CeilDiv(dim, histogramBins)
 	wanted := max(1, t.q.GroupsToFill(f, groupsPerUnit, 0)/(columns*windows))
-	chunk := min(numeric.RoundUp(numeric.CeilDiv(count, wanted), leastChunk), mostChunk)
+	chunk := min(max(numeric.RoundUp(numeric.CeilDiv(count, wanted), batch*f.GroupSize), leastChunk), mostChunk)
 	chunks := numeric.CeilDiv(count, chunk)
 	p.rows, p.chunk, p.columnGroups = uint32(chunks), uint32(chunk), gpu.NewDivisor(windows)
 	partials, err := t.scratch.Alloc(chunks * columns * dim * t.partialSize())

@@ -14,7 +14,7 @@ import (
 //go:embed kernels
 var sources embed.FS
 
-const vectorsPerItem = 4
+const vectorsPerItem = 8 // a power of two
 
 var (
 	uniforms = declareFill("uniform", false)

@@ -13,6 +13,12 @@ var (
 		define("FAMILY", "NORM"), define("CONTIGUOUS", 0), define("REGISTERS", stridedCapacity),
 	}}, tensor.FloatTypes)
 	storeVariances, applyGroupNorm = momentModules.kernels("store_variances"), momentModules.kernels("apply_group_norm")
+	summarizeColumns               = momentModules.kernels("summarize_columns")
+
+	spreadGroupNorms = rowKernels{groupSize: rowGroup, capacity: rowCapacity, spread: true, portable: declare(gpu.Module{
+		Name: "group-norm", Source: "normalize_spread.cl",
+		Defines: []string{define("FAMILY", "NORM"), define("CONTIGUOUS", 1), define("REGISTERS", rowCapacity), "BY_CHANNEL"},
+	}, gpu.HalfTypes|tensor.SetOf(tensor.F32)).kernels("normalize_spread")}
 )
 
 // summarizer returns a normalizing that only summarises the lines of src. It has no lines yet.
@@ -21,6 +27,22 @@ func (e Engine) summarizer(src *gpu.Operand, epsilon float64) normalizing {
 	n.params.formula, n.lines.dtype = (&Norm{Epsilon: epsilon}).formula(src.DType), src.DType
 	n.lines.memory[dstOperand], n.lines.memory[srcOperand] = src.Memory, src.Memory // the first only says where vectors start
 	return n
+}
+
+// planColumns lengthens the chunks of a plan for lines that lie side by side, as far as that leaves the device busy.
+func (n *normalizing) planColumns(plan normalizePlan) (normalizePlan, error) {
+	const mostRounds = 64
+	l := &n.lines
+	f, err := n.function(summarizeColumns, l.dtype)
+	if err != nil || f.GroupSize != plan.function.GroupSize {
+		return plan, err
+	}
+	round := plan.lanes * capacityOf(l.dtype, stridedCapacity)
+	chunks := max(n.Queue.ItemsToFill()*5/8/plan.lanes/l.Len(), 1)
+	if rounds := min(numeric.CeilDiv(l.length, chunks*round), mostRounds); rounds > 1 {
+		plan.function, plan.span, plan.streams = f, rounds*round, true
+	}
+	return plan, nil
 }
 
 // varianceParams mirrors VarianceParams in kernels/moments.cl.
@@ -50,6 +72,9 @@ func (e Engine) Var(dst, src gpu.Operand, reduced *[loop.MaxRank]bool, divisor f
 	folded.Shape[along] = 1
 	l.Nest = joinAxes(&folded, &kept)
 	plan, err := n.plan()
+	if err == nil && plan.spaced && l.chunks(plan.subgroups) > 1 {
+		plan, err = n.planColumns(plan)
+	}
 	if err != nil {
 		return err
 	}
@@ -147,42 +172,76 @@ type groupNormParams struct {
 
 // GroupNorm applies norm, whose weights go by channel, to each group of channels of each sample of src. A sample has at most
 // [gpu.IndexLimit] elements. All operands are dense, and dst may be src.
-func (e Engine) GroupNorm(dst, src gpu.Operand, norm Norm, groups int) error {
+func (e Engine) GroupNorm(dst, src gpu.Operand, norm Norm, groups int) (err error) {
+	g := groupNormalizing{normalizing: e.summarizer(&src, norm.Epsilon), groups: groups, channels: src.Shape[1], pixels: src.LenFrom(2)}
+	g.scale, g.bias, g.params.scale, g.params.bias = norm.Scale.Memory, norm.Bias.Memory, int64(norm.Scale.Offset), int64(norm.Bias.Offset)
+	l, sample := &g.lines, src.LenFrom(1)
+	l.Rank, l.Operands, l.length, l.memory[dstOperand] = 1, 2, sample/groups, dst.Memory
+	for done, batch := 0, 0; done < src.Shape[0] && err == nil; done += batch {
+		batch = min(src.Shape[0]-done, gpu.IndexLimit()/sample)
+		l.Shape[0] = batch * groups
+		for k, offset := range [...]int{dstOperand: dst.Offset, srcOperand: src.Offset} {
+			l.Offsets[k], l.Strides[k][0], l.step[k] = offset+done*sample, l.length, 1
+		}
+		var taken bool
+		if taken, err = g.inOnePass(); !taken && err == nil {
+			err = g.inTwoPasses()
+		}
+	}
+	return err
+}
+
+// A groupNormalizing is a call of GroupNorm. Its lines are the groups of some samples.
+type groupNormalizing struct {
+	normalizing
+	groups, channels, pixels int
+}
+
+// inOnePass takes lines that are long, but that the device's registers can hold.
+func (g *groupNormalizing) inOnePass() (taken bool, err error) {
+	l, k := &g.lines, spreadGroupNorms
+	if k.portable[elementNumbers[l.dtype]] == nil || l.length < rowGroup*rowCapacity/2 || g.pixels < vectorLanes(l.dtype) {
+		return false, nil
+	}
+	f, err := g.function(k.portable, l.dtype)
+	if err != nil || f.GroupSize < 2*vectorLanes(l.dtype) || l.length > f.GroupSize*rowCapacity*min(g.Queue.ComputeUnits(), f.GroupSize) {
+		return false, err
+	}
+	t := g.rowSubgroups(k, f, f.GroupSize)
+	p := struct {
+		normalizeParams
+		pixels, groups gpu.Divisor
+	}{g.params, gpu.NewDivisor(g.pixels), gpu.NewDivisor(g.groups)}
+	p.chunks = uint32(l.chunks(t))
+	workspace, err := g.newWorkspace(l.chunks(t))
+	if err != nil {
+		return true, err
+	}
+	return true, gpu.Launch(g.Queue, f, p.lines.set(l, t, f), &p, l.memory[dstOperand], l.memory[srcOperand], g.scale, g.bias, workspace)
+}
+
+func (g *groupNormalizing) inTwoPasses() error {
 	const depth = 4
-	f, err := e.function(applyGroupNorm, src.DType)
+	l, piece := &g.lines, 1
+	p := groupNormParams{
+		formula: g.params.formula, dst: int64(l.Offsets[dstOperand]), src: int64(l.Offsets[srcOperand]), scale: g.params.scale, bias: g.params.bias,
+		group: gpu.NewDivisor(g.channels / g.groups), channels: gpu.NewDivisor(g.channels),
+	}
+	if lanes := vectorLanes(l.dtype); g.pixels%lanes == 0 && l.aligned(dstOperand) && l.aligned(srcOperand) {
+		piece, p.vectors = lanes, 1
+	}
+	p.pieces, p.count = gpu.NewDivisor(g.pixels/piece), uint32(l.Len()*l.length/piece)
+	f, err := g.function(applyGroupNorm, l.dtype)
 	if err != nil {
 		return err
 	}
-	channels, pixels, piece := src.Shape[1], src.LenFrom(2), 1
-	n := e.summarizer(&src, norm.Epsilon)
-	p := groupNormParams{
-		formula: n.params.formula, scale: int64(norm.Scale.Offset), bias: int64(norm.Bias.Offset),
-		group: gpu.NewDivisor(channels / groups), channels: gpu.NewDivisor(channels),
+	plan, err := g.plan()
+	if err != nil {
+		return err
 	}
-	if lanes := vectorLanes(src.DType); pixels%lanes == 0 && src.Misalignment()|dst.Misalignment() == 0 {
-		piece, p.vectors = lanes, 1
+	summaries, err := g.summarize(plan, l.Len())
+	if err != nil {
+		return err
 	}
-	p.pieces = gpu.NewDivisor(pixels / piece)
-	l, sample := &n.lines, channels*pixels
-	l.length, l.step[dstOperand], l.step[srcOperand] = sample/groups, 1, 1
-	for done, batch := 0, 0; done < src.Shape[0]; done += batch {
-		batch = min(src.Shape[0]-done, gpu.IndexLimit()/sample)
-		p.dst, p.src, p.count = int64(dst.Offset+done*sample), int64(src.Offset+done*sample), uint32(batch*sample/piece)
-		l.Rank, l.Operands, l.Shape[0] = 1, 2, batch*groups
-		for k := range l.Operands {
-			l.Offsets[k], l.Strides[k][0] = int(p.src), l.length
-		}
-		plan, err := n.plan()
-		if err != nil {
-			return err
-		}
-		summaries, err := n.summarize(plan, l.Len())
-		if err == nil {
-			err = gpu.Launch(e.Queue, f, numeric.CeilDiv(int(p.count), depth*f.GroupSize), &p, dst.Memory, src.Memory, norm.Scale.Memory, norm.Bias.Memory, summaries)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return gpu.Launch(g.Queue, f, numeric.CeilDiv(int(p.count), depth*f.GroupSize), &p, l.memory[dstOperand], l.memory[srcOperand], g.scale, g.bias, summaries)
 }

@@ -12,6 +12,7 @@ type normalizePlan struct {
 	subgroups
 	function *gpu.Function
 	spread   bool // the groups that share a line keep their chunks until all are summarised
+	streams  bool // the function is summarize_columns
 }
 
 func (n *normalizing) plan() (normalizePlan, error) {
@@ -50,7 +51,7 @@ func (n *normalizing) planRows(minLanes int) (normalizePlan, error) {
 		if function, err := n.rowFunction(k, l.dtype); err != nil {
 			return normalizePlan{}, err
 		} else if n.suits(k, function.GroupSize) {
-			return normalizePlan{n.rowSubgroups(k, function, minLanes), function, k.spread}, nil
+			return normalizePlan{subgroups: n.rowSubgroups(k, function, minLanes), function: function, spread: k.spread}, nil
 		}
 	}
 	function, err := n.rowFunction(n.rows[0], l.dtype)
@@ -131,6 +132,9 @@ func (n *normalizing) launch(plan normalizePlan, stage uint32, summaries driver.
 	l := &n.lines
 	n.params.stage = stage
 	groups := n.params.lines.set(l, plan.subgroups, plan.function)
+	if plan.streams {
+		return gpu.Launch(n.Queue, plan.function, groups, &n.params.lines, summaries, l.memory[srcOperand])
+	}
 	return gpu.Launch(n.Queue, plan.function, groups, &n.params, l.memory[dstOperand], l.memory[srcOperand], n.scale, n.bias, summaries)
 }
 
@@ -173,13 +177,17 @@ func (n *normalizing) summaryBytes(summaries int) int {
 
 // newWorkspace returns the empty workspace of kernels/normalize_spread.cl, where a summary takes twice the room.
 func (n *normalizing) newWorkspace(chunks int) (driver.Memory, error) {
-	size := 2 * n.summaryBytes(n.lines.count()*chunks)
-	workspace, err := n.Scratch.Alloc(size)
+	return n.zeros(2 * n.summaryBytes(n.lines.count()*chunks))
+}
+
+// zeros returns scratch memory, whose size is a multiple of 8.
+func (e Engine) zeros(size int) (driver.Memory, error) {
+	workspace, err := e.Scratch.Alloc(size)
 	if err != nil {
 		return nil, err
 	}
 	var zeros [8]byte
-	return workspace, movement.Fill(n.Queue, zeros[:], []int{size / len(zeros)}, driver.Region{Memory: workspace, Strides: []int{1}})
+	return workspace, movement.Fill(e.Queue, zeros[:], []int{size / len(zeros)}, driver.Region{Memory: workspace, Strides: []int{1}})
 }
 
 // mergeSummaries returns a table with fewer summaries for each line.

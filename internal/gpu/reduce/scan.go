@@ -46,7 +46,9 @@ type scanParams struct {
 func (e Engine) CumSum(dst, src gpu.Operand, axis int) error {
 	var l lines
 	l.reset(axis, &src, &dst.Region, nil)
-	l.dtype = dst.DType
+	if l.dtype = dst.DType; e.suitsChain(&l, src.DType) {
+		return e.scanChained(&l)
+	}
 	return e.scan(&l, src.DType)
 }
 

@@ -1,6 +1,8 @@
 package reduce
 
 import (
+	"fmt"
+
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/loop"
 	"github.com/tenon/tenon/internal/core/numeric"
@@ -25,26 +27,26 @@ func declareTileSorter(name string, groupSize, items int) tileSorter {
 	return tileSorter{m.Kernel("sort_tile"), items}
 }
 
-// passItems returns the elements of a width that a work-item of sort_pass holds.
-func passItems(width int) int {
-	if width == 4 {
-		return 12
-	}
-	return 8
+// A passSorter is a module of kernels/sort_pass.cl.
+type passSorter struct {
+	kernels               [3]*gpu.Kernel
+	keyBytes              int
+	cudaItems, otherItems int // for each work-item. Only CUDA is sure of 48 KiB of local memory
+}
+
+func declarePassSorter(keyBytes, cudaItems, otherItems int) passSorter {
+	m := gpu.Declare(gpu.Module{Name: fmt.Sprint("sort_pass-", keyBytes), Files: sources, Source: "kernels/sort_pass.cl", Defines: []string{
+		define("WIDTH", keyBytes), "FORMAT=INTEGER", fmt.Sprintf("ITEMS=(IS_CUDA ? %d : %d)", cudaItems, otherItems), define("RESIDENT", passResident),
+	}})
+	return passSorter{[...]*gpu.Kernel{m.Kernel("count_digits"), m.Kernel("sum_counts"), m.Kernel("sort_pass")}, keyBytes, cudaItems, otherItems}
 }
 
 var (
 	smallTiles, largeTiles = declareTileSorter("sort_tile-small", 128, 8), declareTileSorter("sort_tile-large", 256, 16)
-
-	passModules = declareEach(tensor.IntTypes, func(el *element) (gpu.Module, *element) {
-		return gpu.Module{Name: "sort_pass", Source: "sort_pass.cl", Defines: []string{define("ITEMS", passItems(el.width)), define("RESIDENT", passResident)}}, el
-	})
-	passKernels = [...]*kernels{passModules.kernels("count_digits"), passModules.kernels("sum_counts"), passModules.kernels("sort_pass")}
+	shortKeys, longKeys    = declarePassSorter(4, 20, 12), declarePassSorter(8, 12, 8)
 
 	searchModule            = gpu.Declare(gpu.Module{Name: "search", Files: sources, Source: "kernels/search.cl"})
 	sortShort, searchSorted = searchModule.Kernel("sort_short"), searchModule.Kernel("search_sorted")
-
-	unsignedOfWidth = [...]tensor.DType{1: tensor.U8, 2: tensor.U16, 4: tensor.U32, 8: tensor.U64}
 )
 
 // order mirrors Order in kernels/order.h.
@@ -59,13 +61,13 @@ func orderOf(dt tensor.DType) order {
 
 // sortParams mirrors SortParams in kernels/sort.h.
 type sortParams struct {
-	order                              order
-	src, srcPositions, values, indices int64
-	rows                               int64
-	length                             gpu.Divisor
-	rowsPerGroup                       uint32
-	chunks                             gpu.Divisor
-	chunk, shift, last                 uint32
+	order                                    order
+	src, keys, srcPositions, values, indices int64
+	rows                                     int64
+	length                                   gpu.Divisor
+	rowsPerGroup                             uint32
+	tiles, chunks, chunk                     gpu.Divisor
+	shift                                    uint32
 }
 
 // A sorting is a call of Sort on dense rows.
@@ -148,54 +150,60 @@ func (s *sorting) run() error {
 	return s.inPasses()
 }
 
-// A sortBuffer holds elements and their first positions between two passes.
+// A sortBuffer holds keys and their first positions between two passes.
 type sortBuffer struct {
-	elements, positions     driver.Memory
-	origin, positionsOrigin int64
+	keys, positions             driver.Memory
+	keysOrigin, positionsOrigin int64
 }
 
 // inPasses sorts by one byte at a time, back and forth between scratch memory and the outputs.
 func (s *sorting) inPasses() (err error) {
-	p, width := &s.params, int(s.params.order.width)
-	var functions [len(passKernels)]*gpu.Function
-	for i, k := range passKernels {
-		if functions[i], err = s.function(k, unsignedOfWidth[width]); err != nil {
+	p, width, count := &s.params, int(s.params.order.width), s.rows*s.length
+	results := sortBuffer{s.values, s.indices, p.values, p.indices}
+	sorter, buffers := &shortKeys, [2]sortBuffer{{s.indices, s.indices, 2*p.indices + int64(count), 2 * p.indices}}
+	if width == 8 {
+		sorter, buffers[0].keys, buffers[0].keysOrigin = &longKeys, s.values, p.values
+	}
+	var functions [len(sorter.kernels)]*gpu.Function
+	for i, k := range sorter.kernels {
+		if functions[i], err = s.Queue.Function(k); err != nil {
 			return err
 		}
 	}
 	counter, summer, placer := functions[0], functions[1], functions[2]
-	const waves = 2
-	wanted := max(waves*s.Queue.GroupsToFill(placer, passResident, 0)/s.rows, 1)
-	chunk := numeric.RoundUp(numeric.CeilDiv(s.length, wanted), placer.GroupSize*passItems(width))
-	chunks := numeric.CeilDiv(s.length, chunk)
-	p.chunk, p.chunks = uint32(chunk), gpu.NewDivisor(chunks)
-
-	counts, err := s.Scratch.Alloc(4 * s.rows * chunks * digitCount)
-	if err != nil {
-		return err
+	items := sorter.otherItems
+	if s.Queue.IsCUDA() {
+		items = sorter.cudaItems
 	}
-	from, buffers := sortBuffer{elements: s.src, origin: p.src}, [2]sortBuffer{{s.values, s.indices, p.values, 2 * p.indices}}
-	if width > 1 {
-		if buffers[1].elements, err = s.Scratch.Alloc(width * s.rows * s.length); err != nil {
-			return err
-		}
-		if buffers[1].positions, err = s.Scratch.Alloc(4 * s.rows * s.length); err != nil {
+	const countersResident = 10
+	tiles := numeric.CeilDiv(s.length, placer.GroupSize*items)
+	chunk := numeric.CeilDiv(tiles, max(s.Queue.GroupsToFill(counter, countersResident, 0)/s.rows, 1))
+	chunks := numeric.CeilDiv(tiles, chunk)
+	p.tiles, p.chunk, p.chunks = gpu.NewDivisor(tiles), gpu.NewDivisor(chunk), gpu.NewDivisor(chunks)
+
+	var counts, starts driver.Memory
+	sizes := [...]int{4 * s.rows * chunks * digitCount, 4 * s.rows * tiles * digitCount, sorter.keyBytes * count, 4 * count}
+	for i, memory := range [...]*driver.Memory{&counts, &starts, &buffers[1].keys, &buffers[1].positions} {
+		if *memory, err = s.Scratch.Alloc(sizes[i]); err != nil {
 			return err
 		}
 	}
 	for pass := 0; pass < width && err == nil; pass++ {
-		to := buffers[(width-1-pass)%2]
-		p.src, p.srcPositions, p.values, p.indices, p.shift = from.origin, from.positionsOrigin, to.origin, to.positionsOrigin, uint32(8*pass)
-		if pass == width-1 {
-			p.last = 1
+		from, to := buffers[(width-pass)%2], buffers[(width-1-pass)%2]
+		counted, newKeys, elements := from.keys, driver.Memory(nil), driver.Memory(nil)
+		if pass == 0 {
+			counted, newKeys, from.positions = s.src, from.keys, nil
 		}
-		if err = gpu.Launch(s.Queue, counter, s.rows*chunks, p, counts, from.elements); err == nil && chunks > 1 {
+		if pass == width-1 {
+			to, elements = results, s.src
+		}
+		p.keys, p.srcPositions, p.values, p.indices, p.shift = from.keysOrigin, from.positionsOrigin, to.keysOrigin, to.positionsOrigin, uint32(8*pass)
+		if err = gpu.Launch(s.Queue, counter, s.rows*chunks, p, counts, starts, newKeys, counted); err == nil && chunks > 1 {
 			err = gpu.Launch(s.Queue, summer, s.rows*digitCount/max(summer.GroupSize/warp, 1), p, counts)
 		}
 		if err == nil {
-			err = gpu.Launch(s.Queue, placer, s.rows*chunks, p, to.elements, to.positions, from.elements, from.positions, counts)
+			err = gpu.Launch(s.Queue, placer, s.rows*tiles, p, to.keys, to.positions, from.keys, from.positions, counts, starts, elements)
 		}
-		from = to
 	}
 	return err
 }

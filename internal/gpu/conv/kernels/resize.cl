@@ -20,7 +20,13 @@ typedef struct {
   i64 dst, src;  // where each starts
   Divisor width, pixels;  // of the output
   u32 planes;
-  u32 wide_dst, wide_src, padding;  // whether each holds Wides
+  u32 wide_dst, wide_src;  // whether each holds Wides
+
+  // For resample_bands:
+  Divisor bands, tiles;     // down a plane, and across it
+  Divisor tile, quarter;    // a tile's columns in the output, and a quarter of those that it reads
+  u32 span;                 // the latter
+  u32 bands_per_group, padding;
 } ResizeParams;
 
 #define WINDOWS(tables, r) ((GLOBAL uint2*)((tables) + (r).table))
@@ -94,6 +100,73 @@ KERNEL void resample(GLOBAL Element* RESTRICT dst, GLOBAL const Element* RESTRIC
       ((GLOBAL Wide*)dst)[to] = totals[k] + sums[k];
     } else {
       dst[to] = narrow(totals[k] + sums[k]);
+    }
+  }
+}
+
+#define BAND 4   // rows of the output that are made together
+#define BATCH 4  // rows of the input whose loads are started together
+
+typedef struct { Wide row[BAND]; } ALIGNED(16) Column;
+
+// weigh_down makes four columns of a band, a quarter of the span apart. Each pixel is read once, for all the rows that it serves.
+INLINE void weigh_down(LOCAL Column* dst, GLOBAL const Element* src, u32 y, u32 column, GLOBAL u8* tables, const ResizeParams* p) {
+  uint2 windows[BAND];
+  u32 low = ~0u, high = 0, columns[4];
+  Column sums[4];
+  UNROLL for (int k = 0; k < BAND; k++) {
+    windows[k] = WINDOWS(tables, p->y)[min(y + k, p->y.to - 1)];
+    low = min(low, windows[k].x), high = max(high, windows[k].x + windows[k].y);
+    if (y + k >= p->y.to) windows[k].y = 0;
+    UNROLL for (int j = 0; j < 4; j++) sums[j].row[k] = -0.0f;
+  }
+  UNROLL for (int j = 0; j < 4; j++) columns[j] = min(column + j * p->quarter.value, p->span - 1);
+  GLOBAL const Wide* weights = WEIGHTS(tables, p->y) + y;
+  NO_UNROLL for (; low < high; low += BATCH) {
+    Element held[BATCH][4];
+    UNROLL for (int i = 0; i < BATCH; i++) {
+      UNROLL for (int j = 0; j < 4; j++) held[i][j] = src[min(low + i, high - 1) * p->x.from + columns[j]];
+    }
+    UNROLL for (int i = 0; i < BATCH; i++) {
+      UNROLL for (int k = 0; k < BAND; k++) {
+        u32 tap = low + i - windows[k].x;
+        if (tap >= windows[k].y) continue;
+        Wide weight = (weights + k)[tap * p->y.to];
+        UNROLL for (int j = 0; j < 4; j++) sums[j].row[k] = fma(weight, widen(held[i][j]), sums[j].row[k]);
+      }
+    }
+  }
+  UNROLL for (int j = 0; j < 4; j++) dst[column + j * p->quarter.value] = sums[j];
+}
+
+// resample_bands takes one axis and then the other, through local memory. A group takes a tile of columns of some bands,
+// which are numbered through all the planes.
+KERNEL void resample_bands(GLOBAL Element* RESTRICT dst, GLOBAL const Element* RESTRICT src, GLOBAL u8* RESTRICT tables, ResizeParams p) {
+  SHARED Column between[COLUMNS_BYTES / sizeof(Column)];
+  u32 first_band = group_id(), left = divmod(&first_band, p.tiles) * p.tile.value, pitch = 4 * p.quarter.value;
+  first_band *= p.bands_per_group;
+  u32 bands = min(p.bands_per_group, p.planes * p.bands.value - first_band);
+  // After a pixel that is hit exactly, the next window can start one further left.
+  u32 origin = min(max(WINDOWS(tables, p.x)[left].x, 1u) - 1, p.x.from - p.span);
+  NO_UNROLL for (u32 task = local_id(); task < bands * p.quarter.value; task += GROUP_SIZE) {
+    u32 band = task, column = divmod(&band, p.quarter), plane = first_band + band, y = divmod(&plane, p.bands) * BAND;
+    weigh_down(between + band * pitch, src + p.src + (plane * p.y.from * p.x.from + origin), y, column, tables, &p);
+  }
+  group_barrier();
+  NO_UNROLL for (u32 task = local_id(); task < bands * p.tile.value; task += GROUP_SIZE) {
+    u32 band = task, x = left + divmod(&band, p.tile), plane = first_band + band, y = divmod(&plane, p.bands) * BAND;
+    if (x >= p.x.to) continue;
+    uint2 window = WINDOWS(tables, p.x)[x];
+    GLOBAL const Wide* weight = WEIGHTS(tables, p.x) + x;
+    LOCAL const Column* from = between + (band * pitch + window.x - origin);
+    Column sum = {{-0.0f, -0.0f, -0.0f, -0.0f}};
+    NO_UNROLL for (u32 tap = 0; tap < window.y; tap++, weight += p.x.to) {
+      Column pixels = from[tap];
+      UNROLL for (int k = 0; k < BAND; k++) sum.row[k] = fma(*weight, pixels.row[k], sum.row[k]);
+    }
+    u32 to = (plane * p.y.to + y) * p.x.to + x;
+    UNROLL for (int k = 0; k < BAND; k++) {
+      if (y + k < p.y.to) (dst + p.dst)[to + k * p.x.to] = narrow(sum.row[k]);
     }
   }
 }

@@ -1,5 +1,6 @@
 // Combines the updates of each index in a fixed order. A column is PACK neighbouring elements.
 
+#include "prefetch.h"
 #include "scatter_combine.h"
 
 #define BATCH (PACK * WIDTH > 8 ? 4 : 8)  // entries whose loads are started together
@@ -59,6 +60,7 @@ INLINE void fold_chunk(FOLD_POINTERS, const ScatterParams* p, bool reads_partial
   Place at;
   if (!find_place(&at, p)) return;
   u32 shift = p->list.position_bits, begin = at.row * CHUNK, last = min(begin + CHUNK, p->list.count) - 1;
+  prefetch_l1(entries + min(begin + 4 * local_id() % CHUNK, last));  // so that each batch waits for memory once
   u64 low = entries[begin] >> shift, high = entries[last] >> shift;
   u64 slot = (u64)(2 * at.row) * p->columns + at.column;
   Pack total = identities(p);

@@ -1,8 +1,11 @@
 // One pass of a stable radix sort of a scatter's entries. The first pass, whose source is null, makes them from the indices.
 
+#include "prefix.h"
 #include "scatter.h"
 
 #define DIGITS 256
+#define OWNED GREATER(DIGITS / GROUP_SIZE, 1)  // the neighbouring digits whose counts one work-item adds up
+#define BATCH 32                                // counts whose loads are started together
 #define WORDS ((GROUP_SIZE + 31) / 32)
 
 typedef struct {
@@ -39,26 +42,23 @@ KERNEL void count_digits(SORT_POINTERS, GLOBAL u32* fault, SortParams p) {
 
 // Work-items that hold the same digit mark themselves in a mask, which gives each its rank among them.
 KERNEL void place_entries(SORT_POINTERS, GLOBAL u64* RESTRICT sorted, SortParams p) {
-  SHARED u32 totals[DIGITS], next[DIGITS], masks[WORDS][DIGITS];
+  SHARED u32 next[DIGITS], masks[WORDS][DIGITS], scratch[FOLD_SCRATCH];
   u32 me = local_id(), begin = group_id() * p.chunk, end = min(begin + p.chunk, p.list.count);
   bool good = true;
   u64 ahead = load_entry(source, indices, &p, min(begin + me, end - 1), &good);
-  for (u32 digit = me; digit < DIGITS; digit += GROUP_SIZE) {
-    u32 total = 0, earlier = 0;
-    _Pragma("unroll 16") for (u32 group = 0; group < group_count(); group++) {
-      u32 count = counts[group * DIGITS + digit];
-      total += count;
-      earlier += group < group_id() ? count : 0;
+  u32 first = me * OWNED, last = min(first + OWNED, (u32)DIGITS), own = 0, all;
+  for (u32 digit = first; digit < last; digit++) {
+    u32 earlier = own;
+    NO_UNROLL for (u32 base = 0; base < group_count(); base += BATCH) {
+      u32 held[BATCH];
+      UNROLL for (u32 i = 0; i < BATCH; i++) held[i] = base + i < group_count() ? counts[(base + i) * DIGITS + digit] : 0;
+      UNROLL for (u32 i = 0; i < BATCH; i++) own += held[i], earlier += base + i < group_id() ? held[i] : 0;
     }
-    totals[digit] = total, next[digit] = earlier;
+    next[digit] = earlier;
     for (int w = 0; w < WORDS; w++) masks[w][digit] = 0;
   }
-  group_barrier();
-  for (u32 digit = me; digit < DIGITS; digit += GROUP_SIZE) {
-    u32 start = next[digit];
-    for (u32 lower = 0; lower < digit; lower++) start += totals[lower];
-    next[digit] = start;
-  }
+  u32 lower = exclusive_sum(own, &all, scratch);
+  for (u32 digit = first; digit < last; digit++) next[digit] += lower;
   for (u32 base = begin; base < end; base += GROUP_SIZE) {
     u64 entry = ahead;
     ahead = load_entry(source, indices, &p, min(base + GROUP_SIZE + me, end - 1), &good);

@@ -48,24 +48,24 @@ INLINE void normals(float* x, Vector words) {
 
 KERNEL void fill(GLOBAL Element* dst, GLOBAL const u64* RESTRICT keys, FillParams p) {
   Key key = load_key(keys + p.key);
-  dst += p.dst;
-  u64 vector = (u64)group_id() * (GROUP_SIZE * VECTORS) + local_id();
-  NO_UNROLL for (int n = 0; n < VECTORS; n++, vector += GROUP_SIZE) {
-    i64 left = p.length - vector * LANES;
-    if (left <= 0) break;
+  u64 first_vector = (u64)group_id() * (GROUP_SIZE * VECTORS);
+  dst += p.dst + first_vector * LANES;
+  i32 length = (i32)LESSER(p.length - (i64)first_vector * LANES, GROUP_SIZE * VECTORS * LANES);
+  i32 vectors_end = misalignment(dst) == 0 ? length - LANES : -1;
+  NO_UNROLL for (i32 at = local_id() * LANES; at < length; at += GROUP_SIZE * LANES) {
     Wide x[LANES];
     UNROLL for (int first = 0; first < LANES; first += PER_BLOCK) {
-      Vector words = philox(key, vector * (LANES / PER_BLOCK) + first / PER_BLOCK);
+      Vector words = philox(key, first_vector * (LANES / PER_BLOCK) | (u32)(at + first) / PER_BLOCK);
 #if NORMAL
       normals(x + first, words);
 #else
       UNROLL for (int i = 0; i < PER_BLOCK; i++) x[first + i] = uniform(words, i);
 #endif
     }
-    if (left >= LANES && misalignment(dst) == 0) {
-      store_vector(dst + vector * LANES, narrow_all(x));
+    if (at <= vectors_end) {
+      store_vector(dst + at, narrow_all(x));
     } else {
-      store_lanes(dst + vector * LANES, narrow_all(x), 0, (i32)LESSER(left, LANES));
+      store_lanes(dst + at, narrow_all(x), 0, length - at);
     }
   }
 }

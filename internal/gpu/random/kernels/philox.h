@@ -9,13 +9,22 @@ INLINE Key load_key(GLOBAL const u64* at) {
   return key;
 }
 
+// product returns the low word and the high one. From C, NVIDIA's compilers add an idle instruction to each.
+INLINE uint2 product(u32 a, u32 b) {
+  u32 low = a * b, high = mul_hi_u32(a, b);
+#if HAS_PTX
+  asm("{ .reg .b64 p; mul.wide.u32 p, %2, %3; mov.b64 {%0, %1}, p; }" : "=r"(low), "=r"(high) : "r"(a), "r"(b));
+#endif
+  return make_uint2(low, high);
+}
+
 INLINE Vector philox(Key key, u64 block) {
   u32 k0 = (u32)key.key, k1 = (u32)(key.key >> 32);
   u32 c0 = (u32)block, c1 = (u32)(block >> 32), c2 = (u32)key.stream, c3 = (u32)(key.stream >> 32);
   UNROLL for (int round = 0; round < 10; round++) {
-    u64 first = (u64)c0 * 0xd2511f53u, second = (u64)c2 * 0xcd9e8d57u;
-    c0 = (u32)(second >> 32) ^ c1 ^ k0, c1 = (u32)second;
-    c2 = (u32)(first >> 32) ^ c3 ^ k1, c3 = (u32)first;
+    uint2 first = product(c0, 0xd2511f53u), second = product(c2, 0xcd9e8d57u);
+    c0 = second.y ^ c1 ^ k0, c1 = second.x;
+    c2 = first.y ^ c3 ^ k1, c3 = first.x;
     k0 += 0x9e3779b9u, k1 += 0xbb67ae85u;
   }
   Vector words = {{c0, c1, c2, c3}};

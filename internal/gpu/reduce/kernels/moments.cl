@@ -1,6 +1,30 @@
-// What Var and GroupNorm make of the summaries of whole lines, which the norms' kernels have stored.
+// Var and GroupNorm, which start from the summaries that the norms' kernels make of their lines.
 
 #include "summary.h"
+
+DEFINE_SUBGROUP_FOLD(subgroup_summary, Summary, merge_summary)
+
+// summarize_columns is for long lines that lie side by side. No element is needed again, so a chunk can be many tiles,
+// and each work-item keeps to itself until the end.
+KERNEL void summarize_columns(GLOBAL Summary* RESTRICT summaries, GLOBAL const Element* RESTRICT src, Lines lines) {
+  SHARED Scratch unused;
+  SHARED Summary scratch[SUBGROUP_SCRATCH];
+  Subgroup subgroup = find_subgroup(lines.lane_bits, lines.spacing_bits), alone = {0, 1, 1, 0};
+  Task task = find_task(subgroup.task, &lines);
+  i64 step = lines.step[SRC];
+  src += chunk_at(&task, &lines, SRC);
+  Formula formula = {WIDTH == 8 ? (u64)0x3ff << 52 : f32_bits(1), 0, 0};  // as in Engine.Var
+  Summary total = empty_summary();
+  NO_UNROLL for (u32 done = 0; done < lines.span; done += CAPACITY * subgroup.lanes) {
+    Tile tile = find_tile(src, min(task.length - min(done, task.length), CAPACITY * subgroup.lanes), subgroup);
+    Wide held[HELD];
+    load_tile(held, tile, src + done * step, step);
+    tile.subgroup = alone;
+    total = merge_summary(total, summarize(held, tile, tile.pieces, &formula, &unused));
+  }
+  total = subgroup_summary(total, subgroup, scratch);
+  if (subgroup.lane == 0 && task.length > 0) summaries[subgroup.task] = total;
+}
 
 typedef struct {
   Lines lines;  // whose third operand is the destination

@@ -9,12 +9,52 @@ typedef struct {
   i64 scale, bias;  // where each starts
   u32 stage;
   u32 chunks;  // of a line
+#ifdef BY_CHANNEL
+  Divisor pixels, groups;  // in a channel, which are at least LANES, and the lines of a sample
+#endif
 } NormalizeParams;
 
 // dst may be the very same view as src.
 #define NORMALIZE_POINTERS                                                              \
   GLOBAL Element *dst, GLOBAL const Element *src, GLOBAL const Element *RESTRICT scale, \
       GLOBAL const Element *RESTRICT bias, GLOBAL Summary *RESTRICT summaries
+
+#ifdef BY_CHANNEL
+
+// GroupNorm has a scale and a bias for each channel, so their positions count from the start of the sample.
+INLINE i64 weights_start(const Task* task, const NormalizeParams* p) {
+  u32 sample = task->line;
+  return divmod(&sample, p->groups) * p->lines.length + task->start;
+}
+
+// A piece lies in at most two channels.
+INLINE void store_piece(GLOBAL Element* dst, u32 position, const Wide* held, int count, Scaling scaling, GLOBAL const Element* scale,
+                        GLOBAL const Element* bias, const NormalizeParams* p) {
+  u32 channel = position, left = p->pixels.value - divmod(&channel, p->pixels), last = channel + (left < count);
+  Wide scales[2] = {widen(scale[channel]), widen(scale[last])}, biases[2] = {-0.0f, -0.0f}, results[LANES];
+  if (bias) biases[0] = widen(bias[channel]), biases[1] = widen(bias[last]);
+  UNROLL for (int j = 0; j < count; j++) {
+    Wide x = held[j] * scaling.factor + scaling.offset;
+    results[j] = j == 0 || j < left ? x * scales[0] + biases[0] : x * scales[1] + biases[1];
+  }
+  if (count > 1) {
+    store_vector(dst, narrow_all(results));
+  } else {
+    *dst = narrow(results[0]);
+  }
+}
+
+INLINE void store_tile(GLOBAL Element* dst, const Wide* held, Tile tile, Scaling scaling, GLOBAL const Element* scale,
+                       GLOBAL const Element* bias, u32 start, const NormalizeParams* p) {
+  scale += p->scale;
+  if (bias) bias += p->bias;
+  EACH_PIECE(tile, u32 at = piece_index(tile, piece); store_piece(dst + at, start + at, held + piece * PIECE, PIECE, scaling, scale, bias, p));
+  if (tile.has_edge) store_piece(dst + tile.edge, start + tile.edge, held + EDGE, 1, scaling, scale, bias, p);
+}
+
+#else
+
+INLINE i64 weights_start(const Task* task, const NormalizeParams* p) { return task->start; }
 
 // A Finish turns what a work-item holds into results. Only norms have a scale, and perhaps a bias.
 typedef struct {
@@ -57,3 +97,5 @@ INLINE void store_tile(GLOBAL Element* dst, const Wide* held, Tile tile, Scaling
   EACH_PIECE(tile, store_piece(dst, p->lines.step[DST], piece_index(tile, piece), held + piece * PIECE, PIECE, finish, aligned));
   if (CONTIGUOUS && tile.has_edge) store_piece(dst, 1, tile.edge, held + HELD - 1, 1, finish, false);
 }
+
+#endif

@@ -81,5 +81,5 @@ KERNEL void normalize_spread(NORMALIZE_POINTERS, NormalizeParams p) {
     if (subgroup.lane < left / 2) table[subgroup.lane] = merge_summary(table[subgroup.lane], table[subgroup.lane + left - left / 2]);
   }
   group_barrier();
-  store_tile(dst + chunk_at(&task, &p.lines, DST), held, tile, scaling_of(own, table[0], &p.formula), scale, bias, task.start, &p);
+  store_tile(dst + chunk_at(&task, &p.lines, DST), held, tile, scaling_of(own, table[0], &p.formula), scale, bias, weights_start(&task, &p), &p);
 }

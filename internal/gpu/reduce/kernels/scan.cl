@@ -1,6 +1,6 @@
 // Running sums. A subgroup goes along its chunk in rounds, in each of which a work-item takes several pieces.
 //
-// A line of one chunk is read once. A longer one is read twice: one launch stores each chunk's total,
+// A line of one chunk is read once. A longer one, unless scan_chained.cl takes it, is read twice: one launch stores each chunk's total,
 // those are scanned in turn, and a second launch starts each chunk from the totals before it.
 
 #include "scan.h"

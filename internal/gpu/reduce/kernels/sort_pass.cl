@@ -1,106 +1,130 @@
-// One pass of a radix sort of long rows. Each row is cut into chunks, and a group takes one, a tile at a time.
-// Elements keep their bits, and carry their first positions in 32 bits. The table of counts is [rows][chunks][DIGITS].
+// One pass of a radix sort of long rows. Between passes, keys have WIDTH bytes, and carry their first positions in 32 bits.
+//
+// A group counts the digits of a chunk, which is some tiles, but places only one tile. So the groups that run together
+// write to neighbouring memory. The table of counts is [rows][chunks][DIGITS], and that of starts [rows][tiles][DIGITS].
 
 #include "lanes.h"
+#include "prefetch.h"
 #include "radix.h"
 #include "sort.h"
 
 #define SLICES LESSER(GROUP_SIZE, 32)  // into which sum_counts cuts a row's chunks
+#define BATCH (ITEMS / 2)              // elements whose loads count_digits starts together
 
-INLINE u32 digit_of(Bits bits, const SortParams* p) {
-  return (u32)((WIDTH == 8 ? long_key(bits, &p->order) >> p->shift : short_key((u32)bits, &p->order) >> p->shift) % DIGITS);
-}
+INLINE u32 digit_of(Bits key, const SortParams* p) { return (u32)(key >> p->shift) % DIGITS; }
 
-typedef struct {
-  i64 start;  // of the row
-  u32 row, begin, end;
-} Chunk;
+INLINE u32 element_width(const SortParams* p) { return WIDTH == 8 ? 8 : min(p->order.width, 4u); }
 
-INLINE Chunk find_chunk(const SortParams* p) {
-  Chunk c;
-  c.row = group_id();
-  c.begin = divmod(&c.row, p->chunks) * p->chunk;
-  c.end = c.begin + min(p->chunk, p->length.value - c.begin);
-  c.start = (i64)c.row * p->length.value;
-  return c;
-}
-
-KERNEL void count_digits(GLOBAL u32* RESTRICT counts, GLOBAL const Element* RESTRICT src, SortParams p) {
+// count_digits also notes, for each tile, the counts of those before it in the chunk.
+// In the first pass it reads the elements, and stores their keys. In the others src has keys, and keys is null.
+KERNEL void count_digits(GLOBAL u32* RESTRICT counts, GLOBAL u32* RESTRICT starts, GLOBAL Element* RESTRICT keys,
+                         GLOBAL const u8* RESTRICT src, SortParams p) {
   SHARED u32 own[DIGITS];
-  Chunk c = find_chunk(&p);
-  src += p.src + c.start;
-  for (u32 digit = local_id(); digit < DIGITS; digit += GROUP_SIZE) own[digit] = 0;
-  group_barrier();
-  NO_UNROLL for (u32 first = c.begin + local_id(); first < c.end; first += TILE) {
-    Bits held[ITEMS];
-    UNROLL for (int i = 0; i < ITEMS; i++) held[i] = src[min(first + i * GROUP_SIZE, c.end - 1)];
-    UNROLL for (int i = 0; i < ITEMS; i++) {
-      if (first + i * GROUP_SIZE < c.end) atomic_add_u32(&own[digit_of(held[i], &p)], 1u);
+  u32 me = local_id(), row = group_id(), tile = divmod(&row, p.chunks) * p.chunk.value, width = keys ? element_width(&p) : WIDTH;
+  i64 start = (i64)row * p.length.value + me;
+  for (u32 digit = me; digit < DIGITS; digit += GROUP_SIZE) own[digit] = 0;
+  NO_UNROLL for (u32 end = min(tile + p.chunk.value, p.tiles.value); tile < end; tile++) {
+    for (u32 digit = me; digit < DIGITS; digit += GROUP_SIZE) starts[((i64)row * p.tiles.value + tile) * DIGITS + digit] = own[digit];
+    group_barrier();
+    NO_UNROLL for (u32 first = tile * TILE; first < (tile + 1) * TILE; first += BATCH * GROUP_SIZE) {
+      GLOBAL const u8* from = src + ((keys ? p.src : p.keys) + start + first) * width;
+      i32 left = p.length.value - first - me;
+      Bits held[BATCH] = {0};
+      if (width == WIDTH) {
+        UNROLL for (int i = 0; i < BATCH; i++) if (i * GROUP_SIZE < left) held[i] = ((GLOBAL const Element*)from)[i * GROUP_SIZE];
+      } else {
+        UNROLL for (int i = 0; i < BATCH; i++) if (i * GROUP_SIZE < left) held[i] = width == 1 ? from[i * GROUP_SIZE] : ((GLOBAL const u16*)from)[i * GROUP_SIZE];
+      }
+      if (keys) {
+        UNROLL for (int i = 0; i < BATCH; i++) {
+          held[i] = WIDTH == 8 ? long_key(held[i], &p.order) : short_key((u32)held[i], &p.order);
+          if (i * GROUP_SIZE < left) (keys + p.keys + start + first)[i * GROUP_SIZE] = held[i];
+        }
+      }
+      UNROLL for (int i = 0; i < BATCH; i++) if (i * GROUP_SIZE < left) atomic_add_u32(&own[digit_of(held[i], &p)], 1u);
     }
+    group_barrier();
   }
-  group_barrier();
-  for (u32 digit = local_id(); digit < DIGITS; digit += GROUP_SIZE) counts[(i64)group_id() * DIGITS + digit] = own[digit];
+  for (u32 digit = me; digit < DIGITS; digit += GROUP_SIZE) counts[(i64)group_id() * DIGITS + digit] = own[digit];
 }
 
 // sum_counts makes each count that of the chunk and all before it in the row. A group takes some digits of one row.
 KERNEL void sum_counts(GLOBAL u32* counts, SortParams p) {
   SHARED u32 sums[GROUP_SIZE];
-  const u32 across = GROUP_SIZE / SLICES, groups = DIGITS / across;
+  const u32 across = GROUP_SIZE / SLICES, groups = DIGITS / across, batch = 8;
   u32 me = local_id(), chunks = p.chunks.value, each = (chunks + SLICES - 1) / SLICES, sum = 0;
   u32 begin = min(me / across * each, chunks), end = min(begin + each, chunks);
   counts += (i64)(group_id() / groups) * chunks * DIGITS + group_id() % groups * across + me % across;
-  for (u32 chunk = begin; chunk < end; chunk++) sum += counts[chunk * DIGITS];
+  NO_UNROLL for (u32 chunk = begin; chunk < end; chunk += batch) {
+    UNROLL for (u32 i = 0; i < batch; i++) sum += chunk + i < end ? counts[(chunk + i) * DIGITS] : 0;
+  }
   sums[me] = sum;
   group_barrier();
   sum = 0;
   NO_UNROLL for (u32 earlier = me % across; earlier < me; earlier += across) sum += sums[earlier];
-  for (u32 chunk = begin; chunk < end; chunk++) counts[chunk * DIGITS] = sum += counts[chunk * DIGITS];
+  NO_UNROLL for (u32 chunk = begin; chunk < end; chunk++) counts[chunk * DIGITS] = sum += counts[chunk * DIGITS];
 }
 
-// In the first pass, src_positions is null. In the last, positions gets int64s.
-KERNEL_RESIDENT(RESIDENT) void sort_pass(GLOBAL Element* RESTRICT dst, GLOBAL u32* RESTRICT positions, GLOBAL const Element* RESTRICT src,
-                                         GLOBAL const u32* RESTRICT src_positions, GLOBAL const u32* RESTRICT counts, SortParams p) {
+// In the first pass, src_positions is null. In the last, elements has the source, and dst and positions get the results.
+KERNEL_RESIDENT(RESIDENT) void sort_pass(GLOBAL u8* RESTRICT dst, GLOBAL u32* RESTRICT positions, GLOBAL const Element* RESTRICT keys,
+                                         GLOBAL const u32* RESTRICT src_positions, GLOBAL const u32* RESTRICT counts,
+                                         GLOBAL const u32* RESTRICT starts, GLOBAL const u8* RESTRICT elements, SortParams p) {
   SHARED Ranking ranking;
   SHARED Bits staged[TILE];
   SHARED u32 staged_positions[TILE];
-  SHARED u32 next[DIGITS];    // the place in the row for a digit's next element
   SHARED u32 shifts[DIGITS];  // from a rank in the tile to a place in the row
-  Chunk c = find_chunk(&p);
-  u32 me = local_id(), first = me * OWNED, end = min(first + OWNED, (u32)DIGITS), own = 0, total;
-  GLOBAL const u32* of_row = counts + ((i64)(c.row + 1) * p.chunks.value - 1) * DIGITS;
-  for (u32 digit = first; digit < end; digit++) own += of_row[digit];
-  u32 start = exclusive_sum(own, &total, ranking.scratch);
-  for (u32 digit = first; digit < end; digit++) {
-    next[digit] = start + (c.begin > 0 ? counts[((i64)group_id() - 1) * DIGITS + digit] : 0);
-    start += of_row[digit];
-  }
+  u32 me = local_id(), row = group_id(), tile = divmod(&row, p.tiles), place = tile * TILE + place_in_tile(0);
+  i64 start = (i64)row * p.length.value;
+  i32 left = p.length.value - place;
+  Bits held[ITEMS];
+  u32 items[ITEMS];
+  keys += p.keys + start + place;
+  UNROLL for (int i = 0; i < ITEMS; i++) held[i] = i * TEAM < left ? keys[i * TEAM] : ~(Bits)0;  // what lies past the row stays last
+  u32 line = tile * TILE + me * 32;  // there are no registers for the positions yet
+  if (src_positions && me * 32 < TILE && line < p.length.value) prefetch_l2(src_positions + p.src_positions + start + line);
 
-  src += p.src + c.start, dst += p.values + c.start;
-  positions += p.indices + (c.start << p.last);
-  NO_UNROLL for (u32 begin = c.begin; begin < c.end; begin += TILE) {
-    Bits held[ITEMS];
-    u32 held_positions[ITEMS], items[ITEMS];
-    UNROLL for (int i = 0; i < ITEMS; i++) held[i] = src[min(begin + place_in_tile(i), c.end - 1)];
-    UNROLL for (int i = 0; i < ITEMS; i++) {
-      u32 at = min(begin + place_in_tile(i), c.end - 1);
-      held_positions[i] = src_positions ? src_positions[p.src_positions + c.start + at] : at;
-    }
-    UNROLL for (int i = 0; i < ITEMS; i++) items[i] = begin + place_in_tile(i) < c.end ? digit_of(held[i], &p) : DIGITS - 1;
-    rank_tile(items, &ranking);
-    UNROLL for (int i = 0; i < ITEMS; i++) staged[items[i]] = held[i], staged_positions[items[i]] = held_positions[i];
-    for (u32 digit = first; digit < end; digit++) {
-      shifts[digit] = next[digit] - ranking.starts[0][digit];
-      next[digit] = shifts[digit] + (digit + 1 < DIGITS ? ranking.starts[0][digit + 1] : TILE);
-    }
-    group_barrier();
-    _Pragma("unroll 4") for (u32 rank = me; rank < min(c.end - begin, (u32)TILE); rank += GROUP_SIZE) {
+  u32 first = me * OWNED, end = min(first + OWNED, (u32)DIGITS), chunk = divide(tile, p.chunk), own = 0, total;
+  counts += (i64)row * p.chunks.value * DIGITS;
+  for (u32 digit = first; digit < end; digit++) {
+    shifts[digit] = own + starts[(i64)group_id() * DIGITS + digit] + (chunk > 0 ? counts[(chunk - 1) * DIGITS + digit] : 0);
+    own += counts[(p.chunks.value - 1) * DIGITS + digit];
+  }
+  u32 lower = exclusive_sum(own, &total, ranking.scratch);
+
+  UNROLL for (int i = 0; i < ITEMS; i++) items[i] = digit_of(held[i], &p);
+  rank_tile(items, &ranking);
+  UNROLL for (int i = 0; i < ITEMS; i++) staged[items[i]] = held[i];
+  if (src_positions) {
+    src_positions += p.src_positions + start + place;
+    UNROLL for (int i = 0; i < ITEMS; i++) held[i] = i * TEAM < left ? src_positions[i * TEAM] : 0;
+  } else {
+    UNROLL for (int i = 0; i < ITEMS; i++) held[i] = place + i * TEAM;
+  }
+  for (u32 digit = first; digit < end; digit++) shifts[digit] += lower - ranking.starts[0][digit];
+  UNROLL for (int i = 0; i < ITEMS; i++) staged_positions[items[i]] = (u32)held[i];
+  group_barrier();
+
+  u32 count = min(p.length.value - tile * TILE, (u32)TILE), width = element_width(&p);
+  if (!elements) {
+    GLOBAL Element* dst_keys = (GLOBAL Element*)dst + p.values + start;
+    positions += p.indices + start;
+    _Pragma("unroll 4") for (u32 rank = me; rank < count; rank += GROUP_SIZE) {
       u32 to = shifts[digit_of(staged[rank], &p)] + rank;
-      dst[to] = staged[rank];
-      if (p.last) {
-        ((GLOBAL i64*)positions)[to] = staged_positions[rank];
-      } else {
-        positions[to] = staged_positions[rank];
-      }
+      dst_keys[to] = staged[rank], positions[to] = staged_positions[rank];
     }
+    return;
+  }
+  dst += (p.values + start) * width;
+  GLOBAL i64* indices = (GLOBAL i64*)positions + p.indices + start;
+  _Pragma("unroll 2") for (u32 rank = me; rank < count; rank += GROUP_SIZE) {
+    Bits key = staged[rank], sign = (Bits)p.order.sign, bits = key ^ (Bits)p.order.flip ^ sign;
+    u32 to = shifts[digit_of(key, &p)] + rank, position = staged_positions[rank];
+    if (p.order.infinity) {
+      Bits magnitude = bits & sign ? -bits & (sign - 1) : bits;
+      bits = (bits & sign) | magnitude;
+      if (magnitude - 1 >= (Bits)p.order.infinity) bits = (Bits)load_any(elements, p.src + start + position, width);  // a zero or a NaN
+    }
+    store_any(dst, to, width, bits);
+    indices[to] = position;
   }
 }
