@@ -12,6 +12,17 @@ import (
 
 // fuseChains makes one step of each group of elementwise steps. It goes backwards, to know which results are read later.
 func fuseChains(_ *tape, steps []*step) ([]*step, error) {
+	steps = slices.Clone(steps)
+	for i, s := range steps {
+		// A chain has no guard, so it takes an integer division only by a constant.
+		if s.resolution.Guarded != nil && rowOf(s) != nil && s.guardStep().alwaysPasses() {
+			steps[i] = s.clone()
+			steps[i].checked = true
+			if err := steps[i].resolve(); err != nil {
+				return nil, err
+			}
+		}
+	}
 	f := fusion{needed: liveSet{}}
 	for _, g := range slices.Backward(findGroups(steps)) {
 		f.fuse(g.steps, g.shape)

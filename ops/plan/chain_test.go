@@ -127,13 +127,16 @@ func randomChain(seed uint64, dtypes tensor.TypeSet) func(*tensor.Scope, tensors
 		for steps := 2 + r.IntN(12); steps > 0 && s.Err() == nil; {
 			row, last := rows[r.IntN(len(rows))], whole[len(whole)-1]
 			dt := last.DType()
-			if !row.Types.Has(dt) || row.Op.Guarded && tensor.IntTypes.Has(dt) || row.Result != 0 && !dtypes.Has(row.Result) ||
+			if !row.Types.Has(dt) || row.Result != 0 && !dtypes.Has(row.Result) ||
 				row.Name == "Cast" && r.IntN(4) > 0 {
 				continue
 			}
 			inputs := tensors{last}
 			for len(inputs) < len(row.Op.Inputs) {
 				inputs = slices.Insert(inputs, r.IntN(2), pick(slices.Concat(whole, small), dt))
+			}
+			if row.Op.Guarded && tensor.IntTypes.Has(dt) {
+				inputs = tensors{last, tensor.ScalarOf(dt, float64(1+r.IntN(9)))}
 			}
 			if row.Name == "Where" {
 				inputs[0] = s.Track(ops.Equal(last, inputs[0]))
@@ -206,6 +209,22 @@ func TestWhatFuses(t *testing.T) {
 			s.Track(ops.Copy(scratch, ops.Into(x[1])))
 			return x[:1]
 		}},
+		{"the inverse and near-zero functions, and a Clip with one bound", 1, func(s *tensor.Scope, x tensors) tensors {
+			a := s.Track(ops.Remainder(s.Track(ops.Atan2(s.Track(ops.FloorDiv(x[1], x[2])), x[0])), x[2]))
+			for _, f := range []func(*tensor.Tensor, ...ops.Option) (*tensor.Tensor, error){ops.Asin, ops.Acos, ops.Tan, ops.Log1p, ops.Atan, ops.Expm1} {
+				a = s.Track(f(a))
+			}
+			return tensors{s.Track(ops.Clip(a, nil, three))}
+		}},
+		{"bit operations, and integer powers and divisions by constants", 1, func(s *tensor.Scope, x tensors) tensors {
+			a := s.Track(ops.Not(s.Track(ops.Cast(x[1], tensor.I32))))
+			for i, f := range []func(a, b *tensor.Tensor, opts ...ops.Option) (*tensor.Tensor, error){
+				ops.Or, ops.Pow, ops.ShiftLeft, ops.FloorDiv, ops.ShiftRight, ops.Xor, ops.Remainder, ops.And,
+			} {
+				a = s.Track(f(a, tensor.Scalar(int32(2+i))))
+			}
+			return tensors{a}
+		}},
 		{"not a read of a transposed result", 2, func(s *tensor.Scope, x tensors) tensors {
 			a := s.Track(ops.Neg(x[0]))
 			return tensors{s.Track(ops.Add(a, s.Track(a.Permute(1, 0))))}
@@ -219,7 +238,7 @@ func TestWhatFuses(t *testing.T) {
 			s.Track(ops.Transpose(x[1], ops.Into(x[0])))
 			return tensors{s.Track(ops.Add(a, x[0]))}
 		}},
-		{"not an integer division", 3, func(s *tensor.Scope, x tensors) tensors {
+		{"not an integer division by a variable", 3, func(s *tensor.Scope, x tensors) tensors {
 			a := s.Track(ops.Cast(s.Track(ops.Add(x[0], three)), tensor.I32))
 			return tensors{s.Track(ops.Neg(s.Track(ops.Div(a, a))))}
 		}},

@@ -106,13 +106,8 @@ func (l *lowering) separateGuard(s *step) (err error) {
 	if r.Guarded == nil {
 		return nil
 	}
-	check := &step{kind: checkStep, call: s.call, resolution: r, inputs: specsOf(s.inputs), outputs: specsOf(s.outputs)}
-	for _, i := range r.Guarded {
-		check.inputs[i] = s.inputs[i]
-	}
-	isLive := func(h *view.Handle) bool { return storageOf(h) != nil }
-	switch {
-	case !slices.ContainsFunc(s.guarded(), isLive) && check.call.Bind(check.inputs, check.outputs, true, nil).CheckData() == nil:
+	switch check := s.guardStep(); {
+	case check.alwaysPasses():
 	case r.GuardOnHost && r.RunsOn != host:
 		for _, c := range r.Copies {
 			if !c.Output && c.On == host && slices.Contains(r.Guarded, c.Index) {
@@ -127,6 +122,21 @@ func (l *lowering) separateGuard(s *step) (err error) {
 	}
 	s.checked = true
 	return s.resolve()
+}
+
+// guardStep returns a step that runs only the op's guard.
+func (s *step) guardStep() *step {
+	check := &step{kind: checkStep, call: s.call, resolution: s.resolution, inputs: specsOf(s.inputs), outputs: specsOf(s.outputs)}
+	for _, i := range s.resolution.Guarded {
+		check.inputs[i] = s.inputs[i]
+	}
+	return check
+}
+
+// alwaysPasses reports whether a step from guardStep checks only constants, and they are good.
+func (s *step) alwaysPasses() bool {
+	isLive := func(h *view.Handle) bool { return storageOf(h) != nil }
+	return !slices.ContainsFunc(s.guarded(), isLive) && s.call.Bind(s.inputs, s.outputs, true, nil).CheckData() == nil
 }
 
 // guarded returns the inputs that the op's guard checks.
