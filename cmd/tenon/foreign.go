@@ -1,5 +1,9 @@
 package main
 
+import "regexp"
+
+var foreignModule = regexp.MustCompile(`^(np|numpy|torch|F)(\.\w+)*\.`)
+
 // foreignNames lists what to use in place of NumPy's and PyTorch's functions. It follows the table in docs/numpy.md.
 var foreignNames = []struct{ use, names string }{
 	{"Tensor.Select", "select"},
@@ -41,7 +45,7 @@ var foreignNames = []struct{ use, names string }{
 	{"Acos", "arccos"},
 	{"Atan", "arctan"},
 	{"Atan2", "arctan2"},
-	{"Equal", "eq"},
+	{"Equal", "eq one_hot"},
 	{"NotEqual", "ne"},
 	{"Less", "lt"},
 	{"LessEqual", "le"},

@@ -32,5 +32,6 @@ func TestNamesFromNumPyAndPyTorchLeadToTheirOps(t *testing.T) {
 	}
 	check.Equal(t, "the names in the manual", tried, listed)
 	refuses(t, exitUsage, "kernels argsort", "is done by Sort")
+	refuses(t, exitUsage, "kernels np.argsort", "is done by Sort")
 	prints(t, "kernels max_pool2d", "MaxPool2D")
 }

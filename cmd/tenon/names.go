@@ -84,13 +84,14 @@ func editDistance(a, b string) int {
 }
 
 func findOp(name string) (dispatch.OpInfo, error) {
-	// NumPy and PyTorch put underscores where Tenon has capitals.
-	op, err := choose("op", strings.ReplaceAll(name, "_", ""), dispatch.Ops(), func(op dispatch.OpInfo) string { return op.Name })
+	// A name from NumPy or PyTorch may follow its module's, and has underscores where Tenon has capitals.
+	bare := foreignModule.ReplaceAllString(name, "")
+	op, err := choose("op", strings.ReplaceAll(bare, "_", ""), dispatch.Ops(), func(op dispatch.OpInfo) string { return op.Name })
 	if err == nil {
 		return op, nil
 	}
 	for _, f := range foreignNames {
-		if slices.Contains(fields(f.names), strings.ToLower(name)) {
+		if slices.Contains(fields(f.names), strings.ToLower(bare)) {
 			return op, usagef("there is no op %q; what NumPy or PyTorch calls that is done by %s", name, f.use)
 		}
 	}
