@@ -10,6 +10,7 @@
 //	tenon inspect file...
 //	tenon check [case-file...]
 //	tenon profile trace.json
+//	tenon version
 //
 // "tenon help command" gives a command's flags. Each has -json. The exit status is 0 on success,
 // 1 if the work failed, and 2 if the command line is wrong.
@@ -47,7 +48,7 @@ type command struct {
 	action func(out *output, flags *cli.Command, args []string) error
 }
 
-var commands = []*command{devicesCommand, kernelsCommand, explainCommand, runCommand, inspectCommand, checkCommand, profileCommand}
+var commands = []*command{devicesCommand, kernelsCommand, explainCommand, runCommand, inspectCommand, checkCommand, profileCommand, versionCommand}
 
 // A usageError is a fault in the command line itself.
 type usageError struct{ error }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -181,4 +182,13 @@ func TestProfile(t *testing.T) {
 	refuses(t, exitFailed, "profile x.npy", "x.npy", "not a trace")
 	refuses(t, exitFailed, "profile missing.json", "missing.json")
 	refuses(t, exitUsage, "profile", "one trace")
+}
+
+// make test-install checks the version of an installed command.
+func TestVersion(t *testing.T) {
+	result := decode[versionResult](t, exitOK, "version")
+	check.Equal(t, "the Go release", result.Go, runtime.Version())
+	check.Equal(t, "whether it is a version", result.Version == "(devel)" || strings.HasPrefix(result.Version, "v"), true)
+	prints(t, "version", "tenon "+result.Version+" "+result.Go+" "+runtime.GOOS)
+	refuses(t, exitUsage, "version 2", "no argument")
 }
