@@ -16,8 +16,8 @@ import (
 	"github.com/tenon/tenon/internal/testkit/fake"
 	_ "github.com/tenon/tenon/ops/cuda"
 	_ "github.com/tenon/tenon/ops/opencl"
-	_ "github.com/tenon/tenon/ops/sycl"
 	"github.com/tenon/tenon/ops/opstest"
+	_ "github.com/tenon/tenon/ops/sycl"
 	"github.com/tenon/tenon/tensor"
 )
 
