@@ -121,7 +121,10 @@ func (a *axis) zones(outputs span) iter.Seq2[span, span] {
 	return func(yield func(outputs, taps span) bool) {
 		for first, end := outputs.first, outputs.first+outputs.count; first < end; {
 			zone, taps := span{first, 1}, a.tapsInside(first)
-			for first++; first < end && a.tapsInside(first) == taps; first++ {
+			if taps.count == a.window.total { // it goes on to the last window that fits
+				zone.count = min((a.pixels+a.pad-a.reach())/a.stride+1, end) - first
+			}
+			for first += zone.count; first < end && a.tapsInside(first) == taps; first++ {
 				zone.count++
 			}
 			if !yield(zone, taps) {

@@ -42,14 +42,17 @@ func hasVectorsAlongChannels(tier isa.Tier, dt tensor.DType, channels int) bool 
 // runChannelwise does an operation that has one filter or none for each channel, if the images suit. It reports whether it did.
 // They do not if some weight is not finite, since its products with the padding are NaN and may not be skipped.
 func (s *Problem) runChannelwise(op *operation) bool {
-	channels := s.Src.Shape[1]
-	if !s.Src.channelsLast() || !hasVectorsAlongChannels(s.Tier, s.DType, channels) || op.Groups != channels || s.Dst.Shape[1] != channels ||
+	channels, tier := s.Src.Shape[1], s.Tier
+	if tier == isa.AVX512 && channels < simd.Lanes(tier, tensor.F32) { // narrower vectors are faster than masks
+		tier = isa.AVX2
+	}
+	if !s.Src.channelsLast() || !hasVectorsAlongChannels(tier, s.DType, channels) || op.Groups != channels || s.Dst.Shape[1] != channels ||
 		s.Kernel[0] > maxTerms/s.Kernel[1] || s.Src.Shape[2]*s.Src.Shape[3] == 0 {
 		return false
 	}
 	p := channelwisePlans.Get().(*channelwisePlan)
 	*p = channelwisePlan{
-		Problem: *s, operation: *op, rows: s.axis(0, s.Kernel[0]), columns: s.axis(1, s.Kernel[1]), routine: op.fold.Channelwise(s.Tier, s.DType),
+		Problem: *s, operation: *op, rows: s.axis(0, s.Kernel[0]), columns: s.axis(1, s.Kernel[1]), routine: op.fold.Channelwise(tier, s.DType),
 		weights: p.weights, starts: p.starts, body: p.body,
 	}
 	done := p.prepare() && p.run()
