@@ -67,7 +67,10 @@ func (w *worker[T]) matrixOf(a *Array, depth, rowsAhead int, r *region, b *block
 func (p *plan) gather(dst unsafe.Pointer, l layout, a *Array, size int, r *region, first, n int) {
 	src := a.at(size, r.batch, r.head, r.query, first)
 	if stride, ok := p.transposes(a, size, r, n); ok {
-		simdmovement.Transpose(p.Tier, &simdmovement.Block{Dst: dst, DstStep: l.step * size, Src: src, SrcStep: stride, Count: r.rows(), Run: n * size, Width: size})
+		simdmovement.Transpose(p.Tier, &simdmovement.Block{
+			Dst: dst, DstStep: l.step * size, Src: src, SrcStep: stride, Count: r.rows(), Run: n * size, Width: size,
+			Ahead: a.Strides[1] * size, // with few keys, the next head's turn comes soon
+		})
 		return
 	}
 	cpumovement.Copy(p.Tier, size, []int{r.heads, r.queries, n}, dst, []int{r.queries * l.row, l.row, l.step}, src, a.Strides[1:])
@@ -81,6 +84,16 @@ func (p *plan) scatter(src unsafe.Pointer, l layout, r *region) {
 		return
 	}
 	cpumovement.Copy(p.Tier, size, []int{r.heads, r.queries, n}, dst, p.Out.Strides[1:], src, []int{r.queries * l.row, l.row, l.step})
+}
+
+// prefetchResults asks for a panel's rows of Out, if it has so few keys that waiting for them would show.
+func (p *plan) prefetchResults(r *region) {
+	if stride, ok := p.transposes(&p.Out, p.size, r, p.ValueDepth); ok && p.Keys <= p.block {
+		first := p.Out.at(p.size, r.batch, r.head, r.query, 0)
+		for row := range r.queries {
+			simdmovement.Prefetch(p.Tier, unsafe.Add(first, row*stride), p.ValueDepth*p.size)
+		}
+	}
 }
 
 // transposes reports whether n columns of a panel's rows of an array are one plain transpose from its layout, which

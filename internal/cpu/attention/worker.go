@@ -99,6 +99,7 @@ func (w *worker[T]) attend(unit int, panels []panel[T]) {
 	for i := range panels {
 		p := &panels[i]
 		p.region, part = w.locate(unit + i)
+		w.prefetchResults(&p.region)
 		seen = max(seen, w.visible(p.query+p.queries-1))
 	}
 	states := w.states.take(len(panels) * w.stateLength())
