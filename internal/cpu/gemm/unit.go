@@ -245,12 +245,24 @@ func (w *Worker) finishStrip(t *task, sums Matrix, i, rows int) {
 		w.activate(t, sums, i, rows)
 		bias, relu = nil, false
 	}
-	c := t.c.From(i, 0)
-	results := c
-	if c.Col != 1 {
-		results = w.halves(&w.spare, rows, t.n)
+	w.storeStrip(t.Unit, t.c.From(i, 0), sums, bias, rows, t.n, relu)
+}
+
+// storeStrip is [matrix.Kernels.Store] for a C of any strides.
+func (w *Worker) storeStrip(u *matrix.Kernels, c, sums Matrix, bias unsafe.Pointer, rows, cols int, relu bool) {
+	if c.Col == 1 {
+		u.Store(c.Data, sums.Data, bias, rows, cols, c.Row*matrix.Half, sums.Row*w.size, relu)
+		return
 	}
-	if t.Unit.Store(results.Data, sums.Data, bias, rows, t.n, results.Row*matrix.Half, sums.Row*w.size, relu); c.Col != 1 {
-		w.rearrange(c, results, rows, t.n)
+	if whole := cols / u.NR * u.NR; c.Row == 1 && rows == stripRows && whole > 0 {
+		if u.StoreTransposed(c.Data, sums.Data, bias, rows, whole, c.Col*matrix.Half, sums.Row*w.size, relu); whole == cols {
+			return
+		}
+		if c, sums, cols = c.From(0, whole), sums.From(0, whole), cols-whole; bias != nil {
+			bias = unsafe.Add(bias, whole*w.size)
+		}
 	}
+	results := w.halves(&w.spare, rows, cols)
+	w.storeStrip(u, results, sums, bias, rows, cols, relu)
+	w.rearrange(c, results, rows, cols)
 }

@@ -87,8 +87,8 @@ type Kernels struct {
 	Speedup  int  // roughly, over the tier's float32 products
 	HasTiles bool // whether it is AMX
 
-	microkernel, spin func(tile unsafe.Pointer)
-	store             func(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool)
+	microkernel, spin      func(tile unsafe.Pointer)
+	store, storeTransposed func(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool)
 }
 
 // A shape is what the generator knows of a row.
@@ -114,8 +114,8 @@ var ofUnits = func() (all [isa.UnitCount]*Kernels) {
 			continue
 		}
 		k := unitShapes[unit].kernels(unit.Tier(), tensor.BF16)
-		if all[unit], k.store = k, storeX86[k.Tier]; k.Tier == isa.NEON {
-			k.store = storeArm[k.Tier]
+		if all[unit], k.store, k.storeTransposed = k, storeX86[k.Tier], storeTransposedX86[k.Tier]; k.Tier == isa.NEON {
+			k.store, k.storeTransposed = storeArm[k.Tier], storeTransposedArm[k.Tier]
 		}
 		if k.HasTiles = unit.HasTiles(); k.HasTiles { // an instruction sums its own products, and adds one term to the accumulator
 			k.PassWords, k.TotalWords, k.Speedup = maxTerms*k.KR, maxTerms*k.KR, 8
@@ -172,4 +172,10 @@ func (k *Kernels) AddToRows(sums, values unsafe.Pointer, rows, cols, row int) {
 // and if relu is set replaces what is negative by zero.
 func (k *Kernels) Store(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool) {
 	k.store(dst, sums, bias, rows, cols, dstRow, sumsRow, relu)
+}
+
+// StoreTransposed is Store for a unit, with a column of sums for each row of dst. It writes whole cache lines where it can.
+// rows is a multiple of 2·NR, and cols of NR.
+func (k *Kernels) StoreTransposed(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool) {
+	k.storeTransposed(dst, sums, bias, rows, cols, dstRow, sumsRow, relu)
 }

@@ -2294,6 +2294,129 @@ skip15:
 done2:
 	RET
 
+// func storeTransposedArmNEON(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool)
+TEXT ·storeTransposedArmNEON(SB), NOSPLIT, $0-57
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat80000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVBU relu+56(FP), R0
+	TBZ $0, R0, skip1
+	WORD $0x4f00e400 // movi v0.16b, #0
+
+skip1:
+	MOVD dst+0(FP), R0
+	MOVD sums+8(FP), R1
+	MOVD dstRow+40(FP), R2
+	MOVD sumsRow+48(FP), R3
+	MOVD rows+24(FP), R4
+	CMP $8, R4
+	BLT skip2
+
+loop3:
+	MOVD R0, R5
+	MOVD $0, R6
+	MOVD cols+32(FP), R7
+	CMP $4, R7
+	BLT skip4
+
+loop5:
+	MOVD R1, R8
+	ADD R6, R8
+	WORD $0x4ea11c22 // mov v2.16b, v1.16b
+	MOVD bias+16(FP), R9
+	CMP $0, R9
+	BEQ skip6
+	MOVD bias+16(FP), R9
+	WORD $0x3ce66922 // ldr q2, [x9, x6]
+
+skip6:
+	WORD $0x3dc00103 // ldr q3, [x8, #0]
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	ADD R3, R8
+	WORD $0x3dc00104 // ldr q4, [x8, #0]
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	ADD R3, R8
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x0ea16863 // bfcvtn v3.4h, v3.4s
+	WORD $0x0ea168a5 // bfcvtn v5.4h, v5.4s
+	WORD $0x4ec338a5 // zip1 v5.2d, v5.2d, v3.2d
+	WORD $0x3dc00103 // ldr q3, [x8, #0]
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	ADD R3, R8
+	WORD $0x3dc00104 // ldr q4, [x8, #0]
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	ADD R3, R8
+	WORD $0x4e843866 // zip1 v6.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x0ea16863 // bfcvtn v3.4h, v3.4s
+	WORD $0x0ea168c6 // bfcvtn v6.4h, v6.4s
+	WORD $0x4ec338c6 // zip1 v6.2d, v6.2d, v3.2d
+	WORD $0x3dc00103 // ldr q3, [x8, #0]
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	ADD R3, R8
+	WORD $0x3dc00104 // ldr q4, [x8, #0]
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	ADD R3, R8
+	WORD $0x4e843867 // zip1 v7.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x0ea16863 // bfcvtn v3.4h, v3.4s
+	WORD $0x0ea168e7 // bfcvtn v7.4h, v7.4s
+	WORD $0x4ec338e7 // zip1 v7.2d, v7.2d, v3.2d
+	WORD $0x3dc00103 // ldr q3, [x8, #0]
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	ADD R3, R8
+	WORD $0x3dc00104 // ldr q4, [x8, #0]
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	ADD R3, R8
+	WORD $0x4e843862 // zip1 v2.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x0ea16863 // bfcvtn v3.4h, v3.4s
+	WORD $0x0ea16842 // bfcvtn v2.4h, v2.4s
+	WORD $0x4ec33842 // zip1 v2.2d, v2.2d, v3.2d
+	WORD $0x4e8738a3 // zip1 v3.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4e8238c4 // zip1 v4.4s, v6.4s, v2.4s
+	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
+	WORD $0x4e843862 // zip1 v2.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e8638a4 // zip1 v4.4s, v5.4s, v6.4s
+	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
+	WORD $0x3d8000a2 // str q2, [x5, #0]
+	ADD R2, R5
+	WORD $0x3d8000a3 // str q3, [x5, #0]
+	ADD R2, R5
+	WORD $0x3d8000a4 // str q4, [x5, #0]
+	ADD R2, R5
+	WORD $0x3d8000a5 // str q5, [x5, #0]
+	ADD R2, R5
+	ADD $16, R6
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop5
+
+skip4:
+	ADD $16, R0
+	MOVD R3, R5
+	MOVD $8, R6
+	MUL R6, R5
+	ADD R5, R1
+	SUB $8, R4
+	CMP $8, R4
+	BGE loop3
+
+skip2:
+	RET
+
 // func storeF32NEON(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool)
 TEXT ·storeF32NEON(SB), NOSPLIT, $0-57
 	MOVD $splatff800000<>(SB), R0
@@ -2463,6 +2586,10 @@ skip13:
 
 done2:
 	RET
+
+DATA splat80000000<>+0(SB)/8, $0x8000000080000000
+DATA splat80000000<>+8(SB)/8, $0x8000000080000000
+GLOBL splat80000000<>(SB), RODATA|NOPTR, $16
 
 DATA splatff800000<>+0(SB)/8, $0xff800000ff800000
 DATA splatff800000<>+8(SB)/8, $0xff800000ff800000

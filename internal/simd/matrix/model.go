@@ -14,7 +14,7 @@ import (
 // which must not be the generic one.
 func Model(unit isa.Unit) *Kernels {
 	k := *For(unit)
-	k.Tier, k.microkernel, k.store, k.spin = isa.Best(), k.model, storeModel, nil
+	k.Tier, k.microkernel, k.store, k.storeTransposed, k.spin = isa.Best(), k.model, storeModel, storeTransposedModel, nil
 	return &k
 }
 
@@ -58,6 +58,16 @@ func storeModel(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int,
 			sum = max(sum, 0)
 		}
 		*(*tensor.BFloat16)(unsafe.Add(dst, i*dstRow+j*Half)) = tensor.NewBFloat16(float64(sum))
+	}
+}
+
+func storeTransposedModel(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool) {
+	for j := range cols {
+		own := bias
+		if bias != nil {
+			own = unsafe.Add(bias, j*Word)
+		}
+		storeModel(unsafe.Add(dst, j*dstRow), unsafe.Add(sums, j*Word), own, rows, 1, Half, sumsRow, relu)
 	}
 }
 

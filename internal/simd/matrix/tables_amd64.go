@@ -69,6 +69,13 @@ func storeX86AVX512(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow 
 
 var storeArm = [isa.Count]func(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool){isa.Generic: nil}
 
+var storeTransposedX86 = [isa.Count]func(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool){isa.Generic: nil, isa.AVX512: storeTransposedX86AVX512}
+
+//go:noescape
+func storeTransposedX86AVX512(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool)
+
+var storeTransposedArm = [isa.Count]func(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool){isa.Generic: nil}
+
 var storeF32 = [isa.Count]func(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool){isa.Generic: nil, isa.AVX2: storeF32AVX2, isa.AVX512: storeF32AVX512}
 
 //go:noescape

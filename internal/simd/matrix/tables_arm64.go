@@ -54,6 +54,13 @@ var storeArm = [isa.Count]func(dst, sums, bias unsafe.Pointer, rows, cols, dstRo
 //go:noescape
 func storeArmNEON(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool)
 
+var storeTransposedX86 = [isa.Count]func(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool){isa.Generic: nil}
+
+var storeTransposedArm = [isa.Count]func(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool){isa.Generic: nil, isa.NEON: storeTransposedArmNEON}
+
+//go:noescape
+func storeTransposedArmNEON(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool)
+
 var storeF32 = [isa.Count]func(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool){isa.Generic: nil, isa.NEON: storeF32NEON}
 
 //go:noescape

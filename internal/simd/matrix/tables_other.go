@@ -36,4 +36,8 @@ var storeX86 = [isa.Count]func(dst, sums, bias unsafe.Pointer, rows, cols, dstRo
 
 var storeArm = [isa.Count]func(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool){isa.Generic: nil}
 
+var storeTransposedX86 = [isa.Count]func(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool){isa.Generic: nil}
+
+var storeTransposedArm = [isa.Count]func(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool){isa.Generic: nil}
+
 var storeF32 = [isa.Count]func(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool){isa.Generic: nil}

@@ -14,6 +14,8 @@ var packingRoutines = []vec.Routine{
 	{Name: "addToRows", Signature: "(sums, values unsafe.Pointer, rows, cols, row int)", Fallback: "nil", Body: addToRows},
 	{Name: "storeX86", Signature: storeSignature, Fallback: "nil", Only: vec.AVX512, Body: func(f *vec.Func) { store(f, vec.BF16) }},
 	{Name: "storeArm", Signature: storeSignature, Fallback: "nil", Only: vec.NEON, Body: func(f *vec.Func) { store(f, vec.BF16) }},
+	{Name: "storeTransposedX86", Signature: storeSignature, Fallback: "nil", Only: vec.AVX512, Body: storeTransposed},
+	{Name: "storeTransposedArm", Signature: storeSignature, Fallback: "nil", Only: vec.NEON, Body: storeTransposed},
 	{Name: "storeF32", Signature: storeSignature, Fallback: "nil", Body: func(f *vec.Func) { store(f, vec.F32) }},
 }
 
@@ -52,11 +54,44 @@ func interleave(f *vec.Func) {
 
 const storeSignature = "(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool)"
 
-// store turns sums into results of a type.
-func store(f *vec.Func, t vec.Type) {
-	lanes := f.Lanes(vec.F32)
+// floorOf returns the least result of a routine that stores.
+func floorOf(f *vec.Func) vec.Vec {
 	floor := f.Var(f.Const(vec.F32, math.Inf(-1)))
 	f.If(f.Arg("relu").HasBit(0), func() { f.Set(floor, f.Zero(vec.F32)) })
+	return floor
+}
+
+// storeTransposed joins each two rows into words, so that a square of those gives each column a whole vector of bfloat16.
+func storeTransposed(f *vec.Func) {
+	lanes, floor, top, first := f.Lanes(vec.F32), floorOf(f), f.Arg("dst"), f.Arg("sums")
+	whole, dstRow, sumsRow := vec.Whole(lanes), f.Arg("dstRow"), f.Arg("sumsRow")
+	f.Chunks(f.Arg("rows"), 2*lanes, func() {
+		to, done := f.IntVar(top), f.IntVar(vec.Imm(0))
+		f.Chunks(f.Arg("cols"), lanes, func() {
+			from, bias, words := f.AddInt(first, done), f.Var(f.Const(vec.F32, math.Copysign(0, -1))), make([]vec.Vec, lanes) // adding -0 changes no bit
+			f.If(f.Arg("bias").Equal(vec.Imm(0)).Not(), func() { f.Set(bias, f.Load(vec.F32, f.Arg("bias").At(0).Plus(done), whole)) })
+			nextRow := func() vec.Vec {
+				defer f.Advance(sumsRow, from)
+				return f.AtLeast(f.Add(f.Load(vec.F32, from.At(0), whole), bias), floor)
+			}
+			for i := range words {
+				words[i] = f.JoinBF16(f.Zip(nextRow(), nextRow())).As(vec.F32)
+			}
+			columns := f.Transpose(words)
+			for j := range lanes { // Zip puts the first two of each four columns before all the others
+				f.Store(to.At(0), whole, columns[j%4/2*lanes/2+j/4*2+j%2])
+				f.Advance(dstRow, to)
+			}
+			f.Advance(vec.Imm(f.Bytes()), done)
+		})
+		f.Advance(vec.Imm(f.Bytes()), top)
+		f.Advance(f.MulInt(sumsRow, vec.Imm(2*lanes)), first)
+	})
+}
+
+// store turns sums into results of a type.
+func store(f *vec.Func, t vec.Type) {
+	lanes, floor := f.Lanes(vec.F32), floorOf(f)
 	eachRow := func(biased bool) {
 		dst, sums := f.Arg("dst"), f.Arg("sums")
 		f.Repeat(f.Arg("rows"), func() {
