@@ -87,14 +87,15 @@ type Kernels struct {
 	Speedup  int  // roughly, over the tier's float32 products
 	HasTiles bool // whether it is AMX
 
+	step                   int // the words that a microkernel takes between prefetches
 	microkernel, spin      func(tile unsafe.Pointer)
 	store, storeTransposed func(dst, sums, bias unsafe.Pointer, rows, cols, dstRow, sumsRow int, relu bool)
 }
 
 // A shape is what the generator knows of a row.
 type shape struct {
-	mr, nr, kr, blockRows, blockPanels int
-	microkernel, spin                  func(tile unsafe.Pointer)
+	mr, nr, kr, step, blockRows, blockPanels int
+	microkernel, spin                        func(tile unsafe.Pointer)
 }
 
 const maxTerms = 256
@@ -104,7 +105,7 @@ func (s *shape) kernels(tier isa.Tier, dt tensor.DType) *Kernels {
 	return &Kernels{
 		Tier: tier, DType: dt, MR: s.mr, NR: s.nr, KR: s.kr, BlockRows: s.blockRows, BlockCols: s.blockPanels * s.nr,
 		PassWords: maxTerms / perWord, TotalWords: maxTerms * maxTerms / perWord, Speedup: perWord,
-		microkernel: s.microkernel, spin: s.spin, store: storeF32[tier],
+		step: s.step, microkernel: s.microkernel, spin: s.spin, store: storeF32[tier],
 	}
 }
 
@@ -152,7 +153,7 @@ func (k *Kernels) MultiplyRuns(t *Tile, offsets []int, adds bool) {
 
 // Steps returns about how many steps along K a product takes, in all its blocks.
 func (k *Kernels) Steps(rows, cols, words int) int {
-	return numeric.CeilDiv(rows, k.BlockRows) * numeric.CeilDiv(cols, k.BlockCols) * (words / k.KR)
+	return numeric.CeilDiv(rows, k.BlockRows) * numeric.CeilDiv(cols, k.BlockCols) * (words / k.step)
 }
 
 // Words returns the words of a row that holds n elements and its padding.

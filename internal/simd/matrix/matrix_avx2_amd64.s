@@ -74,8 +74,10 @@ loop6:
 	ADDQ  DI, R10
 	ADDQ  R9, R10
 	MOVQ  16(AX), R11
+	CMPQ  R11, $+4
+	JLT   skip7
 
-loop7:
+loop8:
 	VMOVUPS      (CX), Y12
 	VPBROADCASTD (R8), Y13
 	VFMADD231PS  Y12, Y13, Y0
@@ -162,25 +164,25 @@ loop7:
 	ADDQ         AX, R12
 	MOVQ         168(R12), R13
 	CMPQ         R13, $+0
-	JLE          skip8
+	JLE          skip9
 	MOVQ         136(R12), R13
 	MOVQ         176(R12), R14
 	ADDQ         R14, R13
 	MOVQ         168(R12), R14
 
-loop9:
+loop10:
 	PREFETCHT1 (R13)
 	ADDQ       $+64, R13
 	ADDQ       $-64, R14
 	CMPQ       R14, $+0
-	JGT        loop9
+	JGT        loop10
 	MOVQ       168(R12), R13
 	MOVQ       176(R12), R14
 	ADDQ       R13, R14
 	MOVQ       R14, 176(R12)
 	MOVQ       144(R12), R13
 	CMPQ       R14, R13
-	JLT        skip10
+	JLT        skip11
 	MOVQ       $+0, R13
 	MOVQ       R13, 176(R12)
 	MOVQ       152(R12), R13
@@ -191,17 +193,50 @@ loop9:
 	ADDQ       $-1, R13
 	MOVQ       R13, 160(R12)
 	CMPQ       R13, $+0
-	JNE        skip11
+	JNE        skip12
 	MOVQ       128(AX), R12
 	ADDQ       $+48, R12
 	MOVQ       R12, 128(AX)
 
+skip12:
 skip11:
-skip10:
-skip8:
-	ADDQ    $-4, R11
-	CMPQ    R11, $+0
-	JGT     loop7
+skip9:
+	ADDQ $-4, R11
+	CMPQ R11, $+4
+	JGE  loop8
+
+skip7:
+	CMPQ R11, $+1
+	JLT  skip13
+
+loop14:
+	VMOVUPS      (CX), Y12
+	VPBROADCASTD (R8), Y13
+	VFMADD231PS  Y12, Y13, Y0
+	VMOVUPS      (CX)(DX*1), Y14
+	VFMADD231PS  Y14, Y13, Y1
+	VMOVUPS      (CX)(BX*1), Y15
+	VFMADD231PS  Y15, Y13, Y2
+	VPBROADCASTD (R8)(DI*1), Y13
+	VFMADD231PS  Y12, Y13, Y3
+	VFMADD231PS  Y14, Y13, Y4
+	VFMADD231PS  Y15, Y13, Y5
+	VPBROADCASTD (R8)(R9*1), Y13
+	VFMADD231PS  Y12, Y13, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VFMADD231PS  Y15, Y13, Y8
+	VPBROADCASTD (R10), Y13
+	VFMADD231PS  Y12, Y13, Y9
+	VFMADD231PS  Y14, Y13, Y10
+	VFMADD231PS  Y15, Y13, Y11
+	ADDQ         SI, CX
+	ADDQ         $+4, R8
+	ADDQ         $+4, R10
+	ADDQ         $-1, R11
+	CMPQ         R11, $+1
+	JGE          loop14
+
+skip13:
 	MOVQ    120(AX), DI
 	ADDQ    $+1, DI
 	MOVQ    DI, 120(AX)
@@ -210,7 +245,7 @@ skip8:
 	JLT     loop6
 	MOVQ    96(AX), CX
 	TESTQ   $+1, CX
-	JEQ     skip12
+	JEQ     skip15
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -249,7 +284,7 @@ skip8:
 	VADDPS  Y12, Y11, Y11
 	ADDQ    DX, CX
 
-skip12:
+skip15:
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -283,10 +318,10 @@ skip12:
 	IMULQ   $+8, DX
 	SUBQ    DX, CX
 	CMPQ    CX, $+32
-	JNE     skip13
+	JNE     skip16
 	MOVQ    $+0, CX
 
-skip13:
+skip16:
 	CMPQ CX, $+24
 	JGE  loop5
 
@@ -296,9 +331,9 @@ skip4:
 	IMULQ $+8, DX
 	SUBQ  DX, CX
 	CMPQ  CX, $+16
-	JLT   skip14
+	JLT   skip17
 
-loop15:
+loop18:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -317,7 +352,7 @@ loop15:
 	MOVQ   $+0, SI
 	MOVQ   SI, 120(AX)
 
-loop16:
+loop19:
 	MOVQ  120(AX), SI
 	SHLQ  $+3, SI
 	MOVQ  48(AX), DI
@@ -336,8 +371,10 @@ loop16:
 	ADDQ  SI, R9
 	ADDQ  R8, R9
 	MOVQ  16(AX), R10
+	CMPQ  R10, $+4
+	JLT   skip20
 
-loop17:
+loop21:
 	VMOVUPS      (CX), Y8
 	VPBROADCASTD (DI), Y9
 	VFMADD231PS  Y8, Y9, Y0
@@ -404,25 +441,25 @@ loop17:
 	ADDQ         AX, R11
 	MOVQ         168(R11), R12
 	CMPQ         R12, $+0
-	JLE          skip18
+	JLE          skip22
 	MOVQ         136(R11), R12
 	MOVQ         176(R11), R13
 	ADDQ         R13, R12
 	MOVQ         168(R11), R13
 
-loop19:
+loop23:
 	PREFETCHT1 (R12)
 	ADDQ       $+64, R12
 	ADDQ       $-64, R13
 	CMPQ       R13, $+0
-	JGT        loop19
+	JGT        loop23
 	MOVQ       168(R11), R12
 	MOVQ       176(R11), R13
 	ADDQ       R12, R13
 	MOVQ       R13, 176(R11)
 	MOVQ       144(R11), R12
 	CMPQ       R13, R12
-	JLT        skip20
+	JLT        skip24
 	MOVQ       $+0, R12
 	MOVQ       R12, 176(R11)
 	MOVQ       152(R11), R12
@@ -433,26 +470,54 @@ loop19:
 	ADDQ       $-1, R12
 	MOVQ       R12, 160(R11)
 	CMPQ       R12, $+0
-	JNE        skip21
+	JNE        skip25
 	MOVQ       128(AX), R11
 	ADDQ       $+48, R11
 	MOVQ       R11, 128(AX)
 
-skip21:
+skip25:
+skip24:
+skip22:
+	ADDQ $-4, R10
+	CMPQ R10, $+4
+	JGE  loop21
+
 skip20:
-skip18:
-	ADDQ    $-4, R10
-	CMPQ    R10, $+0
-	JGT     loop17
+	CMPQ R10, $+1
+	JLT  skip26
+
+loop27:
+	VMOVUPS      (CX), Y8
+	VPBROADCASTD (DI), Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VMOVUPS      (CX)(DX*1), Y10
+	VFMADD231PS  Y10, Y9, Y1
+	VPBROADCASTD (DI)(SI*1), Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VPBROADCASTD (DI)(R8*1), Y9
+	VFMADD231PS  Y8, Y9, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VPBROADCASTD (R9), Y9
+	VFMADD231PS  Y8, Y9, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	ADDQ         BX, CX
+	ADDQ         $+4, DI
+	ADDQ         $+4, R9
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop27
+
+skip26:
 	MOVQ    120(AX), SI
 	ADDQ    $+1, SI
 	MOVQ    SI, 120(AX)
 	MOVQ    40(AX), DI
 	CMPQ    SI, DI
-	JLT     loop16
+	JLT     loop19
 	MOVQ    96(AX), CX
 	TESTQ   $+1, CX
-	JEQ     skip22
+	JEQ     skip28
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -483,7 +548,7 @@ skip18:
 	VADDPS  Y8, Y7, Y7
 	ADDQ    DX, CX
 
-skip22:
+skip28:
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -513,17 +578,17 @@ skip22:
 	IMULQ   $+8, DX
 	SUBQ    DX, CX
 	CMPQ    CX, $+16
-	JGE     loop15
+	JGE     loop18
 
-skip14:
+skip17:
 	MOVQ  8(AX), CX
 	MOVQ  112(AX), DX
 	IMULQ $+8, DX
 	SUBQ  DX, CX
 	CMPQ  CX, $+8
-	JLT   skip23
+	JLT   skip29
 
-loop24:
+loop30:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -538,7 +603,7 @@ loop24:
 	MOVQ   $+0, BX
 	MOVQ   BX, 120(AX)
 
-loop25:
+loop31:
 	MOVQ  120(AX), BX
 	SHLQ  $+3, BX
 	MOVQ  48(AX), SI
@@ -557,8 +622,10 @@ loop25:
 	ADDQ  BX, R8
 	ADDQ  DI, R8
 	MOVQ  16(AX), R9
+	CMPQ  R9, $+4
+	JLT   skip32
 
-loop26:
+loop33:
 	VMOVUPS      (CX), Y4
 	VPBROADCASTD (SI), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -605,25 +672,25 @@ loop26:
 	ADDQ         AX, R10
 	MOVQ         168(R10), R11
 	CMPQ         R11, $+0
-	JLE          skip27
+	JLE          skip34
 	MOVQ         136(R10), R11
 	MOVQ         176(R10), R12
 	ADDQ         R12, R11
 	MOVQ         168(R10), R12
 
-loop28:
+loop35:
 	PREFETCHT1 (R11)
 	ADDQ       $+64, R11
 	ADDQ       $-64, R12
 	CMPQ       R12, $+0
-	JGT        loop28
+	JGT        loop35
 	MOVQ       168(R10), R11
 	MOVQ       176(R10), R12
 	ADDQ       R11, R12
 	MOVQ       R12, 176(R10)
 	MOVQ       144(R10), R11
 	CMPQ       R12, R11
-	JLT        skip29
+	JLT        skip36
 	MOVQ       $+0, R11
 	MOVQ       R11, 176(R10)
 	MOVQ       152(R10), R11
@@ -634,26 +701,49 @@ loop28:
 	ADDQ       $-1, R11
 	MOVQ       R11, 160(R10)
 	CMPQ       R11, $+0
-	JNE        skip30
+	JNE        skip37
 	MOVQ       128(AX), R10
 	ADDQ       $+48, R10
 	MOVQ       R10, 128(AX)
 
-skip30:
-skip29:
-skip27:
-	ADDQ    $-4, R9
-	CMPQ    R9, $+0
-	JGT     loop26
+skip37:
+skip36:
+skip34:
+	ADDQ $-4, R9
+	CMPQ R9, $+4
+	JGE  loop33
+
+skip32:
+	CMPQ R9, $+1
+	JLT  skip38
+
+loop39:
+	VMOVUPS      (CX), Y4
+	VPBROADCASTD (SI), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VPBROADCASTD (SI)(BX*1), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VPBROADCASTD (SI)(DI*1), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTD (R8), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         DX, CX
+	ADDQ         $+4, SI
+	ADDQ         $+4, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop39
+
+skip38:
 	MOVQ    120(AX), BX
 	ADDQ    $+1, BX
 	MOVQ    BX, 120(AX)
 	MOVQ    40(AX), SI
 	CMPQ    BX, SI
-	JLT     loop25
+	JLT     loop31
 	MOVQ    96(AX), CX
 	TESTQ   $+1, CX
-	JEQ     skip31
+	JEQ     skip40
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -676,7 +766,7 @@ skip27:
 	VADDPS  Y4, Y3, Y3
 	ADDQ    DX, CX
 
-skip31:
+skip40:
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -702,9 +792,9 @@ skip31:
 	IMULQ   $+8, DX
 	SUBQ    DX, CX
 	CMPQ    CX, $+8
-	JGE     loop24
+	JGE     loop30
 
-skip23:
+skip29:
 	MOVQ 104(AX), CX
 	ADDQ $+4, CX
 	MOVQ CX, 104(AX)

@@ -89,8 +89,10 @@ loop6:
 	ADDQ  DI, R11
 	ADDQ  R9, R11
 	MOVQ  16(AX), R12
+	CMPQ  R12, $+8
+	JLT   skip7
 
-loop7:
+loop8:
 	VMOVUPS      (CX), Z24
 	VMOVUPS      (CX)(DX*1), Z25
 	VMOVUPS      (CX)(BX*1), Z26
@@ -386,25 +388,25 @@ loop7:
 	ADDQ         AX, R13
 	MOVQ         168(R13), R14
 	CMPQ         R14, $+0
-	JLE          skip8
+	JLE          skip9
 	MOVQ         136(R13), R14
 	MOVQ         176(R13), R15
 	ADDQ         R15, R14
 	MOVQ         168(R13), R15
 
-loop9:
+loop10:
 	PREFETCHT1 (R14)
 	ADDQ       $+64, R14
 	ADDQ       $-64, R15
 	CMPQ       R15, $+0
-	JGT        loop9
+	JGT        loop10
 	MOVQ       168(R13), R14
 	MOVQ       176(R13), R15
 	ADDQ       R14, R15
 	MOVQ       R15, 176(R13)
 	MOVQ       144(R13), R14
 	CMPQ       R15, R14
-	JLT        skip10
+	JLT        skip11
 	MOVQ       $+0, R14
 	MOVQ       R14, 176(R13)
 	MOVQ       152(R13), R14
@@ -415,17 +417,19 @@ loop9:
 	ADDQ       $-1, R14
 	MOVQ       R14, 160(R13)
 	CMPQ       R14, $+0
-	JNE        skip11
+	JNE        skip12
 	MOVQ       128(AX), R13
 	ADDQ       $+48, R13
 	MOVQ       R13, 128(AX)
 
+skip12:
 skip11:
-skip10:
-skip8:
-	ADDQ    $-8, R12
-	CMPQ    R12, $+0
-	JGT     loop7
+skip9:
+	ADDQ $-8, R12
+	CMPQ R12, $+8
+	JGE  loop8
+
+skip7:
 	MOVQ    120(AX), DI
 	ADDQ    $+1, DI
 	MOVQ    DI, 120(AX)
@@ -434,7 +438,7 @@ skip8:
 	JLT     loop6
 	MOVQ    96(AX), CX
 	TESTQ   $+1, CX
-	JEQ     skip12
+	JEQ     skip13
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -501,7 +505,7 @@ skip8:
 	VADDPS  Z24, Z23, Z23
 	ADDQ    DX, CX
 
-skip12:
+skip13:
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -551,10 +555,10 @@ skip12:
 	IMULQ   $+16, DX
 	SUBQ    DX, CX
 	CMPQ    CX, $+64
-	JNE     skip13
+	JNE     skip14
 	MOVQ    $+0, CX
 
-skip13:
+skip14:
 	CMPQ CX, $+48
 	JGE  loop5
 
@@ -564,9 +568,9 @@ skip4:
 	IMULQ $+16, DX
 	SUBQ  DX, CX
 	CMPQ  CX, $+32
-	JLT   skip14
+	JLT   skip15
 
-loop15:
+loop16:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -593,7 +597,7 @@ loop15:
 	MOVQ   $+0, SI
 	MOVQ   SI, 120(AX)
 
-loop16:
+loop17:
 	MOVQ  120(AX), SI
 	SHLQ  $+3, SI
 	MOVQ  48(AX), DI
@@ -615,8 +619,10 @@ loop16:
 	ADDQ  SI, R10
 	ADDQ  R8, R10
 	MOVQ  16(AX), R11
+	CMPQ  R11, $+8
+	JLT   skip18
 
-loop17:
+loop19:
 	VMOVUPS      (CX), Z16
 	VMOVUPS      (CX)(DX*1), Z17
 	VPBROADCASTD (DI), Z18
@@ -840,25 +846,25 @@ loop17:
 	ADDQ         AX, R12
 	MOVQ         168(R12), R13
 	CMPQ         R13, $+0
-	JLE          skip18
+	JLE          skip20
 	MOVQ         136(R12), R13
 	MOVQ         176(R12), R14
 	ADDQ         R14, R13
 	MOVQ         168(R12), R14
 
-loop19:
+loop21:
 	PREFETCHT1 (R13)
 	ADDQ       $+64, R13
 	ADDQ       $-64, R14
 	CMPQ       R14, $+0
-	JGT        loop19
+	JGT        loop21
 	MOVQ       168(R12), R13
 	MOVQ       176(R12), R14
 	ADDQ       R13, R14
 	MOVQ       R14, 176(R12)
 	MOVQ       144(R12), R13
 	CMPQ       R14, R13
-	JLT        skip20
+	JLT        skip22
 	MOVQ       $+0, R13
 	MOVQ       R13, 176(R12)
 	MOVQ       152(R12), R13
@@ -869,26 +875,28 @@ loop19:
 	ADDQ       $-1, R13
 	MOVQ       R13, 160(R12)
 	CMPQ       R13, $+0
-	JNE        skip21
+	JNE        skip23
 	MOVQ       128(AX), R12
 	ADDQ       $+48, R12
 	MOVQ       R12, 128(AX)
 
-skip21:
+skip23:
+skip22:
 skip20:
+	ADDQ $-8, R11
+	CMPQ R11, $+8
+	JGE  loop19
+
 skip18:
-	ADDQ    $-8, R11
-	CMPQ    R11, $+0
-	JGT     loop17
 	MOVQ    120(AX), SI
 	ADDQ    $+1, SI
 	MOVQ    SI, 120(AX)
 	MOVQ    40(AX), DI
 	CMPQ    SI, DI
-	JLT     loop16
+	JLT     loop17
 	MOVQ    96(AX), CX
 	TESTQ   $+1, CX
-	JEQ     skip22
+	JEQ     skip24
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -939,7 +947,7 @@ skip18:
 	VADDPS  Z16, Z15, Z15
 	ADDQ    DX, CX
 
-skip22:
+skip24:
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -981,17 +989,17 @@ skip22:
 	IMULQ   $+16, DX
 	SUBQ    DX, CX
 	CMPQ    CX, $+32
-	JGE     loop15
+	JGE     loop16
 
-skip14:
+skip15:
 	MOVQ  8(AX), CX
 	MOVQ  112(AX), DX
 	IMULQ $+16, DX
 	SUBQ  DX, CX
 	CMPQ  CX, $+16
-	JLT   skip23
+	JLT   skip25
 
-loop24:
+loop26:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1010,7 +1018,7 @@ loop24:
 	MOVQ   $+0, BX
 	MOVQ   BX, 120(AX)
 
-loop25:
+loop27:
 	MOVQ  120(AX), BX
 	SHLQ  $+3, BX
 	MOVQ  48(AX), SI
@@ -1032,8 +1040,10 @@ loop25:
 	ADDQ  BX, R9
 	ADDQ  DI, R9
 	MOVQ  16(AX), R10
+	CMPQ  R10, $+8
+	JLT   skip28
 
-loop26:
+loop29:
 	VMOVUPS (CX), Z8
 	LONG $0x583ef262; BYTE $0x52; BYTE $0x06 // vdpbf16ps zmm0, zmm8, [rsi+0]{1to16}
 	LONG $0x583ef262; BYTE $0x52; BYTE $0x0c; BYTE $0x1e // vdpbf16ps zmm1, zmm8, [rsi+rbx+0]{1to16}
@@ -1121,25 +1131,25 @@ loop26:
 	ADDQ    AX, R11
 	MOVQ    168(R11), R12
 	CMPQ    R12, $+0
-	JLE     skip27
+	JLE     skip30
 	MOVQ    136(R11), R12
 	MOVQ    176(R11), R13
 	ADDQ    R13, R12
 	MOVQ    168(R11), R13
 
-loop28:
+loop31:
 	PREFETCHT1 (R12)
 	ADDQ       $+64, R12
 	ADDQ       $-64, R13
 	CMPQ       R13, $+0
-	JGT        loop28
+	JGT        loop31
 	MOVQ       168(R11), R12
 	MOVQ       176(R11), R13
 	ADDQ       R12, R13
 	MOVQ       R13, 176(R11)
 	MOVQ       144(R11), R12
 	CMPQ       R13, R12
-	JLT        skip29
+	JLT        skip32
 	MOVQ       $+0, R12
 	MOVQ       R12, 176(R11)
 	MOVQ       152(R11), R12
@@ -1150,26 +1160,28 @@ loop28:
 	ADDQ       $-1, R12
 	MOVQ       R12, 160(R11)
 	CMPQ       R12, $+0
-	JNE        skip30
+	JNE        skip33
 	MOVQ       128(AX), R11
 	ADDQ       $+48, R11
 	MOVQ       R11, 128(AX)
 
+skip33:
+skip32:
 skip30:
-skip29:
-skip27:
-	ADDQ    $-8, R10
-	CMPQ    R10, $+0
-	JGT     loop26
+	ADDQ $-8, R10
+	CMPQ R10, $+8
+	JGE  loop29
+
+skip28:
 	MOVQ    120(AX), BX
 	ADDQ    $+1, BX
 	MOVQ    BX, 120(AX)
 	MOVQ    40(AX), SI
 	CMPQ    BX, SI
-	JLT     loop25
+	JLT     loop27
 	MOVQ    96(AX), CX
 	TESTQ   $+1, CX
-	JEQ     skip31
+	JEQ     skip34
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -1204,7 +1216,7 @@ skip27:
 	VADDPS  Z8, Z7, Z7
 	ADDQ    DX, CX
 
-skip31:
+skip34:
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -1238,9 +1250,9 @@ skip31:
 	IMULQ   $+16, DX
 	SUBQ    DX, CX
 	CMPQ    CX, $+16
-	JGE     loop24
+	JGE     loop26
 
-skip23:
+skip25:
 	MOVQ 104(AX), CX
 	ADDQ $+8, CX
 	MOVQ CX, 104(AX)
@@ -1402,8 +1414,10 @@ loop7:
 	IMULQ $+16, SI
 	ADDQ  R8, SI
 	MOVQ  16(AX), R9
+	CMPQ  R9, $+16
+	JLT   skip8
 
-loop8:
+loop9:
 	LONG $0x4b7bc2c4; BYTE $0x24; BYTE $0x10 // tileloadd tmm4, [r8+rdx+0]
 	LONG $0x4b79e2c4; BYTE $0x34; BYTE $0x19 // tileloaddt1 tmm6, [rcx+rbx+0]
 	LONG $0x5c4ae2c4; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
@@ -1422,25 +1436,25 @@ loop8:
 	ADDQ  AX, R10
 	MOVQ  168(R10), R11
 	CMPQ  R11, $+0
-	JLE   skip9
+	JLE   skip10
 	MOVQ  136(R10), R11
 	MOVQ  176(R10), R12
 	ADDQ  R12, R11
 	MOVQ  168(R10), R12
 
-loop10:
+loop11:
 	PREFETCHT1 (R11)
 	ADDQ       $+64, R11
 	ADDQ       $-64, R12
 	CMPQ       R12, $+0
-	JGT        loop10
+	JGT        loop11
 	MOVQ       168(R10), R11
 	MOVQ       176(R10), R12
 	ADDQ       R11, R12
 	MOVQ       R12, 176(R10)
 	MOVQ       144(R10), R11
 	CMPQ       R12, R11
-	JLT        skip11
+	JLT        skip12
 	MOVQ       $+0, R11
 	MOVQ       R11, 176(R10)
 	MOVQ       152(R10), R11
@@ -1451,17 +1465,19 @@ loop10:
 	ADDQ       $-1, R11
 	MOVQ       R11, 160(R10)
 	CMPQ       R11, $+0
-	JNE        skip12
+	JNE        skip13
 	MOVQ       128(AX), R10
 	ADDQ       $+48, R10
 	MOVQ       R10, 128(AX)
 
+skip13:
 skip12:
-skip11:
-skip9:
-	ADDQ  $-16, R9
-	CMPQ  R9, $+0
-	JGT   loop8
+skip10:
+	ADDQ $-16, R9
+	CMPQ R9, $+16
+	JGE  loop9
+
+skip8:
 	MOVQ  120(AX), SI
 	ADDQ  $+1, SI
 	MOVQ  SI, 120(AX)
@@ -1502,12 +1518,12 @@ skip3:
 	IMULQ $+16, DX
 	SUBQ  DX, CX
 	CMPQ  CX, $+16
-	JLT   skip13
+	JLT   skip14
 
-loop14:
+loop15:
 	MOVQ  96(AX), CX
 	TESTQ $+1, CX
-	JEQ   skip16
+	JEQ   skip17
 	MOVQ  104(AX), CX
 	MOVQ  88(AX), DX
 	IMULQ DX, CX
@@ -1524,13 +1540,13 @@ loop14:
 	LONG $0x4b7be2c4; BYTE $0x14; BYTE $0x11 // tileloadd tmm2, [rcx+rdx+0]
 	IMULQ $+16, DX
 	ADDQ  DX, CX
-	JMP   done15
+	JMP   done16
 
-skip16:
+skip17:
 	LONG $0x497be2c4; BYTE $0xc0 // tilezero tmm0
 	LONG $0x497be2c4; BYTE $0xd0 // tilezero tmm2
 
-done15:
+done16:
 	MOVQ  112(AX), CX
 	MOVQ  72(AX), DX
 	IMULQ DX, CX
@@ -1541,7 +1557,7 @@ done15:
 	MOVQ  $+0, SI
 	MOVQ  SI, 120(AX)
 
-loop17:
+loop18:
 	MOVQ  120(AX), SI
 	SHLQ  $+3, SI
 	MOVQ  48(AX), DI
@@ -1557,8 +1573,10 @@ loop17:
 	IMULQ $+16, SI
 	ADDQ  DI, SI
 	MOVQ  16(AX), R8
+	CMPQ  R8, $+16
+	JLT   skip19
 
-loop18:
+loop20:
 	LONG $0x4b7be2c4; BYTE $0x24; BYTE $0x17 // tileloadd tmm4, [rdi+rdx+0]
 	LONG $0x4b79e2c4; BYTE $0x34; BYTE $0x19 // tileloaddt1 tmm6, [rcx+rbx+0]
 	LONG $0x5c4ae2c4; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
@@ -1573,25 +1591,25 @@ loop18:
 	ADDQ  AX, R9
 	MOVQ  168(R9), R10
 	CMPQ  R10, $+0
-	JLE   skip19
+	JLE   skip21
 	MOVQ  136(R9), R10
 	MOVQ  176(R9), R11
 	ADDQ  R11, R10
 	MOVQ  168(R9), R11
 
-loop20:
+loop22:
 	PREFETCHT1 (R10)
 	ADDQ       $+64, R10
 	ADDQ       $-64, R11
 	CMPQ       R11, $+0
-	JGT        loop20
+	JGT        loop22
 	MOVQ       168(R9), R10
 	MOVQ       176(R9), R11
 	ADDQ       R10, R11
 	MOVQ       R11, 176(R9)
 	MOVQ       144(R9), R10
 	CMPQ       R11, R10
-	JLT        skip21
+	JLT        skip23
 	MOVQ       $+0, R10
 	MOVQ       R10, 176(R9)
 	MOVQ       152(R9), R10
@@ -1602,23 +1620,25 @@ loop20:
 	ADDQ       $-1, R10
 	MOVQ       R10, 160(R9)
 	CMPQ       R10, $+0
-	JNE        skip22
+	JNE        skip24
 	MOVQ       128(AX), R9
 	ADDQ       $+48, R9
 	MOVQ       R9, 128(AX)
 
-skip22:
+skip24:
+skip23:
 skip21:
+	ADDQ $-16, R8
+	CMPQ R8, $+16
+	JGE  loop20
+
 skip19:
-	ADDQ  $-16, R8
-	CMPQ  R8, $+0
-	JGT   loop18
 	MOVQ  120(AX), SI
 	ADDQ  $+1, SI
 	MOVQ  SI, 120(AX)
 	MOVQ  40(AX), DI
 	CMPQ  SI, DI
-	JLT   loop17
+	JLT   loop18
 	MOVQ  104(AX), CX
 	MOVQ  88(AX), DX
 	IMULQ DX, CX
@@ -1643,9 +1663,9 @@ skip19:
 	IMULQ $+16, DX
 	SUBQ  DX, CX
 	CMPQ  CX, $+16
-	JGE   loop14
+	JGE   loop15
 
-skip13:
+skip14:
 	MOVQ 104(AX), CX
 	ADDQ $+32, CX
 	MOVQ CX, 104(AX)
@@ -1660,9 +1680,9 @@ skip1:
 	MOVQ 104(AX), DX
 	SUBQ DX, CX
 	CMPQ CX, $+16
-	JLT  skip23
+	JLT  skip25
 
-loop24:
+loop26:
 	MOVQ  $+0, CX
 	MOVQ  CX, 112(AX)
 	MOVQ  8(AX), CX
@@ -1670,12 +1690,12 @@ loop24:
 	IMULQ $+16, DX
 	SUBQ  DX, CX
 	CMPQ  CX, $+32
-	JLT   skip25
+	JLT   skip27
 
-loop26:
+loop28:
 	MOVQ  96(AX), CX
 	TESTQ $+1, CX
-	JEQ   skip28
+	JEQ   skip30
 	MOVQ  104(AX), CX
 	MOVQ  88(AX), DX
 	IMULQ DX, CX
@@ -1689,13 +1709,13 @@ loop26:
 	LONG $0x4b7be2c4; BYTE $0x4c; BYTE $0x11; BYTE $0x40 // tileloadd tmm1, [rcx+rdx+64]
 	IMULQ $+16, DX
 	ADDQ  DX, CX
-	JMP   done27
+	JMP   done29
 
-skip28:
+skip30:
 	LONG $0x497be2c4; BYTE $0xc0 // tilezero tmm0
 	LONG $0x497be2c4; BYTE $0xc8 // tilezero tmm1
 
-done27:
+done29:
 	MOVQ  112(AX), CX
 	MOVQ  72(AX), DX
 	IMULQ DX, CX
@@ -1709,7 +1729,7 @@ done27:
 	MOVQ  $+0, SI
 	MOVQ  SI, 120(AX)
 
-loop29:
+loop31:
 	MOVQ  120(AX), SI
 	SHLQ  $+3, SI
 	MOVQ  48(AX), R8
@@ -1722,8 +1742,10 @@ loop29:
 	ADDQ  R9, R8
 	ADDQ  SI, R8
 	MOVQ  16(AX), SI
+	CMPQ  SI, $+16
+	JLT   skip32
 
-loop30:
+loop33:
 	LONG $0x4b7bc2c4; BYTE $0x24; BYTE $0x10 // tileloadd tmm4, [r8+rdx+0]
 	LONG $0x4b79e2c4; BYTE $0x34; BYTE $0x19 // tileloaddt1 tmm6, [rcx+rbx+0]
 	LONG $0x5c4ae2c4; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
@@ -1738,25 +1760,25 @@ loop30:
 	ADDQ  AX, R9
 	MOVQ  168(R9), R10
 	CMPQ  R10, $+0
-	JLE   skip31
+	JLE   skip34
 	MOVQ  136(R9), R10
 	MOVQ  176(R9), R11
 	ADDQ  R11, R10
 	MOVQ  168(R9), R11
 
-loop32:
+loop35:
 	PREFETCHT1 (R10)
 	ADDQ       $+64, R10
 	ADDQ       $-64, R11
 	CMPQ       R11, $+0
-	JGT        loop32
+	JGT        loop35
 	MOVQ       168(R9), R10
 	MOVQ       176(R9), R11
 	ADDQ       R10, R11
 	MOVQ       R11, 176(R9)
 	MOVQ       144(R9), R10
 	CMPQ       R11, R10
-	JLT        skip33
+	JLT        skip36
 	MOVQ       $+0, R10
 	MOVQ       R10, 176(R9)
 	MOVQ       152(R9), R10
@@ -1767,23 +1789,25 @@ loop32:
 	ADDQ       $-1, R10
 	MOVQ       R10, 160(R9)
 	CMPQ       R10, $+0
-	JNE        skip34
+	JNE        skip37
 	MOVQ       128(AX), R9
 	ADDQ       $+48, R9
 	MOVQ       R9, 128(AX)
 
+skip37:
+skip36:
 skip34:
-skip33:
-skip31:
-	ADDQ  $-16, SI
-	CMPQ  SI, $+0
-	JGT   loop30
+	ADDQ $-16, SI
+	CMPQ SI, $+16
+	JGE  loop33
+
+skip32:
 	MOVQ  120(AX), SI
 	ADDQ  $+1, SI
 	MOVQ  SI, 120(AX)
 	MOVQ  40(AX), R8
 	CMPQ  SI, R8
-	JLT   loop29
+	JLT   loop31
 	MOVQ  104(AX), CX
 	MOVQ  88(AX), DX
 	IMULQ DX, CX
@@ -1805,20 +1829,20 @@ skip31:
 	IMULQ $+16, DX
 	SUBQ  DX, CX
 	CMPQ  CX, $+32
-	JGE   loop26
+	JGE   loop28
 
-skip25:
+skip27:
 	MOVQ  8(AX), CX
 	MOVQ  112(AX), DX
 	IMULQ $+16, DX
 	SUBQ  DX, CX
 	CMPQ  CX, $+16
-	JLT   skip35
+	JLT   skip38
 
-loop36:
+loop39:
 	MOVQ  96(AX), CX
 	TESTQ $+1, CX
-	JEQ   skip38
+	JEQ   skip41
 	MOVQ  104(AX), CX
 	MOVQ  88(AX), DX
 	IMULQ DX, CX
@@ -1831,12 +1855,12 @@ loop36:
 	LONG $0x4b7be2c4; BYTE $0x04; BYTE $0x11 // tileloadd tmm0, [rcx+rdx+0]
 	IMULQ $+16, DX
 	ADDQ  DX, CX
-	JMP   done37
+	JMP   done40
 
-skip38:
+skip41:
 	LONG $0x497be2c4; BYTE $0xc0 // tilezero tmm0
 
-done37:
+done40:
 	MOVQ  112(AX), CX
 	MOVQ  72(AX), DX
 	IMULQ DX, CX
@@ -1847,7 +1871,7 @@ done37:
 	MOVQ  $+0, SI
 	MOVQ  SI, 120(AX)
 
-loop39:
+loop42:
 	MOVQ  120(AX), SI
 	SHLQ  $+3, SI
 	MOVQ  48(AX), DI
@@ -1860,8 +1884,10 @@ loop39:
 	ADDQ  R8, DI
 	ADDQ  SI, DI
 	MOVQ  16(AX), SI
+	CMPQ  SI, $+16
+	JLT   skip43
 
-loop40:
+loop44:
 	LONG $0x4b7be2c4; BYTE $0x24; BYTE $0x17 // tileloadd tmm4, [rdi+rdx+0]
 	LONG $0x4b79e2c4; BYTE $0x34; BYTE $0x19 // tileloaddt1 tmm6, [rcx+rbx+0]
 	LONG $0x5c4ae2c4; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
@@ -1873,25 +1899,25 @@ loop40:
 	ADDQ  AX, R8
 	MOVQ  168(R8), R9
 	CMPQ  R9, $+0
-	JLE   skip41
+	JLE   skip45
 	MOVQ  136(R8), R9
 	MOVQ  176(R8), R10
 	ADDQ  R10, R9
 	MOVQ  168(R8), R10
 
-loop42:
+loop46:
 	PREFETCHT1 (R9)
 	ADDQ       $+64, R9
 	ADDQ       $-64, R10
 	CMPQ       R10, $+0
-	JGT        loop42
+	JGT        loop46
 	MOVQ       168(R8), R9
 	MOVQ       176(R8), R10
 	ADDQ       R9, R10
 	MOVQ       R10, 176(R8)
 	MOVQ       144(R8), R9
 	CMPQ       R10, R9
-	JLT        skip43
+	JLT        skip47
 	MOVQ       $+0, R9
 	MOVQ       R9, 176(R8)
 	MOVQ       152(R8), R9
@@ -1902,23 +1928,25 @@ loop42:
 	ADDQ       $-1, R9
 	MOVQ       R9, 160(R8)
 	CMPQ       R9, $+0
-	JNE        skip44
+	JNE        skip48
 	MOVQ       128(AX), R8
 	ADDQ       $+48, R8
 	MOVQ       R8, 128(AX)
 
-skip44:
+skip48:
+skip47:
+skip45:
+	ADDQ $-16, SI
+	CMPQ SI, $+16
+	JGE  loop44
+
 skip43:
-skip41:
-	ADDQ  $-16, SI
-	CMPQ  SI, $+0
-	JGT   loop40
 	MOVQ  120(AX), SI
 	ADDQ  $+1, SI
 	MOVQ  SI, 120(AX)
 	MOVQ  40(AX), DI
 	CMPQ  SI, DI
-	JLT   loop39
+	JLT   loop42
 	MOVQ  104(AX), CX
 	MOVQ  88(AX), DX
 	IMULQ DX, CX
@@ -1939,9 +1967,9 @@ skip41:
 	IMULQ $+16, DX
 	SUBQ  DX, CX
 	CMPQ  CX, $+16
-	JGE   loop36
+	JGE   loop39
 
-skip35:
+skip38:
 	MOVQ 104(AX), CX
 	ADDQ $+16, CX
 	MOVQ CX, 104(AX)
@@ -1949,9 +1977,9 @@ skip35:
 	MOVQ 104(AX), DX
 	SUBQ DX, CX
 	CMPQ CX, $+16
-	JGE  loop24
+	JGE  loop26
 
-skip23:
+skip25:
 	LONG $0x4978e2c4; BYTE $0xc0 // tilerelease
 	VZEROUPPER
 	RET
@@ -2064,8 +2092,10 @@ loop6:
 	ADDQ  DI, R11
 	ADDQ  R9, R11
 	MOVQ  16(AX), R12
+	CMPQ  R12, $+4
+	JLT   skip7
 
-loop7:
+loop8:
 	VMOVUPS      (CX), Z24
 	VPBROADCASTD (R8), Z25
 	VFMADD231PS  Z24, Z25, Z0
@@ -2217,25 +2247,25 @@ loop7:
 	ADDQ         AX, R13
 	MOVQ         168(R13), R14
 	CMPQ         R14, $+0
-	JLE          skip8
+	JLE          skip9
 	MOVQ         136(R13), R14
 	MOVQ         176(R13), R15
 	ADDQ         R15, R14
 	MOVQ         168(R13), R15
 
-loop9:
+loop10:
 	PREFETCHT1 (R14)
 	ADDQ       $+64, R14
 	ADDQ       $-64, R15
 	CMPQ       R15, $+0
-	JGT        loop9
+	JGT        loop10
 	MOVQ       168(R13), R14
 	MOVQ       176(R13), R15
 	ADDQ       R14, R15
 	MOVQ       R15, 176(R13)
 	MOVQ       144(R13), R14
 	CMPQ       R15, R14
-	JLT        skip10
+	JLT        skip11
 	MOVQ       $+0, R14
 	MOVQ       R14, 176(R13)
 	MOVQ       152(R13), R14
@@ -2246,17 +2276,67 @@ loop9:
 	ADDQ       $-1, R14
 	MOVQ       R14, 160(R13)
 	CMPQ       R14, $+0
-	JNE        skip11
+	JNE        skip12
 	MOVQ       128(AX), R13
 	ADDQ       $+48, R13
 	MOVQ       R13, 128(AX)
 
+skip12:
 skip11:
-skip10:
-skip8:
-	ADDQ    $-4, R12
-	CMPQ    R12, $+0
-	JGT     loop7
+skip9:
+	ADDQ $-4, R12
+	CMPQ R12, $+4
+	JGE  loop8
+
+skip7:
+	CMPQ R12, $+1
+	JLT  skip13
+
+loop14:
+	VMOVUPS      (CX), Z24
+	VPBROADCASTD (R8), Z25
+	VFMADD231PS  Z24, Z25, Z0
+	VMOVUPS      (CX)(DX*1), Z26
+	VFMADD231PS  Z26, Z25, Z1
+	VMOVUPS      (CX)(BX*1), Z27
+	VFMADD231PS  Z27, Z25, Z2
+	VPBROADCASTD (R8)(DI*1), Z25
+	VFMADD231PS  Z24, Z25, Z3
+	VFMADD231PS  Z26, Z25, Z4
+	VFMADD231PS  Z27, Z25, Z5
+	VPBROADCASTD (R8)(R9*1), Z25
+	VFMADD231PS  Z24, Z25, Z6
+	VFMADD231PS  Z26, Z25, Z7
+	VFMADD231PS  Z27, Z25, Z8
+	VPBROADCASTD (R10), Z25
+	VFMADD231PS  Z24, Z25, Z9
+	VFMADD231PS  Z26, Z25, Z10
+	VFMADD231PS  Z27, Z25, Z11
+	VPBROADCASTD (R10)(DI*1), Z25
+	VFMADD231PS  Z24, Z25, Z12
+	VFMADD231PS  Z26, Z25, Z13
+	VFMADD231PS  Z27, Z25, Z14
+	VPBROADCASTD (R10)(R9*1), Z25
+	VFMADD231PS  Z24, Z25, Z15
+	VFMADD231PS  Z26, Z25, Z16
+	VFMADD231PS  Z27, Z25, Z17
+	VPBROADCASTD (R11), Z25
+	VFMADD231PS  Z24, Z25, Z18
+	VFMADD231PS  Z26, Z25, Z19
+	VFMADD231PS  Z27, Z25, Z20
+	VPBROADCASTD (R11)(DI*1), Z25
+	VFMADD231PS  Z24, Z25, Z21
+	VFMADD231PS  Z26, Z25, Z22
+	VFMADD231PS  Z27, Z25, Z23
+	ADDQ         SI, CX
+	ADDQ         $+4, R8
+	ADDQ         $+4, R10
+	ADDQ         $+4, R11
+	ADDQ         $-1, R12
+	CMPQ         R12, $+1
+	JGE          loop14
+
+skip13:
 	MOVQ    120(AX), DI
 	ADDQ    $+1, DI
 	MOVQ    DI, 120(AX)
@@ -2265,7 +2345,7 @@ skip8:
 	JLT     loop6
 	MOVQ    96(AX), CX
 	TESTQ   $+1, CX
-	JEQ     skip12
+	JEQ     skip15
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -2332,7 +2412,7 @@ skip8:
 	VADDPS  Z24, Z23, Z23
 	ADDQ    DX, CX
 
-skip12:
+skip15:
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -2382,10 +2462,10 @@ skip12:
 	IMULQ   $+16, DX
 	SUBQ    DX, CX
 	CMPQ    CX, $+64
-	JNE     skip13
+	JNE     skip16
 	MOVQ    $+0, CX
 
-skip13:
+skip16:
 	CMPQ CX, $+48
 	JGE  loop5
 
@@ -2395,9 +2475,9 @@ skip4:
 	IMULQ $+16, DX
 	SUBQ  DX, CX
 	CMPQ  CX, $+32
-	JLT   skip14
+	JLT   skip17
 
-loop15:
+loop18:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2424,7 +2504,7 @@ loop15:
 	MOVQ   $+0, SI
 	MOVQ   SI, 120(AX)
 
-loop16:
+loop19:
 	MOVQ  120(AX), SI
 	SHLQ  $+3, SI
 	MOVQ  48(AX), DI
@@ -2446,8 +2526,10 @@ loop16:
 	ADDQ  SI, R10
 	ADDQ  R8, R10
 	MOVQ  16(AX), R11
+	CMPQ  R11, $+4
+	JLT   skip20
 
-loop17:
+loop21:
 	VMOVUPS      (CX), Z16
 	VPBROADCASTD (DI), Z17
 	VFMADD231PS  Z16, Z17, Z0
@@ -2563,25 +2645,25 @@ loop17:
 	ADDQ         AX, R12
 	MOVQ         168(R12), R13
 	CMPQ         R13, $+0
-	JLE          skip18
+	JLE          skip22
 	MOVQ         136(R12), R13
 	MOVQ         176(R12), R14
 	ADDQ         R14, R13
 	MOVQ         168(R12), R14
 
-loop19:
+loop23:
 	PREFETCHT1 (R13)
 	ADDQ       $+64, R13
 	ADDQ       $-64, R14
 	CMPQ       R14, $+0
-	JGT        loop19
+	JGT        loop23
 	MOVQ       168(R12), R13
 	MOVQ       176(R12), R14
 	ADDQ       R13, R14
 	MOVQ       R14, 176(R12)
 	MOVQ       144(R12), R13
 	CMPQ       R14, R13
-	JLT        skip20
+	JLT        skip24
 	MOVQ       $+0, R13
 	MOVQ       R13, 176(R12)
 	MOVQ       152(R12), R13
@@ -2592,26 +2674,67 @@ loop19:
 	ADDQ       $-1, R13
 	MOVQ       R13, 160(R12)
 	CMPQ       R13, $+0
-	JNE        skip21
+	JNE        skip25
 	MOVQ       128(AX), R12
 	ADDQ       $+48, R12
 	MOVQ       R12, 128(AX)
 
-skip21:
+skip25:
+skip24:
+skip22:
+	ADDQ $-4, R11
+	CMPQ R11, $+4
+	JGE  loop21
+
 skip20:
-skip18:
-	ADDQ    $-4, R11
-	CMPQ    R11, $+0
-	JGT     loop17
+	CMPQ R11, $+1
+	JLT  skip26
+
+loop27:
+	VMOVUPS      (CX), Z16
+	VPBROADCASTD (DI), Z17
+	VFMADD231PS  Z16, Z17, Z0
+	VMOVUPS      (CX)(DX*1), Z18
+	VFMADD231PS  Z18, Z17, Z1
+	VPBROADCASTD (DI)(SI*1), Z17
+	VFMADD231PS  Z16, Z17, Z2
+	VFMADD231PS  Z18, Z17, Z3
+	VPBROADCASTD (DI)(R8*1), Z17
+	VFMADD231PS  Z16, Z17, Z4
+	VFMADD231PS  Z18, Z17, Z5
+	VPBROADCASTD (R9), Z17
+	VFMADD231PS  Z16, Z17, Z6
+	VFMADD231PS  Z18, Z17, Z7
+	VPBROADCASTD (R9)(SI*1), Z17
+	VFMADD231PS  Z16, Z17, Z8
+	VFMADD231PS  Z18, Z17, Z9
+	VPBROADCASTD (R9)(R8*1), Z17
+	VFMADD231PS  Z16, Z17, Z10
+	VFMADD231PS  Z18, Z17, Z11
+	VPBROADCASTD (R10), Z17
+	VFMADD231PS  Z16, Z17, Z12
+	VFMADD231PS  Z18, Z17, Z13
+	VPBROADCASTD (R10)(SI*1), Z17
+	VFMADD231PS  Z16, Z17, Z14
+	VFMADD231PS  Z18, Z17, Z15
+	ADDQ         BX, CX
+	ADDQ         $+4, DI
+	ADDQ         $+4, R9
+	ADDQ         $+4, R10
+	ADDQ         $-1, R11
+	CMPQ         R11, $+1
+	JGE          loop27
+
+skip26:
 	MOVQ    120(AX), SI
 	ADDQ    $+1, SI
 	MOVQ    SI, 120(AX)
 	MOVQ    40(AX), DI
 	CMPQ    SI, DI
-	JLT     loop16
+	JLT     loop19
 	MOVQ    96(AX), CX
 	TESTQ   $+1, CX
-	JEQ     skip22
+	JEQ     skip28
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -2662,7 +2785,7 @@ skip18:
 	VADDPS  Z16, Z15, Z15
 	ADDQ    DX, CX
 
-skip22:
+skip28:
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -2704,17 +2827,17 @@ skip22:
 	IMULQ   $+16, DX
 	SUBQ    DX, CX
 	CMPQ    CX, $+32
-	JGE     loop15
+	JGE     loop18
 
-skip14:
+skip17:
 	MOVQ  8(AX), CX
 	MOVQ  112(AX), DX
 	IMULQ $+16, DX
 	SUBQ  DX, CX
 	CMPQ  CX, $+16
-	JLT   skip23
+	JLT   skip29
 
-loop24:
+loop30:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2733,7 +2856,7 @@ loop24:
 	MOVQ   $+0, BX
 	MOVQ   BX, 120(AX)
 
-loop25:
+loop31:
 	MOVQ  120(AX), BX
 	SHLQ  $+3, BX
 	MOVQ  48(AX), SI
@@ -2755,8 +2878,10 @@ loop25:
 	ADDQ  BX, R9
 	ADDQ  DI, R9
 	MOVQ  16(AX), R10
+	CMPQ  R10, $+4
+	JLT   skip32
 
-loop26:
+loop33:
 	VMOVUPS      (CX), Z8
 	VPBROADCASTD (SI), Z9
 	VFMADD231PS  Z8, Z9, Z0
@@ -2836,25 +2961,25 @@ loop26:
 	ADDQ         AX, R11
 	MOVQ         168(R11), R12
 	CMPQ         R12, $+0
-	JLE          skip27
+	JLE          skip34
 	MOVQ         136(R11), R12
 	MOVQ         176(R11), R13
 	ADDQ         R13, R12
 	MOVQ         168(R11), R13
 
-loop28:
+loop35:
 	PREFETCHT1 (R12)
 	ADDQ       $+64, R12
 	ADDQ       $-64, R13
 	CMPQ       R13, $+0
-	JGT        loop28
+	JGT        loop35
 	MOVQ       168(R11), R12
 	MOVQ       176(R11), R13
 	ADDQ       R12, R13
 	MOVQ       R13, 176(R11)
 	MOVQ       144(R11), R12
 	CMPQ       R13, R12
-	JLT        skip29
+	JLT        skip36
 	MOVQ       $+0, R12
 	MOVQ       R12, 176(R11)
 	MOVQ       152(R11), R12
@@ -2865,26 +2990,58 @@ loop28:
 	ADDQ       $-1, R12
 	MOVQ       R12, 160(R11)
 	CMPQ       R12, $+0
-	JNE        skip30
+	JNE        skip37
 	MOVQ       128(AX), R11
 	ADDQ       $+48, R11
 	MOVQ       R11, 128(AX)
 
-skip30:
-skip29:
-skip27:
-	ADDQ    $-4, R10
-	CMPQ    R10, $+0
-	JGT     loop26
+skip37:
+skip36:
+skip34:
+	ADDQ $-4, R10
+	CMPQ R10, $+4
+	JGE  loop33
+
+skip32:
+	CMPQ R10, $+1
+	JLT  skip38
+
+loop39:
+	VMOVUPS      (CX), Z8
+	VPBROADCASTD (SI), Z9
+	VFMADD231PS  Z8, Z9, Z0
+	VPBROADCASTD (SI)(BX*1), Z9
+	VFMADD231PS  Z8, Z9, Z1
+	VPBROADCASTD (SI)(DI*1), Z9
+	VFMADD231PS  Z8, Z9, Z2
+	VPBROADCASTD (R8), Z9
+	VFMADD231PS  Z8, Z9, Z3
+	VPBROADCASTD (R8)(BX*1), Z9
+	VFMADD231PS  Z8, Z9, Z4
+	VPBROADCASTD (R8)(DI*1), Z9
+	VFMADD231PS  Z8, Z9, Z5
+	VPBROADCASTD (R9), Z9
+	VFMADD231PS  Z8, Z9, Z6
+	VPBROADCASTD (R9)(BX*1), Z9
+	VFMADD231PS  Z8, Z9, Z7
+	ADDQ         DX, CX
+	ADDQ         $+4, SI
+	ADDQ         $+4, R8
+	ADDQ         $+4, R9
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop39
+
+skip38:
 	MOVQ    120(AX), BX
 	ADDQ    $+1, BX
 	MOVQ    BX, 120(AX)
 	MOVQ    40(AX), SI
 	CMPQ    BX, SI
-	JLT     loop25
+	JLT     loop31
 	MOVQ    96(AX), CX
 	TESTQ   $+1, CX
-	JEQ     skip31
+	JEQ     skip40
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -2919,7 +3076,7 @@ skip27:
 	VADDPS  Z8, Z7, Z7
 	ADDQ    DX, CX
 
-skip31:
+skip40:
 	MOVQ    104(AX), CX
 	MOVQ    88(AX), DX
 	IMULQ   DX, CX
@@ -2953,9 +3110,9 @@ skip31:
 	IMULQ   $+16, DX
 	SUBQ    DX, CX
 	CMPQ    CX, $+16
-	JGE     loop24
+	JGE     loop30
 
-skip23:
+skip29:
 	MOVQ 104(AX), CX
 	ADDQ $+8, CX
 	MOVQ CX, 104(AX)

@@ -108,8 +108,10 @@ loop6:
 	ADD R7, R9
 	ADD $16, R0, R10
 	MOVD (R10), R10
+	CMP $4, R10
+	BLT skip7
 
-loop7:
+loop8:
 	WORD $0xfd4000d8 // ldr d24, [x6, #0]
 	WORD $0xfc6568d9 // ldr d25, [x6, x5]
 	WORD $0x4ed93b18 // zip1 v24.2d, v24.2d, v25.2d
@@ -233,7 +235,7 @@ loop7:
 	ADD $168, R11, R12
 	MOVD (R12), R12
 	CMP $0, R12
-	BLE skip8
+	BLE skip9
 	ADD $136, R11, R12
 	MOVD (R12), R12
 	ADD $176, R11, R13
@@ -242,12 +244,12 @@ loop7:
 	ADD $168, R11, R13
 	MOVD (R13), R13
 
-loop9:
+loop10:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUB $64, R13
 	CMP $0, R13
-	BGT loop9
+	BGT loop10
 	ADD $168, R11, R12
 	MOVD (R12), R12
 	ADD $176, R11, R13
@@ -258,7 +260,7 @@ loop9:
 	ADD $144, R11, R12
 	MOVD (R12), R12
 	CMP R12, R13
-	BLT skip10
+	BLT skip11
 	MOVD $0, R12
 	ADD $176, R11, R13
 	MOVD R12, (R13)
@@ -275,21 +277,23 @@ loop9:
 	ADD $160, R11, R11
 	MOVD R12, (R11)
 	CMP $0, R12
-	BNE skip11
+	BNE skip12
 	ADD $128, R0, R11
 	MOVD (R11), R11
 	ADD $48, R11
 	ADD $128, R0, R12
 	MOVD R11, (R12)
 
+skip12:
+
 skip11:
 
-skip10:
-
-skip8:
+skip9:
 	SUB $4, R10
-	CMP $0, R10
-	BGT loop7
+	CMP $4, R10
+	BGE loop8
+
+skip7:
 	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD $1, R5
@@ -325,7 +329,7 @@ skip8:
 	WORD $0x4ed77ad6 // zip2 v22.2d, v22.2d, v23.2d
 	ADD $96, R0, R1
 	MOVD (R1), R1
-	TBZ $0, R1, skip12
+	TBZ $0, R1, skip13
 	ADD $104, R0, R1
 	MOVD (R1), R1
 	ADD $88, R0, R2
@@ -398,7 +402,7 @@ skip8:
 	WORD $0x4e37d6d6 // fadd v22.4s, v22.4s, v23.4s
 	ADD R2, R1
 
-skip12:
+skip13:
 	ADD $104, R0, R1
 	MOVD (R1), R1
 	ADD $88, R0, R2
@@ -459,10 +463,10 @@ skip12:
 	MUL R3, R2
 	SUB R2, R1
 	CMP $16, R1
-	BNE skip13
+	BNE skip14
 	MOVD $0, R1
 
-skip13:
+skip14:
 	CMP $12, R1
 	BGE loop5
 
@@ -475,9 +479,9 @@ skip4:
 	MUL R3, R2
 	SUB R2, R1
 	CMP $8, R1
-	BLT skip14
+	BLT skip15
 
-loop15:
+loop16:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -510,7 +514,7 @@ loop15:
 	ADD $120, R0, R5
 	MOVD R4, (R5)
 
-loop16:
+loop17:
 	ADD $120, R0, R4
 	MOVD (R4), R4
 	LSL $3, R4
@@ -539,8 +543,10 @@ loop16:
 	ADD R6, R8
 	ADD $16, R0, R9
 	MOVD (R9), R9
+	CMP $4, R9
+	BLT skip18
 
-loop17:
+loop19:
 	WORD $0xfd4000b0 // ldr d16, [x5, #0]
 	WORD $0xfc6468b1 // ldr d17, [x5, x4]
 	WORD $0x4ed13a10 // zip1 v16.2d, v16.2d, v17.2d
@@ -640,7 +646,7 @@ loop17:
 	ADD $168, R10, R11
 	MOVD (R11), R11
 	CMP $0, R11
-	BLE skip18
+	BLE skip20
 	ADD $136, R10, R11
 	MOVD (R11), R11
 	ADD $176, R10, R12
@@ -649,12 +655,12 @@ loop17:
 	ADD $168, R10, R12
 	MOVD (R12), R12
 
-loop19:
+loop21:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUB $64, R12
 	CMP $0, R12
-	BGT loop19
+	BGT loop21
 	ADD $168, R10, R11
 	MOVD (R11), R11
 	ADD $176, R10, R12
@@ -665,7 +671,7 @@ loop19:
 	ADD $144, R10, R11
 	MOVD (R11), R11
 	CMP R11, R12
-	BLT skip20
+	BLT skip22
 	MOVD $0, R11
 	ADD $176, R10, R12
 	MOVD R11, (R12)
@@ -682,21 +688,23 @@ loop19:
 	ADD $160, R10, R10
 	MOVD R11, (R10)
 	CMP $0, R11
-	BNE skip21
+	BNE skip23
 	ADD $128, R0, R10
 	MOVD (R10), R10
 	ADD $48, R10
 	ADD $128, R0, R11
 	MOVD R10, (R11)
 
-skip21:
+skip23:
+
+skip22:
 
 skip20:
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop19
 
 skip18:
-	SUB $4, R9
-	CMP $0, R9
-	BGT loop17
 	ADD $120, R0, R4
 	MOVD (R4), R4
 	ADD $1, R4
@@ -705,7 +713,7 @@ skip18:
 	ADD $40, R0, R5
 	MOVD (R5), R5
 	CMP R5, R4
-	BLT loop16
+	BLT loop17
 	WORD $0x4ec13810 // zip1 v16.2d, v0.2d, v1.2d
 	WORD $0x4ec17800 // zip2 v0.2d, v0.2d, v1.2d
 	WORD $0x4ec33841 // zip1 v1.2d, v2.2d, v3.2d
@@ -724,7 +732,7 @@ skip18:
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
 	ADD $96, R0, R1
 	MOVD (R1), R1
-	TBZ $0, R1, skip22
+	TBZ $0, R1, skip24
 	ADD $104, R0, R1
 	MOVD (R1), R1
 	ADD $88, R0, R2
@@ -781,7 +789,7 @@ skip18:
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 	ADD R2, R1
 
-skip22:
+skip24:
 	ADD $104, R0, R1
 	MOVD (R1), R1
 	ADD $88, R0, R2
@@ -834,9 +842,9 @@ skip22:
 	MUL R3, R2
 	SUB R2, R1
 	CMP $8, R1
-	BGE loop15
+	BGE loop16
 
-skip14:
+skip15:
 	ADD $8, R0, R1
 	MOVD (R1), R1
 	ADD $112, R0, R2
@@ -845,9 +853,9 @@ skip14:
 	MUL R3, R2
 	SUB R2, R1
 	CMP $4, R1
-	BLT skip23
+	BLT skip25
 
-loop24:
+loop26:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -872,7 +880,7 @@ loop24:
 	ADD $120, R0, R4
 	MOVD R3, (R4)
 
-loop25:
+loop27:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	LSL $3, R3
@@ -901,8 +909,10 @@ loop25:
 	ADD R5, R7
 	ADD $16, R0, R8
 	MOVD (R8), R8
+	CMP $4, R8
+	BLT skip28
 
-loop26:
+loop29:
 	WORD $0xfd400088 // ldr d8, [x4, #0]
 	WORD $0xfc636889 // ldr d9, [x4, x3]
 	WORD $0x4ec93908 // zip1 v8.2d, v8.2d, v9.2d
@@ -978,7 +988,7 @@ loop26:
 	ADD $168, R9, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BLE skip27
+	BLE skip30
 	ADD $136, R9, R10
 	MOVD (R10), R10
 	ADD $176, R9, R11
@@ -987,12 +997,12 @@ loop26:
 	ADD $168, R9, R11
 	MOVD (R11), R11
 
-loop28:
+loop31:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUB $64, R11
 	CMP $0, R11
-	BGT loop28
+	BGT loop31
 	ADD $168, R9, R10
 	MOVD (R10), R10
 	ADD $176, R9, R11
@@ -1003,7 +1013,7 @@ loop28:
 	ADD $144, R9, R10
 	MOVD (R10), R10
 	CMP R10, R11
-	BLT skip29
+	BLT skip32
 	MOVD $0, R10
 	ADD $176, R9, R11
 	MOVD R10, (R11)
@@ -1020,21 +1030,23 @@ loop28:
 	ADD $160, R9, R9
 	MOVD R10, (R9)
 	CMP $0, R10
-	BNE skip30
+	BNE skip33
 	ADD $128, R0, R9
 	MOVD (R9), R9
 	ADD $48, R9
 	ADD $128, R0, R10
 	MOVD R9, (R10)
 
+skip33:
+
+skip32:
+
 skip30:
-
-skip29:
-
-skip27:
 	SUB $4, R8
-	CMP $0, R8
-	BGT loop26
+	CMP $4, R8
+	BGE loop29
+
+skip28:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	ADD $1, R3
@@ -1043,7 +1055,7 @@ skip27:
 	ADD $40, R0, R4
 	MOVD (R4), R4
 	CMP R4, R3
-	BLT loop25
+	BLT loop27
 	WORD $0x4ec13808 // zip1 v8.2d, v0.2d, v1.2d
 	WORD $0x4ec17800 // zip2 v0.2d, v0.2d, v1.2d
 	WORD $0x4ec33841 // zip1 v1.2d, v2.2d, v3.2d
@@ -1054,7 +1066,7 @@ skip27:
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
 	ADD $96, R0, R1
 	MOVD (R1), R1
-	TBZ $0, R1, skip31
+	TBZ $0, R1, skip34
 	ADD $104, R0, R1
 	MOVD (R1), R1
 	ADD $88, R0, R2
@@ -1095,7 +1107,7 @@ skip27:
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 	ADD R2, R1
 
-skip31:
+skip34:
 	ADD $104, R0, R1
 	MOVD (R1), R1
 	ADD $88, R0, R2
@@ -1140,9 +1152,9 @@ skip31:
 	MUL R3, R2
 	SUB R2, R1
 	CMP $4, R1
-	BGE loop24
+	BGE loop26
 
-skip23:
+skip25:
 	ADD $104, R0, R1
 	MOVD (R1), R1
 	ADD $8, R1
@@ -1312,8 +1324,10 @@ loop5:
 	ADD R6, R8
 	ADD $16, R0, R9
 	MOVD (R9), R9
+	CMP $4, R9
+	BLT skip6
 
-loop6:
+loop7:
 	WORD $0x3dc000b0 // ldr q16, [x5, #0]
 	WORD $0x3ce468b1 // ldr q17, [x5, x4]
 	WORD $0x3ce668b2 // ldr q18, [x5, x6]
@@ -1407,7 +1421,7 @@ loop6:
 	ADD $168, R10, R11
 	MOVD (R11), R11
 	CMP $0, R11
-	BLE skip7
+	BLE skip8
 	ADD $136, R10, R11
 	MOVD (R11), R11
 	ADD $176, R10, R12
@@ -1416,12 +1430,12 @@ loop6:
 	ADD $168, R10, R12
 	MOVD (R12), R12
 
-loop8:
+loop9:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUB $64, R12
 	CMP $0, R12
-	BGT loop8
+	BGT loop9
 	ADD $168, R10, R11
 	MOVD (R11), R11
 	ADD $176, R10, R12
@@ -1432,7 +1446,7 @@ loop8:
 	ADD $144, R10, R11
 	MOVD (R11), R11
 	CMP R11, R12
-	BLT skip9
+	BLT skip10
 	MOVD $0, R11
 	ADD $176, R10, R12
 	MOVD R11, (R12)
@@ -1449,21 +1463,67 @@ loop8:
 	ADD $160, R10, R10
 	MOVD R11, (R10)
 	CMP $0, R11
-	BNE skip10
+	BNE skip11
 	ADD $128, R0, R10
 	MOVD (R10), R10
 	ADD $48, R10
 	ADD $128, R0, R11
 	MOVD R10, (R11)
 
+skip11:
+
 skip10:
 
-skip9:
-
-skip7:
+skip8:
 	SUB $4, R9
-	CMP $0, R9
-	BGT loop6
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $1, R9
+	BLT skip12
+
+loop13:
+	WORD $0x3dc00030 // ldr q16, [x1, #0]
+	WORD $0x4d40c8b1 // ld1r {v17.4s}, [x5]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	WORD $0x3ce26832 // ldr q18, [x1, x2]
+	WORD $0x4e32ce21 // fmla v1.4s, v17.4s, v18.4s
+	ADD R4, R5, R10
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce22 // fmla v2.4s, v17.4s, v16.4s
+	WORD $0x4e32ce23 // fmla v3.4s, v17.4s, v18.4s
+	ADD R6, R5, R10
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e32ce25 // fmla v5.4s, v17.4s, v18.4s
+	WORD $0x4d40c8f1 // ld1r {v17.4s}, [x7]
+	WORD $0x4e30ce26 // fmla v6.4s, v17.4s, v16.4s
+	WORD $0x4e32ce27 // fmla v7.4s, v17.4s, v18.4s
+	ADD R4, R7, R10
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
+	WORD $0x4e32ce29 // fmla v9.4s, v17.4s, v18.4s
+	ADD R6, R7, R10
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce2a // fmla v10.4s, v17.4s, v16.4s
+	WORD $0x4e32ce2b // fmla v11.4s, v17.4s, v18.4s
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0x4e32ce2d // fmla v13.4s, v17.4s, v18.4s
+	ADD R4, R8, R10
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce2e // fmla v14.4s, v17.4s, v16.4s
+	WORD $0x4e32ce2f // fmla v15.4s, v17.4s, v18.4s
+	ADD R3, R1
+	ADD $4, R5
+	ADD $4, R7
+	ADD $4, R8
+	SUB $1, R9
+	CMP $1, R9
+	BGE loop13
+
+skip12:
 	ADD $120, R0, R4
 	MOVD (R4), R4
 	ADD $1, R4
@@ -1475,7 +1535,7 @@ skip7:
 	BLT loop5
 	ADD $96, R0, R1
 	MOVD (R1), R1
-	TBZ $0, R1, skip11
+	TBZ $0, R1, skip14
 	ADD $104, R0, R1
 	MOVD (R1), R1
 	ADD $88, R0, R2
@@ -1532,7 +1592,7 @@ skip7:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	ADD R2, R1
 
-skip11:
+skip14:
 	ADD $104, R0, R1
 	MOVD (R1), R1
 	ADD $88, R0, R2
@@ -1596,9 +1656,9 @@ skip3:
 	MUL R3, R2
 	SUB R2, R1
 	CMP $4, R1
-	BLT skip12
+	BLT skip15
 
-loop13:
+loop16:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -1623,7 +1683,7 @@ loop13:
 	ADD $120, R0, R4
 	MOVD R3, (R4)
 
-loop14:
+loop17:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	LSL $3, R3
@@ -1652,8 +1712,10 @@ loop14:
 	ADD R5, R7
 	ADD $16, R0, R8
 	MOVD (R8), R8
+	CMP $4, R8
+	BLT skip18
 
-loop15:
+loop19:
 	WORD $0x3dc00088 // ldr q8, [x4, #0]
 	WORD $0x3ce36889 // ldr q9, [x4, x3]
 	WORD $0x3ce5688a // ldr q10, [x4, x5]
@@ -1711,7 +1773,7 @@ loop15:
 	ADD $168, R9, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BLE skip16
+	BLE skip20
 	ADD $136, R9, R10
 	MOVD (R10), R10
 	ADD $176, R9, R11
@@ -1720,12 +1782,12 @@ loop15:
 	ADD $168, R9, R11
 	MOVD (R11), R11
 
-loop17:
+loop21:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUB $64, R11
 	CMP $0, R11
-	BGT loop17
+	BGT loop21
 	ADD $168, R9, R10
 	MOVD (R10), R10
 	ADD $176, R9, R11
@@ -1736,7 +1798,7 @@ loop17:
 	ADD $144, R9, R10
 	MOVD (R10), R10
 	CMP R10, R11
-	BLT skip18
+	BLT skip22
 	MOVD $0, R10
 	ADD $176, R9, R11
 	MOVD R10, (R11)
@@ -1753,21 +1815,58 @@ loop17:
 	ADD $160, R9, R9
 	MOVD R10, (R9)
 	CMP $0, R10
-	BNE skip19
+	BNE skip23
 	ADD $128, R0, R9
 	MOVD (R9), R9
 	ADD $48, R9
 	ADD $128, R0, R10
 	MOVD R9, (R10)
 
-skip19:
+skip23:
+
+skip22:
+
+skip20:
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop19
 
 skip18:
+	CMP $1, R8
+	BLT skip24
 
-skip16:
-	SUB $4, R8
-	CMP $0, R8
-	BGT loop15
+loop25:
+	WORD $0x3dc00028 // ldr q8, [x1, #0]
+	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	ADD R3, R4, R9
+	WORD $0x4d40c929 // ld1r {v9.4s}, [x9]
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	ADD R5, R4, R9
+	WORD $0x4d40c929 // ld1r {v9.4s}, [x9]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4d40c8c9 // ld1r {v9.4s}, [x6]
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	ADD R3, R6, R9
+	WORD $0x4d40c929 // ld1r {v9.4s}, [x9]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	ADD R5, R6, R9
+	WORD $0x4d40c929 // ld1r {v9.4s}, [x9]
+	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	WORD $0x4d40c8e9 // ld1r {v9.4s}, [x7]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	ADD R3, R7, R9
+	WORD $0x4d40c929 // ld1r {v9.4s}, [x9]
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+	ADD R2, R1
+	ADD $4, R4
+	ADD $4, R6
+	ADD $4, R7
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop25
+
+skip24:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	ADD $1, R3
@@ -1776,10 +1875,10 @@ skip16:
 	ADD $40, R0, R4
 	MOVD (R4), R4
 	CMP R4, R3
-	BLT loop14
+	BLT loop17
 	ADD $96, R0, R1
 	MOVD (R1), R1
-	TBZ $0, R1, skip20
+	TBZ $0, R1, skip26
 	ADD $104, R0, R1
 	MOVD (R1), R1
 	ADD $88, R0, R2
@@ -1820,7 +1919,7 @@ skip16:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	ADD R2, R1
 
-skip20:
+skip26:
 	ADD $104, R0, R1
 	MOVD (R1), R1
 	ADD $88, R0, R2
@@ -1865,9 +1964,9 @@ skip20:
 	MUL R3, R2
 	SUB R2, R1
 	CMP $4, R1
-	BGE loop13
+	BGE loop16
 
-skip12:
+skip15:
 	ADD $104, R0, R1
 	MOVD (R1), R1
 	ADD $8, R1

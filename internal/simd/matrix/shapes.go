@@ -5,13 +5,13 @@ package matrix
 import "github.com/tenon/tenon/internal/core/isa"
 
 var unitShapes = [isa.UnitCount]shape{
-	isa.AVX512BF16: {8, 16, 8, 8, 3, microkernelAVX512BF16[isa.AVX512], spinAVX512BF16[isa.AVX512]},
-	isa.ArmBF16:    {8, 4, 4, 8, 3, microkernelArmBF16[isa.NEON], spinArmBF16[isa.NEON]},
-	isa.AMXBF16:    {16, 16, 16, 32, 2, microkernelAMXBF16[isa.AVX512], spinAMXBF16[isa.AVX512]},
+	isa.AVX512BF16: {8, 16, 8, 8, 8, 3, microkernelAVX512BF16[isa.AVX512], spinAVX512BF16[isa.AVX512]},
+	isa.ArmBF16:    {8, 4, 4, 4, 8, 3, microkernelArmBF16[isa.NEON], spinArmBF16[isa.NEON]},
+	isa.AMXBF16:    {16, 16, 16, 16, 32, 2, microkernelAMXBF16[isa.AVX512], spinAMXBF16[isa.AVX512]},
 }
 
 var tierShapes = [isa.Count]shape{
-	isa.AVX512: {8, 16, 4, 8, 3, microkernelAVX512[isa.AVX512], nil},
-	isa.AVX2:   {4, 8, 4, 4, 3, microkernelAVX2[isa.AVX2], nil},
-	isa.NEON:   {8, 4, 4, 8, 2, microkernelNEON[isa.NEON], nil},
+	isa.AVX512: {8, 16, 1, 4, 8, 3, microkernelAVX512[isa.AVX512], nil},
+	isa.AVX2:   {4, 8, 1, 4, 4, 3, microkernelAVX2[isa.AVX2], nil},
+	isa.NEON:   {8, 4, 1, 4, 8, 2, microkernelNEON[isa.NEON], nil},
 }

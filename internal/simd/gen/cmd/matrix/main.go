@@ -19,6 +19,7 @@ type unit struct {
 	rows     int // a block has a multiple of so many, up to mostRows
 	mostRows int
 	panels   int // the most in a block
+	words    int // a row of A has a multiple of so many
 	step     int // the words of a row of A in one iteration
 	block    func(e emitter, rows, panels int)
 	spin     func(e emitter)
@@ -26,16 +27,16 @@ type unit struct {
 
 var units = []unit{
 	// With 8 rows of A, those that are a power of two apart still fit one set of the first-level cache.
-	{"AVX512BF16", vec.AVX512, 8, 8, 3, 8, emitter.dotBlock, emitter.dotSpin},
-	{"ArmBF16", vec.NEON, 8, 8, 3, 4, emitter.mmlaBlock, emitter.mmlaSpin},
-	{"AMXBF16", vec.AVX512, tileSide, 2 * tileSide, 2, tileSide, emitter.tileBlock, emitter.tileSpin},
+	{"AVX512BF16", vec.AVX512, 8, 8, 3, 8, 8, emitter.dotBlock, emitter.dotSpin},
+	{"ArmBF16", vec.NEON, 8, 8, 3, 4, 4, emitter.mmlaBlock, emitter.mmlaSpin},
+	{"AMXBF16", vec.AVX512, tileSide, 2 * tileSide, 2, tileSide, tileSide, emitter.tileBlock, emitter.tileSpin},
 }
 
 // plainTiers are rows whose words are float32, for a tier's own multiply-adds.
 var plainTiers = []unit{
-	{"AVX512", vec.AVX512, 8, 8, 3, 4, emitter.floatBlock, nil},
-	{"AVX2", vec.AVX2, 4, 4, 3, 4, emitter.floatBlock, nil},
-	{"NEON", vec.NEON, 8, 8, 2, 4, emitter.floatBlock, nil},
+	{"AVX512", vec.AVX512, 8, 8, 3, 1, 4, emitter.floatBlock, nil},
+	{"AVX2", vec.AVX2, 4, 4, 3, 1, 4, emitter.floatBlock, nil},
+	{"NEON", vec.NEON, 8, 8, 2, 1, 4, emitter.floatBlock, nil},
 }
 
 func main() {
@@ -55,8 +56,8 @@ func main() {
 				})
 				return fmt.Sprintf("%s%s[isa.%s]", stem, u.name, u.tier)
 			}
-			fmt.Fprintf(&index, "isa.%s: {%d, %d, %d, %d, %d, %s, %s},\n",
-				u.name, u.rows, u.tier.Bytes()/wordBytes, u.step, u.mostRows, u.panels, add("microkernel", emitter.microkernel), add("spin", u.spin))
+			fmt.Fprintf(&index, "isa.%s: {%d, %d, %d, %d, %d, %d, %s, %s},\n",
+				u.name, u.rows, u.tier.Bytes()/wordBytes, u.words, u.step, u.mostRows, u.panels, add("microkernel", emitter.microkernel), add("spin", u.spin))
 		}
 		index.WriteString("}\n")
 	}

@@ -111,17 +111,19 @@ func (e emitter) blockOfC() vec.Int {
 	return e.AddInt(e.scaled(fieldC, fieldRow, fieldCRow), e.MulInt(e.field(fieldPanel), vec.Imm(e.Bytes())))
 }
 
-// kLoop emits the loops over the runs of A, and along each. begin gets a run's first word, and returns what emits one step.
-func (e emitter) kLoop(begin func(a vec.Int) (step func())) {
+// kLoop emits the loops over the runs of A, and along each. begin gets a run's first word, and returns what emits a step over some words.
+func (e emitter) kLoop(begin func(a vec.Int) (step func(words int))) {
 	e.StoreInt(e.tile.At(fieldRun), vec.Imm(0))
 	e.Loop(func() vec.Cond {
 		offset := e.LoadInt(e.AddInt(e.ShlInt(e.field(fieldRun), 3), e.field(fieldOffsets)).At(0))
 		step, left := begin(e.AddInt(e.scaled(fieldA, fieldRow, fieldARow), offset)), e.field(fieldDepth)
-		e.DoWhile(left.Greater(vec.Imm(0)), func() {
-			step()
+		e.Chunks(left, e.step, func() {
+			step(e.step)
 			e.prefetchBurst()
-			e.Advance(vec.Imm(-e.step), left)
 		})
+		if e.words < e.step {
+			e.Chunks(left, e.words, func() { step(e.words) })
+		}
 		return e.increase(e.tile.At(fieldRun), vec.Imm(1)).Less(e.field(fieldRuns))
 	})
 }

@@ -32,12 +32,12 @@ func (e emitter) tileBlock(rows, panels int) {
 	if panels > 1 {
 		b = append(b, e.AddInt(b[0], e.field(fieldBNext)))
 	}
-	e.kLoop(func(first vec.Int) func() {
+	e.kLoop(func(first vec.Int) func(int) {
 		a := []vec.Int{first}
 		if down > 1 {
 			a = append(a, e.AddInt(e.MulInt(aRow, vec.Imm(tileSide)), first))
 		}
-		return func() {
+		return func(int) {
 			for i := range down {
 				e.LoadTile(tileOfA(i), a[i].At(0), aRow)
 				for j := range panels {

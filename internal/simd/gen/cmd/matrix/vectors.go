@@ -2,19 +2,19 @@ package main
 
 import "github.com/tenon/tenon/internal/simd/gen/vec"
 
-// vectorLoop is kLoop for a unit with vector registers. Its body takes some words of A, from the k'th of a step.
-func (e emitter) vectorLoop(rows, panels, words int, body func(a vec.RowPointers, k int, b vec.RowPointers, bStep vec.Int)) {
+// vectorLoop is kLoop for a unit with vector registers. Its body takes some words of A, from the k'th of a step of count.
+func (e emitter) vectorLoop(rows, panels, words int, body func(a vec.RowPointers, k, count int, b vec.RowPointers, bStep vec.Int)) {
 	b, bStep := e.RowPointers(e.blockOfB(), e.field(fieldBNext), panels), e.field(fieldBStep)
-	e.kLoop(func(first vec.Int) func() {
+	e.kLoop(func(first vec.Int) func(int) {
 		a := e.RowPointers(first, e.field(fieldARow), rows)
-		return func() {
-			for k := 0; k < e.step; k += words {
-				body(a, k, b, bStep)
+		return func(count int) {
+			for k := 0; k < count; k += words {
+				body(a, k, count, b, bStep)
 				for range words {
 					e.Advance(bStep, b.Bases...)
 				}
 			}
-			e.Advance(vec.Imm(e.step*wordBytes), a.Bases...)
+			e.Advance(vec.Imm(count*wordBytes), a.Bases...)
 		}
 	})
 }
@@ -40,7 +40,7 @@ func (e emitter) storeSums(sums [][]vec.Vec) {
 // dotBlock multiplies vectors of B by words of A.
 func (e emitter) dotBlock(rows, panels int) {
 	sums := e.Accumulators(vec.F32, rows, panels)
-	e.vectorLoop(rows, panels, 1, func(a vec.RowPointers, k int, b vec.RowPointers, _ vec.Int) {
+	e.vectorLoop(rows, panels, 1, func(a vec.RowPointers, k, _ int, b vec.RowPointers, _ vec.Int) {
 		var vectors []vec.Vec
 		for j := range panels {
 			vectors = append(vectors, e.Load(vec.BF16, b.At(j, 0), vec.Whole(e.Lanes(vec.BF16))))
@@ -63,9 +63,9 @@ func (e emitter) dotBlock(rows, panels int) {
 func (e emitter) floatBlock(rows, panels int) {
 	sums, whole := e.Accumulators(vec.F32, rows, panels), vec.Whole(e.lanes())
 	words := make([]vec.Vec, rows)
-	e.vectorLoop(rows, panels, 1, func(a vec.RowPointers, k int, b vec.RowPointers, _ vec.Int) {
+	e.vectorLoop(rows, panels, 1, func(a vec.RowPointers, k, count int, b vec.RowPointers, _ vec.Int) {
 		loadB := func(j int) vec.Vec { return e.Load(vec.F32, b.At(j, 0), whole) }
-		if e.Tier() != vec.NEON {
+		if e.Tier() != vec.NEON || count < e.lanes() {
 			e.AddOuter(sums, func(i int) vec.Vec { return e.Broadcast(vec.F32, a.At(i, k*wordBytes)) }, loadB)
 			return
 		}
@@ -85,7 +85,7 @@ func (e emitter) floatBlock(rows, panels int) {
 // mmlaBlock multiplies two words of two rows by those of two columns. Its sums are squares of 2×2 until they are stored.
 func (e emitter) mmlaBlock(rows, panels int) {
 	squares := e.Accumulators(vec.F32, rows/2, 2*panels)
-	e.vectorLoop(rows, panels, 2, func(a vec.RowPointers, k int, b vec.RowPointers, bStep vec.Int) {
+	e.vectorLoop(rows, panels, 2, func(a vec.RowPointers, k, _ int, b vec.RowPointers, bStep vec.Int) {
 		var pairs []vec.Vec
 		for i := 0; i < rows; i += 2 {
 			words := func(row int) vec.Vec { return e.Load(vec.F32, a.At(row, k*wordBytes), vec.Whole(2)) }
