@@ -6,8 +6,11 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/core/hostmem"
+	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/core/parallel"
+	simd "github.com/tenon/tenon/internal/simd/reduce"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -16,6 +19,7 @@ type sorting struct {
 	lines      loop.Nest
 	data       [3]unsafe.Pointer
 	steps      [3]int
+	tier       isa.Tier
 	dtype      tensor.DType
 	length     int
 	descending bool
@@ -25,12 +29,21 @@ type sorting struct {
 // sortCost is the work of sorting an element, as bytes to read.
 const sortCost = 512
 
-var sortSpaces = sync.Pool{New: func() any { return new([]uint64) }}
+// longestInNetwork is the length up to which a sorting network beats the radix sort.
+var longestInNetwork = [isa.Count]int{isa.Generic: 32, isa.NEON: 128, isa.AVX2: 256, isa.AVX512: 1024}
+
+type sortSpace struct {
+	words   []uint64
+	network simd.Network
+}
+
+var sortSpaces = sync.Pool{New: func() any { return new(sortSpace) }}
 
 // Sort sets values to the lines of x along an axis in stable order, and indices, which are int64, to where they came from.
-// It is a radix sort of each element's key joined to its position. The caller must defer hostmem.Catch.
+// It sorts each element's key joined to its position: by radix, or many short lines by a network.
+// The caller must defer hostmem.Catch.
 func Sort(values, indices *Array, x *Input, axis int, descending bool) {
-	s := sorting{dtype: x.DType, length: x.Shape[axis], descending: descending}
+	s := sorting{tier: x.Tier, dtype: x.DType, length: x.Shape[axis], descending: descending}
 	s.lines.Reset(x.Shape[:x.Rank])
 	for k, a := range [...]*Array{values, indices, &x.Array} {
 		s.lines.Add(x.Shape[:x.Rank], a.Strides[:], 0)
@@ -44,9 +57,16 @@ func Sort(values, indices *Array, x *Input, axis int, descending bool) {
 		s.sortLines(0, lines)
 		return
 	}
-	const neighbours = 16 // lines that may share cache lines
-	own := s
-	parallel.For(lines, min(max(4096/s.length, neighbours*oneIf(s.steps[0] != 1)), lines/parallel.Threads()), own.sortLines)
+	own, batch := s, 1
+	if s.steps[0] != 1 || s.suitsNetwork() { // neighbours share cache lines, or vectors
+		batch = min(2*simd.NetworkLanes, numeric.CeilDiv(lines, parallel.Threads()))
+	}
+	parallel.For(numeric.CeilDiv(lines, batch), 4096/s.length/batch, func(first, end int) { own.sortLines(first*batch, min(end*batch, lines)) })
+}
+
+// suitsNetwork reports whether the lines are short, and their words have room for the whole key.
+func (s *sorting) suitsNetwork() bool {
+	return s.length > 1 && s.length <= longestInNetwork[s.tier] && s.dtype.Size() < 8
 }
 
 func (s *sorting) sortLines(first, end int) {
@@ -74,18 +94,49 @@ type lineSorter[W word] struct {
 }
 
 func sortLines[W word](s *sorting, first, end int) {
-	space := sortSpaces.Get().(*[]uint64)
-	*space = hostmem.Resize(*space, 2*s.length)
+	space := sortSpaces.Get().(*sortSpace)
 	l := lineSorter[W]{ordering: orderingOf[W](s.dtype), flip: -W(oneIf(s.descending)), positionBits: uint(bits.Len(uint(s.length - 1)))}
 	var at loop.Cursor
 	at.Seek(&s.lines, s.lines.Rank, first)
-	for range end - first {
-		l.values, l.indices = rowOf[W](s.data[0], at.Offsets[0], s.steps[0]), rowOf[int64](s.data[1], at.Offsets[1], s.steps[1])
-		l.src = rowOf[W](s.data[2], at.Offsets[2], s.steps[2])
-		l.sort((*space)[:s.length], (*space)[s.length:], s.shared)
+	for ; s.suitsNetwork() && end-first >= simd.NetworkLanes/2; first += simd.NetworkLanes {
+		l.sortTogether(s, &at, min(end-first, simd.NetworkLanes), space)
+	}
+	for ; first < end; first++ {
+		space.words = hostmem.Resize(space.words, 2*s.length)
+		l.moveTo(s, &at.Offsets)
+		l.sort(space.words[:s.length], space.words[s.length:], s.shared)
 		at.Next(&s.lines)
 	}
 	sortSpaces.Put(space)
+}
+
+func (l *lineSorter[W]) moveTo(s *sorting, offsets *[loop.MaxOperands]int) {
+	l.values, l.indices = rowOf[W](s.data[0], offsets[0], s.steps[0]), rowOf[int64](s.data[1], offsets[1], s.steps[1])
+	l.src = rowOf[W](s.data[2], offsets[2], s.steps[2])
+}
+
+// sortTogether sorts the next few lines, each in a lane of the vectors.
+func (l *lineSorter[W]) sortTogether(s *sorting, at *loop.Cursor, lines int, space *sortSpace) {
+	const lanes = simd.NetworkLanes
+	space.words = hostmem.Resize(space.words, (s.length+1)*lanes)
+	start := unsafe.Pointer(&space.words[0])
+	start = unsafe.Add(start, -uintptr(start)%(8*lanes)) // so that a row is one cache line
+	var offsets [lanes][loop.MaxOperands]int
+	for lane := range lines {
+		offsets[lane] = at.Offsets
+		l.moveTo(s, &at.Offsets)
+		l.readWords(rowOf[uint64](start, lane, lanes), 0, s.length)
+		at.Next(&s.lines)
+	}
+	space.network.Sort(s.tier, unsafe.Slice((*simd.NetworkRow)(start), s.length))
+	for lane := range lines {
+		l.moveTo(s, &offsets[lane])
+		l.writeResults(rowOf[uint64](start, lane, lanes), 0, s.length)
+	}
+}
+
+func rowOfWords(words []uint64) stridedRow[uint64] {
+	return rowOf[uint64](unsafe.Pointer(&words[0]), 0, 1)
 }
 
 func (l *lineSorter[W]) keyAt(position int) uint64 {
@@ -103,9 +154,9 @@ func (l *lineSorter[W]) sort(words, spare []uint64, shared bool) {
 	}
 	if shared {
 		own := *l
-		forRanges(len(words), true, func(first, end int) { own.readWords(words[first:end], first) })
+		forRanges(len(words), true, func(first, end int) { own.readWords(rowOfWords(words), first, end) })
 	} else {
-		l.readWords(words, 0)
+		l.readWords(rowOfWords(words), 0, len(words))
 	}
 	sorted := sortWords(words, spare, int(l.positionBits), shared)
 	if &sorted[0] == &spare[0] {
@@ -116,16 +167,16 @@ func (l *lineSorter[W]) sort(words, spare []uint64, shared bool) {
 	}
 	if shared {
 		own := *l
-		forRanges(len(words), true, func(first, end int) { own.writeResults(sorted[first:end], first) })
+		forRanges(len(words), true, func(first, end int) { own.writeResults(rowOfWords(sorted), first, end) })
 	} else {
-		l.writeResults(sorted, 0)
+		l.writeResults(rowOfWords(sorted), 0, len(sorted))
 	}
 }
 
-func (l *lineSorter[W]) readWords(words []uint64, first int) {
+func (l *lineSorter[W]) readWords(words stridedRow[uint64], first, end int) {
 	o, src, flip, least, dropped, positionBits := l.ordering, l.src, l.flip, l.least, l.dropped%64, l.positionBits%64
-	for i := range words {
-		words[i] = (uint64(o.key(*src.at(first + i))^flip)-least)>>dropped<<positionBits | uint64(first+i)
+	for i := first; i < end; i++ {
+		*words.at(i) = (uint64(o.key(*src.at(i))^flip)-least)>>dropped<<positionBits | uint64(i)
 	}
 }
 
@@ -148,15 +199,16 @@ func (l *lineSorter[W]) sortByDropped(words, spare []uint64, dropped uint) {
 }
 
 // writeResults makes the values from the keys, which spares a read at random, unless a key has lost bits of its element.
-func (l *lineSorter[W]) writeResults(sorted []uint64, first int) {
+func (l *lineSorter[W]) writeResults(sorted stridedRow[uint64], first, end int) {
 	o, src, values, indices, flip, least := l.ordering, l.src, l.values, l.indices, l.flip, l.least
 	positionBits, whole := l.positionBits%64, l.dropped == 0
-	for i, w := range sorted {
+	for i := first; i < end; i++ {
+		w := *sorted.at(i)
 		position := w & (1<<positionBits - 1)
 		element, exact := o.element(W(w>>positionBits+least) ^ flip)
 		if !exact || !whole {
 			element = *src.at(int(position))
 		}
-		*values.at(first + i), *indices.at(first + i) = element, int64(position)
+		*values.at(i), *indices.at(i) = element, int64(position)
 	}
 }

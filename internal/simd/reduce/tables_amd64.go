@@ -1753,3 +1753,11 @@ func compressAVX2(dst, bools, table unsafe.Pointer, words, first int, bytes *int
 
 //go:noescape
 func compressAVX512(dst, bools, table unsafe.Pointer, words, first int, bytes *int)
+
+var runNetwork = [isa.Count]func(rows, comparators unsafe.Pointer, count int){isa.Generic: runNetworkGeneric, isa.AVX2: runNetworkAVX2, isa.AVX512: runNetworkAVX512}
+
+//go:noescape
+func runNetworkAVX2(rows, comparators unsafe.Pointer, count int)
+
+//go:noescape
+func runNetworkAVX512(rows, comparators unsafe.Pointer, count int)

@@ -1093,3 +1093,8 @@ var compress = [isa.Count]func(dst, bools, table unsafe.Pointer, words, first in
 
 //go:noescape
 func compressNEON(dst, bools, table unsafe.Pointer, words, first int, bytes *int)
+
+var runNetwork = [isa.Count]func(rows, comparators unsafe.Pointer, count int){isa.Generic: runNetworkGeneric, isa.NEON: runNetworkNEON}
+
+//go:noescape
+func runNetworkNEON(rows, comparators unsafe.Pointer, count int)

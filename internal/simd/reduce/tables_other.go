@@ -445,3 +445,5 @@ var standardizeEvenlyAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic
 var standardizeEvenlyAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeEvenlyFallback[float32]}
 
 var compress = [isa.Count]func(dst, bools, table unsafe.Pointer, words, first int, bytes *int){isa.Generic: compressGeneric}
+
+var runNetwork = [isa.Count]func(rows, comparators unsafe.Pointer, count int){isa.Generic: runNetworkGeneric}

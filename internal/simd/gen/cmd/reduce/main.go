@@ -42,7 +42,7 @@ func main() {
 		}
 		groups = append(groups, group)
 	}
-	groups = append(groups, vec.Group{Name: "compress", Routines: []vec.Routine{compress}})
+	groups = append(groups, vec.Group{Name: "compress", Routines: []vec.Routine{compress}}, vec.Group{Name: "network", Routines: []vec.Routine{runNetwork}})
 	err := errors.Join(
 		out.Write(groups...), out.WriteGo("passes.go", "", index.String()),
 		out.WriteGo("catalog_test.go", "", fmt.Sprintf(catalogFormat, &catalog)),
