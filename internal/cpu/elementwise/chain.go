@@ -78,12 +78,15 @@ func NewChain(tier isa.Tier, arrays []Array, nodes []Node, results []int) *Chain
 	ops := c.allocate(nodes, results)
 	read, written := c.bytesIn(0, c.inputs), c.bytesIn(c.inputs, len(arrays))
 	c.streams = streams(tier, written, read)
-	c.chooseTiles(c.tileLength(nodes, read+written), widest)
+	c.chooseTiles(c.tileLength(nodes), widest)
 	for k := range arrays {
 		c.registers[k].inPlace = c.isDense(k)
 	}
 	c.findHazards(ops)
 	c.compile(ops)
+	if read+written >= level2 {
+		c.prefetchInputs()
+	}
 	for k, r := range c.registers {
 		if c.registers[k].buffer = c.scratch; k >= c.inputs || !r.inPlace {
 			c.scratch += bufferSize(c.length * r.width)
@@ -114,24 +117,19 @@ func alignedStart(memory []byte) unsafe.Pointer {
 	return unsafe.Add(start, -uintptr(start)%simd.StreamAlignment)
 }
 
+// level1 and level2 are the bytes that a chain counts on in each cache.
+const level1, level2 = 24 << 10, 1 << 20
+
 // tileLength returns how many elements of every register fit in L1 together.
-//
-// Long rows that come from memory get shorter tiles. The CPU's prefetchers then see all the arrays advance together,
-// and keep memory busy during the arithmetic. Prefetch instructions add nothing to that.
-func (c *Chain) tileLength(nodes []Node, traffic int) int {
-	const level1, level2, shortTile, shortest, longest = 24 << 10, 1 << 20, 1 << 10, 256, 2048
-	last, bytes, widest := c.rank-1, 0, 1
-	short := traffic >= level2 && c.shape[last] >= longest
+func (c *Chain) tileLength(nodes []Node) int {
+	const shortest, longest = 256, 2048
+	bytes := 0
 	for k, r := range c.registers {
 		if k >= c.inputs || c.strides[k] != (axes{}) {
-			bytes, widest = bytes+r.width, max(widest, r.width)
+			bytes += r.width
 		}
-		short = short && (k >= len(c.Data) || c.strides[k][last]&^1 == 0)
 	}
 	length := min(level1/bytes/shortest*shortest, longest)
-	if short {
-		length = min(length, shortTile/widest)
-	}
 	for _, node := range nodes {
 		if k := &node.Op[node.DType]; k.Widths[0] == 2 && k.Cost >= 4 { // it may have a table of its results
 			return max(length, simd.TabulateFrom)

@@ -125,6 +125,32 @@ func (c *Chain) compile(ops []operation) {
 	}
 }
 
+// prefetchInputs has each dense input fetched by the interpreter that reads it first, whose branches keep the CPU from
+// running far enough ahead. Divisions and roots do that if they can, since they leave the load ports idle for long.
+func (c *Chain) prefetchInputs() {
+	seen := make([]bool, c.inputs)
+	for _, s := range c.stages {
+		var slow, fast []*simd.Instruction
+		var streams []int64
+		for i := range s.code {
+			in := &s.code[i]
+			if in.Code&simd.OpSqrt != 0 || in.Code&simd.OpDiv == simd.OpDiv {
+				slow = append(slow, in)
+			} else {
+				fast = append(fast, in)
+			}
+			for _, field := range []int64{in.First, in.Second} {
+				if k := int(field / pointerSize); k < c.inputs && !seen[k] && c.registers[k].inPlace && !c.isBroadcast(k) {
+					seen[k], streams = true, append(streams, field)
+				}
+			}
+		}
+		for i, in := range append(slow, fast...)[:min(len(streams), len(s.code))] {
+			in.Code, in.Ahead = in.Code|simd.Prefetch, streams[i]
+		}
+	}
+}
+
 const pointerSize = int64(unsafe.Sizeof(unsafe.Pointer(nil)))
 
 // assemble keeps a result in the accumulator, and does not store it, if only the next operation uses it.

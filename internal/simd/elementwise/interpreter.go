@@ -10,8 +10,8 @@ import (
 // An Instruction is one op of an [Interpreter], which keeps the latest result in an accumulator.
 // Its operands are registers: arrays whose addresses are in a table. It names them by their offsets there, in bytes.
 type Instruction struct {
-	Code                  Opcode
-	First, Second, Result int64
+	Code                         Opcode
+	First, Second, Result, Ahead int64
 }
 
 // An Opcode is an op and any of the flags. The generator has the same numbers.
@@ -31,6 +31,7 @@ const (
 	ScalarFirst  Opcode = 1 << 6
 	Store        Opcode = 1 << 7 // the accumulator is then stored in Result
 	Stream       Opcode = 1 << 8 // past the cache, as for a Routine
+	Prefetch     Opcode = 1 << 9 // the memory further on in Ahead is asked for during the op
 )
 
 // An Interpreter runs count instructions, at least one, on n elements.

@@ -9,7 +9,7 @@ TEXT ·interpretF32AVX2(SB), NOSPLIT, $0-32
 	MOVQ  code+0(FP), AX
 	MOVQ  n+24(FP), CX
 	MOVQ  count+8(FP), DX
-	IMULQ $+32, DX
+	IMULQ $+40, DX
 	MOVQ  AX, BX
 	ADDQ  DX, BX
 	MOVQ  registers+16(FP), DX
@@ -367,13 +367,24 @@ done33:
 done25:
 done9:
 done7:
+	TESTQ      $+512, R8
+	JEQ        skip39
+	MOVQ       32(DI), R9
+	MOVQ       (DX)(R9*1), R9
+	ADDQ       SI, R9
+	PREFETCHT0 1024(R9)
+	PREFETCHT0 1088(R9)
+	PREFETCHT0 1152(R9)
+	PREFETCHT0 1216(R9)
+
+skip39:
 	TESTQ   $+128, R8
-	JEQ     skip39
+	JEQ     skip40
 	MOVQ    24(DI), R9
 	MOVQ    (DX)(R9*1), R9
 	ADDQ    SI, R9
 	TESTQ   $+256, R8
-	JNE     skip41
+	JNE     skip42
 	VMOVUPS Y0, (R9)
 	VMOVUPS Y1, 32(R9)
 	VMOVUPS Y2, 64(R9)
@@ -382,9 +393,9 @@ done7:
 	VMOVUPS Y5, 160(R9)
 	VMOVUPS Y6, 192(R9)
 	VMOVUPS Y7, 224(R9)
-	JMP     done40
+	JMP     done41
 
-skip41:
+skip42:
 	VMOVNTPS Y0, (R9)
 	VMOVNTPS Y1, 32(R9)
 	VMOVNTPS Y2, 64(R9)
@@ -394,9 +405,9 @@ skip41:
 	VMOVNTPS Y6, 192(R9)
 	VMOVNTPS Y7, 224(R9)
 
-done40:
-skip39:
-	ADDQ $+32, DI
+done41:
+skip40:
+	ADDQ $+40, DI
 	CMPQ DI, BX
 	JLT  loop3
 	ADDQ $+256, SI
@@ -406,140 +417,140 @@ skip39:
 
 skip1:
 	CMPQ CX, $+32
-	JLT  skip42
+	JLT  skip43
 
-loop43:
+loop44:
 	MOVQ   AX, DI
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 
-loop44:
+loop45:
 	MOVQ         (DI), R8
 	TESTQ        $+32, R8
-	JEQ          skip45
+	JEQ          skip46
 	MOVQ         8(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+64, R8
-	JEQ          skip47
+	JEQ          skip48
 	VPBROADCASTD (R9), Y3
 	VMOVAPS      Y3, Y0
 	VMOVAPS      Y3, Y1
 	VMOVAPS      Y3, Y2
-	JMP          done46
+	JMP          done47
 
-skip47:
+skip48:
 	ADDQ    SI, R9
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
 	VMOVUPS 64(R9), Y2
 	VMOVUPS 96(R9), Y3
 
-done46:
-skip45:
+done47:
+skip46:
 	TESTQ   $+16, R8
-	JEQ     skip49
+	JEQ     skip50
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
-	JMP     done48
+	JMP     done49
 
-skip49:
+skip50:
 	MOVQ         16(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+8, R8
-	JEQ          skip51
+	JEQ          skip52
 	VPBROADCASTD (R9), Y4
 	TESTQ        $+2, R8
-	JNE          skip53
+	JNE          skip54
 	TESTQ        $+1, R8
-	JNE          skip55
+	JNE          skip56
 	TESTQ        $+4, R8
-	JNE          skip57
+	JNE          skip58
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
-	JMP          done56
+	JMP          done57
 
-skip57:
+skip58:
 	VADDPS Y0, Y4, Y0
 	VADDPS Y1, Y4, Y1
 	VADDPS Y2, Y4, Y2
 	VADDPS Y3, Y4, Y3
 
-done56:
-	JMP done54
+done57:
+	JMP done55
 
-skip55:
+skip56:
 	TESTQ  $+4, R8
-	JNE    skip59
+	JNE    skip60
 	VSUBPS Y4, Y0, Y0
 	VSUBPS Y4, Y1, Y1
 	VSUBPS Y4, Y2, Y2
 	VSUBPS Y4, Y3, Y3
-	JMP    done58
+	JMP    done59
 
-skip59:
+skip60:
 	VSUBPS Y0, Y4, Y0
 	VSUBPS Y1, Y4, Y1
 	VSUBPS Y2, Y4, Y2
 	VSUBPS Y3, Y4, Y3
 
-done58:
-done54:
-	JMP done52
+done59:
+done55:
+	JMP done53
 
-skip53:
+skip54:
 	TESTQ  $+1, R8
-	JNE    skip61
+	JNE    skip62
 	TESTQ  $+4, R8
-	JNE    skip63
+	JNE    skip64
 	VMULPS Y4, Y0, Y0
 	VMULPS Y4, Y1, Y1
 	VMULPS Y4, Y2, Y2
 	VMULPS Y4, Y3, Y3
-	JMP    done62
+	JMP    done63
 
-skip63:
+skip64:
 	VMULPS Y0, Y4, Y0
 	VMULPS Y1, Y4, Y1
 	VMULPS Y2, Y4, Y2
 	VMULPS Y3, Y4, Y3
 
-done62:
-	JMP done60
+done63:
+	JMP done61
 
-skip61:
+skip62:
 	TESTQ  $+4, R8
-	JNE    skip65
+	JNE    skip66
 	VDIVPS Y4, Y0, Y0
 	VDIVPS Y4, Y1, Y1
 	VDIVPS Y4, Y2, Y2
 	VDIVPS Y4, Y3, Y3
-	JMP    done64
+	JMP    done65
 
-skip65:
+skip66:
 	VDIVPS Y0, Y4, Y0
 	VDIVPS Y1, Y4, Y1
 	VDIVPS Y2, Y4, Y2
 	VDIVPS Y3, Y4, Y3
 
-done64:
-done60:
-done52:
-	JMP done50
+done65:
+done61:
+done53:
+	JMP done51
 
-skip51:
+skip52:
 	ADDQ    SI, R9
 	TESTQ   $+2, R8
-	JNE     skip67
+	JNE     skip68
 	TESTQ   $+1, R8
-	JNE     skip69
+	JNE     skip70
 	TESTQ   $+4, R8
-	JNE     skip71
+	JNE     skip72
 	VMOVUPS (R9), Y4
 	VADDPS  Y4, Y0, Y0
 	VMOVUPS 32(R9), Y4
@@ -548,9 +559,9 @@ skip51:
 	VADDPS  Y4, Y2, Y2
 	VMOVUPS 96(R9), Y4
 	VADDPS  Y4, Y3, Y3
-	JMP     done70
+	JMP     done71
 
-skip71:
+skip72:
 	VMOVUPS (R9), Y4
 	VADDPS  Y0, Y4, Y0
 	VMOVUPS 32(R9), Y4
@@ -560,12 +571,12 @@ skip71:
 	VMOVUPS 96(R9), Y4
 	VADDPS  Y3, Y4, Y3
 
-done70:
-	JMP done68
+done71:
+	JMP done69
 
-skip69:
+skip70:
 	TESTQ   $+4, R8
-	JNE     skip73
+	JNE     skip74
 	VMOVUPS (R9), Y4
 	VSUBPS  Y4, Y0, Y0
 	VMOVUPS 32(R9), Y4
@@ -574,9 +585,9 @@ skip69:
 	VSUBPS  Y4, Y2, Y2
 	VMOVUPS 96(R9), Y4
 	VSUBPS  Y4, Y3, Y3
-	JMP     done72
+	JMP     done73
 
-skip73:
+skip74:
 	VMOVUPS (R9), Y4
 	VSUBPS  Y0, Y4, Y0
 	VMOVUPS 32(R9), Y4
@@ -586,15 +597,15 @@ skip73:
 	VMOVUPS 96(R9), Y4
 	VSUBPS  Y3, Y4, Y3
 
-done72:
-done68:
-	JMP done66
+done73:
+done69:
+	JMP done67
 
-skip67:
+skip68:
 	TESTQ   $+1, R8
-	JNE     skip75
+	JNE     skip76
 	TESTQ   $+4, R8
-	JNE     skip77
+	JNE     skip78
 	VMOVUPS (R9), Y4
 	VMULPS  Y4, Y0, Y0
 	VMOVUPS 32(R9), Y4
@@ -603,9 +614,9 @@ skip67:
 	VMULPS  Y4, Y2, Y2
 	VMOVUPS 96(R9), Y4
 	VMULPS  Y4, Y3, Y3
-	JMP     done76
+	JMP     done77
 
-skip77:
+skip78:
 	VMOVUPS (R9), Y4
 	VMULPS  Y0, Y4, Y0
 	VMOVUPS 32(R9), Y4
@@ -615,12 +626,12 @@ skip77:
 	VMOVUPS 96(R9), Y4
 	VMULPS  Y3, Y4, Y3
 
-done76:
-	JMP done74
+done77:
+	JMP done75
 
-skip75:
+skip76:
 	TESTQ   $+4, R8
-	JNE     skip79
+	JNE     skip80
 	VMOVUPS (R9), Y4
 	VDIVPS  Y4, Y0, Y0
 	VMOVUPS 32(R9), Y4
@@ -629,9 +640,9 @@ skip75:
 	VDIVPS  Y4, Y2, Y2
 	VMOVUPS 96(R9), Y4
 	VDIVPS  Y4, Y3, Y3
-	JMP     done78
+	JMP     done79
 
-skip79:
+skip80:
 	VMOVUPS (R9), Y4
 	VDIVPS  Y0, Y4, Y0
 	VMOVUPS 32(R9), Y4
@@ -641,436 +652,436 @@ skip79:
 	VMOVUPS 96(R9), Y4
 	VDIVPS  Y3, Y4, Y3
 
-done78:
-done74:
-done66:
-done50:
-done48:
+done79:
+done75:
+done67:
+done51:
+done49:
 	TESTQ   $+128, R8
-	JEQ     skip80
+	JEQ     skip81
 	MOVQ    24(DI), R9
 	MOVQ    (DX)(R9*1), R9
 	ADDQ    SI, R9
 	TESTQ   $+256, R8
-	JNE     skip82
+	JNE     skip83
 	VMOVUPS Y0, (R9)
 	VMOVUPS Y1, 32(R9)
 	VMOVUPS Y2, 64(R9)
 	VMOVUPS Y3, 96(R9)
-	JMP     done81
+	JMP     done82
 
-skip82:
+skip83:
 	VMOVNTPS Y0, (R9)
 	VMOVNTPS Y1, 32(R9)
 	VMOVNTPS Y2, 64(R9)
 	VMOVNTPS Y3, 96(R9)
 
-done81:
-skip80:
-	ADDQ $+32, DI
+done82:
+skip81:
+	ADDQ $+40, DI
 	CMPQ DI, BX
-	JLT  loop44
+	JLT  loop45
 	ADDQ $+128, SI
 	ADDQ $-32, CX
 	CMPQ CX, $+32
-	JGE  loop43
+	JGE  loop44
 
-skip42:
+skip43:
 	CMPQ CX, $+8
-	JLT  skip83
+	JLT  skip84
 
-loop84:
+loop85:
 	MOVQ   AX, DI
 	VXORPS X0, X0, X0
 
-loop85:
+loop86:
 	MOVQ         (DI), R8
 	TESTQ        $+32, R8
-	JEQ          skip86
+	JEQ          skip87
 	MOVQ         8(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+64, R8
-	JEQ          skip88
+	JEQ          skip89
 	VPBROADCASTD (R9), Y0
-	JMP          done87
+	JMP          done88
 
-skip88:
+skip89:
 	ADDQ    SI, R9
 	VMOVUPS (R9), Y0
 
-done87:
-skip86:
+done88:
+skip87:
 	TESTQ   $+16, R8
-	JEQ     skip90
+	JEQ     skip91
 	VSQRTPS Y0, Y0
-	JMP     done89
+	JMP     done90
 
-skip90:
+skip91:
 	MOVQ         16(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+8, R8
-	JEQ          skip92
+	JEQ          skip93
 	VPBROADCASTD (R9), Y1
 	TESTQ        $+2, R8
-	JNE          skip94
+	JNE          skip95
 	TESTQ        $+1, R8
-	JNE          skip96
+	JNE          skip97
 	TESTQ        $+4, R8
-	JNE          skip98
+	JNE          skip99
 	VADDPS       Y1, Y0, Y0
-	JMP          done97
+	JMP          done98
 
-skip98:
+skip99:
 	VADDPS Y0, Y1, Y0
 
-done97:
-	JMP done95
+done98:
+	JMP done96
 
-skip96:
+skip97:
 	TESTQ  $+4, R8
-	JNE    skip100
+	JNE    skip101
 	VSUBPS Y1, Y0, Y0
-	JMP    done99
+	JMP    done100
 
-skip100:
+skip101:
 	VSUBPS Y0, Y1, Y0
 
-done99:
-done95:
-	JMP done93
+done100:
+done96:
+	JMP done94
 
-skip94:
+skip95:
 	TESTQ  $+1, R8
-	JNE    skip102
+	JNE    skip103
 	TESTQ  $+4, R8
-	JNE    skip104
+	JNE    skip105
 	VMULPS Y1, Y0, Y0
-	JMP    done103
+	JMP    done104
 
-skip104:
+skip105:
 	VMULPS Y0, Y1, Y0
 
-done103:
-	JMP done101
+done104:
+	JMP done102
 
-skip102:
+skip103:
 	TESTQ  $+4, R8
-	JNE    skip106
+	JNE    skip107
 	VDIVPS Y1, Y0, Y0
-	JMP    done105
+	JMP    done106
 
-skip106:
+skip107:
 	VDIVPS Y0, Y1, Y0
 
-done105:
-done101:
-done93:
-	JMP done91
+done106:
+done102:
+done94:
+	JMP done92
 
-skip92:
+skip93:
 	ADDQ    SI, R9
 	VMOVUPS (R9), Y1
 	TESTQ   $+2, R8
-	JNE     skip108
+	JNE     skip109
 	TESTQ   $+1, R8
-	JNE     skip110
+	JNE     skip111
 	TESTQ   $+4, R8
-	JNE     skip112
+	JNE     skip113
 	VADDPS  Y1, Y0, Y0
-	JMP     done111
+	JMP     done112
 
-skip112:
+skip113:
 	VADDPS Y0, Y1, Y0
 
-done111:
-	JMP done109
+done112:
+	JMP done110
 
-skip110:
+skip111:
 	TESTQ  $+4, R8
-	JNE    skip114
+	JNE    skip115
 	VSUBPS Y1, Y0, Y0
-	JMP    done113
+	JMP    done114
 
-skip114:
+skip115:
 	VSUBPS Y0, Y1, Y0
 
-done113:
-done109:
-	JMP done107
+done114:
+done110:
+	JMP done108
 
-skip108:
+skip109:
 	TESTQ  $+1, R8
-	JNE    skip116
+	JNE    skip117
 	TESTQ  $+4, R8
-	JNE    skip118
+	JNE    skip119
 	VMULPS Y1, Y0, Y0
-	JMP    done117
+	JMP    done118
 
-skip118:
+skip119:
 	VMULPS Y0, Y1, Y0
 
-done117:
-	JMP done115
+done118:
+	JMP done116
 
-skip116:
+skip117:
 	TESTQ  $+4, R8
-	JNE    skip120
+	JNE    skip121
 	VDIVPS Y1, Y0, Y0
-	JMP    done119
+	JMP    done120
 
-skip120:
+skip121:
 	VDIVPS Y0, Y1, Y0
 
-done119:
-done115:
-done107:
-done91:
-done89:
+done120:
+done116:
+done108:
+done92:
+done90:
 	TESTQ   $+128, R8
-	JEQ     skip121
+	JEQ     skip122
 	MOVQ    24(DI), R8
 	MOVQ    (DX)(R8*1), R8
 	ADDQ    SI, R8
 	VMOVUPS Y0, (R8)
 
-skip121:
-	ADDQ $+32, DI
+skip122:
+	ADDQ $+40, DI
 	CMPQ DI, BX
-	JLT  loop85
+	JLT  loop86
 	ADDQ $+32, SI
 	ADDQ $-8, CX
 	CMPQ CX, $+8
-	JGE  loop84
+	JGE  loop85
 
-skip83:
+skip84:
 	CMPQ   CX, $+0
-	JLE    skip122
+	JLE    skip123
 	VXORPS X0, X0, X0
 
-loop123:
+loop124:
 	MOVQ         (AX), DI
 	TESTQ        $+32, DI
-	JEQ          skip124
+	JEQ          skip125
 	MOVQ         8(AX), R8
 	MOVQ         (DX)(R8*1), R8
 	TESTQ        $+64, DI
-	JEQ          skip126
+	JEQ          skip127
 	VPBROADCASTD (R8), Y0
-	JMP          done125
+	JMP          done126
 
-skip126:
+skip127:
 	ADDQ    SI, R8
 	MOVQ    CX, R9
 	SHLQ    $+2, R9
 	ADDQ    R8, R9
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, CX
-	JEQ     skip127
+	JEQ     skip128
 	ADDQ    $-4, R9
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (R9), X1, X1
 
-skip127:
+skip128:
 	TESTQ   $+2, CX
-	JEQ     skip128
+	JEQ     skip129
 	ADDQ    $-8, R9
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (R9), X1, X1
 
-skip128:
+skip129:
 	TESTQ      $+4, CX
-	JEQ        skip129
+	JEQ        skip130
 	ADDQ       $-16, R9
 	VMOVUPS    (R9), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip129:
+skip130:
 	VMOVAPS Y1, Y0
 
-done125:
-skip124:
+done126:
+skip125:
 	TESTQ   $+16, DI
-	JEQ     skip131
+	JEQ     skip132
 	VSQRTPS Y0, Y0
-	JMP     done130
+	JMP     done131
 
-skip131:
+skip132:
 	MOVQ         16(AX), R8
 	MOVQ         (DX)(R8*1), R8
 	TESTQ        $+8, DI
-	JEQ          skip133
+	JEQ          skip134
 	VPBROADCASTD (R8), Y1
 	TESTQ        $+2, DI
-	JNE          skip135
+	JNE          skip136
 	TESTQ        $+1, DI
-	JNE          skip137
+	JNE          skip138
 	TESTQ        $+4, DI
-	JNE          skip139
+	JNE          skip140
 	VADDPS       Y1, Y0, Y0
-	JMP          done138
+	JMP          done139
 
-skip139:
+skip140:
 	VADDPS Y0, Y1, Y0
 
-done138:
-	JMP done136
+done139:
+	JMP done137
 
-skip137:
+skip138:
 	TESTQ  $+4, DI
-	JNE    skip141
+	JNE    skip142
 	VSUBPS Y1, Y0, Y0
-	JMP    done140
+	JMP    done141
 
-skip141:
+skip142:
 	VSUBPS Y0, Y1, Y0
 
-done140:
-done136:
-	JMP done134
+done141:
+done137:
+	JMP done135
 
-skip135:
+skip136:
 	TESTQ  $+1, DI
-	JNE    skip143
+	JNE    skip144
 	TESTQ  $+4, DI
-	JNE    skip145
+	JNE    skip146
 	VMULPS Y1, Y0, Y0
-	JMP    done144
+	JMP    done145
 
-skip145:
+skip146:
 	VMULPS Y0, Y1, Y0
 
-done144:
-	JMP done142
+done145:
+	JMP done143
 
-skip143:
+skip144:
 	TESTQ  $+4, DI
-	JNE    skip147
+	JNE    skip148
 	VDIVPS Y1, Y0, Y0
-	JMP    done146
+	JMP    done147
 
-skip147:
+skip148:
 	VDIVPS Y0, Y1, Y0
 
-done146:
-done142:
-done134:
-	JMP done132
+done147:
+done143:
+done135:
+	JMP done133
 
-skip133:
+skip134:
 	ADDQ    SI, R8
 	MOVQ    CX, R9
 	SHLQ    $+2, R9
 	ADDQ    R8, R9
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, CX
-	JEQ     skip148
+	JEQ     skip149
 	ADDQ    $-4, R9
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (R9), X1, X1
 
-skip148:
+skip149:
 	TESTQ   $+2, CX
-	JEQ     skip149
+	JEQ     skip150
 	ADDQ    $-8, R9
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (R9), X1, X1
 
-skip149:
+skip150:
 	TESTQ      $+4, CX
-	JEQ        skip150
+	JEQ        skip151
 	ADDQ       $-16, R9
 	VMOVUPS    (R9), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip150:
+skip151:
 	TESTQ  $+2, DI
-	JNE    skip152
+	JNE    skip153
 	TESTQ  $+1, DI
-	JNE    skip154
+	JNE    skip155
 	TESTQ  $+4, DI
-	JNE    skip156
+	JNE    skip157
 	VADDPS Y1, Y0, Y0
-	JMP    done155
+	JMP    done156
 
-skip156:
+skip157:
 	VADDPS Y0, Y1, Y0
 
-done155:
-	JMP done153
+done156:
+	JMP done154
 
-skip154:
+skip155:
 	TESTQ  $+4, DI
-	JNE    skip158
+	JNE    skip159
 	VSUBPS Y1, Y0, Y0
-	JMP    done157
+	JMP    done158
 
-skip158:
+skip159:
 	VSUBPS Y0, Y1, Y0
 
-done157:
-done153:
-	JMP done151
+done158:
+done154:
+	JMP done152
 
-skip152:
+skip153:
 	TESTQ  $+1, DI
-	JNE    skip160
+	JNE    skip161
 	TESTQ  $+4, DI
-	JNE    skip162
+	JNE    skip163
 	VMULPS Y1, Y0, Y0
-	JMP    done161
+	JMP    done162
 
-skip162:
+skip163:
 	VMULPS Y0, Y1, Y0
 
-done161:
-	JMP done159
+done162:
+	JMP done160
 
-skip160:
+skip161:
 	TESTQ  $+4, DI
-	JNE    skip164
+	JNE    skip165
 	VDIVPS Y1, Y0, Y0
-	JMP    done163
+	JMP    done164
 
-skip164:
+skip165:
 	VDIVPS Y0, Y1, Y0
 
-done163:
-done159:
-done151:
-done132:
-done130:
+done164:
+done160:
+done152:
+done133:
+done131:
 	TESTQ        $+128, DI
-	JEQ          skip165
+	JEQ          skip166
 	MOVQ         24(AX), DI
 	MOVQ         (DX)(DI*1), DI
 	ADDQ         SI, DI
 	VMOVAPS      Y0, Y1
 	TESTQ        $+4, CX
-	JEQ          skip166
+	JEQ          skip167
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip166:
+skip167:
 	TESTQ   $+2, CX
-	JEQ     skip167
+	JEQ     skip168
 	VMOVSD  X1, (DI)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, DI
 
-skip167:
+skip168:
 	TESTQ  $+1, CX
-	JEQ    skip168
+	JEQ    skip169
 	VMOVSS X1, (DI)
 
-skip168:
-skip165:
-	ADDQ $+32, AX
+skip169:
+skip166:
+	ADDQ $+40, AX
 	CMPQ AX, BX
-	JLT  loop123
+	JLT  loop124
 	ADDQ $+32, SI
 
-skip122:
+skip123:
 	VZEROUPPER
 	RET
 
@@ -1079,7 +1090,7 @@ TEXT ·interpretF64AVX2(SB), NOSPLIT, $0-32
 	MOVQ  code+0(FP), AX
 	MOVQ  n+24(FP), CX
 	MOVQ  count+8(FP), DX
-	IMULQ $+32, DX
+	IMULQ $+40, DX
 	MOVQ  AX, BX
 	ADDQ  DX, BX
 	MOVQ  registers+16(FP), DX
@@ -1437,13 +1448,24 @@ done33:
 done25:
 done9:
 done7:
+	TESTQ      $+512, R8
+	JEQ        skip39
+	MOVQ       32(DI), R9
+	MOVQ       (DX)(R9*1), R9
+	ADDQ       SI, R9
+	PREFETCHT0 1024(R9)
+	PREFETCHT0 1088(R9)
+	PREFETCHT0 1152(R9)
+	PREFETCHT0 1216(R9)
+
+skip39:
 	TESTQ   $+128, R8
-	JEQ     skip39
+	JEQ     skip40
 	MOVQ    24(DI), R9
 	MOVQ    (DX)(R9*1), R9
 	ADDQ    SI, R9
 	TESTQ   $+256, R8
-	JNE     skip41
+	JNE     skip42
 	VMOVUPS Y0, (R9)
 	VMOVUPS Y1, 32(R9)
 	VMOVUPS Y2, 64(R9)
@@ -1452,9 +1474,9 @@ done7:
 	VMOVUPS Y5, 160(R9)
 	VMOVUPS Y6, 192(R9)
 	VMOVUPS Y7, 224(R9)
-	JMP     done40
+	JMP     done41
 
-skip41:
+skip42:
 	VMOVNTPS Y0, (R9)
 	VMOVNTPS Y1, 32(R9)
 	VMOVNTPS Y2, 64(R9)
@@ -1464,9 +1486,9 @@ skip41:
 	VMOVNTPS Y6, 192(R9)
 	VMOVNTPS Y7, 224(R9)
 
-done40:
-skip39:
-	ADDQ $+32, DI
+done41:
+skip40:
+	ADDQ $+40, DI
 	CMPQ DI, BX
 	JLT  loop3
 	ADDQ $+256, SI
@@ -1476,140 +1498,140 @@ skip39:
 
 skip1:
 	CMPQ CX, $+16
-	JLT  skip42
+	JLT  skip43
 
-loop43:
+loop44:
 	MOVQ   AX, DI
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 
-loop44:
+loop45:
 	MOVQ         (DI), R8
 	TESTQ        $+32, R8
-	JEQ          skip45
+	JEQ          skip46
 	MOVQ         8(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+64, R8
-	JEQ          skip47
+	JEQ          skip48
 	VPBROADCASTQ (R9), Y3
 	VMOVAPS      Y3, Y0
 	VMOVAPS      Y3, Y1
 	VMOVAPS      Y3, Y2
-	JMP          done46
+	JMP          done47
 
-skip47:
+skip48:
 	ADDQ    SI, R9
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
 	VMOVUPS 64(R9), Y2
 	VMOVUPS 96(R9), Y3
 
-done46:
-skip45:
+done47:
+skip46:
 	TESTQ   $+16, R8
-	JEQ     skip49
+	JEQ     skip50
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
-	JMP     done48
+	JMP     done49
 
-skip49:
+skip50:
 	MOVQ         16(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+8, R8
-	JEQ          skip51
+	JEQ          skip52
 	VPBROADCASTQ (R9), Y4
 	TESTQ        $+2, R8
-	JNE          skip53
+	JNE          skip54
 	TESTQ        $+1, R8
-	JNE          skip55
+	JNE          skip56
 	TESTQ        $+4, R8
-	JNE          skip57
+	JNE          skip58
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y4, Y2, Y2
 	VADDPD       Y4, Y3, Y3
-	JMP          done56
+	JMP          done57
 
-skip57:
+skip58:
 	VADDPD Y0, Y4, Y0
 	VADDPD Y1, Y4, Y1
 	VADDPD Y2, Y4, Y2
 	VADDPD Y3, Y4, Y3
 
-done56:
-	JMP done54
+done57:
+	JMP done55
 
-skip55:
+skip56:
 	TESTQ  $+4, R8
-	JNE    skip59
+	JNE    skip60
 	VSUBPD Y4, Y0, Y0
 	VSUBPD Y4, Y1, Y1
 	VSUBPD Y4, Y2, Y2
 	VSUBPD Y4, Y3, Y3
-	JMP    done58
+	JMP    done59
 
-skip59:
+skip60:
 	VSUBPD Y0, Y4, Y0
 	VSUBPD Y1, Y4, Y1
 	VSUBPD Y2, Y4, Y2
 	VSUBPD Y3, Y4, Y3
 
-done58:
-done54:
-	JMP done52
+done59:
+done55:
+	JMP done53
 
-skip53:
+skip54:
 	TESTQ  $+1, R8
-	JNE    skip61
+	JNE    skip62
 	TESTQ  $+4, R8
-	JNE    skip63
+	JNE    skip64
 	VMULPD Y4, Y0, Y0
 	VMULPD Y4, Y1, Y1
 	VMULPD Y4, Y2, Y2
 	VMULPD Y4, Y3, Y3
-	JMP    done62
+	JMP    done63
 
-skip63:
+skip64:
 	VMULPD Y0, Y4, Y0
 	VMULPD Y1, Y4, Y1
 	VMULPD Y2, Y4, Y2
 	VMULPD Y3, Y4, Y3
 
-done62:
-	JMP done60
+done63:
+	JMP done61
 
-skip61:
+skip62:
 	TESTQ  $+4, R8
-	JNE    skip65
+	JNE    skip66
 	VDIVPD Y4, Y0, Y0
 	VDIVPD Y4, Y1, Y1
 	VDIVPD Y4, Y2, Y2
 	VDIVPD Y4, Y3, Y3
-	JMP    done64
+	JMP    done65
 
-skip65:
+skip66:
 	VDIVPD Y0, Y4, Y0
 	VDIVPD Y1, Y4, Y1
 	VDIVPD Y2, Y4, Y2
 	VDIVPD Y3, Y4, Y3
 
-done64:
-done60:
-done52:
-	JMP done50
+done65:
+done61:
+done53:
+	JMP done51
 
-skip51:
+skip52:
 	ADDQ    SI, R9
 	TESTQ   $+2, R8
-	JNE     skip67
+	JNE     skip68
 	TESTQ   $+1, R8
-	JNE     skip69
+	JNE     skip70
 	TESTQ   $+4, R8
-	JNE     skip71
+	JNE     skip72
 	VMOVUPS (R9), Y4
 	VADDPD  Y4, Y0, Y0
 	VMOVUPS 32(R9), Y4
@@ -1618,9 +1640,9 @@ skip51:
 	VADDPD  Y4, Y2, Y2
 	VMOVUPS 96(R9), Y4
 	VADDPD  Y4, Y3, Y3
-	JMP     done70
+	JMP     done71
 
-skip71:
+skip72:
 	VMOVUPS (R9), Y4
 	VADDPD  Y0, Y4, Y0
 	VMOVUPS 32(R9), Y4
@@ -1630,12 +1652,12 @@ skip71:
 	VMOVUPS 96(R9), Y4
 	VADDPD  Y3, Y4, Y3
 
-done70:
-	JMP done68
+done71:
+	JMP done69
 
-skip69:
+skip70:
 	TESTQ   $+4, R8
-	JNE     skip73
+	JNE     skip74
 	VMOVUPS (R9), Y4
 	VSUBPD  Y4, Y0, Y0
 	VMOVUPS 32(R9), Y4
@@ -1644,9 +1666,9 @@ skip69:
 	VSUBPD  Y4, Y2, Y2
 	VMOVUPS 96(R9), Y4
 	VSUBPD  Y4, Y3, Y3
-	JMP     done72
+	JMP     done73
 
-skip73:
+skip74:
 	VMOVUPS (R9), Y4
 	VSUBPD  Y0, Y4, Y0
 	VMOVUPS 32(R9), Y4
@@ -1656,15 +1678,15 @@ skip73:
 	VMOVUPS 96(R9), Y4
 	VSUBPD  Y3, Y4, Y3
 
-done72:
-done68:
-	JMP done66
+done73:
+done69:
+	JMP done67
 
-skip67:
+skip68:
 	TESTQ   $+1, R8
-	JNE     skip75
+	JNE     skip76
 	TESTQ   $+4, R8
-	JNE     skip77
+	JNE     skip78
 	VMOVUPS (R9), Y4
 	VMULPD  Y4, Y0, Y0
 	VMOVUPS 32(R9), Y4
@@ -1673,9 +1695,9 @@ skip67:
 	VMULPD  Y4, Y2, Y2
 	VMOVUPS 96(R9), Y4
 	VMULPD  Y4, Y3, Y3
-	JMP     done76
+	JMP     done77
 
-skip77:
+skip78:
 	VMOVUPS (R9), Y4
 	VMULPD  Y0, Y4, Y0
 	VMOVUPS 32(R9), Y4
@@ -1685,12 +1707,12 @@ skip77:
 	VMOVUPS 96(R9), Y4
 	VMULPD  Y3, Y4, Y3
 
-done76:
-	JMP done74
+done77:
+	JMP done75
 
-skip75:
+skip76:
 	TESTQ   $+4, R8
-	JNE     skip79
+	JNE     skip80
 	VMOVUPS (R9), Y4
 	VDIVPD  Y4, Y0, Y0
 	VMOVUPS 32(R9), Y4
@@ -1699,9 +1721,9 @@ skip75:
 	VDIVPD  Y4, Y2, Y2
 	VMOVUPS 96(R9), Y4
 	VDIVPD  Y4, Y3, Y3
-	JMP     done78
+	JMP     done79
 
-skip79:
+skip80:
 	VMOVUPS (R9), Y4
 	VDIVPD  Y0, Y4, Y0
 	VMOVUPS 32(R9), Y4
@@ -1711,414 +1733,414 @@ skip79:
 	VMOVUPS 96(R9), Y4
 	VDIVPD  Y3, Y4, Y3
 
-done78:
-done74:
-done66:
-done50:
-done48:
+done79:
+done75:
+done67:
+done51:
+done49:
 	TESTQ   $+128, R8
-	JEQ     skip80
+	JEQ     skip81
 	MOVQ    24(DI), R9
 	MOVQ    (DX)(R9*1), R9
 	ADDQ    SI, R9
 	TESTQ   $+256, R8
-	JNE     skip82
+	JNE     skip83
 	VMOVUPS Y0, (R9)
 	VMOVUPS Y1, 32(R9)
 	VMOVUPS Y2, 64(R9)
 	VMOVUPS Y3, 96(R9)
-	JMP     done81
+	JMP     done82
 
-skip82:
+skip83:
 	VMOVNTPS Y0, (R9)
 	VMOVNTPS Y1, 32(R9)
 	VMOVNTPS Y2, 64(R9)
 	VMOVNTPS Y3, 96(R9)
 
-done81:
-skip80:
-	ADDQ $+32, DI
+done82:
+skip81:
+	ADDQ $+40, DI
 	CMPQ DI, BX
-	JLT  loop44
+	JLT  loop45
 	ADDQ $+128, SI
 	ADDQ $-16, CX
 	CMPQ CX, $+16
-	JGE  loop43
+	JGE  loop44
 
-skip42:
+skip43:
 	CMPQ CX, $+4
-	JLT  skip83
+	JLT  skip84
 
-loop84:
+loop85:
 	MOVQ   AX, DI
 	VXORPS X0, X0, X0
 
-loop85:
+loop86:
 	MOVQ         (DI), R8
 	TESTQ        $+32, R8
-	JEQ          skip86
+	JEQ          skip87
 	MOVQ         8(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+64, R8
-	JEQ          skip88
+	JEQ          skip89
 	VPBROADCASTQ (R9), Y0
-	JMP          done87
+	JMP          done88
 
-skip88:
+skip89:
 	ADDQ    SI, R9
 	VMOVUPS (R9), Y0
 
-done87:
-skip86:
+done88:
+skip87:
 	TESTQ   $+16, R8
-	JEQ     skip90
+	JEQ     skip91
 	VSQRTPD Y0, Y0
-	JMP     done89
+	JMP     done90
 
-skip90:
+skip91:
 	MOVQ         16(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+8, R8
-	JEQ          skip92
+	JEQ          skip93
 	VPBROADCASTQ (R9), Y1
 	TESTQ        $+2, R8
-	JNE          skip94
+	JNE          skip95
 	TESTQ        $+1, R8
-	JNE          skip96
+	JNE          skip97
 	TESTQ        $+4, R8
-	JNE          skip98
+	JNE          skip99
 	VADDPD       Y1, Y0, Y0
-	JMP          done97
+	JMP          done98
 
-skip98:
+skip99:
 	VADDPD Y0, Y1, Y0
 
-done97:
-	JMP done95
+done98:
+	JMP done96
 
-skip96:
+skip97:
 	TESTQ  $+4, R8
-	JNE    skip100
+	JNE    skip101
 	VSUBPD Y1, Y0, Y0
-	JMP    done99
+	JMP    done100
 
-skip100:
+skip101:
 	VSUBPD Y0, Y1, Y0
 
-done99:
-done95:
-	JMP done93
+done100:
+done96:
+	JMP done94
 
-skip94:
+skip95:
 	TESTQ  $+1, R8
-	JNE    skip102
+	JNE    skip103
 	TESTQ  $+4, R8
-	JNE    skip104
+	JNE    skip105
 	VMULPD Y1, Y0, Y0
-	JMP    done103
+	JMP    done104
 
-skip104:
+skip105:
 	VMULPD Y0, Y1, Y0
 
-done103:
-	JMP done101
+done104:
+	JMP done102
 
-skip102:
+skip103:
 	TESTQ  $+4, R8
-	JNE    skip106
+	JNE    skip107
 	VDIVPD Y1, Y0, Y0
-	JMP    done105
+	JMP    done106
 
-skip106:
+skip107:
 	VDIVPD Y0, Y1, Y0
 
-done105:
-done101:
-done93:
-	JMP done91
+done106:
+done102:
+done94:
+	JMP done92
 
-skip92:
+skip93:
 	ADDQ    SI, R9
 	VMOVUPS (R9), Y1
 	TESTQ   $+2, R8
-	JNE     skip108
+	JNE     skip109
 	TESTQ   $+1, R8
-	JNE     skip110
+	JNE     skip111
 	TESTQ   $+4, R8
-	JNE     skip112
+	JNE     skip113
 	VADDPD  Y1, Y0, Y0
-	JMP     done111
+	JMP     done112
 
-skip112:
+skip113:
 	VADDPD Y0, Y1, Y0
 
-done111:
-	JMP done109
+done112:
+	JMP done110
 
-skip110:
+skip111:
 	TESTQ  $+4, R8
-	JNE    skip114
+	JNE    skip115
 	VSUBPD Y1, Y0, Y0
-	JMP    done113
+	JMP    done114
 
-skip114:
+skip115:
 	VSUBPD Y0, Y1, Y0
 
-done113:
-done109:
-	JMP done107
+done114:
+done110:
+	JMP done108
 
-skip108:
+skip109:
 	TESTQ  $+1, R8
-	JNE    skip116
+	JNE    skip117
 	TESTQ  $+4, R8
-	JNE    skip118
+	JNE    skip119
 	VMULPD Y1, Y0, Y0
-	JMP    done117
+	JMP    done118
 
-skip118:
+skip119:
 	VMULPD Y0, Y1, Y0
 
-done117:
-	JMP done115
+done118:
+	JMP done116
 
-skip116:
+skip117:
 	TESTQ  $+4, R8
-	JNE    skip120
+	JNE    skip121
 	VDIVPD Y1, Y0, Y0
-	JMP    done119
+	JMP    done120
 
-skip120:
+skip121:
 	VDIVPD Y0, Y1, Y0
 
-done119:
-done115:
-done107:
-done91:
-done89:
+done120:
+done116:
+done108:
+done92:
+done90:
 	TESTQ   $+128, R8
-	JEQ     skip121
+	JEQ     skip122
 	MOVQ    24(DI), R8
 	MOVQ    (DX)(R8*1), R8
 	ADDQ    SI, R8
 	VMOVUPS Y0, (R8)
 
-skip121:
-	ADDQ $+32, DI
+skip122:
+	ADDQ $+40, DI
 	CMPQ DI, BX
-	JLT  loop85
+	JLT  loop86
 	ADDQ $+32, SI
 	ADDQ $-4, CX
 	CMPQ CX, $+4
-	JGE  loop84
+	JGE  loop85
 
-skip83:
+skip84:
 	CMPQ   CX, $+0
-	JLE    skip122
+	JLE    skip123
 	VXORPS X0, X0, X0
 
-loop123:
+loop124:
 	MOVQ         (AX), DI
 	TESTQ        $+32, DI
-	JEQ          skip124
+	JEQ          skip125
 	MOVQ         8(AX), R8
 	MOVQ         (DX)(R8*1), R8
 	TESTQ        $+64, DI
-	JEQ          skip126
+	JEQ          skip127
 	VPBROADCASTQ (R8), Y0
-	JMP          done125
+	JMP          done126
 
-skip126:
+skip127:
 	ADDQ    SI, R8
 	MOVQ    CX, R9
 	SHLQ    $+3, R9
 	ADDQ    R8, R9
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, CX
-	JEQ     skip127
+	JEQ     skip128
 	ADDQ    $-8, R9
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (R9), X1, X1
 
-skip127:
+skip128:
 	TESTQ      $+2, CX
-	JEQ        skip128
+	JEQ        skip129
 	ADDQ       $-16, R9
 	VMOVUPS    (R9), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip128:
+skip129:
 	VMOVAPS Y1, Y0
 
-done125:
-skip124:
+done126:
+skip125:
 	TESTQ   $+16, DI
-	JEQ     skip130
+	JEQ     skip131
 	VSQRTPD Y0, Y0
-	JMP     done129
+	JMP     done130
 
-skip130:
+skip131:
 	MOVQ         16(AX), R8
 	MOVQ         (DX)(R8*1), R8
 	TESTQ        $+8, DI
-	JEQ          skip132
+	JEQ          skip133
 	VPBROADCASTQ (R8), Y1
 	TESTQ        $+2, DI
-	JNE          skip134
+	JNE          skip135
 	TESTQ        $+1, DI
-	JNE          skip136
+	JNE          skip137
 	TESTQ        $+4, DI
-	JNE          skip138
+	JNE          skip139
 	VADDPD       Y1, Y0, Y0
-	JMP          done137
+	JMP          done138
 
-skip138:
+skip139:
 	VADDPD Y0, Y1, Y0
 
-done137:
-	JMP done135
+done138:
+	JMP done136
 
-skip136:
+skip137:
 	TESTQ  $+4, DI
-	JNE    skip140
+	JNE    skip141
 	VSUBPD Y1, Y0, Y0
-	JMP    done139
+	JMP    done140
 
-skip140:
+skip141:
 	VSUBPD Y0, Y1, Y0
 
-done139:
-done135:
-	JMP done133
+done140:
+done136:
+	JMP done134
 
-skip134:
+skip135:
 	TESTQ  $+1, DI
-	JNE    skip142
+	JNE    skip143
 	TESTQ  $+4, DI
-	JNE    skip144
+	JNE    skip145
 	VMULPD Y1, Y0, Y0
-	JMP    done143
+	JMP    done144
 
-skip144:
+skip145:
 	VMULPD Y0, Y1, Y0
 
-done143:
-	JMP done141
+done144:
+	JMP done142
 
-skip142:
+skip143:
 	TESTQ  $+4, DI
-	JNE    skip146
+	JNE    skip147
 	VDIVPD Y1, Y0, Y0
-	JMP    done145
+	JMP    done146
 
-skip146:
+skip147:
 	VDIVPD Y0, Y1, Y0
 
-done145:
-done141:
-done133:
-	JMP done131
+done146:
+done142:
+done134:
+	JMP done132
 
-skip132:
+skip133:
 	ADDQ    SI, R8
 	MOVQ    CX, R9
 	SHLQ    $+3, R9
 	ADDQ    R8, R9
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, CX
-	JEQ     skip147
+	JEQ     skip148
 	ADDQ    $-8, R9
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (R9), X1, X1
 
-skip147:
+skip148:
 	TESTQ      $+2, CX
-	JEQ        skip148
+	JEQ        skip149
 	ADDQ       $-16, R9
 	VMOVUPS    (R9), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip148:
+skip149:
 	TESTQ  $+2, DI
-	JNE    skip150
+	JNE    skip151
 	TESTQ  $+1, DI
-	JNE    skip152
+	JNE    skip153
 	TESTQ  $+4, DI
-	JNE    skip154
+	JNE    skip155
 	VADDPD Y1, Y0, Y0
-	JMP    done153
+	JMP    done154
 
-skip154:
+skip155:
 	VADDPD Y0, Y1, Y0
 
-done153:
-	JMP done151
+done154:
+	JMP done152
 
-skip152:
+skip153:
 	TESTQ  $+4, DI
-	JNE    skip156
+	JNE    skip157
 	VSUBPD Y1, Y0, Y0
-	JMP    done155
+	JMP    done156
 
-skip156:
+skip157:
 	VSUBPD Y0, Y1, Y0
 
-done155:
-done151:
-	JMP done149
+done156:
+done152:
+	JMP done150
 
-skip150:
+skip151:
 	TESTQ  $+1, DI
-	JNE    skip158
+	JNE    skip159
 	TESTQ  $+4, DI
-	JNE    skip160
+	JNE    skip161
 	VMULPD Y1, Y0, Y0
-	JMP    done159
+	JMP    done160
 
-skip160:
+skip161:
 	VMULPD Y0, Y1, Y0
 
-done159:
-	JMP done157
+done160:
+	JMP done158
 
-skip158:
+skip159:
 	TESTQ  $+4, DI
-	JNE    skip162
+	JNE    skip163
 	VDIVPD Y1, Y0, Y0
-	JMP    done161
+	JMP    done162
 
-skip162:
+skip163:
 	VDIVPD Y0, Y1, Y0
 
-done161:
-done157:
-done149:
-done131:
-done129:
+done162:
+done158:
+done150:
+done132:
+done130:
 	TESTQ        $+128, DI
-	JEQ          skip163
+	JEQ          skip164
 	MOVQ         24(AX), DI
 	MOVQ         (DX)(DI*1), DI
 	ADDQ         SI, DI
 	VMOVAPS      Y0, Y1
 	TESTQ        $+2, CX
-	JEQ          skip164
+	JEQ          skip165
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip164:
+skip165:
 	TESTQ  $+1, CX
-	JEQ    skip165
+	JEQ    skip166
 	VMOVSD X1, (DI)
 
-skip165:
-skip163:
-	ADDQ $+32, AX
+skip166:
+skip164:
+	ADDQ $+40, AX
 	CMPQ AX, BX
-	JLT  loop123
+	JLT  loop124
 	ADDQ $+32, SI
 
-skip122:
+skip123:
 	VZEROUPPER
 	RET

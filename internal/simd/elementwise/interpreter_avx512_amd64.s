@@ -9,7 +9,1276 @@ TEXT ·interpretF32AVX512(SB), NOSPLIT, $0-32
 	MOVQ  code+0(FP), AX
 	MOVQ  n+24(FP), CX
 	MOVQ  count+8(FP), DX
-	IMULQ $+32, DX
+	IMULQ $+40, DX
+	MOVQ  AX, BX
+	ADDQ  DX, BX
+	MOVQ  registers+16(FP), DX
+	MOVQ  $+0, SI
+	CMPQ  CX, $+256
+	JLT   skip1
+
+loop2:
+	MOVQ   AX, DI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+
+loop3:
+	MOVQ         (DI), R8
+	TESTQ        $+32, R8
+	JEQ          skip4
+	MOVQ         8(DI), R9
+	MOVQ         (DX)(R9*1), R9
+	TESTQ        $+64, R8
+	JEQ          skip6
+	VPBROADCASTD (R9), Z15
+	VMOVAPS      Z15, Z0
+	VMOVAPS      Z15, Z1
+	VMOVAPS      Z15, Z2
+	VMOVAPS      Z15, Z3
+	VMOVAPS      Z15, Z4
+	VMOVAPS      Z15, Z5
+	VMOVAPS      Z15, Z6
+	VMOVAPS      Z15, Z7
+	VMOVAPS      Z15, Z8
+	VMOVAPS      Z15, Z9
+	VMOVAPS      Z15, Z10
+	VMOVAPS      Z15, Z11
+	VMOVAPS      Z15, Z12
+	VMOVAPS      Z15, Z13
+	VMOVAPS      Z15, Z14
+	JMP          done5
+
+skip6:
+	ADDQ    SI, R9
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	VMOVUPS 256(R9), Z4
+	VMOVUPS 320(R9), Z5
+	VMOVUPS 384(R9), Z6
+	VMOVUPS 448(R9), Z7
+	VMOVUPS 512(R9), Z8
+	VMOVUPS 576(R9), Z9
+	VMOVUPS 640(R9), Z10
+	VMOVUPS 704(R9), Z11
+	VMOVUPS 768(R9), Z12
+	VMOVUPS 832(R9), Z13
+	VMOVUPS 896(R9), Z14
+	VMOVUPS 960(R9), Z15
+
+done5:
+skip4:
+	TESTQ   $+16, R8
+	JEQ     skip8
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+	VSQRTPS Z7, Z7
+	VSQRTPS Z8, Z8
+	VSQRTPS Z9, Z9
+	VSQRTPS Z10, Z10
+	VSQRTPS Z11, Z11
+	VSQRTPS Z12, Z12
+	VSQRTPS Z13, Z13
+	VSQRTPS Z14, Z14
+	VSQRTPS Z15, Z15
+	JMP     done7
+
+skip8:
+	MOVQ         16(DI), R9
+	MOVQ         (DX)(R9*1), R9
+	TESTQ        $+8, R8
+	JEQ          skip10
+	VPBROADCASTD (R9), Z16
+	TESTQ        $+2, R8
+	JNE          skip12
+	TESTQ        $+1, R8
+	JNE          skip14
+	TESTQ        $+4, R8
+	JNE          skip16
+	VADDPS       Z16, Z0, Z0
+	VADDPS       Z16, Z1, Z1
+	VADDPS       Z16, Z2, Z2
+	VADDPS       Z16, Z3, Z3
+	VADDPS       Z16, Z4, Z4
+	VADDPS       Z16, Z5, Z5
+	VADDPS       Z16, Z6, Z6
+	VADDPS       Z16, Z7, Z7
+	VADDPS       Z16, Z8, Z8
+	VADDPS       Z16, Z9, Z9
+	VADDPS       Z16, Z10, Z10
+	VADDPS       Z16, Z11, Z11
+	VADDPS       Z16, Z12, Z12
+	VADDPS       Z16, Z13, Z13
+	VADDPS       Z16, Z14, Z14
+	VADDPS       Z16, Z15, Z15
+	JMP          done15
+
+skip16:
+	VADDPS Z0, Z16, Z0
+	VADDPS Z1, Z16, Z1
+	VADDPS Z2, Z16, Z2
+	VADDPS Z3, Z16, Z3
+	VADDPS Z4, Z16, Z4
+	VADDPS Z5, Z16, Z5
+	VADDPS Z6, Z16, Z6
+	VADDPS Z7, Z16, Z7
+	VADDPS Z8, Z16, Z8
+	VADDPS Z9, Z16, Z9
+	VADDPS Z10, Z16, Z10
+	VADDPS Z11, Z16, Z11
+	VADDPS Z12, Z16, Z12
+	VADDPS Z13, Z16, Z13
+	VADDPS Z14, Z16, Z14
+	VADDPS Z15, Z16, Z15
+
+done15:
+	JMP done13
+
+skip14:
+	TESTQ  $+4, R8
+	JNE    skip18
+	VSUBPS Z16, Z0, Z0
+	VSUBPS Z16, Z1, Z1
+	VSUBPS Z16, Z2, Z2
+	VSUBPS Z16, Z3, Z3
+	VSUBPS Z16, Z4, Z4
+	VSUBPS Z16, Z5, Z5
+	VSUBPS Z16, Z6, Z6
+	VSUBPS Z16, Z7, Z7
+	VSUBPS Z16, Z8, Z8
+	VSUBPS Z16, Z9, Z9
+	VSUBPS Z16, Z10, Z10
+	VSUBPS Z16, Z11, Z11
+	VSUBPS Z16, Z12, Z12
+	VSUBPS Z16, Z13, Z13
+	VSUBPS Z16, Z14, Z14
+	VSUBPS Z16, Z15, Z15
+	JMP    done17
+
+skip18:
+	VSUBPS Z0, Z16, Z0
+	VSUBPS Z1, Z16, Z1
+	VSUBPS Z2, Z16, Z2
+	VSUBPS Z3, Z16, Z3
+	VSUBPS Z4, Z16, Z4
+	VSUBPS Z5, Z16, Z5
+	VSUBPS Z6, Z16, Z6
+	VSUBPS Z7, Z16, Z7
+	VSUBPS Z8, Z16, Z8
+	VSUBPS Z9, Z16, Z9
+	VSUBPS Z10, Z16, Z10
+	VSUBPS Z11, Z16, Z11
+	VSUBPS Z12, Z16, Z12
+	VSUBPS Z13, Z16, Z13
+	VSUBPS Z14, Z16, Z14
+	VSUBPS Z15, Z16, Z15
+
+done17:
+done13:
+	JMP done11
+
+skip12:
+	TESTQ  $+1, R8
+	JNE    skip20
+	TESTQ  $+4, R8
+	JNE    skip22
+	VMULPS Z16, Z0, Z0
+	VMULPS Z16, Z1, Z1
+	VMULPS Z16, Z2, Z2
+	VMULPS Z16, Z3, Z3
+	VMULPS Z16, Z4, Z4
+	VMULPS Z16, Z5, Z5
+	VMULPS Z16, Z6, Z6
+	VMULPS Z16, Z7, Z7
+	VMULPS Z16, Z8, Z8
+	VMULPS Z16, Z9, Z9
+	VMULPS Z16, Z10, Z10
+	VMULPS Z16, Z11, Z11
+	VMULPS Z16, Z12, Z12
+	VMULPS Z16, Z13, Z13
+	VMULPS Z16, Z14, Z14
+	VMULPS Z16, Z15, Z15
+	JMP    done21
+
+skip22:
+	VMULPS Z0, Z16, Z0
+	VMULPS Z1, Z16, Z1
+	VMULPS Z2, Z16, Z2
+	VMULPS Z3, Z16, Z3
+	VMULPS Z4, Z16, Z4
+	VMULPS Z5, Z16, Z5
+	VMULPS Z6, Z16, Z6
+	VMULPS Z7, Z16, Z7
+	VMULPS Z8, Z16, Z8
+	VMULPS Z9, Z16, Z9
+	VMULPS Z10, Z16, Z10
+	VMULPS Z11, Z16, Z11
+	VMULPS Z12, Z16, Z12
+	VMULPS Z13, Z16, Z13
+	VMULPS Z14, Z16, Z14
+	VMULPS Z15, Z16, Z15
+
+done21:
+	JMP done19
+
+skip20:
+	TESTQ  $+4, R8
+	JNE    skip24
+	VDIVPS Z16, Z0, Z0
+	VDIVPS Z16, Z1, Z1
+	VDIVPS Z16, Z2, Z2
+	VDIVPS Z16, Z3, Z3
+	VDIVPS Z16, Z4, Z4
+	VDIVPS Z16, Z5, Z5
+	VDIVPS Z16, Z6, Z6
+	VDIVPS Z16, Z7, Z7
+	VDIVPS Z16, Z8, Z8
+	VDIVPS Z16, Z9, Z9
+	VDIVPS Z16, Z10, Z10
+	VDIVPS Z16, Z11, Z11
+	VDIVPS Z16, Z12, Z12
+	VDIVPS Z16, Z13, Z13
+	VDIVPS Z16, Z14, Z14
+	VDIVPS Z16, Z15, Z15
+	JMP    done23
+
+skip24:
+	VDIVPS Z0, Z16, Z0
+	VDIVPS Z1, Z16, Z1
+	VDIVPS Z2, Z16, Z2
+	VDIVPS Z3, Z16, Z3
+	VDIVPS Z4, Z16, Z4
+	VDIVPS Z5, Z16, Z5
+	VDIVPS Z6, Z16, Z6
+	VDIVPS Z7, Z16, Z7
+	VDIVPS Z8, Z16, Z8
+	VDIVPS Z9, Z16, Z9
+	VDIVPS Z10, Z16, Z10
+	VDIVPS Z11, Z16, Z11
+	VDIVPS Z12, Z16, Z12
+	VDIVPS Z13, Z16, Z13
+	VDIVPS Z14, Z16, Z14
+	VDIVPS Z15, Z16, Z15
+
+done23:
+done19:
+done11:
+	JMP done9
+
+skip10:
+	ADDQ    SI, R9
+	TESTQ   $+2, R8
+	JNE     skip26
+	TESTQ   $+1, R8
+	JNE     skip28
+	TESTQ   $+4, R8
+	JNE     skip30
+	VMOVUPS (R9), Z16
+	VADDPS  Z16, Z0, Z0
+	VMOVUPS 64(R9), Z16
+	VADDPS  Z16, Z1, Z1
+	VMOVUPS 128(R9), Z16
+	VADDPS  Z16, Z2, Z2
+	VMOVUPS 192(R9), Z16
+	VADDPS  Z16, Z3, Z3
+	VMOVUPS 256(R9), Z16
+	VADDPS  Z16, Z4, Z4
+	VMOVUPS 320(R9), Z16
+	VADDPS  Z16, Z5, Z5
+	VMOVUPS 384(R9), Z16
+	VADDPS  Z16, Z6, Z6
+	VMOVUPS 448(R9), Z16
+	VADDPS  Z16, Z7, Z7
+	VMOVUPS 512(R9), Z16
+	VADDPS  Z16, Z8, Z8
+	VMOVUPS 576(R9), Z16
+	VADDPS  Z16, Z9, Z9
+	VMOVUPS 640(R9), Z16
+	VADDPS  Z16, Z10, Z10
+	VMOVUPS 704(R9), Z16
+	VADDPS  Z16, Z11, Z11
+	VMOVUPS 768(R9), Z16
+	VADDPS  Z16, Z12, Z12
+	VMOVUPS 832(R9), Z16
+	VADDPS  Z16, Z13, Z13
+	VMOVUPS 896(R9), Z16
+	VADDPS  Z16, Z14, Z14
+	VMOVUPS 960(R9), Z16
+	VADDPS  Z16, Z15, Z15
+	JMP     done29
+
+skip30:
+	VMOVUPS (R9), Z16
+	VADDPS  Z0, Z16, Z0
+	VMOVUPS 64(R9), Z16
+	VADDPS  Z1, Z16, Z1
+	VMOVUPS 128(R9), Z16
+	VADDPS  Z2, Z16, Z2
+	VMOVUPS 192(R9), Z16
+	VADDPS  Z3, Z16, Z3
+	VMOVUPS 256(R9), Z16
+	VADDPS  Z4, Z16, Z4
+	VMOVUPS 320(R9), Z16
+	VADDPS  Z5, Z16, Z5
+	VMOVUPS 384(R9), Z16
+	VADDPS  Z6, Z16, Z6
+	VMOVUPS 448(R9), Z16
+	VADDPS  Z7, Z16, Z7
+	VMOVUPS 512(R9), Z16
+	VADDPS  Z8, Z16, Z8
+	VMOVUPS 576(R9), Z16
+	VADDPS  Z9, Z16, Z9
+	VMOVUPS 640(R9), Z16
+	VADDPS  Z10, Z16, Z10
+	VMOVUPS 704(R9), Z16
+	VADDPS  Z11, Z16, Z11
+	VMOVUPS 768(R9), Z16
+	VADDPS  Z12, Z16, Z12
+	VMOVUPS 832(R9), Z16
+	VADDPS  Z13, Z16, Z13
+	VMOVUPS 896(R9), Z16
+	VADDPS  Z14, Z16, Z14
+	VMOVUPS 960(R9), Z16
+	VADDPS  Z15, Z16, Z15
+
+done29:
+	JMP done27
+
+skip28:
+	TESTQ   $+4, R8
+	JNE     skip32
+	VMOVUPS (R9), Z16
+	VSUBPS  Z16, Z0, Z0
+	VMOVUPS 64(R9), Z16
+	VSUBPS  Z16, Z1, Z1
+	VMOVUPS 128(R9), Z16
+	VSUBPS  Z16, Z2, Z2
+	VMOVUPS 192(R9), Z16
+	VSUBPS  Z16, Z3, Z3
+	VMOVUPS 256(R9), Z16
+	VSUBPS  Z16, Z4, Z4
+	VMOVUPS 320(R9), Z16
+	VSUBPS  Z16, Z5, Z5
+	VMOVUPS 384(R9), Z16
+	VSUBPS  Z16, Z6, Z6
+	VMOVUPS 448(R9), Z16
+	VSUBPS  Z16, Z7, Z7
+	VMOVUPS 512(R9), Z16
+	VSUBPS  Z16, Z8, Z8
+	VMOVUPS 576(R9), Z16
+	VSUBPS  Z16, Z9, Z9
+	VMOVUPS 640(R9), Z16
+	VSUBPS  Z16, Z10, Z10
+	VMOVUPS 704(R9), Z16
+	VSUBPS  Z16, Z11, Z11
+	VMOVUPS 768(R9), Z16
+	VSUBPS  Z16, Z12, Z12
+	VMOVUPS 832(R9), Z16
+	VSUBPS  Z16, Z13, Z13
+	VMOVUPS 896(R9), Z16
+	VSUBPS  Z16, Z14, Z14
+	VMOVUPS 960(R9), Z16
+	VSUBPS  Z16, Z15, Z15
+	JMP     done31
+
+skip32:
+	VMOVUPS (R9), Z16
+	VSUBPS  Z0, Z16, Z0
+	VMOVUPS 64(R9), Z16
+	VSUBPS  Z1, Z16, Z1
+	VMOVUPS 128(R9), Z16
+	VSUBPS  Z2, Z16, Z2
+	VMOVUPS 192(R9), Z16
+	VSUBPS  Z3, Z16, Z3
+	VMOVUPS 256(R9), Z16
+	VSUBPS  Z4, Z16, Z4
+	VMOVUPS 320(R9), Z16
+	VSUBPS  Z5, Z16, Z5
+	VMOVUPS 384(R9), Z16
+	VSUBPS  Z6, Z16, Z6
+	VMOVUPS 448(R9), Z16
+	VSUBPS  Z7, Z16, Z7
+	VMOVUPS 512(R9), Z16
+	VSUBPS  Z8, Z16, Z8
+	VMOVUPS 576(R9), Z16
+	VSUBPS  Z9, Z16, Z9
+	VMOVUPS 640(R9), Z16
+	VSUBPS  Z10, Z16, Z10
+	VMOVUPS 704(R9), Z16
+	VSUBPS  Z11, Z16, Z11
+	VMOVUPS 768(R9), Z16
+	VSUBPS  Z12, Z16, Z12
+	VMOVUPS 832(R9), Z16
+	VSUBPS  Z13, Z16, Z13
+	VMOVUPS 896(R9), Z16
+	VSUBPS  Z14, Z16, Z14
+	VMOVUPS 960(R9), Z16
+	VSUBPS  Z15, Z16, Z15
+
+done31:
+done27:
+	JMP done25
+
+skip26:
+	TESTQ   $+1, R8
+	JNE     skip34
+	TESTQ   $+4, R8
+	JNE     skip36
+	VMOVUPS (R9), Z16
+	VMULPS  Z16, Z0, Z0
+	VMOVUPS 64(R9), Z16
+	VMULPS  Z16, Z1, Z1
+	VMOVUPS 128(R9), Z16
+	VMULPS  Z16, Z2, Z2
+	VMOVUPS 192(R9), Z16
+	VMULPS  Z16, Z3, Z3
+	VMOVUPS 256(R9), Z16
+	VMULPS  Z16, Z4, Z4
+	VMOVUPS 320(R9), Z16
+	VMULPS  Z16, Z5, Z5
+	VMOVUPS 384(R9), Z16
+	VMULPS  Z16, Z6, Z6
+	VMOVUPS 448(R9), Z16
+	VMULPS  Z16, Z7, Z7
+	VMOVUPS 512(R9), Z16
+	VMULPS  Z16, Z8, Z8
+	VMOVUPS 576(R9), Z16
+	VMULPS  Z16, Z9, Z9
+	VMOVUPS 640(R9), Z16
+	VMULPS  Z16, Z10, Z10
+	VMOVUPS 704(R9), Z16
+	VMULPS  Z16, Z11, Z11
+	VMOVUPS 768(R9), Z16
+	VMULPS  Z16, Z12, Z12
+	VMOVUPS 832(R9), Z16
+	VMULPS  Z16, Z13, Z13
+	VMOVUPS 896(R9), Z16
+	VMULPS  Z16, Z14, Z14
+	VMOVUPS 960(R9), Z16
+	VMULPS  Z16, Z15, Z15
+	JMP     done35
+
+skip36:
+	VMOVUPS (R9), Z16
+	VMULPS  Z0, Z16, Z0
+	VMOVUPS 64(R9), Z16
+	VMULPS  Z1, Z16, Z1
+	VMOVUPS 128(R9), Z16
+	VMULPS  Z2, Z16, Z2
+	VMOVUPS 192(R9), Z16
+	VMULPS  Z3, Z16, Z3
+	VMOVUPS 256(R9), Z16
+	VMULPS  Z4, Z16, Z4
+	VMOVUPS 320(R9), Z16
+	VMULPS  Z5, Z16, Z5
+	VMOVUPS 384(R9), Z16
+	VMULPS  Z6, Z16, Z6
+	VMOVUPS 448(R9), Z16
+	VMULPS  Z7, Z16, Z7
+	VMOVUPS 512(R9), Z16
+	VMULPS  Z8, Z16, Z8
+	VMOVUPS 576(R9), Z16
+	VMULPS  Z9, Z16, Z9
+	VMOVUPS 640(R9), Z16
+	VMULPS  Z10, Z16, Z10
+	VMOVUPS 704(R9), Z16
+	VMULPS  Z11, Z16, Z11
+	VMOVUPS 768(R9), Z16
+	VMULPS  Z12, Z16, Z12
+	VMOVUPS 832(R9), Z16
+	VMULPS  Z13, Z16, Z13
+	VMOVUPS 896(R9), Z16
+	VMULPS  Z14, Z16, Z14
+	VMOVUPS 960(R9), Z16
+	VMULPS  Z15, Z16, Z15
+
+done35:
+	JMP done33
+
+skip34:
+	TESTQ   $+4, R8
+	JNE     skip38
+	VMOVUPS (R9), Z16
+	VDIVPS  Z16, Z0, Z0
+	VMOVUPS 64(R9), Z16
+	VDIVPS  Z16, Z1, Z1
+	VMOVUPS 128(R9), Z16
+	VDIVPS  Z16, Z2, Z2
+	VMOVUPS 192(R9), Z16
+	VDIVPS  Z16, Z3, Z3
+	VMOVUPS 256(R9), Z16
+	VDIVPS  Z16, Z4, Z4
+	VMOVUPS 320(R9), Z16
+	VDIVPS  Z16, Z5, Z5
+	VMOVUPS 384(R9), Z16
+	VDIVPS  Z16, Z6, Z6
+	VMOVUPS 448(R9), Z16
+	VDIVPS  Z16, Z7, Z7
+	VMOVUPS 512(R9), Z16
+	VDIVPS  Z16, Z8, Z8
+	VMOVUPS 576(R9), Z16
+	VDIVPS  Z16, Z9, Z9
+	VMOVUPS 640(R9), Z16
+	VDIVPS  Z16, Z10, Z10
+	VMOVUPS 704(R9), Z16
+	VDIVPS  Z16, Z11, Z11
+	VMOVUPS 768(R9), Z16
+	VDIVPS  Z16, Z12, Z12
+	VMOVUPS 832(R9), Z16
+	VDIVPS  Z16, Z13, Z13
+	VMOVUPS 896(R9), Z16
+	VDIVPS  Z16, Z14, Z14
+	VMOVUPS 960(R9), Z16
+	VDIVPS  Z16, Z15, Z15
+	JMP     done37
+
+skip38:
+	VMOVUPS (R9), Z16
+	VDIVPS  Z0, Z16, Z0
+	VMOVUPS 64(R9), Z16
+	VDIVPS  Z1, Z16, Z1
+	VMOVUPS 128(R9), Z16
+	VDIVPS  Z2, Z16, Z2
+	VMOVUPS 192(R9), Z16
+	VDIVPS  Z3, Z16, Z3
+	VMOVUPS 256(R9), Z16
+	VDIVPS  Z4, Z16, Z4
+	VMOVUPS 320(R9), Z16
+	VDIVPS  Z5, Z16, Z5
+	VMOVUPS 384(R9), Z16
+	VDIVPS  Z6, Z16, Z6
+	VMOVUPS 448(R9), Z16
+	VDIVPS  Z7, Z16, Z7
+	VMOVUPS 512(R9), Z16
+	VDIVPS  Z8, Z16, Z8
+	VMOVUPS 576(R9), Z16
+	VDIVPS  Z9, Z16, Z9
+	VMOVUPS 640(R9), Z16
+	VDIVPS  Z10, Z16, Z10
+	VMOVUPS 704(R9), Z16
+	VDIVPS  Z11, Z16, Z11
+	VMOVUPS 768(R9), Z16
+	VDIVPS  Z12, Z16, Z12
+	VMOVUPS 832(R9), Z16
+	VDIVPS  Z13, Z16, Z13
+	VMOVUPS 896(R9), Z16
+	VDIVPS  Z14, Z16, Z14
+	VMOVUPS 960(R9), Z16
+	VDIVPS  Z15, Z16, Z15
+
+done37:
+done33:
+done25:
+done9:
+done7:
+	TESTQ      $+512, R8
+	JEQ        skip39
+	MOVQ       32(DI), R9
+	MOVQ       (DX)(R9*1), R9
+	ADDQ       SI, R9
+	PREFETCHT0 1024(R9)
+	PREFETCHT0 1088(R9)
+	PREFETCHT0 1152(R9)
+	PREFETCHT0 1216(R9)
+	PREFETCHT0 1280(R9)
+	PREFETCHT0 1344(R9)
+	PREFETCHT0 1408(R9)
+	PREFETCHT0 1472(R9)
+	PREFETCHT0 1536(R9)
+	PREFETCHT0 1600(R9)
+	PREFETCHT0 1664(R9)
+	PREFETCHT0 1728(R9)
+	PREFETCHT0 1792(R9)
+	PREFETCHT0 1856(R9)
+	PREFETCHT0 1920(R9)
+	PREFETCHT0 1984(R9)
+
+skip39:
+	TESTQ   $+128, R8
+	JEQ     skip40
+	MOVQ    24(DI), R9
+	MOVQ    (DX)(R9*1), R9
+	ADDQ    SI, R9
+	TESTQ   $+256, R8
+	JNE     skip42
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
+	VMOVUPS Z4, 256(R9)
+	VMOVUPS Z5, 320(R9)
+	VMOVUPS Z6, 384(R9)
+	VMOVUPS Z7, 448(R9)
+	VMOVUPS Z8, 512(R9)
+	VMOVUPS Z9, 576(R9)
+	VMOVUPS Z10, 640(R9)
+	VMOVUPS Z11, 704(R9)
+	VMOVUPS Z12, 768(R9)
+	VMOVUPS Z13, 832(R9)
+	VMOVUPS Z14, 896(R9)
+	VMOVUPS Z15, 960(R9)
+	JMP     done41
+
+skip42:
+	VMOVNTPS Z0, (R9)
+	VMOVNTPS Z1, 64(R9)
+	VMOVNTPS Z2, 128(R9)
+	VMOVNTPS Z3, 192(R9)
+	VMOVNTPS Z4, 256(R9)
+	VMOVNTPS Z5, 320(R9)
+	VMOVNTPS Z6, 384(R9)
+	VMOVNTPS Z7, 448(R9)
+	VMOVNTPS Z8, 512(R9)
+	VMOVNTPS Z9, 576(R9)
+	VMOVNTPS Z10, 640(R9)
+	VMOVNTPS Z11, 704(R9)
+	VMOVNTPS Z12, 768(R9)
+	VMOVNTPS Z13, 832(R9)
+	VMOVNTPS Z14, 896(R9)
+	VMOVNTPS Z15, 960(R9)
+
+done41:
+skip40:
+	ADDQ $+40, DI
+	CMPQ DI, BX
+	JLT  loop3
+	ADDQ $+1024, SI
+	ADDQ $-256, CX
+	CMPQ CX, $+256
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+64
+	JLT  skip43
+
+loop44:
+	MOVQ   AX, DI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+
+loop45:
+	MOVQ         (DI), R8
+	TESTQ        $+32, R8
+	JEQ          skip46
+	MOVQ         8(DI), R9
+	MOVQ         (DX)(R9*1), R9
+	TESTQ        $+64, R8
+	JEQ          skip48
+	VPBROADCASTD (R9), Z3
+	VMOVAPS      Z3, Z0
+	VMOVAPS      Z3, Z1
+	VMOVAPS      Z3, Z2
+	JMP          done47
+
+skip48:
+	ADDQ    SI, R9
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+
+done47:
+skip46:
+	TESTQ   $+16, R8
+	JEQ     skip50
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	JMP     done49
+
+skip50:
+	MOVQ         16(DI), R9
+	MOVQ         (DX)(R9*1), R9
+	TESTQ        $+8, R8
+	JEQ          skip52
+	VPBROADCASTD (R9), Z4
+	TESTQ        $+2, R8
+	JNE          skip54
+	TESTQ        $+1, R8
+	JNE          skip56
+	TESTQ        $+4, R8
+	JNE          skip58
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z1, Z1
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	JMP          done57
+
+skip58:
+	VADDPS Z0, Z4, Z0
+	VADDPS Z1, Z4, Z1
+	VADDPS Z2, Z4, Z2
+	VADDPS Z3, Z4, Z3
+
+done57:
+	JMP done55
+
+skip56:
+	TESTQ  $+4, R8
+	JNE    skip60
+	VSUBPS Z4, Z0, Z0
+	VSUBPS Z4, Z1, Z1
+	VSUBPS Z4, Z2, Z2
+	VSUBPS Z4, Z3, Z3
+	JMP    done59
+
+skip60:
+	VSUBPS Z0, Z4, Z0
+	VSUBPS Z1, Z4, Z1
+	VSUBPS Z2, Z4, Z2
+	VSUBPS Z3, Z4, Z3
+
+done59:
+done55:
+	JMP done53
+
+skip54:
+	TESTQ  $+1, R8
+	JNE    skip62
+	TESTQ  $+4, R8
+	JNE    skip64
+	VMULPS Z4, Z0, Z0
+	VMULPS Z4, Z1, Z1
+	VMULPS Z4, Z2, Z2
+	VMULPS Z4, Z3, Z3
+	JMP    done63
+
+skip64:
+	VMULPS Z0, Z4, Z0
+	VMULPS Z1, Z4, Z1
+	VMULPS Z2, Z4, Z2
+	VMULPS Z3, Z4, Z3
+
+done63:
+	JMP done61
+
+skip62:
+	TESTQ  $+4, R8
+	JNE    skip66
+	VDIVPS Z4, Z0, Z0
+	VDIVPS Z4, Z1, Z1
+	VDIVPS Z4, Z2, Z2
+	VDIVPS Z4, Z3, Z3
+	JMP    done65
+
+skip66:
+	VDIVPS Z0, Z4, Z0
+	VDIVPS Z1, Z4, Z1
+	VDIVPS Z2, Z4, Z2
+	VDIVPS Z3, Z4, Z3
+
+done65:
+done61:
+done53:
+	JMP done51
+
+skip52:
+	ADDQ    SI, R9
+	TESTQ   $+2, R8
+	JNE     skip68
+	TESTQ   $+1, R8
+	JNE     skip70
+	TESTQ   $+4, R8
+	JNE     skip72
+	VMOVUPS (R9), Z4
+	VADDPS  Z4, Z0, Z0
+	VMOVUPS 64(R9), Z4
+	VADDPS  Z4, Z1, Z1
+	VMOVUPS 128(R9), Z4
+	VADDPS  Z4, Z2, Z2
+	VMOVUPS 192(R9), Z4
+	VADDPS  Z4, Z3, Z3
+	JMP     done71
+
+skip72:
+	VMOVUPS (R9), Z4
+	VADDPS  Z0, Z4, Z0
+	VMOVUPS 64(R9), Z4
+	VADDPS  Z1, Z4, Z1
+	VMOVUPS 128(R9), Z4
+	VADDPS  Z2, Z4, Z2
+	VMOVUPS 192(R9), Z4
+	VADDPS  Z3, Z4, Z3
+
+done71:
+	JMP done69
+
+skip70:
+	TESTQ   $+4, R8
+	JNE     skip74
+	VMOVUPS (R9), Z4
+	VSUBPS  Z4, Z0, Z0
+	VMOVUPS 64(R9), Z4
+	VSUBPS  Z4, Z1, Z1
+	VMOVUPS 128(R9), Z4
+	VSUBPS  Z4, Z2, Z2
+	VMOVUPS 192(R9), Z4
+	VSUBPS  Z4, Z3, Z3
+	JMP     done73
+
+skip74:
+	VMOVUPS (R9), Z4
+	VSUBPS  Z0, Z4, Z0
+	VMOVUPS 64(R9), Z4
+	VSUBPS  Z1, Z4, Z1
+	VMOVUPS 128(R9), Z4
+	VSUBPS  Z2, Z4, Z2
+	VMOVUPS 192(R9), Z4
+	VSUBPS  Z3, Z4, Z3
+
+done73:
+done69:
+	JMP done67
+
+skip68:
+	TESTQ   $+1, R8
+	JNE     skip76
+	TESTQ   $+4, R8
+	JNE     skip78
+	VMOVUPS (R9), Z4
+	VMULPS  Z4, Z0, Z0
+	VMOVUPS 64(R9), Z4
+	VMULPS  Z4, Z1, Z1
+	VMOVUPS 128(R9), Z4
+	VMULPS  Z4, Z2, Z2
+	VMOVUPS 192(R9), Z4
+	VMULPS  Z4, Z3, Z3
+	JMP     done77
+
+skip78:
+	VMOVUPS (R9), Z4
+	VMULPS  Z0, Z4, Z0
+	VMOVUPS 64(R9), Z4
+	VMULPS  Z1, Z4, Z1
+	VMOVUPS 128(R9), Z4
+	VMULPS  Z2, Z4, Z2
+	VMOVUPS 192(R9), Z4
+	VMULPS  Z3, Z4, Z3
+
+done77:
+	JMP done75
+
+skip76:
+	TESTQ   $+4, R8
+	JNE     skip80
+	VMOVUPS (R9), Z4
+	VDIVPS  Z4, Z0, Z0
+	VMOVUPS 64(R9), Z4
+	VDIVPS  Z4, Z1, Z1
+	VMOVUPS 128(R9), Z4
+	VDIVPS  Z4, Z2, Z2
+	VMOVUPS 192(R9), Z4
+	VDIVPS  Z4, Z3, Z3
+	JMP     done79
+
+skip80:
+	VMOVUPS (R9), Z4
+	VDIVPS  Z0, Z4, Z0
+	VMOVUPS 64(R9), Z4
+	VDIVPS  Z1, Z4, Z1
+	VMOVUPS 128(R9), Z4
+	VDIVPS  Z2, Z4, Z2
+	VMOVUPS 192(R9), Z4
+	VDIVPS  Z3, Z4, Z3
+
+done79:
+done75:
+done67:
+done51:
+done49:
+	TESTQ   $+128, R8
+	JEQ     skip81
+	MOVQ    24(DI), R9
+	MOVQ    (DX)(R9*1), R9
+	ADDQ    SI, R9
+	TESTQ   $+256, R8
+	JNE     skip83
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
+	JMP     done82
+
+skip83:
+	VMOVNTPS Z0, (R9)
+	VMOVNTPS Z1, 64(R9)
+	VMOVNTPS Z2, 128(R9)
+	VMOVNTPS Z3, 192(R9)
+
+done82:
+skip81:
+	ADDQ $+40, DI
+	CMPQ DI, BX
+	JLT  loop45
+	ADDQ $+256, SI
+	ADDQ $-64, CX
+	CMPQ CX, $+64
+	JGE  loop44
+
+skip43:
+	CMPQ CX, $+16
+	JLT  skip84
+
+loop85:
+	MOVQ   AX, DI
+	VXORPS X0, X0, X0
+
+loop86:
+	MOVQ         (DI), R8
+	TESTQ        $+32, R8
+	JEQ          skip87
+	MOVQ         8(DI), R9
+	MOVQ         (DX)(R9*1), R9
+	TESTQ        $+64, R8
+	JEQ          skip89
+	VPBROADCASTD (R9), Z0
+	JMP          done88
+
+skip89:
+	ADDQ    SI, R9
+	VMOVUPS (R9), Z0
+
+done88:
+skip87:
+	TESTQ   $+16, R8
+	JEQ     skip91
+	VSQRTPS Z0, Z0
+	JMP     done90
+
+skip91:
+	MOVQ         16(DI), R9
+	MOVQ         (DX)(R9*1), R9
+	TESTQ        $+8, R8
+	JEQ          skip93
+	VPBROADCASTD (R9), Z1
+	TESTQ        $+2, R8
+	JNE          skip95
+	TESTQ        $+1, R8
+	JNE          skip97
+	TESTQ        $+4, R8
+	JNE          skip99
+	VADDPS       Z1, Z0, Z0
+	JMP          done98
+
+skip99:
+	VADDPS Z0, Z1, Z0
+
+done98:
+	JMP done96
+
+skip97:
+	TESTQ  $+4, R8
+	JNE    skip101
+	VSUBPS Z1, Z0, Z0
+	JMP    done100
+
+skip101:
+	VSUBPS Z0, Z1, Z0
+
+done100:
+done96:
+	JMP done94
+
+skip95:
+	TESTQ  $+1, R8
+	JNE    skip103
+	TESTQ  $+4, R8
+	JNE    skip105
+	VMULPS Z1, Z0, Z0
+	JMP    done104
+
+skip105:
+	VMULPS Z0, Z1, Z0
+
+done104:
+	JMP done102
+
+skip103:
+	TESTQ  $+4, R8
+	JNE    skip107
+	VDIVPS Z1, Z0, Z0
+	JMP    done106
+
+skip107:
+	VDIVPS Z0, Z1, Z0
+
+done106:
+done102:
+done94:
+	JMP done92
+
+skip93:
+	ADDQ    SI, R9
+	VMOVUPS (R9), Z1
+	TESTQ   $+2, R8
+	JNE     skip109
+	TESTQ   $+1, R8
+	JNE     skip111
+	TESTQ   $+4, R8
+	JNE     skip113
+	VADDPS  Z1, Z0, Z0
+	JMP     done112
+
+skip113:
+	VADDPS Z0, Z1, Z0
+
+done112:
+	JMP done110
+
+skip111:
+	TESTQ  $+4, R8
+	JNE    skip115
+	VSUBPS Z1, Z0, Z0
+	JMP    done114
+
+skip115:
+	VSUBPS Z0, Z1, Z0
+
+done114:
+done110:
+	JMP done108
+
+skip109:
+	TESTQ  $+1, R8
+	JNE    skip117
+	TESTQ  $+4, R8
+	JNE    skip119
+	VMULPS Z1, Z0, Z0
+	JMP    done118
+
+skip119:
+	VMULPS Z0, Z1, Z0
+
+done118:
+	JMP done116
+
+skip117:
+	TESTQ  $+4, R8
+	JNE    skip121
+	VDIVPS Z1, Z0, Z0
+	JMP    done120
+
+skip121:
+	VDIVPS Z0, Z1, Z0
+
+done120:
+done116:
+done108:
+done92:
+done90:
+	TESTQ   $+128, R8
+	JEQ     skip122
+	MOVQ    24(DI), R8
+	MOVQ    (DX)(R8*1), R8
+	ADDQ    SI, R8
+	VMOVUPS Z0, (R8)
+
+skip122:
+	ADDQ $+40, DI
+	CMPQ DI, BX
+	JLT  loop86
+	ADDQ $+64, SI
+	ADDQ $-16, CX
+	CMPQ CX, $+16
+	JGE  loop85
+
+skip84:
+	CMPQ   CX, $+0
+	JLE    skip123
+	MOVQ   $-1, DI
+	BZHIQ  CX, DI, DI
+	KMOVQ  DI, K1
+	VXORPS X0, X0, X0
+
+loop124:
+	MOVQ         (AX), CX
+	TESTQ        $+32, CX
+	JEQ          skip125
+	MOVQ         8(AX), DI
+	MOVQ         (DX)(DI*1), DI
+	TESTQ        $+64, CX
+	JEQ          skip127
+	VPBROADCASTD (DI), Z0
+	JMP          done126
+
+skip127:
+	ADDQ        SI, DI
+	VMOVDQU32.Z (DI), K1, Z0
+
+done126:
+skip125:
+	TESTQ   $+16, CX
+	JEQ     skip129
+	VSQRTPS Z0, Z0
+	JMP     done128
+
+skip129:
+	MOVQ         16(AX), DI
+	MOVQ         (DX)(DI*1), DI
+	TESTQ        $+8, CX
+	JEQ          skip131
+	VPBROADCASTD (DI), Z1
+	TESTQ        $+2, CX
+	JNE          skip133
+	TESTQ        $+1, CX
+	JNE          skip135
+	TESTQ        $+4, CX
+	JNE          skip137
+	VADDPS       Z1, Z0, Z0
+	JMP          done136
+
+skip137:
+	VADDPS Z0, Z1, Z0
+
+done136:
+	JMP done134
+
+skip135:
+	TESTQ  $+4, CX
+	JNE    skip139
+	VSUBPS Z1, Z0, Z0
+	JMP    done138
+
+skip139:
+	VSUBPS Z0, Z1, Z0
+
+done138:
+done134:
+	JMP done132
+
+skip133:
+	TESTQ  $+1, CX
+	JNE    skip141
+	TESTQ  $+4, CX
+	JNE    skip143
+	VMULPS Z1, Z0, Z0
+	JMP    done142
+
+skip143:
+	VMULPS Z0, Z1, Z0
+
+done142:
+	JMP done140
+
+skip141:
+	TESTQ  $+4, CX
+	JNE    skip145
+	VDIVPS Z1, Z0, Z0
+	JMP    done144
+
+skip145:
+	VDIVPS Z0, Z1, Z0
+
+done144:
+done140:
+done132:
+	JMP done130
+
+skip131:
+	ADDQ        SI, DI
+	VMOVDQU32.Z (DI), K1, Z1
+	TESTQ       $+2, CX
+	JNE         skip147
+	TESTQ       $+1, CX
+	JNE         skip149
+	TESTQ       $+4, CX
+	JNE         skip151
+	VADDPS      Z1, Z0, Z0
+	JMP         done150
+
+skip151:
+	VADDPS Z0, Z1, Z0
+
+done150:
+	JMP done148
+
+skip149:
+	TESTQ  $+4, CX
+	JNE    skip153
+	VSUBPS Z1, Z0, Z0
+	JMP    done152
+
+skip153:
+	VSUBPS Z0, Z1, Z0
+
+done152:
+done148:
+	JMP done146
+
+skip147:
+	TESTQ  $+1, CX
+	JNE    skip155
+	TESTQ  $+4, CX
+	JNE    skip157
+	VMULPS Z1, Z0, Z0
+	JMP    done156
+
+skip157:
+	VMULPS Z0, Z1, Z0
+
+done156:
+	JMP done154
+
+skip155:
+	TESTQ  $+4, CX
+	JNE    skip159
+	VDIVPS Z1, Z0, Z0
+	JMP    done158
+
+skip159:
+	VDIVPS Z0, Z1, Z0
+
+done158:
+done154:
+done146:
+done130:
+done128:
+	TESTQ     $+128, CX
+	JEQ       skip160
+	MOVQ      24(AX), CX
+	MOVQ      (DX)(CX*1), CX
+	ADDQ      SI, CX
+	VMOVDQU32 Z0, K1, (CX)
+
+skip160:
+	ADDQ $+40, AX
+	CMPQ AX, BX
+	JLT  loop124
+	ADDQ $+64, SI
+
+skip123:
+	VZEROUPPER
+	RET
+
+// func interpretF64AVX512(code *byte, count int, registers *byte, n int)
+TEXT ·interpretF64AVX512(SB), NOSPLIT, $0-32
+	MOVQ  code+0(FP), AX
+	MOVQ  n+24(FP), CX
+	MOVQ  count+8(FP), DX
+	IMULQ $+40, DX
 	MOVQ  AX, BX
 	ADDQ  DX, BX
 	MOVQ  registers+16(FP), DX
@@ -27,6 +1296,14 @@ loop2:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
 
 loop3:
 	MOVQ         (DI), R8
@@ -36,14 +1313,22 @@ loop3:
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+64, R8
 	JEQ          skip6
-	VPBROADCASTD (R9), Z7
-	VMOVAPS      Z7, Z0
-	VMOVAPS      Z7, Z1
-	VMOVAPS      Z7, Z2
-	VMOVAPS      Z7, Z3
-	VMOVAPS      Z7, Z4
-	VMOVAPS      Z7, Z5
-	VMOVAPS      Z7, Z6
+	VPBROADCASTQ (R9), Z15
+	VMOVAPS      Z15, Z0
+	VMOVAPS      Z15, Z1
+	VMOVAPS      Z15, Z2
+	VMOVAPS      Z15, Z3
+	VMOVAPS      Z15, Z4
+	VMOVAPS      Z15, Z5
+	VMOVAPS      Z15, Z6
+	VMOVAPS      Z15, Z7
+	VMOVAPS      Z15, Z8
+	VMOVAPS      Z15, Z9
+	VMOVAPS      Z15, Z10
+	VMOVAPS      Z15, Z11
+	VMOVAPS      Z15, Z12
+	VMOVAPS      Z15, Z13
+	VMOVAPS      Z15, Z14
 	JMP          done5
 
 skip6:
@@ -56,1012 +1341,14 @@ skip6:
 	VMOVUPS 320(R9), Z5
 	VMOVUPS 384(R9), Z6
 	VMOVUPS 448(R9), Z7
-
-done5:
-skip4:
-	TESTQ   $+16, R8
-	JEQ     skip8
-	VSQRTPS Z0, Z0
-	VSQRTPS Z1, Z1
-	VSQRTPS Z2, Z2
-	VSQRTPS Z3, Z3
-	VSQRTPS Z4, Z4
-	VSQRTPS Z5, Z5
-	VSQRTPS Z6, Z6
-	VSQRTPS Z7, Z7
-	JMP     done7
-
-skip8:
-	MOVQ         16(DI), R9
-	MOVQ         (DX)(R9*1), R9
-	TESTQ        $+8, R8
-	JEQ          skip10
-	VPBROADCASTD (R9), Z8
-	TESTQ        $+2, R8
-	JNE          skip12
-	TESTQ        $+1, R8
-	JNE          skip14
-	TESTQ        $+4, R8
-	JNE          skip16
-	VADDPS       Z8, Z0, Z0
-	VADDPS       Z8, Z1, Z1
-	VADDPS       Z8, Z2, Z2
-	VADDPS       Z8, Z3, Z3
-	VADDPS       Z8, Z4, Z4
-	VADDPS       Z8, Z5, Z5
-	VADDPS       Z8, Z6, Z6
-	VADDPS       Z8, Z7, Z7
-	JMP          done15
-
-skip16:
-	VADDPS Z0, Z8, Z0
-	VADDPS Z1, Z8, Z1
-	VADDPS Z2, Z8, Z2
-	VADDPS Z3, Z8, Z3
-	VADDPS Z4, Z8, Z4
-	VADDPS Z5, Z8, Z5
-	VADDPS Z6, Z8, Z6
-	VADDPS Z7, Z8, Z7
-
-done15:
-	JMP done13
-
-skip14:
-	TESTQ  $+4, R8
-	JNE    skip18
-	VSUBPS Z8, Z0, Z0
-	VSUBPS Z8, Z1, Z1
-	VSUBPS Z8, Z2, Z2
-	VSUBPS Z8, Z3, Z3
-	VSUBPS Z8, Z4, Z4
-	VSUBPS Z8, Z5, Z5
-	VSUBPS Z8, Z6, Z6
-	VSUBPS Z8, Z7, Z7
-	JMP    done17
-
-skip18:
-	VSUBPS Z0, Z8, Z0
-	VSUBPS Z1, Z8, Z1
-	VSUBPS Z2, Z8, Z2
-	VSUBPS Z3, Z8, Z3
-	VSUBPS Z4, Z8, Z4
-	VSUBPS Z5, Z8, Z5
-	VSUBPS Z6, Z8, Z6
-	VSUBPS Z7, Z8, Z7
-
-done17:
-done13:
-	JMP done11
-
-skip12:
-	TESTQ  $+1, R8
-	JNE    skip20
-	TESTQ  $+4, R8
-	JNE    skip22
-	VMULPS Z8, Z0, Z0
-	VMULPS Z8, Z1, Z1
-	VMULPS Z8, Z2, Z2
-	VMULPS Z8, Z3, Z3
-	VMULPS Z8, Z4, Z4
-	VMULPS Z8, Z5, Z5
-	VMULPS Z8, Z6, Z6
-	VMULPS Z8, Z7, Z7
-	JMP    done21
-
-skip22:
-	VMULPS Z0, Z8, Z0
-	VMULPS Z1, Z8, Z1
-	VMULPS Z2, Z8, Z2
-	VMULPS Z3, Z8, Z3
-	VMULPS Z4, Z8, Z4
-	VMULPS Z5, Z8, Z5
-	VMULPS Z6, Z8, Z6
-	VMULPS Z7, Z8, Z7
-
-done21:
-	JMP done19
-
-skip20:
-	TESTQ  $+4, R8
-	JNE    skip24
-	VDIVPS Z8, Z0, Z0
-	VDIVPS Z8, Z1, Z1
-	VDIVPS Z8, Z2, Z2
-	VDIVPS Z8, Z3, Z3
-	VDIVPS Z8, Z4, Z4
-	VDIVPS Z8, Z5, Z5
-	VDIVPS Z8, Z6, Z6
-	VDIVPS Z8, Z7, Z7
-	JMP    done23
-
-skip24:
-	VDIVPS Z0, Z8, Z0
-	VDIVPS Z1, Z8, Z1
-	VDIVPS Z2, Z8, Z2
-	VDIVPS Z3, Z8, Z3
-	VDIVPS Z4, Z8, Z4
-	VDIVPS Z5, Z8, Z5
-	VDIVPS Z6, Z8, Z6
-	VDIVPS Z7, Z8, Z7
-
-done23:
-done19:
-done11:
-	JMP done9
-
-skip10:
-	ADDQ    SI, R9
-	TESTQ   $+2, R8
-	JNE     skip26
-	TESTQ   $+1, R8
-	JNE     skip28
-	TESTQ   $+4, R8
-	JNE     skip30
-	VMOVUPS (R9), Z8
-	VADDPS  Z8, Z0, Z0
-	VMOVUPS 64(R9), Z8
-	VADDPS  Z8, Z1, Z1
-	VMOVUPS 128(R9), Z8
-	VADDPS  Z8, Z2, Z2
-	VMOVUPS 192(R9), Z8
-	VADDPS  Z8, Z3, Z3
-	VMOVUPS 256(R9), Z8
-	VADDPS  Z8, Z4, Z4
-	VMOVUPS 320(R9), Z8
-	VADDPS  Z8, Z5, Z5
-	VMOVUPS 384(R9), Z8
-	VADDPS  Z8, Z6, Z6
-	VMOVUPS 448(R9), Z8
-	VADDPS  Z8, Z7, Z7
-	JMP     done29
-
-skip30:
-	VMOVUPS (R9), Z8
-	VADDPS  Z0, Z8, Z0
-	VMOVUPS 64(R9), Z8
-	VADDPS  Z1, Z8, Z1
-	VMOVUPS 128(R9), Z8
-	VADDPS  Z2, Z8, Z2
-	VMOVUPS 192(R9), Z8
-	VADDPS  Z3, Z8, Z3
-	VMOVUPS 256(R9), Z8
-	VADDPS  Z4, Z8, Z4
-	VMOVUPS 320(R9), Z8
-	VADDPS  Z5, Z8, Z5
-	VMOVUPS 384(R9), Z8
-	VADDPS  Z6, Z8, Z6
-	VMOVUPS 448(R9), Z8
-	VADDPS  Z7, Z8, Z7
-
-done29:
-	JMP done27
-
-skip28:
-	TESTQ   $+4, R8
-	JNE     skip32
-	VMOVUPS (R9), Z8
-	VSUBPS  Z8, Z0, Z0
-	VMOVUPS 64(R9), Z8
-	VSUBPS  Z8, Z1, Z1
-	VMOVUPS 128(R9), Z8
-	VSUBPS  Z8, Z2, Z2
-	VMOVUPS 192(R9), Z8
-	VSUBPS  Z8, Z3, Z3
-	VMOVUPS 256(R9), Z8
-	VSUBPS  Z8, Z4, Z4
-	VMOVUPS 320(R9), Z8
-	VSUBPS  Z8, Z5, Z5
-	VMOVUPS 384(R9), Z8
-	VSUBPS  Z8, Z6, Z6
-	VMOVUPS 448(R9), Z8
-	VSUBPS  Z8, Z7, Z7
-	JMP     done31
-
-skip32:
-	VMOVUPS (R9), Z8
-	VSUBPS  Z0, Z8, Z0
-	VMOVUPS 64(R9), Z8
-	VSUBPS  Z1, Z8, Z1
-	VMOVUPS 128(R9), Z8
-	VSUBPS  Z2, Z8, Z2
-	VMOVUPS 192(R9), Z8
-	VSUBPS  Z3, Z8, Z3
-	VMOVUPS 256(R9), Z8
-	VSUBPS  Z4, Z8, Z4
-	VMOVUPS 320(R9), Z8
-	VSUBPS  Z5, Z8, Z5
-	VMOVUPS 384(R9), Z8
-	VSUBPS  Z6, Z8, Z6
-	VMOVUPS 448(R9), Z8
-	VSUBPS  Z7, Z8, Z7
-
-done31:
-done27:
-	JMP done25
-
-skip26:
-	TESTQ   $+1, R8
-	JNE     skip34
-	TESTQ   $+4, R8
-	JNE     skip36
-	VMOVUPS (R9), Z8
-	VMULPS  Z8, Z0, Z0
-	VMOVUPS 64(R9), Z8
-	VMULPS  Z8, Z1, Z1
-	VMOVUPS 128(R9), Z8
-	VMULPS  Z8, Z2, Z2
-	VMOVUPS 192(R9), Z8
-	VMULPS  Z8, Z3, Z3
-	VMOVUPS 256(R9), Z8
-	VMULPS  Z8, Z4, Z4
-	VMOVUPS 320(R9), Z8
-	VMULPS  Z8, Z5, Z5
-	VMOVUPS 384(R9), Z8
-	VMULPS  Z8, Z6, Z6
-	VMOVUPS 448(R9), Z8
-	VMULPS  Z8, Z7, Z7
-	JMP     done35
-
-skip36:
-	VMOVUPS (R9), Z8
-	VMULPS  Z0, Z8, Z0
-	VMOVUPS 64(R9), Z8
-	VMULPS  Z1, Z8, Z1
-	VMOVUPS 128(R9), Z8
-	VMULPS  Z2, Z8, Z2
-	VMOVUPS 192(R9), Z8
-	VMULPS  Z3, Z8, Z3
-	VMOVUPS 256(R9), Z8
-	VMULPS  Z4, Z8, Z4
-	VMOVUPS 320(R9), Z8
-	VMULPS  Z5, Z8, Z5
-	VMOVUPS 384(R9), Z8
-	VMULPS  Z6, Z8, Z6
-	VMOVUPS 448(R9), Z8
-	VMULPS  Z7, Z8, Z7
-
-done35:
-	JMP done33
-
-skip34:
-	TESTQ   $+4, R8
-	JNE     skip38
-	VMOVUPS (R9), Z8
-	VDIVPS  Z8, Z0, Z0
-	VMOVUPS 64(R9), Z8
-	VDIVPS  Z8, Z1, Z1
-	VMOVUPS 128(R9), Z8
-	VDIVPS  Z8, Z2, Z2
-	VMOVUPS 192(R9), Z8
-	VDIVPS  Z8, Z3, Z3
-	VMOVUPS 256(R9), Z8
-	VDIVPS  Z8, Z4, Z4
-	VMOVUPS 320(R9), Z8
-	VDIVPS  Z8, Z5, Z5
-	VMOVUPS 384(R9), Z8
-	VDIVPS  Z8, Z6, Z6
-	VMOVUPS 448(R9), Z8
-	VDIVPS  Z8, Z7, Z7
-	JMP     done37
-
-skip38:
-	VMOVUPS (R9), Z8
-	VDIVPS  Z0, Z8, Z0
-	VMOVUPS 64(R9), Z8
-	VDIVPS  Z1, Z8, Z1
-	VMOVUPS 128(R9), Z8
-	VDIVPS  Z2, Z8, Z2
-	VMOVUPS 192(R9), Z8
-	VDIVPS  Z3, Z8, Z3
-	VMOVUPS 256(R9), Z8
-	VDIVPS  Z4, Z8, Z4
-	VMOVUPS 320(R9), Z8
-	VDIVPS  Z5, Z8, Z5
-	VMOVUPS 384(R9), Z8
-	VDIVPS  Z6, Z8, Z6
-	VMOVUPS 448(R9), Z8
-	VDIVPS  Z7, Z8, Z7
-
-done37:
-done33:
-done25:
-done9:
-done7:
-	TESTQ   $+128, R8
-	JEQ     skip39
-	MOVQ    24(DI), R9
-	MOVQ    (DX)(R9*1), R9
-	ADDQ    SI, R9
-	TESTQ   $+256, R8
-	JNE     skip41
-	VMOVUPS Z0, (R9)
-	VMOVUPS Z1, 64(R9)
-	VMOVUPS Z2, 128(R9)
-	VMOVUPS Z3, 192(R9)
-	VMOVUPS Z4, 256(R9)
-	VMOVUPS Z5, 320(R9)
-	VMOVUPS Z6, 384(R9)
-	VMOVUPS Z7, 448(R9)
-	JMP     done40
-
-skip41:
-	VMOVNTPS Z0, (R9)
-	VMOVNTPS Z1, 64(R9)
-	VMOVNTPS Z2, 128(R9)
-	VMOVNTPS Z3, 192(R9)
-	VMOVNTPS Z4, 256(R9)
-	VMOVNTPS Z5, 320(R9)
-	VMOVNTPS Z6, 384(R9)
-	VMOVNTPS Z7, 448(R9)
-
-done40:
-skip39:
-	ADDQ $+32, DI
-	CMPQ DI, BX
-	JLT  loop3
-	ADDQ $+512, SI
-	ADDQ $-128, CX
-	CMPQ CX, $+128
-	JGE  loop2
-
-skip1:
-	CMPQ CX, $+64
-	JLT  skip42
-
-loop43:
-	MOVQ   AX, DI
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-
-loop44:
-	MOVQ         (DI), R8
-	TESTQ        $+32, R8
-	JEQ          skip45
-	MOVQ         8(DI), R9
-	MOVQ         (DX)(R9*1), R9
-	TESTQ        $+64, R8
-	JEQ          skip47
-	VPBROADCASTD (R9), Z3
-	VMOVAPS      Z3, Z0
-	VMOVAPS      Z3, Z1
-	VMOVAPS      Z3, Z2
-	JMP          done46
-
-skip47:
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z0
-	VMOVUPS 64(R9), Z1
-	VMOVUPS 128(R9), Z2
-	VMOVUPS 192(R9), Z3
-
-done46:
-skip45:
-	TESTQ   $+16, R8
-	JEQ     skip49
-	VSQRTPS Z0, Z0
-	VSQRTPS Z1, Z1
-	VSQRTPS Z2, Z2
-	VSQRTPS Z3, Z3
-	JMP     done48
-
-skip49:
-	MOVQ         16(DI), R9
-	MOVQ         (DX)(R9*1), R9
-	TESTQ        $+8, R8
-	JEQ          skip51
-	VPBROADCASTD (R9), Z4
-	TESTQ        $+2, R8
-	JNE          skip53
-	TESTQ        $+1, R8
-	JNE          skip55
-	TESTQ        $+4, R8
-	JNE          skip57
-	VADDPS       Z4, Z0, Z0
-	VADDPS       Z4, Z1, Z1
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z4, Z3, Z3
-	JMP          done56
-
-skip57:
-	VADDPS Z0, Z4, Z0
-	VADDPS Z1, Z4, Z1
-	VADDPS Z2, Z4, Z2
-	VADDPS Z3, Z4, Z3
-
-done56:
-	JMP done54
-
-skip55:
-	TESTQ  $+4, R8
-	JNE    skip59
-	VSUBPS Z4, Z0, Z0
-	VSUBPS Z4, Z1, Z1
-	VSUBPS Z4, Z2, Z2
-	VSUBPS Z4, Z3, Z3
-	JMP    done58
-
-skip59:
-	VSUBPS Z0, Z4, Z0
-	VSUBPS Z1, Z4, Z1
-	VSUBPS Z2, Z4, Z2
-	VSUBPS Z3, Z4, Z3
-
-done58:
-done54:
-	JMP done52
-
-skip53:
-	TESTQ  $+1, R8
-	JNE    skip61
-	TESTQ  $+4, R8
-	JNE    skip63
-	VMULPS Z4, Z0, Z0
-	VMULPS Z4, Z1, Z1
-	VMULPS Z4, Z2, Z2
-	VMULPS Z4, Z3, Z3
-	JMP    done62
-
-skip63:
-	VMULPS Z0, Z4, Z0
-	VMULPS Z1, Z4, Z1
-	VMULPS Z2, Z4, Z2
-	VMULPS Z3, Z4, Z3
-
-done62:
-	JMP done60
-
-skip61:
-	TESTQ  $+4, R8
-	JNE    skip65
-	VDIVPS Z4, Z0, Z0
-	VDIVPS Z4, Z1, Z1
-	VDIVPS Z4, Z2, Z2
-	VDIVPS Z4, Z3, Z3
-	JMP    done64
-
-skip65:
-	VDIVPS Z0, Z4, Z0
-	VDIVPS Z1, Z4, Z1
-	VDIVPS Z2, Z4, Z2
-	VDIVPS Z3, Z4, Z3
-
-done64:
-done60:
-done52:
-	JMP done50
-
-skip51:
-	ADDQ    SI, R9
-	TESTQ   $+2, R8
-	JNE     skip67
-	TESTQ   $+1, R8
-	JNE     skip69
-	TESTQ   $+4, R8
-	JNE     skip71
-	VMOVUPS (R9), Z4
-	VADDPS  Z4, Z0, Z0
-	VMOVUPS 64(R9), Z4
-	VADDPS  Z4, Z1, Z1
-	VMOVUPS 128(R9), Z4
-	VADDPS  Z4, Z2, Z2
-	VMOVUPS 192(R9), Z4
-	VADDPS  Z4, Z3, Z3
-	JMP     done70
-
-skip71:
-	VMOVUPS (R9), Z4
-	VADDPS  Z0, Z4, Z0
-	VMOVUPS 64(R9), Z4
-	VADDPS  Z1, Z4, Z1
-	VMOVUPS 128(R9), Z4
-	VADDPS  Z2, Z4, Z2
-	VMOVUPS 192(R9), Z4
-	VADDPS  Z3, Z4, Z3
-
-done70:
-	JMP done68
-
-skip69:
-	TESTQ   $+4, R8
-	JNE     skip73
-	VMOVUPS (R9), Z4
-	VSUBPS  Z4, Z0, Z0
-	VMOVUPS 64(R9), Z4
-	VSUBPS  Z4, Z1, Z1
-	VMOVUPS 128(R9), Z4
-	VSUBPS  Z4, Z2, Z2
-	VMOVUPS 192(R9), Z4
-	VSUBPS  Z4, Z3, Z3
-	JMP     done72
-
-skip73:
-	VMOVUPS (R9), Z4
-	VSUBPS  Z0, Z4, Z0
-	VMOVUPS 64(R9), Z4
-	VSUBPS  Z1, Z4, Z1
-	VMOVUPS 128(R9), Z4
-	VSUBPS  Z2, Z4, Z2
-	VMOVUPS 192(R9), Z4
-	VSUBPS  Z3, Z4, Z3
-
-done72:
-done68:
-	JMP done66
-
-skip67:
-	TESTQ   $+1, R8
-	JNE     skip75
-	TESTQ   $+4, R8
-	JNE     skip77
-	VMOVUPS (R9), Z4
-	VMULPS  Z4, Z0, Z0
-	VMOVUPS 64(R9), Z4
-	VMULPS  Z4, Z1, Z1
-	VMOVUPS 128(R9), Z4
-	VMULPS  Z4, Z2, Z2
-	VMOVUPS 192(R9), Z4
-	VMULPS  Z4, Z3, Z3
-	JMP     done76
-
-skip77:
-	VMOVUPS (R9), Z4
-	VMULPS  Z0, Z4, Z0
-	VMOVUPS 64(R9), Z4
-	VMULPS  Z1, Z4, Z1
-	VMOVUPS 128(R9), Z4
-	VMULPS  Z2, Z4, Z2
-	VMOVUPS 192(R9), Z4
-	VMULPS  Z3, Z4, Z3
-
-done76:
-	JMP done74
-
-skip75:
-	TESTQ   $+4, R8
-	JNE     skip79
-	VMOVUPS (R9), Z4
-	VDIVPS  Z4, Z0, Z0
-	VMOVUPS 64(R9), Z4
-	VDIVPS  Z4, Z1, Z1
-	VMOVUPS 128(R9), Z4
-	VDIVPS  Z4, Z2, Z2
-	VMOVUPS 192(R9), Z4
-	VDIVPS  Z4, Z3, Z3
-	JMP     done78
-
-skip79:
-	VMOVUPS (R9), Z4
-	VDIVPS  Z0, Z4, Z0
-	VMOVUPS 64(R9), Z4
-	VDIVPS  Z1, Z4, Z1
-	VMOVUPS 128(R9), Z4
-	VDIVPS  Z2, Z4, Z2
-	VMOVUPS 192(R9), Z4
-	VDIVPS  Z3, Z4, Z3
-
-done78:
-done74:
-done66:
-done50:
-done48:
-	TESTQ   $+128, R8
-	JEQ     skip80
-	MOVQ    24(DI), R9
-	MOVQ    (DX)(R9*1), R9
-	ADDQ    SI, R9
-	TESTQ   $+256, R8
-	JNE     skip82
-	VMOVUPS Z0, (R9)
-	VMOVUPS Z1, 64(R9)
-	VMOVUPS Z2, 128(R9)
-	VMOVUPS Z3, 192(R9)
-	JMP     done81
-
-skip82:
-	VMOVNTPS Z0, (R9)
-	VMOVNTPS Z1, 64(R9)
-	VMOVNTPS Z2, 128(R9)
-	VMOVNTPS Z3, 192(R9)
-
-done81:
-skip80:
-	ADDQ $+32, DI
-	CMPQ DI, BX
-	JLT  loop44
-	ADDQ $+256, SI
-	ADDQ $-64, CX
-	CMPQ CX, $+64
-	JGE  loop43
-
-skip42:
-	CMPQ CX, $+16
-	JLT  skip83
-
-loop84:
-	MOVQ   AX, DI
-	VXORPS X0, X0, X0
-
-loop85:
-	MOVQ         (DI), R8
-	TESTQ        $+32, R8
-	JEQ          skip86
-	MOVQ         8(DI), R9
-	MOVQ         (DX)(R9*1), R9
-	TESTQ        $+64, R8
-	JEQ          skip88
-	VPBROADCASTD (R9), Z0
-	JMP          done87
-
-skip88:
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z0
-
-done87:
-skip86:
-	TESTQ   $+16, R8
-	JEQ     skip90
-	VSQRTPS Z0, Z0
-	JMP     done89
-
-skip90:
-	MOVQ         16(DI), R9
-	MOVQ         (DX)(R9*1), R9
-	TESTQ        $+8, R8
-	JEQ          skip92
-	VPBROADCASTD (R9), Z1
-	TESTQ        $+2, R8
-	JNE          skip94
-	TESTQ        $+1, R8
-	JNE          skip96
-	TESTQ        $+4, R8
-	JNE          skip98
-	VADDPS       Z1, Z0, Z0
-	JMP          done97
-
-skip98:
-	VADDPS Z0, Z1, Z0
-
-done97:
-	JMP done95
-
-skip96:
-	TESTQ  $+4, R8
-	JNE    skip100
-	VSUBPS Z1, Z0, Z0
-	JMP    done99
-
-skip100:
-	VSUBPS Z0, Z1, Z0
-
-done99:
-done95:
-	JMP done93
-
-skip94:
-	TESTQ  $+1, R8
-	JNE    skip102
-	TESTQ  $+4, R8
-	JNE    skip104
-	VMULPS Z1, Z0, Z0
-	JMP    done103
-
-skip104:
-	VMULPS Z0, Z1, Z0
-
-done103:
-	JMP done101
-
-skip102:
-	TESTQ  $+4, R8
-	JNE    skip106
-	VDIVPS Z1, Z0, Z0
-	JMP    done105
-
-skip106:
-	VDIVPS Z0, Z1, Z0
-
-done105:
-done101:
-done93:
-	JMP done91
-
-skip92:
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z1
-	TESTQ   $+2, R8
-	JNE     skip108
-	TESTQ   $+1, R8
-	JNE     skip110
-	TESTQ   $+4, R8
-	JNE     skip112
-	VADDPS  Z1, Z0, Z0
-	JMP     done111
-
-skip112:
-	VADDPS Z0, Z1, Z0
-
-done111:
-	JMP done109
-
-skip110:
-	TESTQ  $+4, R8
-	JNE    skip114
-	VSUBPS Z1, Z0, Z0
-	JMP    done113
-
-skip114:
-	VSUBPS Z0, Z1, Z0
-
-done113:
-done109:
-	JMP done107
-
-skip108:
-	TESTQ  $+1, R8
-	JNE    skip116
-	TESTQ  $+4, R8
-	JNE    skip118
-	VMULPS Z1, Z0, Z0
-	JMP    done117
-
-skip118:
-	VMULPS Z0, Z1, Z0
-
-done117:
-	JMP done115
-
-skip116:
-	TESTQ  $+4, R8
-	JNE    skip120
-	VDIVPS Z1, Z0, Z0
-	JMP    done119
-
-skip120:
-	VDIVPS Z0, Z1, Z0
-
-done119:
-done115:
-done107:
-done91:
-done89:
-	TESTQ   $+128, R8
-	JEQ     skip121
-	MOVQ    24(DI), R8
-	MOVQ    (DX)(R8*1), R8
-	ADDQ    SI, R8
-	VMOVUPS Z0, (R8)
-
-skip121:
-	ADDQ $+32, DI
-	CMPQ DI, BX
-	JLT  loop85
-	ADDQ $+64, SI
-	ADDQ $-16, CX
-	CMPQ CX, $+16
-	JGE  loop84
-
-skip83:
-	CMPQ   CX, $+0
-	JLE    skip122
-	MOVQ   $-1, DI
-	BZHIQ  CX, DI, DI
-	KMOVQ  DI, K1
-	VXORPS X0, X0, X0
-
-loop123:
-	MOVQ         (AX), CX
-	TESTQ        $+32, CX
-	JEQ          skip124
-	MOVQ         8(AX), DI
-	MOVQ         (DX)(DI*1), DI
-	TESTQ        $+64, CX
-	JEQ          skip126
-	VPBROADCASTD (DI), Z0
-	JMP          done125
-
-skip126:
-	ADDQ        SI, DI
-	VMOVDQU32.Z (DI), K1, Z0
-
-done125:
-skip124:
-	TESTQ   $+16, CX
-	JEQ     skip128
-	VSQRTPS Z0, Z0
-	JMP     done127
-
-skip128:
-	MOVQ         16(AX), DI
-	MOVQ         (DX)(DI*1), DI
-	TESTQ        $+8, CX
-	JEQ          skip130
-	VPBROADCASTD (DI), Z1
-	TESTQ        $+2, CX
-	JNE          skip132
-	TESTQ        $+1, CX
-	JNE          skip134
-	TESTQ        $+4, CX
-	JNE          skip136
-	VADDPS       Z1, Z0, Z0
-	JMP          done135
-
-skip136:
-	VADDPS Z0, Z1, Z0
-
-done135:
-	JMP done133
-
-skip134:
-	TESTQ  $+4, CX
-	JNE    skip138
-	VSUBPS Z1, Z0, Z0
-	JMP    done137
-
-skip138:
-	VSUBPS Z0, Z1, Z0
-
-done137:
-done133:
-	JMP done131
-
-skip132:
-	TESTQ  $+1, CX
-	JNE    skip140
-	TESTQ  $+4, CX
-	JNE    skip142
-	VMULPS Z1, Z0, Z0
-	JMP    done141
-
-skip142:
-	VMULPS Z0, Z1, Z0
-
-done141:
-	JMP done139
-
-skip140:
-	TESTQ  $+4, CX
-	JNE    skip144
-	VDIVPS Z1, Z0, Z0
-	JMP    done143
-
-skip144:
-	VDIVPS Z0, Z1, Z0
-
-done143:
-done139:
-done131:
-	JMP done129
-
-skip130:
-	ADDQ        SI, DI
-	VMOVDQU32.Z (DI), K1, Z1
-	TESTQ       $+2, CX
-	JNE         skip146
-	TESTQ       $+1, CX
-	JNE         skip148
-	TESTQ       $+4, CX
-	JNE         skip150
-	VADDPS      Z1, Z0, Z0
-	JMP         done149
-
-skip150:
-	VADDPS Z0, Z1, Z0
-
-done149:
-	JMP done147
-
-skip148:
-	TESTQ  $+4, CX
-	JNE    skip152
-	VSUBPS Z1, Z0, Z0
-	JMP    done151
-
-skip152:
-	VSUBPS Z0, Z1, Z0
-
-done151:
-done147:
-	JMP done145
-
-skip146:
-	TESTQ  $+1, CX
-	JNE    skip154
-	TESTQ  $+4, CX
-	JNE    skip156
-	VMULPS Z1, Z0, Z0
-	JMP    done155
-
-skip156:
-	VMULPS Z0, Z1, Z0
-
-done155:
-	JMP done153
-
-skip154:
-	TESTQ  $+4, CX
-	JNE    skip158
-	VDIVPS Z1, Z0, Z0
-	JMP    done157
-
-skip158:
-	VDIVPS Z0, Z1, Z0
-
-done157:
-done153:
-done145:
-done129:
-done127:
-	TESTQ     $+128, CX
-	JEQ       skip159
-	MOVQ      24(AX), CX
-	MOVQ      (DX)(CX*1), CX
-	ADDQ      SI, CX
-	VMOVDQU32 Z0, K1, (CX)
-
-skip159:
-	ADDQ $+32, AX
-	CMPQ AX, BX
-	JLT  loop123
-	ADDQ $+64, SI
-
-skip122:
-	VZEROUPPER
-	RET
-
-// func interpretF64AVX512(code *byte, count int, registers *byte, n int)
-TEXT ·interpretF64AVX512(SB), NOSPLIT, $0-32
-	MOVQ  code+0(FP), AX
-	MOVQ  n+24(FP), CX
-	MOVQ  count+8(FP), DX
-	IMULQ $+32, DX
-	MOVQ  AX, BX
-	ADDQ  DX, BX
-	MOVQ  registers+16(FP), DX
-	MOVQ  $+0, SI
-	CMPQ  CX, $+64
-	JLT   skip1
-
-loop2:
-	MOVQ   AX, DI
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-
-loop3:
-	MOVQ         (DI), R8
-	TESTQ        $+32, R8
-	JEQ          skip4
-	MOVQ         8(DI), R9
-	MOVQ         (DX)(R9*1), R9
-	TESTQ        $+64, R8
-	JEQ          skip6
-	VPBROADCASTQ (R9), Z7
-	VMOVAPS      Z7, Z0
-	VMOVAPS      Z7, Z1
-	VMOVAPS      Z7, Z2
-	VMOVAPS      Z7, Z3
-	VMOVAPS      Z7, Z4
-	VMOVAPS      Z7, Z5
-	VMOVAPS      Z7, Z6
-	JMP          done5
-
-skip6:
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z0
-	VMOVUPS 64(R9), Z1
-	VMOVUPS 128(R9), Z2
-	VMOVUPS 192(R9), Z3
-	VMOVUPS 256(R9), Z4
-	VMOVUPS 320(R9), Z5
-	VMOVUPS 384(R9), Z6
-	VMOVUPS 448(R9), Z7
+	VMOVUPS 512(R9), Z8
+	VMOVUPS 576(R9), Z9
+	VMOVUPS 640(R9), Z10
+	VMOVUPS 704(R9), Z11
+	VMOVUPS 768(R9), Z12
+	VMOVUPS 832(R9), Z13
+	VMOVUPS 896(R9), Z14
+	VMOVUPS 960(R9), Z15
 
 done5:
 skip4:
@@ -1075,6 +1362,14 @@ skip4:
 	VSQRTPD Z5, Z5
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+	VSQRTPD Z10, Z10
+	VSQRTPD Z11, Z11
+	VSQRTPD Z12, Z12
+	VSQRTPD Z13, Z13
+	VSQRTPD Z14, Z14
+	VSQRTPD Z15, Z15
 	JMP     done7
 
 skip8:
@@ -1082,32 +1377,48 @@ skip8:
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+8, R8
 	JEQ          skip10
-	VPBROADCASTQ (R9), Z8
+	VPBROADCASTQ (R9), Z16
 	TESTQ        $+2, R8
 	JNE          skip12
 	TESTQ        $+1, R8
 	JNE          skip14
 	TESTQ        $+4, R8
 	JNE          skip16
-	VADDPD       Z8, Z0, Z0
-	VADDPD       Z8, Z1, Z1
-	VADDPD       Z8, Z2, Z2
-	VADDPD       Z8, Z3, Z3
-	VADDPD       Z8, Z4, Z4
-	VADDPD       Z8, Z5, Z5
-	VADDPD       Z8, Z6, Z6
-	VADDPD       Z8, Z7, Z7
+	VADDPD       Z16, Z0, Z0
+	VADDPD       Z16, Z1, Z1
+	VADDPD       Z16, Z2, Z2
+	VADDPD       Z16, Z3, Z3
+	VADDPD       Z16, Z4, Z4
+	VADDPD       Z16, Z5, Z5
+	VADDPD       Z16, Z6, Z6
+	VADDPD       Z16, Z7, Z7
+	VADDPD       Z16, Z8, Z8
+	VADDPD       Z16, Z9, Z9
+	VADDPD       Z16, Z10, Z10
+	VADDPD       Z16, Z11, Z11
+	VADDPD       Z16, Z12, Z12
+	VADDPD       Z16, Z13, Z13
+	VADDPD       Z16, Z14, Z14
+	VADDPD       Z16, Z15, Z15
 	JMP          done15
 
 skip16:
-	VADDPD Z0, Z8, Z0
-	VADDPD Z1, Z8, Z1
-	VADDPD Z2, Z8, Z2
-	VADDPD Z3, Z8, Z3
-	VADDPD Z4, Z8, Z4
-	VADDPD Z5, Z8, Z5
-	VADDPD Z6, Z8, Z6
-	VADDPD Z7, Z8, Z7
+	VADDPD Z0, Z16, Z0
+	VADDPD Z1, Z16, Z1
+	VADDPD Z2, Z16, Z2
+	VADDPD Z3, Z16, Z3
+	VADDPD Z4, Z16, Z4
+	VADDPD Z5, Z16, Z5
+	VADDPD Z6, Z16, Z6
+	VADDPD Z7, Z16, Z7
+	VADDPD Z8, Z16, Z8
+	VADDPD Z9, Z16, Z9
+	VADDPD Z10, Z16, Z10
+	VADDPD Z11, Z16, Z11
+	VADDPD Z12, Z16, Z12
+	VADDPD Z13, Z16, Z13
+	VADDPD Z14, Z16, Z14
+	VADDPD Z15, Z16, Z15
 
 done15:
 	JMP done13
@@ -1115,25 +1426,41 @@ done15:
 skip14:
 	TESTQ  $+4, R8
 	JNE    skip18
-	VSUBPD Z8, Z0, Z0
-	VSUBPD Z8, Z1, Z1
-	VSUBPD Z8, Z2, Z2
-	VSUBPD Z8, Z3, Z3
-	VSUBPD Z8, Z4, Z4
-	VSUBPD Z8, Z5, Z5
-	VSUBPD Z8, Z6, Z6
-	VSUBPD Z8, Z7, Z7
+	VSUBPD Z16, Z0, Z0
+	VSUBPD Z16, Z1, Z1
+	VSUBPD Z16, Z2, Z2
+	VSUBPD Z16, Z3, Z3
+	VSUBPD Z16, Z4, Z4
+	VSUBPD Z16, Z5, Z5
+	VSUBPD Z16, Z6, Z6
+	VSUBPD Z16, Z7, Z7
+	VSUBPD Z16, Z8, Z8
+	VSUBPD Z16, Z9, Z9
+	VSUBPD Z16, Z10, Z10
+	VSUBPD Z16, Z11, Z11
+	VSUBPD Z16, Z12, Z12
+	VSUBPD Z16, Z13, Z13
+	VSUBPD Z16, Z14, Z14
+	VSUBPD Z16, Z15, Z15
 	JMP    done17
 
 skip18:
-	VSUBPD Z0, Z8, Z0
-	VSUBPD Z1, Z8, Z1
-	VSUBPD Z2, Z8, Z2
-	VSUBPD Z3, Z8, Z3
-	VSUBPD Z4, Z8, Z4
-	VSUBPD Z5, Z8, Z5
-	VSUBPD Z6, Z8, Z6
-	VSUBPD Z7, Z8, Z7
+	VSUBPD Z0, Z16, Z0
+	VSUBPD Z1, Z16, Z1
+	VSUBPD Z2, Z16, Z2
+	VSUBPD Z3, Z16, Z3
+	VSUBPD Z4, Z16, Z4
+	VSUBPD Z5, Z16, Z5
+	VSUBPD Z6, Z16, Z6
+	VSUBPD Z7, Z16, Z7
+	VSUBPD Z8, Z16, Z8
+	VSUBPD Z9, Z16, Z9
+	VSUBPD Z10, Z16, Z10
+	VSUBPD Z11, Z16, Z11
+	VSUBPD Z12, Z16, Z12
+	VSUBPD Z13, Z16, Z13
+	VSUBPD Z14, Z16, Z14
+	VSUBPD Z15, Z16, Z15
 
 done17:
 done13:
@@ -1144,25 +1471,41 @@ skip12:
 	JNE    skip20
 	TESTQ  $+4, R8
 	JNE    skip22
-	VMULPD Z8, Z0, Z0
-	VMULPD Z8, Z1, Z1
-	VMULPD Z8, Z2, Z2
-	VMULPD Z8, Z3, Z3
-	VMULPD Z8, Z4, Z4
-	VMULPD Z8, Z5, Z5
-	VMULPD Z8, Z6, Z6
-	VMULPD Z8, Z7, Z7
+	VMULPD Z16, Z0, Z0
+	VMULPD Z16, Z1, Z1
+	VMULPD Z16, Z2, Z2
+	VMULPD Z16, Z3, Z3
+	VMULPD Z16, Z4, Z4
+	VMULPD Z16, Z5, Z5
+	VMULPD Z16, Z6, Z6
+	VMULPD Z16, Z7, Z7
+	VMULPD Z16, Z8, Z8
+	VMULPD Z16, Z9, Z9
+	VMULPD Z16, Z10, Z10
+	VMULPD Z16, Z11, Z11
+	VMULPD Z16, Z12, Z12
+	VMULPD Z16, Z13, Z13
+	VMULPD Z16, Z14, Z14
+	VMULPD Z16, Z15, Z15
 	JMP    done21
 
 skip22:
-	VMULPD Z0, Z8, Z0
-	VMULPD Z1, Z8, Z1
-	VMULPD Z2, Z8, Z2
-	VMULPD Z3, Z8, Z3
-	VMULPD Z4, Z8, Z4
-	VMULPD Z5, Z8, Z5
-	VMULPD Z6, Z8, Z6
-	VMULPD Z7, Z8, Z7
+	VMULPD Z0, Z16, Z0
+	VMULPD Z1, Z16, Z1
+	VMULPD Z2, Z16, Z2
+	VMULPD Z3, Z16, Z3
+	VMULPD Z4, Z16, Z4
+	VMULPD Z5, Z16, Z5
+	VMULPD Z6, Z16, Z6
+	VMULPD Z7, Z16, Z7
+	VMULPD Z8, Z16, Z8
+	VMULPD Z9, Z16, Z9
+	VMULPD Z10, Z16, Z10
+	VMULPD Z11, Z16, Z11
+	VMULPD Z12, Z16, Z12
+	VMULPD Z13, Z16, Z13
+	VMULPD Z14, Z16, Z14
+	VMULPD Z15, Z16, Z15
 
 done21:
 	JMP done19
@@ -1170,25 +1513,41 @@ done21:
 skip20:
 	TESTQ  $+4, R8
 	JNE    skip24
-	VDIVPD Z8, Z0, Z0
-	VDIVPD Z8, Z1, Z1
-	VDIVPD Z8, Z2, Z2
-	VDIVPD Z8, Z3, Z3
-	VDIVPD Z8, Z4, Z4
-	VDIVPD Z8, Z5, Z5
-	VDIVPD Z8, Z6, Z6
-	VDIVPD Z8, Z7, Z7
+	VDIVPD Z16, Z0, Z0
+	VDIVPD Z16, Z1, Z1
+	VDIVPD Z16, Z2, Z2
+	VDIVPD Z16, Z3, Z3
+	VDIVPD Z16, Z4, Z4
+	VDIVPD Z16, Z5, Z5
+	VDIVPD Z16, Z6, Z6
+	VDIVPD Z16, Z7, Z7
+	VDIVPD Z16, Z8, Z8
+	VDIVPD Z16, Z9, Z9
+	VDIVPD Z16, Z10, Z10
+	VDIVPD Z16, Z11, Z11
+	VDIVPD Z16, Z12, Z12
+	VDIVPD Z16, Z13, Z13
+	VDIVPD Z16, Z14, Z14
+	VDIVPD Z16, Z15, Z15
 	JMP    done23
 
 skip24:
-	VDIVPD Z0, Z8, Z0
-	VDIVPD Z1, Z8, Z1
-	VDIVPD Z2, Z8, Z2
-	VDIVPD Z3, Z8, Z3
-	VDIVPD Z4, Z8, Z4
-	VDIVPD Z5, Z8, Z5
-	VDIVPD Z6, Z8, Z6
-	VDIVPD Z7, Z8, Z7
+	VDIVPD Z0, Z16, Z0
+	VDIVPD Z1, Z16, Z1
+	VDIVPD Z2, Z16, Z2
+	VDIVPD Z3, Z16, Z3
+	VDIVPD Z4, Z16, Z4
+	VDIVPD Z5, Z16, Z5
+	VDIVPD Z6, Z16, Z6
+	VDIVPD Z7, Z16, Z7
+	VDIVPD Z8, Z16, Z8
+	VDIVPD Z9, Z16, Z9
+	VDIVPD Z10, Z16, Z10
+	VDIVPD Z11, Z16, Z11
+	VDIVPD Z12, Z16, Z12
+	VDIVPD Z13, Z16, Z13
+	VDIVPD Z14, Z16, Z14
+	VDIVPD Z15, Z16, Z15
 
 done23:
 done19:
@@ -1203,41 +1562,73 @@ skip10:
 	JNE     skip28
 	TESTQ   $+4, R8
 	JNE     skip30
-	VMOVUPS (R9), Z8
-	VADDPD  Z8, Z0, Z0
-	VMOVUPS 64(R9), Z8
-	VADDPD  Z8, Z1, Z1
-	VMOVUPS 128(R9), Z8
-	VADDPD  Z8, Z2, Z2
-	VMOVUPS 192(R9), Z8
-	VADDPD  Z8, Z3, Z3
-	VMOVUPS 256(R9), Z8
-	VADDPD  Z8, Z4, Z4
-	VMOVUPS 320(R9), Z8
-	VADDPD  Z8, Z5, Z5
-	VMOVUPS 384(R9), Z8
-	VADDPD  Z8, Z6, Z6
-	VMOVUPS 448(R9), Z8
-	VADDPD  Z8, Z7, Z7
+	VMOVUPS (R9), Z16
+	VADDPD  Z16, Z0, Z0
+	VMOVUPS 64(R9), Z16
+	VADDPD  Z16, Z1, Z1
+	VMOVUPS 128(R9), Z16
+	VADDPD  Z16, Z2, Z2
+	VMOVUPS 192(R9), Z16
+	VADDPD  Z16, Z3, Z3
+	VMOVUPS 256(R9), Z16
+	VADDPD  Z16, Z4, Z4
+	VMOVUPS 320(R9), Z16
+	VADDPD  Z16, Z5, Z5
+	VMOVUPS 384(R9), Z16
+	VADDPD  Z16, Z6, Z6
+	VMOVUPS 448(R9), Z16
+	VADDPD  Z16, Z7, Z7
+	VMOVUPS 512(R9), Z16
+	VADDPD  Z16, Z8, Z8
+	VMOVUPS 576(R9), Z16
+	VADDPD  Z16, Z9, Z9
+	VMOVUPS 640(R9), Z16
+	VADDPD  Z16, Z10, Z10
+	VMOVUPS 704(R9), Z16
+	VADDPD  Z16, Z11, Z11
+	VMOVUPS 768(R9), Z16
+	VADDPD  Z16, Z12, Z12
+	VMOVUPS 832(R9), Z16
+	VADDPD  Z16, Z13, Z13
+	VMOVUPS 896(R9), Z16
+	VADDPD  Z16, Z14, Z14
+	VMOVUPS 960(R9), Z16
+	VADDPD  Z16, Z15, Z15
 	JMP     done29
 
 skip30:
-	VMOVUPS (R9), Z8
-	VADDPD  Z0, Z8, Z0
-	VMOVUPS 64(R9), Z8
-	VADDPD  Z1, Z8, Z1
-	VMOVUPS 128(R9), Z8
-	VADDPD  Z2, Z8, Z2
-	VMOVUPS 192(R9), Z8
-	VADDPD  Z3, Z8, Z3
-	VMOVUPS 256(R9), Z8
-	VADDPD  Z4, Z8, Z4
-	VMOVUPS 320(R9), Z8
-	VADDPD  Z5, Z8, Z5
-	VMOVUPS 384(R9), Z8
-	VADDPD  Z6, Z8, Z6
-	VMOVUPS 448(R9), Z8
-	VADDPD  Z7, Z8, Z7
+	VMOVUPS (R9), Z16
+	VADDPD  Z0, Z16, Z0
+	VMOVUPS 64(R9), Z16
+	VADDPD  Z1, Z16, Z1
+	VMOVUPS 128(R9), Z16
+	VADDPD  Z2, Z16, Z2
+	VMOVUPS 192(R9), Z16
+	VADDPD  Z3, Z16, Z3
+	VMOVUPS 256(R9), Z16
+	VADDPD  Z4, Z16, Z4
+	VMOVUPS 320(R9), Z16
+	VADDPD  Z5, Z16, Z5
+	VMOVUPS 384(R9), Z16
+	VADDPD  Z6, Z16, Z6
+	VMOVUPS 448(R9), Z16
+	VADDPD  Z7, Z16, Z7
+	VMOVUPS 512(R9), Z16
+	VADDPD  Z8, Z16, Z8
+	VMOVUPS 576(R9), Z16
+	VADDPD  Z9, Z16, Z9
+	VMOVUPS 640(R9), Z16
+	VADDPD  Z10, Z16, Z10
+	VMOVUPS 704(R9), Z16
+	VADDPD  Z11, Z16, Z11
+	VMOVUPS 768(R9), Z16
+	VADDPD  Z12, Z16, Z12
+	VMOVUPS 832(R9), Z16
+	VADDPD  Z13, Z16, Z13
+	VMOVUPS 896(R9), Z16
+	VADDPD  Z14, Z16, Z14
+	VMOVUPS 960(R9), Z16
+	VADDPD  Z15, Z16, Z15
 
 done29:
 	JMP done27
@@ -1245,41 +1636,73 @@ done29:
 skip28:
 	TESTQ   $+4, R8
 	JNE     skip32
-	VMOVUPS (R9), Z8
-	VSUBPD  Z8, Z0, Z0
-	VMOVUPS 64(R9), Z8
-	VSUBPD  Z8, Z1, Z1
-	VMOVUPS 128(R9), Z8
-	VSUBPD  Z8, Z2, Z2
-	VMOVUPS 192(R9), Z8
-	VSUBPD  Z8, Z3, Z3
-	VMOVUPS 256(R9), Z8
-	VSUBPD  Z8, Z4, Z4
-	VMOVUPS 320(R9), Z8
-	VSUBPD  Z8, Z5, Z5
-	VMOVUPS 384(R9), Z8
-	VSUBPD  Z8, Z6, Z6
-	VMOVUPS 448(R9), Z8
-	VSUBPD  Z8, Z7, Z7
+	VMOVUPS (R9), Z16
+	VSUBPD  Z16, Z0, Z0
+	VMOVUPS 64(R9), Z16
+	VSUBPD  Z16, Z1, Z1
+	VMOVUPS 128(R9), Z16
+	VSUBPD  Z16, Z2, Z2
+	VMOVUPS 192(R9), Z16
+	VSUBPD  Z16, Z3, Z3
+	VMOVUPS 256(R9), Z16
+	VSUBPD  Z16, Z4, Z4
+	VMOVUPS 320(R9), Z16
+	VSUBPD  Z16, Z5, Z5
+	VMOVUPS 384(R9), Z16
+	VSUBPD  Z16, Z6, Z6
+	VMOVUPS 448(R9), Z16
+	VSUBPD  Z16, Z7, Z7
+	VMOVUPS 512(R9), Z16
+	VSUBPD  Z16, Z8, Z8
+	VMOVUPS 576(R9), Z16
+	VSUBPD  Z16, Z9, Z9
+	VMOVUPS 640(R9), Z16
+	VSUBPD  Z16, Z10, Z10
+	VMOVUPS 704(R9), Z16
+	VSUBPD  Z16, Z11, Z11
+	VMOVUPS 768(R9), Z16
+	VSUBPD  Z16, Z12, Z12
+	VMOVUPS 832(R9), Z16
+	VSUBPD  Z16, Z13, Z13
+	VMOVUPS 896(R9), Z16
+	VSUBPD  Z16, Z14, Z14
+	VMOVUPS 960(R9), Z16
+	VSUBPD  Z16, Z15, Z15
 	JMP     done31
 
 skip32:
-	VMOVUPS (R9), Z8
-	VSUBPD  Z0, Z8, Z0
-	VMOVUPS 64(R9), Z8
-	VSUBPD  Z1, Z8, Z1
-	VMOVUPS 128(R9), Z8
-	VSUBPD  Z2, Z8, Z2
-	VMOVUPS 192(R9), Z8
-	VSUBPD  Z3, Z8, Z3
-	VMOVUPS 256(R9), Z8
-	VSUBPD  Z4, Z8, Z4
-	VMOVUPS 320(R9), Z8
-	VSUBPD  Z5, Z8, Z5
-	VMOVUPS 384(R9), Z8
-	VSUBPD  Z6, Z8, Z6
-	VMOVUPS 448(R9), Z8
-	VSUBPD  Z7, Z8, Z7
+	VMOVUPS (R9), Z16
+	VSUBPD  Z0, Z16, Z0
+	VMOVUPS 64(R9), Z16
+	VSUBPD  Z1, Z16, Z1
+	VMOVUPS 128(R9), Z16
+	VSUBPD  Z2, Z16, Z2
+	VMOVUPS 192(R9), Z16
+	VSUBPD  Z3, Z16, Z3
+	VMOVUPS 256(R9), Z16
+	VSUBPD  Z4, Z16, Z4
+	VMOVUPS 320(R9), Z16
+	VSUBPD  Z5, Z16, Z5
+	VMOVUPS 384(R9), Z16
+	VSUBPD  Z6, Z16, Z6
+	VMOVUPS 448(R9), Z16
+	VSUBPD  Z7, Z16, Z7
+	VMOVUPS 512(R9), Z16
+	VSUBPD  Z8, Z16, Z8
+	VMOVUPS 576(R9), Z16
+	VSUBPD  Z9, Z16, Z9
+	VMOVUPS 640(R9), Z16
+	VSUBPD  Z10, Z16, Z10
+	VMOVUPS 704(R9), Z16
+	VSUBPD  Z11, Z16, Z11
+	VMOVUPS 768(R9), Z16
+	VSUBPD  Z12, Z16, Z12
+	VMOVUPS 832(R9), Z16
+	VSUBPD  Z13, Z16, Z13
+	VMOVUPS 896(R9), Z16
+	VSUBPD  Z14, Z16, Z14
+	VMOVUPS 960(R9), Z16
+	VSUBPD  Z15, Z16, Z15
 
 done31:
 done27:
@@ -1290,41 +1713,73 @@ skip26:
 	JNE     skip34
 	TESTQ   $+4, R8
 	JNE     skip36
-	VMOVUPS (R9), Z8
-	VMULPD  Z8, Z0, Z0
-	VMOVUPS 64(R9), Z8
-	VMULPD  Z8, Z1, Z1
-	VMOVUPS 128(R9), Z8
-	VMULPD  Z8, Z2, Z2
-	VMOVUPS 192(R9), Z8
-	VMULPD  Z8, Z3, Z3
-	VMOVUPS 256(R9), Z8
-	VMULPD  Z8, Z4, Z4
-	VMOVUPS 320(R9), Z8
-	VMULPD  Z8, Z5, Z5
-	VMOVUPS 384(R9), Z8
-	VMULPD  Z8, Z6, Z6
-	VMOVUPS 448(R9), Z8
-	VMULPD  Z8, Z7, Z7
+	VMOVUPS (R9), Z16
+	VMULPD  Z16, Z0, Z0
+	VMOVUPS 64(R9), Z16
+	VMULPD  Z16, Z1, Z1
+	VMOVUPS 128(R9), Z16
+	VMULPD  Z16, Z2, Z2
+	VMOVUPS 192(R9), Z16
+	VMULPD  Z16, Z3, Z3
+	VMOVUPS 256(R9), Z16
+	VMULPD  Z16, Z4, Z4
+	VMOVUPS 320(R9), Z16
+	VMULPD  Z16, Z5, Z5
+	VMOVUPS 384(R9), Z16
+	VMULPD  Z16, Z6, Z6
+	VMOVUPS 448(R9), Z16
+	VMULPD  Z16, Z7, Z7
+	VMOVUPS 512(R9), Z16
+	VMULPD  Z16, Z8, Z8
+	VMOVUPS 576(R9), Z16
+	VMULPD  Z16, Z9, Z9
+	VMOVUPS 640(R9), Z16
+	VMULPD  Z16, Z10, Z10
+	VMOVUPS 704(R9), Z16
+	VMULPD  Z16, Z11, Z11
+	VMOVUPS 768(R9), Z16
+	VMULPD  Z16, Z12, Z12
+	VMOVUPS 832(R9), Z16
+	VMULPD  Z16, Z13, Z13
+	VMOVUPS 896(R9), Z16
+	VMULPD  Z16, Z14, Z14
+	VMOVUPS 960(R9), Z16
+	VMULPD  Z16, Z15, Z15
 	JMP     done35
 
 skip36:
-	VMOVUPS (R9), Z8
-	VMULPD  Z0, Z8, Z0
-	VMOVUPS 64(R9), Z8
-	VMULPD  Z1, Z8, Z1
-	VMOVUPS 128(R9), Z8
-	VMULPD  Z2, Z8, Z2
-	VMOVUPS 192(R9), Z8
-	VMULPD  Z3, Z8, Z3
-	VMOVUPS 256(R9), Z8
-	VMULPD  Z4, Z8, Z4
-	VMOVUPS 320(R9), Z8
-	VMULPD  Z5, Z8, Z5
-	VMOVUPS 384(R9), Z8
-	VMULPD  Z6, Z8, Z6
-	VMOVUPS 448(R9), Z8
-	VMULPD  Z7, Z8, Z7
+	VMOVUPS (R9), Z16
+	VMULPD  Z0, Z16, Z0
+	VMOVUPS 64(R9), Z16
+	VMULPD  Z1, Z16, Z1
+	VMOVUPS 128(R9), Z16
+	VMULPD  Z2, Z16, Z2
+	VMOVUPS 192(R9), Z16
+	VMULPD  Z3, Z16, Z3
+	VMOVUPS 256(R9), Z16
+	VMULPD  Z4, Z16, Z4
+	VMOVUPS 320(R9), Z16
+	VMULPD  Z5, Z16, Z5
+	VMOVUPS 384(R9), Z16
+	VMULPD  Z6, Z16, Z6
+	VMOVUPS 448(R9), Z16
+	VMULPD  Z7, Z16, Z7
+	VMOVUPS 512(R9), Z16
+	VMULPD  Z8, Z16, Z8
+	VMOVUPS 576(R9), Z16
+	VMULPD  Z9, Z16, Z9
+	VMOVUPS 640(R9), Z16
+	VMULPD  Z10, Z16, Z10
+	VMOVUPS 704(R9), Z16
+	VMULPD  Z11, Z16, Z11
+	VMOVUPS 768(R9), Z16
+	VMULPD  Z12, Z16, Z12
+	VMOVUPS 832(R9), Z16
+	VMULPD  Z13, Z16, Z13
+	VMOVUPS 896(R9), Z16
+	VMULPD  Z14, Z16, Z14
+	VMOVUPS 960(R9), Z16
+	VMULPD  Z15, Z16, Z15
 
 done35:
 	JMP done33
@@ -1332,54 +1787,109 @@ done35:
 skip34:
 	TESTQ   $+4, R8
 	JNE     skip38
-	VMOVUPS (R9), Z8
-	VDIVPD  Z8, Z0, Z0
-	VMOVUPS 64(R9), Z8
-	VDIVPD  Z8, Z1, Z1
-	VMOVUPS 128(R9), Z8
-	VDIVPD  Z8, Z2, Z2
-	VMOVUPS 192(R9), Z8
-	VDIVPD  Z8, Z3, Z3
-	VMOVUPS 256(R9), Z8
-	VDIVPD  Z8, Z4, Z4
-	VMOVUPS 320(R9), Z8
-	VDIVPD  Z8, Z5, Z5
-	VMOVUPS 384(R9), Z8
-	VDIVPD  Z8, Z6, Z6
-	VMOVUPS 448(R9), Z8
-	VDIVPD  Z8, Z7, Z7
+	VMOVUPS (R9), Z16
+	VDIVPD  Z16, Z0, Z0
+	VMOVUPS 64(R9), Z16
+	VDIVPD  Z16, Z1, Z1
+	VMOVUPS 128(R9), Z16
+	VDIVPD  Z16, Z2, Z2
+	VMOVUPS 192(R9), Z16
+	VDIVPD  Z16, Z3, Z3
+	VMOVUPS 256(R9), Z16
+	VDIVPD  Z16, Z4, Z4
+	VMOVUPS 320(R9), Z16
+	VDIVPD  Z16, Z5, Z5
+	VMOVUPS 384(R9), Z16
+	VDIVPD  Z16, Z6, Z6
+	VMOVUPS 448(R9), Z16
+	VDIVPD  Z16, Z7, Z7
+	VMOVUPS 512(R9), Z16
+	VDIVPD  Z16, Z8, Z8
+	VMOVUPS 576(R9), Z16
+	VDIVPD  Z16, Z9, Z9
+	VMOVUPS 640(R9), Z16
+	VDIVPD  Z16, Z10, Z10
+	VMOVUPS 704(R9), Z16
+	VDIVPD  Z16, Z11, Z11
+	VMOVUPS 768(R9), Z16
+	VDIVPD  Z16, Z12, Z12
+	VMOVUPS 832(R9), Z16
+	VDIVPD  Z16, Z13, Z13
+	VMOVUPS 896(R9), Z16
+	VDIVPD  Z16, Z14, Z14
+	VMOVUPS 960(R9), Z16
+	VDIVPD  Z16, Z15, Z15
 	JMP     done37
 
 skip38:
-	VMOVUPS (R9), Z8
-	VDIVPD  Z0, Z8, Z0
-	VMOVUPS 64(R9), Z8
-	VDIVPD  Z1, Z8, Z1
-	VMOVUPS 128(R9), Z8
-	VDIVPD  Z2, Z8, Z2
-	VMOVUPS 192(R9), Z8
-	VDIVPD  Z3, Z8, Z3
-	VMOVUPS 256(R9), Z8
-	VDIVPD  Z4, Z8, Z4
-	VMOVUPS 320(R9), Z8
-	VDIVPD  Z5, Z8, Z5
-	VMOVUPS 384(R9), Z8
-	VDIVPD  Z6, Z8, Z6
-	VMOVUPS 448(R9), Z8
-	VDIVPD  Z7, Z8, Z7
+	VMOVUPS (R9), Z16
+	VDIVPD  Z0, Z16, Z0
+	VMOVUPS 64(R9), Z16
+	VDIVPD  Z1, Z16, Z1
+	VMOVUPS 128(R9), Z16
+	VDIVPD  Z2, Z16, Z2
+	VMOVUPS 192(R9), Z16
+	VDIVPD  Z3, Z16, Z3
+	VMOVUPS 256(R9), Z16
+	VDIVPD  Z4, Z16, Z4
+	VMOVUPS 320(R9), Z16
+	VDIVPD  Z5, Z16, Z5
+	VMOVUPS 384(R9), Z16
+	VDIVPD  Z6, Z16, Z6
+	VMOVUPS 448(R9), Z16
+	VDIVPD  Z7, Z16, Z7
+	VMOVUPS 512(R9), Z16
+	VDIVPD  Z8, Z16, Z8
+	VMOVUPS 576(R9), Z16
+	VDIVPD  Z9, Z16, Z9
+	VMOVUPS 640(R9), Z16
+	VDIVPD  Z10, Z16, Z10
+	VMOVUPS 704(R9), Z16
+	VDIVPD  Z11, Z16, Z11
+	VMOVUPS 768(R9), Z16
+	VDIVPD  Z12, Z16, Z12
+	VMOVUPS 832(R9), Z16
+	VDIVPD  Z13, Z16, Z13
+	VMOVUPS 896(R9), Z16
+	VDIVPD  Z14, Z16, Z14
+	VMOVUPS 960(R9), Z16
+	VDIVPD  Z15, Z16, Z15
 
 done37:
 done33:
 done25:
 done9:
 done7:
+	TESTQ      $+512, R8
+	JEQ        skip39
+	MOVQ       32(DI), R9
+	MOVQ       (DX)(R9*1), R9
+	ADDQ       SI, R9
+	PREFETCHT0 1024(R9)
+	PREFETCHT0 1088(R9)
+	PREFETCHT0 1152(R9)
+	PREFETCHT0 1216(R9)
+	PREFETCHT0 1280(R9)
+	PREFETCHT0 1344(R9)
+	PREFETCHT0 1408(R9)
+	PREFETCHT0 1472(R9)
+	PREFETCHT0 1536(R9)
+	PREFETCHT0 1600(R9)
+	PREFETCHT0 1664(R9)
+	PREFETCHT0 1728(R9)
+	PREFETCHT0 1792(R9)
+	PREFETCHT0 1856(R9)
+	PREFETCHT0 1920(R9)
+	PREFETCHT0 1984(R9)
+
+skip39:
 	TESTQ   $+128, R8
-	JEQ     skip39
+	JEQ     skip40
 	MOVQ    24(DI), R9
 	MOVQ    (DX)(R9*1), R9
 	ADDQ    SI, R9
 	TESTQ   $+256, R8
-	JNE     skip41
+	JNE     skip42
 	VMOVUPS Z0, (R9)
 	VMOVUPS Z1, 64(R9)
 	VMOVUPS Z2, 128(R9)
@@ -1388,9 +1898,17 @@ done7:
 	VMOVUPS Z5, 320(R9)
 	VMOVUPS Z6, 384(R9)
 	VMOVUPS Z7, 448(R9)
-	JMP     done40
+	VMOVUPS Z8, 512(R9)
+	VMOVUPS Z9, 576(R9)
+	VMOVUPS Z10, 640(R9)
+	VMOVUPS Z11, 704(R9)
+	VMOVUPS Z12, 768(R9)
+	VMOVUPS Z13, 832(R9)
+	VMOVUPS Z14, 896(R9)
+	VMOVUPS Z15, 960(R9)
+	JMP     done41
 
-skip41:
+skip42:
 	VMOVNTPS Z0, (R9)
 	VMOVNTPS Z1, 64(R9)
 	VMOVNTPS Z2, 128(R9)
@@ -1399,153 +1917,161 @@ skip41:
 	VMOVNTPS Z5, 320(R9)
 	VMOVNTPS Z6, 384(R9)
 	VMOVNTPS Z7, 448(R9)
+	VMOVNTPS Z8, 512(R9)
+	VMOVNTPS Z9, 576(R9)
+	VMOVNTPS Z10, 640(R9)
+	VMOVNTPS Z11, 704(R9)
+	VMOVNTPS Z12, 768(R9)
+	VMOVNTPS Z13, 832(R9)
+	VMOVNTPS Z14, 896(R9)
+	VMOVNTPS Z15, 960(R9)
 
-done40:
-skip39:
-	ADDQ $+32, DI
+done41:
+skip40:
+	ADDQ $+40, DI
 	CMPQ DI, BX
 	JLT  loop3
-	ADDQ $+512, SI
-	ADDQ $-64, CX
-	CMPQ CX, $+64
+	ADDQ $+1024, SI
+	ADDQ $-128, CX
+	CMPQ CX, $+128
 	JGE  loop2
 
 skip1:
 	CMPQ CX, $+32
-	JLT  skip42
+	JLT  skip43
 
-loop43:
+loop44:
 	MOVQ   AX, DI
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 
-loop44:
+loop45:
 	MOVQ         (DI), R8
 	TESTQ        $+32, R8
-	JEQ          skip45
+	JEQ          skip46
 	MOVQ         8(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+64, R8
-	JEQ          skip47
+	JEQ          skip48
 	VPBROADCASTQ (R9), Z3
 	VMOVAPS      Z3, Z0
 	VMOVAPS      Z3, Z1
 	VMOVAPS      Z3, Z2
-	JMP          done46
+	JMP          done47
 
-skip47:
+skip48:
 	ADDQ    SI, R9
 	VMOVUPS (R9), Z0
 	VMOVUPS 64(R9), Z1
 	VMOVUPS 128(R9), Z2
 	VMOVUPS 192(R9), Z3
 
-done46:
-skip45:
+done47:
+skip46:
 	TESTQ   $+16, R8
-	JEQ     skip49
+	JEQ     skip50
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
-	JMP     done48
+	JMP     done49
 
-skip49:
+skip50:
 	MOVQ         16(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+8, R8
-	JEQ          skip51
+	JEQ          skip52
 	VPBROADCASTQ (R9), Z4
 	TESTQ        $+2, R8
-	JNE          skip53
+	JNE          skip54
 	TESTQ        $+1, R8
-	JNE          skip55
+	JNE          skip56
 	TESTQ        $+4, R8
-	JNE          skip57
+	JNE          skip58
 	VADDPD       Z4, Z0, Z0
 	VADDPD       Z4, Z1, Z1
 	VADDPD       Z4, Z2, Z2
 	VADDPD       Z4, Z3, Z3
-	JMP          done56
+	JMP          done57
 
-skip57:
+skip58:
 	VADDPD Z0, Z4, Z0
 	VADDPD Z1, Z4, Z1
 	VADDPD Z2, Z4, Z2
 	VADDPD Z3, Z4, Z3
 
-done56:
-	JMP done54
+done57:
+	JMP done55
 
-skip55:
+skip56:
 	TESTQ  $+4, R8
-	JNE    skip59
+	JNE    skip60
 	VSUBPD Z4, Z0, Z0
 	VSUBPD Z4, Z1, Z1
 	VSUBPD Z4, Z2, Z2
 	VSUBPD Z4, Z3, Z3
-	JMP    done58
+	JMP    done59
 
-skip59:
+skip60:
 	VSUBPD Z0, Z4, Z0
 	VSUBPD Z1, Z4, Z1
 	VSUBPD Z2, Z4, Z2
 	VSUBPD Z3, Z4, Z3
 
-done58:
-done54:
-	JMP done52
+done59:
+done55:
+	JMP done53
 
-skip53:
+skip54:
 	TESTQ  $+1, R8
-	JNE    skip61
+	JNE    skip62
 	TESTQ  $+4, R8
-	JNE    skip63
+	JNE    skip64
 	VMULPD Z4, Z0, Z0
 	VMULPD Z4, Z1, Z1
 	VMULPD Z4, Z2, Z2
 	VMULPD Z4, Z3, Z3
-	JMP    done62
+	JMP    done63
 
-skip63:
+skip64:
 	VMULPD Z0, Z4, Z0
 	VMULPD Z1, Z4, Z1
 	VMULPD Z2, Z4, Z2
 	VMULPD Z3, Z4, Z3
 
-done62:
-	JMP done60
+done63:
+	JMP done61
 
-skip61:
+skip62:
 	TESTQ  $+4, R8
-	JNE    skip65
+	JNE    skip66
 	VDIVPD Z4, Z0, Z0
 	VDIVPD Z4, Z1, Z1
 	VDIVPD Z4, Z2, Z2
 	VDIVPD Z4, Z3, Z3
-	JMP    done64
+	JMP    done65
 
-skip65:
+skip66:
 	VDIVPD Z0, Z4, Z0
 	VDIVPD Z1, Z4, Z1
 	VDIVPD Z2, Z4, Z2
 	VDIVPD Z3, Z4, Z3
 
-done64:
-done60:
-done52:
-	JMP done50
+done65:
+done61:
+done53:
+	JMP done51
 
-skip51:
+skip52:
 	ADDQ    SI, R9
 	TESTQ   $+2, R8
-	JNE     skip67
+	JNE     skip68
 	TESTQ   $+1, R8
-	JNE     skip69
+	JNE     skip70
 	TESTQ   $+4, R8
-	JNE     skip71
+	JNE     skip72
 	VMOVUPS (R9), Z4
 	VADDPD  Z4, Z0, Z0
 	VMOVUPS 64(R9), Z4
@@ -1554,9 +2080,9 @@ skip51:
 	VADDPD  Z4, Z2, Z2
 	VMOVUPS 192(R9), Z4
 	VADDPD  Z4, Z3, Z3
-	JMP     done70
+	JMP     done71
 
-skip71:
+skip72:
 	VMOVUPS (R9), Z4
 	VADDPD  Z0, Z4, Z0
 	VMOVUPS 64(R9), Z4
@@ -1566,12 +2092,12 @@ skip71:
 	VMOVUPS 192(R9), Z4
 	VADDPD  Z3, Z4, Z3
 
-done70:
-	JMP done68
+done71:
+	JMP done69
 
-skip69:
+skip70:
 	TESTQ   $+4, R8
-	JNE     skip73
+	JNE     skip74
 	VMOVUPS (R9), Z4
 	VSUBPD  Z4, Z0, Z0
 	VMOVUPS 64(R9), Z4
@@ -1580,9 +2106,9 @@ skip69:
 	VSUBPD  Z4, Z2, Z2
 	VMOVUPS 192(R9), Z4
 	VSUBPD  Z4, Z3, Z3
-	JMP     done72
+	JMP     done73
 
-skip73:
+skip74:
 	VMOVUPS (R9), Z4
 	VSUBPD  Z0, Z4, Z0
 	VMOVUPS 64(R9), Z4
@@ -1592,15 +2118,15 @@ skip73:
 	VMOVUPS 192(R9), Z4
 	VSUBPD  Z3, Z4, Z3
 
-done72:
-done68:
-	JMP done66
+done73:
+done69:
+	JMP done67
 
-skip67:
+skip68:
 	TESTQ   $+1, R8
-	JNE     skip75
+	JNE     skip76
 	TESTQ   $+4, R8
-	JNE     skip77
+	JNE     skip78
 	VMOVUPS (R9), Z4
 	VMULPD  Z4, Z0, Z0
 	VMOVUPS 64(R9), Z4
@@ -1609,9 +2135,9 @@ skip67:
 	VMULPD  Z4, Z2, Z2
 	VMOVUPS 192(R9), Z4
 	VMULPD  Z4, Z3, Z3
-	JMP     done76
+	JMP     done77
 
-skip77:
+skip78:
 	VMOVUPS (R9), Z4
 	VMULPD  Z0, Z4, Z0
 	VMOVUPS 64(R9), Z4
@@ -1621,12 +2147,12 @@ skip77:
 	VMOVUPS 192(R9), Z4
 	VMULPD  Z3, Z4, Z3
 
-done76:
-	JMP done74
+done77:
+	JMP done75
 
-skip75:
+skip76:
 	TESTQ   $+4, R8
-	JNE     skip79
+	JNE     skip80
 	VMOVUPS (R9), Z4
 	VDIVPD  Z4, Z0, Z0
 	VMOVUPS 64(R9), Z4
@@ -1635,9 +2161,9 @@ skip75:
 	VDIVPD  Z4, Z2, Z2
 	VMOVUPS 192(R9), Z4
 	VDIVPD  Z4, Z3, Z3
-	JMP     done78
+	JMP     done79
 
-skip79:
+skip80:
 	VMOVUPS (R9), Z4
 	VDIVPD  Z0, Z4, Z0
 	VMOVUPS 64(R9), Z4
@@ -1647,371 +2173,371 @@ skip79:
 	VMOVUPS 192(R9), Z4
 	VDIVPD  Z3, Z4, Z3
 
-done78:
-done74:
-done66:
-done50:
-done48:
+done79:
+done75:
+done67:
+done51:
+done49:
 	TESTQ   $+128, R8
-	JEQ     skip80
+	JEQ     skip81
 	MOVQ    24(DI), R9
 	MOVQ    (DX)(R9*1), R9
 	ADDQ    SI, R9
 	TESTQ   $+256, R8
-	JNE     skip82
+	JNE     skip83
 	VMOVUPS Z0, (R9)
 	VMOVUPS Z1, 64(R9)
 	VMOVUPS Z2, 128(R9)
 	VMOVUPS Z3, 192(R9)
-	JMP     done81
+	JMP     done82
 
-skip82:
+skip83:
 	VMOVNTPS Z0, (R9)
 	VMOVNTPS Z1, 64(R9)
 	VMOVNTPS Z2, 128(R9)
 	VMOVNTPS Z3, 192(R9)
 
-done81:
-skip80:
-	ADDQ $+32, DI
+done82:
+skip81:
+	ADDQ $+40, DI
 	CMPQ DI, BX
-	JLT  loop44
+	JLT  loop45
 	ADDQ $+256, SI
 	ADDQ $-32, CX
 	CMPQ CX, $+32
-	JGE  loop43
+	JGE  loop44
 
-skip42:
+skip43:
 	CMPQ CX, $+8
-	JLT  skip83
+	JLT  skip84
 
-loop84:
+loop85:
 	MOVQ   AX, DI
 	VXORPS X0, X0, X0
 
-loop85:
+loop86:
 	MOVQ         (DI), R8
 	TESTQ        $+32, R8
-	JEQ          skip86
+	JEQ          skip87
 	MOVQ         8(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+64, R8
-	JEQ          skip88
+	JEQ          skip89
 	VPBROADCASTQ (R9), Z0
-	JMP          done87
+	JMP          done88
 
-skip88:
+skip89:
 	ADDQ    SI, R9
 	VMOVUPS (R9), Z0
 
-done87:
-skip86:
+done88:
+skip87:
 	TESTQ   $+16, R8
-	JEQ     skip90
+	JEQ     skip91
 	VSQRTPD Z0, Z0
-	JMP     done89
+	JMP     done90
 
-skip90:
+skip91:
 	MOVQ         16(DI), R9
 	MOVQ         (DX)(R9*1), R9
 	TESTQ        $+8, R8
-	JEQ          skip92
+	JEQ          skip93
 	VPBROADCASTQ (R9), Z1
 	TESTQ        $+2, R8
-	JNE          skip94
+	JNE          skip95
 	TESTQ        $+1, R8
-	JNE          skip96
+	JNE          skip97
 	TESTQ        $+4, R8
-	JNE          skip98
+	JNE          skip99
 	VADDPD       Z1, Z0, Z0
-	JMP          done97
+	JMP          done98
 
-skip98:
+skip99:
 	VADDPD Z0, Z1, Z0
 
-done97:
-	JMP done95
+done98:
+	JMP done96
 
-skip96:
+skip97:
 	TESTQ  $+4, R8
-	JNE    skip100
+	JNE    skip101
 	VSUBPD Z1, Z0, Z0
-	JMP    done99
+	JMP    done100
 
-skip100:
+skip101:
 	VSUBPD Z0, Z1, Z0
 
-done99:
-done95:
-	JMP done93
+done100:
+done96:
+	JMP done94
 
-skip94:
+skip95:
 	TESTQ  $+1, R8
-	JNE    skip102
+	JNE    skip103
 	TESTQ  $+4, R8
-	JNE    skip104
+	JNE    skip105
 	VMULPD Z1, Z0, Z0
-	JMP    done103
+	JMP    done104
 
-skip104:
+skip105:
 	VMULPD Z0, Z1, Z0
 
-done103:
-	JMP done101
+done104:
+	JMP done102
 
-skip102:
+skip103:
 	TESTQ  $+4, R8
-	JNE    skip106
+	JNE    skip107
 	VDIVPD Z1, Z0, Z0
-	JMP    done105
+	JMP    done106
 
-skip106:
+skip107:
 	VDIVPD Z0, Z1, Z0
 
-done105:
-done101:
-done93:
-	JMP done91
+done106:
+done102:
+done94:
+	JMP done92
 
-skip92:
+skip93:
 	ADDQ    SI, R9
 	VMOVUPS (R9), Z1
 	TESTQ   $+2, R8
-	JNE     skip108
+	JNE     skip109
 	TESTQ   $+1, R8
-	JNE     skip110
+	JNE     skip111
 	TESTQ   $+4, R8
-	JNE     skip112
+	JNE     skip113
 	VADDPD  Z1, Z0, Z0
-	JMP     done111
+	JMP     done112
 
-skip112:
+skip113:
 	VADDPD Z0, Z1, Z0
 
-done111:
-	JMP done109
+done112:
+	JMP done110
 
-skip110:
+skip111:
 	TESTQ  $+4, R8
-	JNE    skip114
+	JNE    skip115
 	VSUBPD Z1, Z0, Z0
-	JMP    done113
+	JMP    done114
 
-skip114:
+skip115:
 	VSUBPD Z0, Z1, Z0
 
-done113:
-done109:
-	JMP done107
+done114:
+done110:
+	JMP done108
 
-skip108:
+skip109:
 	TESTQ  $+1, R8
-	JNE    skip116
+	JNE    skip117
 	TESTQ  $+4, R8
-	JNE    skip118
+	JNE    skip119
 	VMULPD Z1, Z0, Z0
-	JMP    done117
+	JMP    done118
 
-skip118:
+skip119:
 	VMULPD Z0, Z1, Z0
 
-done117:
-	JMP done115
+done118:
+	JMP done116
 
-skip116:
+skip117:
 	TESTQ  $+4, R8
-	JNE    skip120
+	JNE    skip121
 	VDIVPD Z1, Z0, Z0
-	JMP    done119
+	JMP    done120
 
-skip120:
+skip121:
 	VDIVPD Z0, Z1, Z0
 
-done119:
-done115:
-done107:
-done91:
-done89:
+done120:
+done116:
+done108:
+done92:
+done90:
 	TESTQ   $+128, R8
-	JEQ     skip121
+	JEQ     skip122
 	MOVQ    24(DI), R8
 	MOVQ    (DX)(R8*1), R8
 	ADDQ    SI, R8
 	VMOVUPS Z0, (R8)
 
-skip121:
-	ADDQ $+32, DI
+skip122:
+	ADDQ $+40, DI
 	CMPQ DI, BX
-	JLT  loop85
+	JLT  loop86
 	ADDQ $+64, SI
 	ADDQ $-8, CX
 	CMPQ CX, $+8
-	JGE  loop84
+	JGE  loop85
 
-skip83:
+skip84:
 	CMPQ   CX, $+0
-	JLE    skip122
+	JLE    skip123
 	MOVQ   $-1, DI
 	BZHIQ  CX, DI, DI
 	KMOVQ  DI, K1
 	VXORPS X0, X0, X0
 
-loop123:
+loop124:
 	MOVQ         (AX), CX
 	TESTQ        $+32, CX
-	JEQ          skip124
+	JEQ          skip125
 	MOVQ         8(AX), DI
 	MOVQ         (DX)(DI*1), DI
 	TESTQ        $+64, CX
-	JEQ          skip126
+	JEQ          skip127
 	VPBROADCASTQ (DI), Z0
-	JMP          done125
+	JMP          done126
 
-skip126:
+skip127:
 	ADDQ        SI, DI
 	VMOVDQU64.Z (DI), K1, Z0
 
-done125:
-skip124:
+done126:
+skip125:
 	TESTQ   $+16, CX
-	JEQ     skip128
+	JEQ     skip129
 	VSQRTPD Z0, Z0
-	JMP     done127
+	JMP     done128
 
-skip128:
+skip129:
 	MOVQ         16(AX), DI
 	MOVQ         (DX)(DI*1), DI
 	TESTQ        $+8, CX
-	JEQ          skip130
+	JEQ          skip131
 	VPBROADCASTQ (DI), Z1
 	TESTQ        $+2, CX
-	JNE          skip132
+	JNE          skip133
 	TESTQ        $+1, CX
-	JNE          skip134
+	JNE          skip135
 	TESTQ        $+4, CX
-	JNE          skip136
+	JNE          skip137
 	VADDPD       Z1, Z0, Z0
-	JMP          done135
+	JMP          done136
 
-skip136:
+skip137:
 	VADDPD Z0, Z1, Z0
 
-done135:
-	JMP done133
+done136:
+	JMP done134
 
-skip134:
+skip135:
 	TESTQ  $+4, CX
-	JNE    skip138
+	JNE    skip139
 	VSUBPD Z1, Z0, Z0
-	JMP    done137
+	JMP    done138
 
-skip138:
+skip139:
 	VSUBPD Z0, Z1, Z0
 
-done137:
-done133:
-	JMP done131
+done138:
+done134:
+	JMP done132
 
-skip132:
+skip133:
 	TESTQ  $+1, CX
-	JNE    skip140
+	JNE    skip141
 	TESTQ  $+4, CX
-	JNE    skip142
+	JNE    skip143
 	VMULPD Z1, Z0, Z0
-	JMP    done141
+	JMP    done142
 
-skip142:
+skip143:
 	VMULPD Z0, Z1, Z0
 
-done141:
-	JMP done139
+done142:
+	JMP done140
 
-skip140:
+skip141:
 	TESTQ  $+4, CX
-	JNE    skip144
+	JNE    skip145
 	VDIVPD Z1, Z0, Z0
-	JMP    done143
+	JMP    done144
 
-skip144:
+skip145:
 	VDIVPD Z0, Z1, Z0
 
-done143:
-done139:
-done131:
-	JMP done129
+done144:
+done140:
+done132:
+	JMP done130
 
-skip130:
+skip131:
 	ADDQ        SI, DI
 	VMOVDQU64.Z (DI), K1, Z1
 	TESTQ       $+2, CX
-	JNE         skip146
+	JNE         skip147
 	TESTQ       $+1, CX
-	JNE         skip148
+	JNE         skip149
 	TESTQ       $+4, CX
-	JNE         skip150
+	JNE         skip151
 	VADDPD      Z1, Z0, Z0
-	JMP         done149
+	JMP         done150
 
-skip150:
+skip151:
 	VADDPD Z0, Z1, Z0
 
-done149:
-	JMP done147
+done150:
+	JMP done148
 
-skip148:
+skip149:
 	TESTQ  $+4, CX
-	JNE    skip152
+	JNE    skip153
 	VSUBPD Z1, Z0, Z0
-	JMP    done151
+	JMP    done152
 
-skip152:
+skip153:
 	VSUBPD Z0, Z1, Z0
 
-done151:
-done147:
-	JMP done145
+done152:
+done148:
+	JMP done146
 
-skip146:
+skip147:
 	TESTQ  $+1, CX
-	JNE    skip154
+	JNE    skip155
 	TESTQ  $+4, CX
-	JNE    skip156
+	JNE    skip157
 	VMULPD Z1, Z0, Z0
-	JMP    done155
+	JMP    done156
 
-skip156:
+skip157:
 	VMULPD Z0, Z1, Z0
 
-done155:
-	JMP done153
+done156:
+	JMP done154
 
-skip154:
+skip155:
 	TESTQ  $+4, CX
-	JNE    skip158
+	JNE    skip159
 	VDIVPD Z1, Z0, Z0
-	JMP    done157
+	JMP    done158
 
-skip158:
+skip159:
 	VDIVPD Z0, Z1, Z0
 
-done157:
-done153:
-done145:
-done129:
-done127:
+done158:
+done154:
+done146:
+done130:
+done128:
 	TESTQ     $+128, CX
-	JEQ       skip159
+	JEQ       skip160
 	MOVQ      24(AX), CX
 	MOVQ      (DX)(CX*1), CX
 	ADDQ      SI, CX
 	VMOVDQU64 Z0, K1, (CX)
 
-skip159:
-	ADDQ $+32, AX
+skip160:
+	ADDQ $+40, AX
 	CMPQ AX, BX
-	JLT  loop123
+	JLT  loop124
 	ADDQ $+64, SI
 
-skip122:
+skip123:
 	VZEROUPPER
 	RET

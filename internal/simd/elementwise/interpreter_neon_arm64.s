@@ -9,7 +9,7 @@ TEXT ·interpretF32NEON(SB), NOSPLIT, $0-32
 	MOVD code+0(FP), R0
 	MOVD n+24(FP), R1
 	MOVD count+8(FP), R2
-	MOVD $32, R3
+	MOVD $40, R3
 	MUL R3, R2
 	MOVD R0, R3
 	ADD R2, R3
@@ -587,7 +587,23 @@ done25:
 done9:
 
 done7:
-	TBZ $7, R6, skip39
+	TBZ $9, R6, skip39
+	ADD $32, R5, R7
+	MOVD (R7), R7
+	ADD R7, R2, R7
+	MOVD (R7), R7
+	ADD R4, R7
+	ADD $1024, R7, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $1088, R7, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $1152, R7, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $1216, R7, R7
+	PRFM (R7), PLDL1KEEP
+
+skip39:
+	TBZ $7, R6, skip40
 	ADD $24, R5, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
@@ -610,8 +626,8 @@ done7:
 	WORD $0x3d8038ce // str q14, [x6, #224]
 	WORD $0x3d803ccf // str q15, [x6, #240]
 
-skip39:
-	ADD $32, R5
+skip40:
+	ADD $40, R5
 	CMP R3, R5
 	BLT loop3
 	ADD $256, R4
@@ -621,134 +637,134 @@ skip39:
 
 skip1:
 	CMP $16, R1
-	BLT skip40
+	BLT skip41
 
-loop41:
+loop42:
 	MOVD R0, R5
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 
-loop42:
+loop43:
 	MOVD (R5), R6
-	TBZ $5, R6, skip43
+	TBZ $5, R6, skip44
 	ADD $8, R5, R7
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	TBZ $6, R6, skip45
+	TBZ $6, R6, skip46
 	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	B done44
+	B done45
 
-skip45:
+skip46:
 	ADD R4, R7
 	WORD $0x3dc000e0 // ldr q0, [x7, #0]
 	WORD $0x3dc004e1 // ldr q1, [x7, #16]
 	WORD $0x3dc008e2 // ldr q2, [x7, #32]
 	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
 
-done44:
+done45:
 
-skip43:
-	TBZ $4, R6, skip47
+skip44:
+	TBZ $4, R6, skip48
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
 	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
-	B done46
+	B done47
 
-skip47:
+skip48:
 	ADD $16, R5, R7
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	TBZ $3, R6, skip49
+	TBZ $3, R6, skip50
 	WORD $0x4d40c8e4 // ld1r {v4.4s}, [x7]
-	TBNZ $1, R6, skip51
-	TBNZ $0, R6, skip53
-	TBNZ $2, R6, skip55
+	TBNZ $1, R6, skip52
+	TBNZ $0, R6, skip54
+	TBNZ $2, R6, skip56
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	B done54
+	B done55
 
-skip55:
+skip56:
 	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
 	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
 	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
 	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
 
-done54:
-	B done52
+done55:
+	B done53
 
-skip53:
-	TBNZ $2, R6, skip57
+skip54:
+	TBNZ $2, R6, skip58
 	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
 	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	B done56
+	B done57
 
-skip57:
+skip58:
 	WORD $0x4ea0d480 // fsub v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1d481 // fsub v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
 
-done56:
+done57:
 
-done52:
-	B done50
+done53:
+	B done51
 
-skip51:
-	TBNZ $0, R6, skip59
-	TBNZ $2, R6, skip61
+skip52:
+	TBNZ $0, R6, skip60
+	TBNZ $2, R6, skip62
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	B done60
+	B done61
 
-skip61:
+skip62:
 	WORD $0x6e20dc80 // fmul v0.4s, v4.4s, v0.4s
 	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
 	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
 	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
 
-done60:
-	B done58
+done61:
+	B done59
 
-skip59:
-	TBNZ $2, R6, skip63
+skip60:
+	TBNZ $2, R6, skip64
 	WORD $0x6e24fc00 // fdiv v0.4s, v0.4s, v4.4s
 	WORD $0x6e24fc21 // fdiv v1.4s, v1.4s, v4.4s
 	WORD $0x6e24fc42 // fdiv v2.4s, v2.4s, v4.4s
 	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
-	B done62
+	B done63
 
-skip63:
+skip64:
 	WORD $0x6e20fc80 // fdiv v0.4s, v4.4s, v0.4s
 	WORD $0x6e21fc81 // fdiv v1.4s, v4.4s, v1.4s
 	WORD $0x6e22fc82 // fdiv v2.4s, v4.4s, v2.4s
 	WORD $0x6e23fc83 // fdiv v3.4s, v4.4s, v3.4s
 
-done62:
+done63:
 
-done58:
+done59:
 
-done50:
-	B done48
+done51:
+	B done49
 
-skip49:
+skip50:
 	ADD R4, R7
-	TBNZ $1, R6, skip65
-	TBNZ $0, R6, skip67
-	TBNZ $2, R6, skip69
+	TBNZ $1, R6, skip66
+	TBNZ $0, R6, skip68
+	TBNZ $2, R6, skip70
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -757,9 +773,9 @@ skip49:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	B done68
+	B done69
 
-skip69:
+skip70:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -769,11 +785,11 @@ skip69:
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
 
-done68:
-	B done66
+done69:
+	B done67
 
-skip67:
-	TBNZ $2, R6, skip71
+skip68:
+	TBNZ $2, R6, skip72
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -782,9 +798,9 @@ skip67:
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	B done70
+	B done71
 
-skip71:
+skip72:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4ea0d480 // fsub v0.4s, v4.4s, v0.4s
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -794,14 +810,14 @@ skip71:
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
 
-done70:
+done71:
 
-done66:
-	B done64
+done67:
+	B done65
 
-skip65:
-	TBNZ $0, R6, skip73
-	TBNZ $2, R6, skip75
+skip66:
+	TBNZ $0, R6, skip74
+	TBNZ $2, R6, skip76
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -810,9 +826,9 @@ skip65:
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	B done74
+	B done75
 
-skip75:
+skip76:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x6e20dc80 // fmul v0.4s, v4.4s, v0.4s
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -822,11 +838,11 @@ skip75:
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
 
-done74:
-	B done72
+done75:
+	B done73
 
-skip73:
-	TBNZ $2, R6, skip77
+skip74:
+	TBNZ $2, R6, skip78
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x6e24fc00 // fdiv v0.4s, v0.4s, v4.4s
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -835,9 +851,9 @@ skip73:
 	WORD $0x6e24fc42 // fdiv v2.4s, v2.4s, v4.4s
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
-	B done76
+	B done77
 
-skip77:
+skip78:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x6e20fc80 // fdiv v0.4s, v4.4s, v0.4s
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -847,16 +863,16 @@ skip77:
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x6e23fc83 // fdiv v3.4s, v4.4s, v3.4s
 
-done76:
+done77:
 
-done72:
+done73:
 
-done64:
+done65:
 
-done48:
+done49:
 
-done46:
-	TBZ $7, R6, skip78
+done47:
+	TBZ $7, R6, skip79
 	ADD $24, R5, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
@@ -867,162 +883,162 @@ done46:
 	WORD $0x3d8008c2 // str q2, [x6, #32]
 	WORD $0x3d800cc3 // str q3, [x6, #48]
 
-skip78:
-	ADD $32, R5
+skip79:
+	ADD $40, R5
 	CMP R3, R5
-	BLT loop42
+	BLT loop43
 	ADD $64, R4
 	SUB $16, R1
 	CMP $16, R1
-	BGE loop41
+	BGE loop42
 
-skip40:
+skip41:
 	CMP $4, R1
-	BLT skip79
+	BLT skip80
 
-loop80:
+loop81:
 	MOVD R0, R5
 	WORD $0x4f00e400 // movi v0.16b, #0
 
-loop81:
+loop82:
 	MOVD (R5), R6
-	TBZ $5, R6, skip82
+	TBZ $5, R6, skip83
 	ADD $8, R5, R7
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	TBZ $6, R6, skip84
+	TBZ $6, R6, skip85
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	B done83
+	B done84
 
-skip84:
+skip85:
 	ADD R4, R7
 	WORD $0x3dc000e0 // ldr q0, [x7, #0]
 
-done83:
+done84:
 
-skip82:
-	TBZ $4, R6, skip86
+skip83:
+	TBZ $4, R6, skip87
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
-	B done85
+	B done86
 
-skip86:
+skip87:
 	ADD $16, R5, R7
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	TBZ $3, R6, skip88
+	TBZ $3, R6, skip89
 	WORD $0x4d40c8e1 // ld1r {v1.4s}, [x7]
-	TBNZ $1, R6, skip90
-	TBNZ $0, R6, skip92
-	TBNZ $2, R6, skip94
+	TBNZ $1, R6, skip91
+	TBNZ $0, R6, skip93
+	TBNZ $2, R6, skip95
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	B done93
+	B done94
 
-skip94:
+skip95:
 	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
 
-done93:
-	B done91
+done94:
+	B done92
 
-skip92:
-	TBNZ $2, R6, skip96
+skip93:
+	TBNZ $2, R6, skip97
 	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	B done95
+	B done96
 
-skip96:
+skip97:
 	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
 
-done95:
+done96:
 
-done91:
-	B done89
+done92:
+	B done90
 
-skip90:
-	TBNZ $0, R6, skip98
-	TBNZ $2, R6, skip100
+skip91:
+	TBNZ $0, R6, skip99
+	TBNZ $2, R6, skip101
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	B done99
+	B done100
 
-skip100:
+skip101:
 	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 
-done99:
-	B done97
+done100:
+	B done98
 
-skip98:
-	TBNZ $2, R6, skip102
+skip99:
+	TBNZ $2, R6, skip103
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	B done101
+	B done102
 
-skip102:
+skip103:
 	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
 
-done101:
+done102:
 
-done97:
+done98:
 
-done89:
-	B done87
+done90:
+	B done88
 
-skip88:
+skip89:
 	ADD R4, R7
 	WORD $0x3dc000e1 // ldr q1, [x7, #0]
-	TBNZ $1, R6, skip104
-	TBNZ $0, R6, skip106
-	TBNZ $2, R6, skip108
+	TBNZ $1, R6, skip105
+	TBNZ $0, R6, skip107
+	TBNZ $2, R6, skip109
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	B done107
+	B done108
 
-skip108:
+skip109:
 	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
 
-done107:
-	B done105
+done108:
+	B done106
 
-skip106:
-	TBNZ $2, R6, skip110
+skip107:
+	TBNZ $2, R6, skip111
 	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	B done109
+	B done110
 
-skip110:
+skip111:
 	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
 
-done109:
+done110:
 
-done105:
-	B done103
+done106:
+	B done104
 
-skip104:
-	TBNZ $0, R6, skip112
-	TBNZ $2, R6, skip114
+skip105:
+	TBNZ $0, R6, skip113
+	TBNZ $2, R6, skip115
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	B done113
+	B done114
 
-skip114:
+skip115:
 	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 
-done113:
-	B done111
+done114:
+	B done112
 
-skip112:
-	TBNZ $2, R6, skip116
+skip113:
+	TBNZ $2, R6, skip117
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	B done115
+	B done116
 
-skip116:
+skip117:
 	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
 
-done115:
+done116:
 
-done111:
+done112:
 
-done103:
+done104:
 
-done87:
+done88:
 
-done85:
-	TBZ $7, R6, skip117
+done86:
+	TBZ $7, R6, skip118
 	ADD $24, R5, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
@@ -1030,214 +1046,214 @@ done85:
 	ADD R4, R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 
-skip117:
-	ADD $32, R5
+skip118:
+	ADD $40, R5
 	CMP R3, R5
-	BLT loop81
+	BLT loop82
 	ADD $16, R4
 	SUB $4, R1
 	CMP $4, R1
-	BGE loop80
+	BGE loop81
 
-skip79:
+skip80:
 	CMP $0, R1
-	BLE skip118
+	BLE skip119
 	WORD $0x4f00e400 // movi v0.16b, #0
 
-loop119:
+loop120:
 	MOVD (R0), R5
-	TBZ $5, R5, skip120
+	TBZ $5, R5, skip121
 	ADD $8, R0, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
 	MOVD (R6), R6
-	TBZ $6, R5, skip122
+	TBZ $6, R5, skip123
 	WORD $0x4d40c8c0 // ld1r {v0.4s}, [x6]
-	B done121
+	B done122
 
-skip122:
+skip123:
 	ADD R4, R6
 	MOVD R1, R7
 	LSL $2, R7
 	ADD R6, R7
 	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R1, skip123
+	TBZ $0, R1, skip124
 	SUB $4, R7
 	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
 	WORD $0x0d4080e1 // ld1 {v1.s}[0], [x7]
 
-skip123:
-	TBZ $1, R1, skip124
+skip124:
+	TBZ $1, R1, skip125
 	SUB $8, R7
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	WORD $0x0d4084e1 // ld1 {v1.d}[0], [x7]
 
-skip124:
+skip125:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
-done121:
+done122:
 
-skip120:
-	TBZ $4, R5, skip126
+skip121:
+	TBZ $4, R5, skip127
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
-	B done125
+	B done126
 
-skip126:
+skip127:
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
 	MOVD (R6), R6
-	TBZ $3, R5, skip128
+	TBZ $3, R5, skip129
 	WORD $0x4d40c8c1 // ld1r {v1.4s}, [x6]
-	TBNZ $1, R5, skip130
-	TBNZ $0, R5, skip132
-	TBNZ $2, R5, skip134
+	TBNZ $1, R5, skip131
+	TBNZ $0, R5, skip133
+	TBNZ $2, R5, skip135
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	B done133
+	B done134
 
-skip134:
+skip135:
 	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
 
-done133:
-	B done131
+done134:
+	B done132
 
-skip132:
-	TBNZ $2, R5, skip136
+skip133:
+	TBNZ $2, R5, skip137
 	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	B done135
+	B done136
 
-skip136:
+skip137:
 	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
 
-done135:
+done136:
 
-done131:
-	B done129
+done132:
+	B done130
 
-skip130:
-	TBNZ $0, R5, skip138
-	TBNZ $2, R5, skip140
+skip131:
+	TBNZ $0, R5, skip139
+	TBNZ $2, R5, skip141
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	B done139
+	B done140
 
-skip140:
+skip141:
 	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 
-done139:
-	B done137
+done140:
+	B done138
 
-skip138:
-	TBNZ $2, R5, skip142
+skip139:
+	TBNZ $2, R5, skip143
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	B done141
+	B done142
 
-skip142:
+skip143:
 	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
 
-done141:
+done142:
 
-done137:
+done138:
 
-done129:
-	B done127
+done130:
+	B done128
 
-skip128:
+skip129:
 	ADD R4, R6
 	MOVD R1, R7
 	LSL $2, R7
 	ADD R6, R7
 	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R1, skip143
+	TBZ $0, R1, skip144
 	SUB $4, R7
 	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
 	WORD $0x0d4080e1 // ld1 {v1.s}[0], [x7]
 
-skip143:
-	TBZ $1, R1, skip144
+skip144:
+	TBZ $1, R1, skip145
 	SUB $8, R7
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	WORD $0x0d4084e1 // ld1 {v1.d}[0], [x7]
 
-skip144:
-	TBNZ $1, R5, skip146
-	TBNZ $0, R5, skip148
-	TBNZ $2, R5, skip150
+skip145:
+	TBNZ $1, R5, skip147
+	TBNZ $0, R5, skip149
+	TBNZ $2, R5, skip151
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	B done149
+	B done150
 
-skip150:
+skip151:
 	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
 
-done149:
-	B done147
+done150:
+	B done148
 
-skip148:
-	TBNZ $2, R5, skip152
+skip149:
+	TBNZ $2, R5, skip153
 	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	B done151
+	B done152
 
-skip152:
+skip153:
 	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
 
-done151:
+done152:
 
-done147:
-	B done145
+done148:
+	B done146
 
-skip146:
-	TBNZ $0, R5, skip154
-	TBNZ $2, R5, skip156
+skip147:
+	TBNZ $0, R5, skip155
+	TBNZ $2, R5, skip157
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	B done155
+	B done156
 
-skip156:
+skip157:
 	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 
-done155:
-	B done153
+done156:
+	B done154
 
-skip154:
-	TBNZ $2, R5, skip158
+skip155:
+	TBNZ $2, R5, skip159
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	B done157
+	B done158
 
-skip158:
+skip159:
 	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
 
-done157:
+done158:
 
-done153:
+done154:
 
-done145:
+done146:
 
-done127:
+done128:
 
-done125:
-	TBZ $7, R5, skip159
+done126:
+	TBZ $7, R5, skip160
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2, R5
 	MOVD (R5), R5
 	ADD R4, R5
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	TBZ $1, R1, skip160
+	TBZ $1, R1, skip161
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R5
 
-skip160:
-	TBZ $0, R1, skip161
+skip161:
+	TBZ $0, R1, skip162
 	WORD $0xbd0000a1 // str s1, [x5, #0]
 
-skip161:
+skip162:
 
-skip159:
-	ADD $32, R0
+skip160:
+	ADD $40, R0
 	CMP R3, R0
-	BLT loop119
+	BLT loop120
 	ADD $16, R4
 
-skip118:
+skip119:
 	RET
 
 // func interpretF64NEON(code unsafe.Pointer, count int, registers unsafe.Pointer, n int)
@@ -1245,7 +1261,7 @@ TEXT ·interpretF64NEON(SB), NOSPLIT, $0-32
 	MOVD code+0(FP), R0
 	MOVD n+24(FP), R1
 	MOVD count+8(FP), R2
-	MOVD $32, R3
+	MOVD $40, R3
 	MUL R3, R2
 	MOVD R0, R3
 	ADD R2, R3
@@ -1823,7 +1839,23 @@ done25:
 done9:
 
 done7:
-	TBZ $7, R6, skip39
+	TBZ $9, R6, skip39
+	ADD $32, R5, R7
+	MOVD (R7), R7
+	ADD R7, R2, R7
+	MOVD (R7), R7
+	ADD R4, R7
+	ADD $1024, R7, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $1088, R7, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $1152, R7, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $1216, R7, R7
+	PRFM (R7), PLDL1KEEP
+
+skip39:
+	TBZ $7, R6, skip40
 	ADD $24, R5, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
@@ -1846,8 +1878,8 @@ done7:
 	WORD $0x3d8038ce // str q14, [x6, #224]
 	WORD $0x3d803ccf // str q15, [x6, #240]
 
-skip39:
-	ADD $32, R5
+skip40:
+	ADD $40, R5
 	CMP R3, R5
 	BLT loop3
 	ADD $256, R4
@@ -1857,134 +1889,134 @@ skip39:
 
 skip1:
 	CMP $8, R1
-	BLT skip40
+	BLT skip41
 
-loop41:
+loop42:
 	MOVD R0, R5
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 
-loop42:
+loop43:
 	MOVD (R5), R6
-	TBZ $5, R6, skip43
+	TBZ $5, R6, skip44
 	ADD $8, R5, R7
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	TBZ $6, R6, skip45
+	TBZ $6, R6, skip46
 	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	B done44
+	B done45
 
-skip45:
+skip46:
 	ADD R4, R7
 	WORD $0x3dc000e0 // ldr q0, [x7, #0]
 	WORD $0x3dc004e1 // ldr q1, [x7, #16]
 	WORD $0x3dc008e2 // ldr q2, [x7, #32]
 	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
 
-done44:
+done45:
 
-skip43:
-	TBZ $4, R6, skip47
+skip44:
+	TBZ $4, R6, skip48
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
 	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
-	B done46
+	B done47
 
-skip47:
+skip48:
 	ADD $16, R5, R7
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	TBZ $3, R6, skip49
+	TBZ $3, R6, skip50
 	WORD $0x4d40cce4 // ld1r {v4.2d}, [x7]
-	TBNZ $1, R6, skip51
-	TBNZ $0, R6, skip53
-	TBNZ $2, R6, skip55
+	TBNZ $1, R6, skip52
+	TBNZ $0, R6, skip54
+	TBNZ $2, R6, skip56
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-	B done54
+	B done55
 
-skip55:
+skip56:
 	WORD $0x4e60d480 // fadd v0.2d, v4.2d, v0.2d
 	WORD $0x4e61d481 // fadd v1.2d, v4.2d, v1.2d
 	WORD $0x4e62d482 // fadd v2.2d, v4.2d, v2.2d
 	WORD $0x4e63d483 // fadd v3.2d, v4.2d, v3.2d
 
-done54:
-	B done52
+done55:
+	B done53
 
-skip53:
-	TBNZ $2, R6, skip57
+skip54:
+	TBNZ $2, R6, skip58
 	WORD $0x4ee4d400 // fsub v0.2d, v0.2d, v4.2d
 	WORD $0x4ee4d421 // fsub v1.2d, v1.2d, v4.2d
 	WORD $0x4ee4d442 // fsub v2.2d, v2.2d, v4.2d
 	WORD $0x4ee4d463 // fsub v3.2d, v3.2d, v4.2d
-	B done56
+	B done57
 
-skip57:
+skip58:
 	WORD $0x4ee0d480 // fsub v0.2d, v4.2d, v0.2d
 	WORD $0x4ee1d481 // fsub v1.2d, v4.2d, v1.2d
 	WORD $0x4ee2d482 // fsub v2.2d, v4.2d, v2.2d
 	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
 
-done56:
+done57:
 
-done52:
-	B done50
+done53:
+	B done51
 
-skip51:
-	TBNZ $0, R6, skip59
-	TBNZ $2, R6, skip61
+skip52:
+	TBNZ $0, R6, skip60
+	TBNZ $2, R6, skip62
 	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
 	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
-	B done60
+	B done61
 
-skip61:
+skip62:
 	WORD $0x6e60dc80 // fmul v0.2d, v4.2d, v0.2d
 	WORD $0x6e61dc81 // fmul v1.2d, v4.2d, v1.2d
 	WORD $0x6e62dc82 // fmul v2.2d, v4.2d, v2.2d
 	WORD $0x6e63dc83 // fmul v3.2d, v4.2d, v3.2d
 
-done60:
-	B done58
+done61:
+	B done59
 
-skip59:
-	TBNZ $2, R6, skip63
+skip60:
+	TBNZ $2, R6, skip64
 	WORD $0x6e64fc00 // fdiv v0.2d, v0.2d, v4.2d
 	WORD $0x6e64fc21 // fdiv v1.2d, v1.2d, v4.2d
 	WORD $0x6e64fc42 // fdiv v2.2d, v2.2d, v4.2d
 	WORD $0x6e64fc63 // fdiv v3.2d, v3.2d, v4.2d
-	B done62
+	B done63
 
-skip63:
+skip64:
 	WORD $0x6e60fc80 // fdiv v0.2d, v4.2d, v0.2d
 	WORD $0x6e61fc81 // fdiv v1.2d, v4.2d, v1.2d
 	WORD $0x6e62fc82 // fdiv v2.2d, v4.2d, v2.2d
 	WORD $0x6e63fc83 // fdiv v3.2d, v4.2d, v3.2d
 
-done62:
+done63:
 
-done58:
+done59:
 
-done50:
-	B done48
+done51:
+	B done49
 
-skip49:
+skip50:
 	ADD R4, R7
-	TBNZ $1, R6, skip65
-	TBNZ $0, R6, skip67
-	TBNZ $2, R6, skip69
+	TBNZ $1, R6, skip66
+	TBNZ $0, R6, skip68
+	TBNZ $2, R6, skip70
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -1993,9 +2025,9 @@ skip49:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-	B done68
+	B done69
 
-skip69:
+skip70:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4e60d480 // fadd v0.2d, v4.2d, v0.2d
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -2005,11 +2037,11 @@ skip69:
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x4e63d483 // fadd v3.2d, v4.2d, v3.2d
 
-done68:
-	B done66
+done69:
+	B done67
 
-skip67:
-	TBNZ $2, R6, skip71
+skip68:
+	TBNZ $2, R6, skip72
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4ee4d400 // fsub v0.2d, v0.2d, v4.2d
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -2018,9 +2050,9 @@ skip67:
 	WORD $0x4ee4d442 // fsub v2.2d, v2.2d, v4.2d
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x4ee4d463 // fsub v3.2d, v3.2d, v4.2d
-	B done70
+	B done71
 
-skip71:
+skip72:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4ee0d480 // fsub v0.2d, v4.2d, v0.2d
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -2030,14 +2062,14 @@ skip71:
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
 
-done70:
+done71:
 
-done66:
-	B done64
+done67:
+	B done65
 
-skip65:
-	TBNZ $0, R6, skip73
-	TBNZ $2, R6, skip75
+skip66:
+	TBNZ $0, R6, skip74
+	TBNZ $2, R6, skip76
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -2046,9 +2078,9 @@ skip65:
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
-	B done74
+	B done75
 
-skip75:
+skip76:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x6e60dc80 // fmul v0.2d, v4.2d, v0.2d
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -2058,11 +2090,11 @@ skip75:
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x6e63dc83 // fmul v3.2d, v4.2d, v3.2d
 
-done74:
-	B done72
+done75:
+	B done73
 
-skip73:
-	TBNZ $2, R6, skip77
+skip74:
+	TBNZ $2, R6, skip78
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x6e64fc00 // fdiv v0.2d, v0.2d, v4.2d
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -2071,9 +2103,9 @@ skip73:
 	WORD $0x6e64fc42 // fdiv v2.2d, v2.2d, v4.2d
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x6e64fc63 // fdiv v3.2d, v3.2d, v4.2d
-	B done76
+	B done77
 
-skip77:
+skip78:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x6e60fc80 // fdiv v0.2d, v4.2d, v0.2d
 	WORD $0x3dc004e4 // ldr q4, [x7, #16]
@@ -2083,16 +2115,16 @@ skip77:
 	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
 	WORD $0x6e63fc83 // fdiv v3.2d, v4.2d, v3.2d
 
-done76:
+done77:
 
-done72:
+done73:
 
-done64:
+done65:
 
-done48:
+done49:
 
-done46:
-	TBZ $7, R6, skip78
+done47:
+	TBZ $7, R6, skip79
 	ADD $24, R5, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
@@ -2103,162 +2135,162 @@ done46:
 	WORD $0x3d8008c2 // str q2, [x6, #32]
 	WORD $0x3d800cc3 // str q3, [x6, #48]
 
-skip78:
-	ADD $32, R5
+skip79:
+	ADD $40, R5
 	CMP R3, R5
-	BLT loop42
+	BLT loop43
 	ADD $64, R4
 	SUB $8, R1
 	CMP $8, R1
-	BGE loop41
+	BGE loop42
 
-skip40:
+skip41:
 	CMP $2, R1
-	BLT skip79
+	BLT skip80
 
-loop80:
+loop81:
 	MOVD R0, R5
 	WORD $0x4f00e400 // movi v0.16b, #0
 
-loop81:
+loop82:
 	MOVD (R5), R6
-	TBZ $5, R6, skip82
+	TBZ $5, R6, skip83
 	ADD $8, R5, R7
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	TBZ $6, R6, skip84
+	TBZ $6, R6, skip85
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	B done83
+	B done84
 
-skip84:
+skip85:
 	ADD R4, R7
 	WORD $0x3dc000e0 // ldr q0, [x7, #0]
 
-done83:
+done84:
 
-skip82:
-	TBZ $4, R6, skip86
+skip83:
+	TBZ $4, R6, skip87
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
-	B done85
+	B done86
 
-skip86:
+skip87:
 	ADD $16, R5, R7
 	MOVD (R7), R7
 	ADD R7, R2, R7
 	MOVD (R7), R7
-	TBZ $3, R6, skip88
+	TBZ $3, R6, skip89
 	WORD $0x4d40cce1 // ld1r {v1.2d}, [x7]
-	TBNZ $1, R6, skip90
-	TBNZ $0, R6, skip92
-	TBNZ $2, R6, skip94
+	TBNZ $1, R6, skip91
+	TBNZ $0, R6, skip93
+	TBNZ $2, R6, skip95
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	B done93
+	B done94
 
-skip94:
+skip95:
 	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
 
-done93:
-	B done91
+done94:
+	B done92
 
-skip92:
-	TBNZ $2, R6, skip96
+skip93:
+	TBNZ $2, R6, skip97
 	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
-	B done95
+	B done96
 
-skip96:
+skip97:
 	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
 
-done95:
+done96:
 
-done91:
-	B done89
+done92:
+	B done90
 
-skip90:
-	TBNZ $0, R6, skip98
-	TBNZ $2, R6, skip100
+skip91:
+	TBNZ $0, R6, skip99
+	TBNZ $2, R6, skip101
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	B done99
+	B done100
 
-skip100:
+skip101:
 	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
 
-done99:
-	B done97
+done100:
+	B done98
 
-skip98:
-	TBNZ $2, R6, skip102
+skip99:
+	TBNZ $2, R6, skip103
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
-	B done101
+	B done102
 
-skip102:
+skip103:
 	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
 
-done101:
+done102:
 
-done97:
+done98:
 
-done89:
-	B done87
+done90:
+	B done88
 
-skip88:
+skip89:
 	ADD R4, R7
 	WORD $0x3dc000e1 // ldr q1, [x7, #0]
-	TBNZ $1, R6, skip104
-	TBNZ $0, R6, skip106
-	TBNZ $2, R6, skip108
+	TBNZ $1, R6, skip105
+	TBNZ $0, R6, skip107
+	TBNZ $2, R6, skip109
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	B done107
+	B done108
 
-skip108:
+skip109:
 	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
 
-done107:
-	B done105
+done108:
+	B done106
 
-skip106:
-	TBNZ $2, R6, skip110
+skip107:
+	TBNZ $2, R6, skip111
 	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
-	B done109
+	B done110
 
-skip110:
+skip111:
 	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
 
-done109:
+done110:
 
-done105:
-	B done103
+done106:
+	B done104
 
-skip104:
-	TBNZ $0, R6, skip112
-	TBNZ $2, R6, skip114
+skip105:
+	TBNZ $0, R6, skip113
+	TBNZ $2, R6, skip115
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	B done113
+	B done114
 
-skip114:
+skip115:
 	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
 
-done113:
-	B done111
+done114:
+	B done112
 
-skip112:
-	TBNZ $2, R6, skip116
+skip113:
+	TBNZ $2, R6, skip117
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
-	B done115
+	B done116
 
-skip116:
+skip117:
 	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
 
-done115:
+done116:
 
-done111:
+done112:
 
-done103:
+done104:
 
-done87:
+done88:
 
-done85:
-	TBZ $7, R6, skip117
+done86:
+	TBZ $7, R6, skip118
 	ADD $24, R5, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
@@ -2266,194 +2298,194 @@ done85:
 	ADD R4, R6
 	WORD $0x3d8000c0 // str q0, [x6, #0]
 
-skip117:
-	ADD $32, R5
+skip118:
+	ADD $40, R5
 	CMP R3, R5
-	BLT loop81
+	BLT loop82
 	ADD $16, R4
 	SUB $2, R1
 	CMP $2, R1
-	BGE loop80
+	BGE loop81
 
-skip79:
+skip80:
 	CMP $0, R1
-	BLE skip118
+	BLE skip119
 	WORD $0x4f00e400 // movi v0.16b, #0
 
-loop119:
+loop120:
 	MOVD (R0), R5
-	TBZ $5, R5, skip120
+	TBZ $5, R5, skip121
 	ADD $8, R0, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
 	MOVD (R6), R6
-	TBZ $6, R5, skip122
+	TBZ $6, R5, skip123
 	WORD $0x4d40ccc0 // ld1r {v0.2d}, [x6]
-	B done121
+	B done122
 
-skip122:
+skip123:
 	ADD R4, R6
 	MOVD R1, R7
 	LSL $3, R7
 	ADD R6, R7
 	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R1, skip123
+	TBZ $0, R1, skip124
 	SUB $8, R7
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	WORD $0x0d4084e1 // ld1 {v1.d}[0], [x7]
 
-skip123:
+skip124:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
-done121:
+done122:
 
-skip120:
-	TBZ $4, R5, skip125
+skip121:
+	TBZ $4, R5, skip126
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
-	B done124
+	B done125
 
-skip125:
+skip126:
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R2, R6
 	MOVD (R6), R6
-	TBZ $3, R5, skip127
+	TBZ $3, R5, skip128
 	WORD $0x4d40ccc1 // ld1r {v1.2d}, [x6]
-	TBNZ $1, R5, skip129
-	TBNZ $0, R5, skip131
-	TBNZ $2, R5, skip133
+	TBNZ $1, R5, skip130
+	TBNZ $0, R5, skip132
+	TBNZ $2, R5, skip134
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	B done132
+	B done133
 
-skip133:
+skip134:
 	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
 
-done132:
-	B done130
+done133:
+	B done131
 
-skip131:
-	TBNZ $2, R5, skip135
+skip132:
+	TBNZ $2, R5, skip136
 	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
-	B done134
+	B done135
 
-skip135:
+skip136:
 	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
 
-done134:
+done135:
 
-done130:
-	B done128
+done131:
+	B done129
 
-skip129:
-	TBNZ $0, R5, skip137
-	TBNZ $2, R5, skip139
+skip130:
+	TBNZ $0, R5, skip138
+	TBNZ $2, R5, skip140
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	B done138
+	B done139
 
-skip139:
+skip140:
 	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
 
-done138:
-	B done136
+done139:
+	B done137
 
-skip137:
-	TBNZ $2, R5, skip141
+skip138:
+	TBNZ $2, R5, skip142
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
-	B done140
+	B done141
 
-skip141:
+skip142:
 	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
 
-done140:
+done141:
 
-done136:
+done137:
 
-done128:
-	B done126
+done129:
+	B done127
 
-skip127:
+skip128:
 	ADD R4, R6
 	MOVD R1, R7
 	LSL $3, R7
 	ADD R6, R7
 	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R1, skip142
+	TBZ $0, R1, skip143
 	SUB $8, R7
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	WORD $0x0d4084e1 // ld1 {v1.d}[0], [x7]
 
-skip142:
-	TBNZ $1, R5, skip144
-	TBNZ $0, R5, skip146
-	TBNZ $2, R5, skip148
+skip143:
+	TBNZ $1, R5, skip145
+	TBNZ $0, R5, skip147
+	TBNZ $2, R5, skip149
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	B done147
+	B done148
 
-skip148:
+skip149:
 	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
 
-done147:
-	B done145
+done148:
+	B done146
 
-skip146:
-	TBNZ $2, R5, skip150
+skip147:
+	TBNZ $2, R5, skip151
 	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
-	B done149
+	B done150
 
-skip150:
+skip151:
 	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
 
-done149:
+done150:
 
-done145:
-	B done143
+done146:
+	B done144
 
-skip144:
-	TBNZ $0, R5, skip152
-	TBNZ $2, R5, skip154
+skip145:
+	TBNZ $0, R5, skip153
+	TBNZ $2, R5, skip155
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	B done153
+	B done154
 
-skip154:
+skip155:
 	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
 
-done153:
-	B done151
+done154:
+	B done152
 
-skip152:
-	TBNZ $2, R5, skip156
+skip153:
+	TBNZ $2, R5, skip157
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
-	B done155
+	B done156
 
-skip156:
+skip157:
 	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
 
-done155:
+done156:
 
-done151:
+done152:
 
-done143:
+done144:
 
-done126:
+done127:
 
-done124:
-	TBZ $7, R5, skip157
+done125:
+	TBZ $7, R5, skip158
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2, R5
 	MOVD (R5), R5
 	ADD R4, R5
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	TBZ $0, R1, skip158
+	TBZ $0, R1, skip159
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 
-skip158:
+skip159:
 
-skip157:
-	ADD $32, R0
+skip158:
+	ADD $40, R0
 	CMP R3, R0
-	BLT loop119
+	BLT loop120
 	ADD $16, R4
 
-skip118:
+skip119:
 	RET

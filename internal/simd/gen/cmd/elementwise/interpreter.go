@@ -13,8 +13,9 @@ const (
 	bitLoadScalar
 	bitStore
 	bitStream
+	bitPrefetch
 
-	fieldCode, fieldFirst, fieldSecond, fieldResult, instructionSize = 0, 8, 16, 24, 32
+	fieldCode, fieldFirst, fieldSecond, fieldResult, fieldAhead, instructionSize = 0, 8, 16, 24, 32, 40
 )
 
 func interpreters() vec.Group {
@@ -48,9 +49,9 @@ func emitInterpreter(f *vec.Func, t vec.Type) {
 		f.DoWhile(p.pc.Less(end), p.instruction)
 		f.Advance(vec.Imm(vectors*f.Bytes()), p.offset)
 	}
-	widest := 8
-	if f.Tier() == vec.NEON {
-		widest = 16
+	widest := 16
+	if f.Tier() == vec.AVX2 {
+		widest = 8
 	}
 	for _, vectors := range []int{widest, 4, 1} {
 		f.Chunks(n, vectors*lanes, func() { pass(vectors, vec.Whole(lanes)) })
@@ -66,6 +67,9 @@ func (p *interpreter) instruction() {
 		})
 	})
 	p.IfElse(p.code.HasBit(bitSqrt), p.sqrt, func() { p.withOperand(fieldSecond, bitScalar, p.binary) })
+	if len(p.accumulators) > 4 {
+		p.If(p.code.HasBit(bitPrefetch), p.prefetch)
+	}
 	p.If(p.code.HasBit(bitStore), p.store)
 	p.Advance(vec.Imm(instructionSize), p.pc)
 }
@@ -113,6 +117,13 @@ func (p *interpreter) either(bit int, unset, set func()) func() {
 }
 
 func (p *interpreter) sqrt() { p.update(func(_ int, v vec.Vec) vec.Vec { return p.Sqrt(v) }) }
+
+func (p *interpreter) prefetch() {
+	at := p.AddInt(p.pointer(fieldAhead), p.offset)
+	for line := 0; line < len(p.accumulators)*p.Bytes(); line += 64 {
+		p.Prefetch(at.At(prefetchDistance + line))
+	}
+}
 
 func (p *interpreter) store() {
 	at := p.AddInt(p.pointer(fieldResult), p.offset)
