@@ -89,7 +89,7 @@ bench:
 	go test ./bench -run '^$$' -bench '$(BENCH)' $(BENCH_FLAGS)
 
 # gomlx/compute is at its best with this toolchain, which go fetches. Tenon is built by the plain one.
-PEER_GO ?= GOTOOLCHAIN=go1.27.5 GOEXPERIMENT=simd go
+PEER_GO ?= GOTOOLCHAIN=go1.27.3 GOEXPERIMENT=simd go
 PACK := $(CURDIR)/build/bench
 
 bench-programs: export CGO_ENABLED = 0
@@ -97,7 +97,7 @@ bench-programs:
 	go test -c -ldflags=-s -o $(PACK)/bench.test ./bench
 	go test -c -ldflags=-s -o $(PACK)/platform.test ./internal/testkit/platformtest
 	go build -ldflags=-s -o $(PACK)/ ./bench/startup
-	cd bench/gopeers && go build -ldflags=-s -o $(PACK)/ ./smallcalls && $(PEER_GO) build -ldflags=-s -o $(PACK)/ .
+	cd bench/gopeers && go build -ldflags=-s -o $(PACK)/ ./smallcalls && $(PEER_GO) build -modfile cuda.mod -ldflags=-s -o $(PACK)/gopeers *.go
 	cp bench/*.py $(PACK)
 
 # All that a machine with PyTorch needs, though it has no Go and no network.
@@ -113,7 +113,7 @@ build/peers/bin/python:
 compare: bench-programs $(filter build/%,$(PEERS))
 	mkdir -p build/results
 	for threads in $(THREADS); do \
-		$(PEERS) $(PACK)/compare.py $(PACK)/bench.test --threads $$threads --go-peers --also --rounds 7 --turn 0.02 \
+		$(PEERS) $(PACK)/compare.py $(PACK)/bench.test --threads $$threads --compile --go-peers --also --rounds 7 --turn 0.02 \
 			--json build/results/cpu-$$threads.jsonl $(COMPARE_FLAGS) || exit; \
 	done
 

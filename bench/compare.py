@@ -2,8 +2,8 @@
 
 make compare builds all that this needs and runs it. make bench-pack does so for a machine without Go:
 
-    python3 compare.py bench.test --device cpu --threads 2 --go-peers --also
-    python3 compare.py bench.test --device cuda,cuda-driver,opencl --also
+    python3 compare.py bench.test --device cpu --threads 2 --compile --go-peers --also
+    python3 compare.py bench.test --device cuda,cuda-driver,opencl --compile --go-peers --also
 
 The device cuda-driver is CUDA without cuBLASLt, and runs only the matmul group.
 With a thread for every core, run nothing else: PyTorch then waits milliseconds a call for the thread that is displaced.
@@ -33,11 +33,11 @@ def start_tenon(device: str, options: argparse.Namespace) -> Server:
     return Server(device, command, settings, options.patience)
 
 
-def python_peers(workload: Message) -> dict[str, Side]:
+def python_peers(workload: Message, with_compiler: bool) -> dict[str, Side]:
     import peers
 
     try:
-        return {name: Side([each.time for each in ways], "python") for name, ways in peers.prepare(workload).items()}
+        return {name: Side([each.time for each in ways], "python") for name, ways in peers.prepare(workload, with_compiler).items()}
     except Exception as failure:
         return {"torch": Side([], error=f"{failure}"[:200])}
 
@@ -58,10 +58,10 @@ def rate(server: Server, limit: str, calls: int, rates: list[float]) -> float:
     return seconds
 
 
-def measure(workload: Message, servers: list[Server], go: Server | None, clock: Clock) -> Iterator[report.Result]:
+def measure(workload: Message, servers: list[Server], go: Server | None, clock: Clock, with_compiler: bool) -> Iterator[report.Result]:
     for server in servers + ([go] if go else []):
         server.send(prepare=workload)
-    python = python_peers(workload)
+    python = python_peers(workload, with_compiler)
     replies = {server: server.receive() for server in servers}
     others = go_peers(go) if go else {}
     ready = [server for server in servers if "error" not in replies[server]]
@@ -108,6 +108,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5, help="turns for each side (default: 5)")
     parser.add_argument("--turn", type=float, default=0.01, help="the least seconds in a turn (default: 0.01)")
     parser.add_argument("--patience", type=float, default=300, help="seconds before a silent program is started again (default: 300)")
+    parser.add_argument("--compile", action="store_true", help="time torch.compile too, which takes seconds to compile each row")
     parser.add_argument("--go-peers", action="store_true", help="time the Go libraries too, by the program gopeers beside the binary")
     parser.add_argument("--also", action="store_true", help="measure small calls, start-up and memory, by the programs beside the binary")
     parser.add_argument("--label", default="", help="the machine's name in tables (default: the device's model)")
@@ -162,7 +163,7 @@ def main() -> int:
     clock = Clock(options.rounds, options.turn, options.threads)
     for workload in workloads:
         if taking := [server for server in servers if wanted(workload, server.name, options)]:
-            for result in measure(workload, taking, go[0] if go and workload is not LARGE_PRODUCT else None, clock):
+            for result in measure(workload, taking, go[0] if go and workload is not LARGE_PRODUCT else None, clock, options.compile):
                 run.add(result)
                 print(result, flush=True)
     for figure in also.figures(options.binary, servers) if options.also else []:

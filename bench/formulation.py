@@ -1,9 +1,11 @@
 """A peer's way to run a workload, and how it is timed."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +14,28 @@ import torch
 Call = Callable[[], Any]
 Array = Any  # a torch.Tensor or a numpy.ndarray
 
+# Set while calls are made for torch.compile, which places results itself and might copy them to an out argument.
+FOR_COMPILER = ContextVar("for_compiler", default=False)
+
 
 def into(function: Callable[..., Any], *args: Any, **options: Any) -> Call:
     """Bind a function's arguments, with its first result as the out argument of later calls."""
+    if FOR_COMPILER.get():
+        return lambda: function(*args, **options)
     out = function(*args, **options)
     if isinstance(out, np.generic):
         out = np.array(out)
-    return lambda: function(*args, **options, out=out)
+    return partial(function, *args, **options, out=out)
+
+
+def compiled(calls: Iterator[Call]) -> list[Call]:
+    """Run a generator of calls for torch.compile, and compile each."""
+    token = FOR_COMPILER.set(True)
+    try:
+        torch.compiler.reset()  # so that each row gets code for its own shapes
+        return [torch.compile(call, dynamic=False) for call in calls]
+    finally:
+        FOR_COMPILER.reset(token)
 
 
 @dataclass

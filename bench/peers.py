@@ -6,6 +6,7 @@ Every op has one or more formulations, which write to memory that is reused. com
 import ctypes
 import sys
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from torch.nn import functional
 
 import general_peers
 import layer_peers
-from formulation import Array, Call, Formulation, into
+from formulation import FOR_COMPILER, Array, Call, Formulation, compiled, into
 
 Workload = dict[str, Any]
 
@@ -35,6 +36,10 @@ ELEMENTWISE = {
     "Where": ("where", None),
 }
 REDUCTIONS = {"Sum": ("sum", "sum"), "Mean": ("mean", "mean"), "Max": ("amax", "max"), "Min": ("amin", "min")}
+
+# torch.compile gets an op's first formulation, which is the plain one, or that of each layout of images.
+# It gets none where it would only call the same library kernel.
+COMPILED_WAYS = dict.fromkeys(["Conv2D", "MaxPool2D", "AvgPool2D"], 2) | dict.fromkeys(["MatMul", "Attention", "TopK", "NonZero"], 0)
 
 
 def configure(threads: int) -> None:
@@ -77,7 +82,10 @@ def window(op: str, lists: list[Any]) -> tuple[slice, ...]:
     return tuple(slice(*bounds) for bounds in zip(*lists, strict=True))
 
 
-def torch_copy(view: Array, dtype: torch.dtype | None = None) -> Call:
+def torch_copy(select: Call, dtype: torch.dtype | None = None) -> Call:
+    view = select()
+    if FOR_COMPILER.get():
+        return lambda: select().to(dtype or view.dtype, memory_format=torch.contiguous_format, copy=True).contiguous()
     out = torch.empty(view.shape, dtype=dtype or view.dtype, device=view.device)
     return lambda: out.copy_(view)
 
@@ -89,15 +97,16 @@ def torch_calls(op: str, inputs: list[Array], attrs: dict[str, Any]) -> Iterator
             # PyTorch has no negative steps: take the same elements forwards, and flip them.
             ranges = [range(dim)[part] for dim, part in zip(x.shape, window(op, inputs[1:]), strict=False)]
             flipped = [i for i, r in enumerate(ranges) if r.step < 0]
-            view = x[tuple(slice(min(r[0], r[-1]), max(r[0], r[-1]) + 1, abs(r.step)) for r in ranges)]
-            yield (lambda: view.flip(flipped)) if flipped else torch_copy(view)
+            forwards = tuple(slice(min(r[0], r[-1]), max(r[0], r[-1]) + 1, abs(r.step)) for r in ranges)
+            view = x[forwards]
+            yield (lambda: view.flip(flipped)) if flipped else torch_copy(lambda: x[forwards])
         case "Transpose":
-            view = x.permute(attrs.get("perm", list(reversed(range(x.ndim)))))
-            yield torch_copy(view)
-            if view.ndim == 2 and not x.is_cuda:  # PyTorch 2.11 transposes a matrix on one thread, but a batch of one on all
-                yield layer_peers.then(torch_copy(view[None]), lambda y: y[0])
+            order = attrs.get("perm", list(reversed(range(x.ndim))))
+            yield torch_copy(lambda: x.permute(order))
+            if x.ndim == 2 and not x.is_cuda:  # PyTorch 2.11 transposes a matrix on one thread, but a batch of one on all
+                yield layer_peers.then(torch_copy(lambda: x.permute(order)[None]), lambda y: y[0])
         case "Cast":
-            yield torch_copy(x, getattr(torch, attrs["to"]))
+            yield torch_copy(lambda: x, getattr(torch, attrs["to"]))
         case "Concat":
             yield into(torch.cat, inputs, axis)
         case "Pad":
@@ -222,12 +231,15 @@ def agree(a: Array, b: Array) -> bool:
     return bool(a.shape == b.shape and torch.allclose(a, b, rtol=1e-2, atol=1e-2 * scale))
 
 
-def prepare(workload: Workload) -> dict[str, list[Formulation]]:
+def prepare(workload: Workload, with_compiler: bool) -> dict[str, list[Formulation]]:
     """Return each peer's formulations, having checked that they all give the same result."""
     on_gpu = workload["on"] == "gpu"
     op, attrs = workload["op"], workload.get("attrs", {})
     inputs = [create(spec, "cuda" if on_gpu else "cpu") for spec in workload["inputs"]]
     calls = {"torch": list(torch_calls(op, inputs, attrs))}
+    bare_product = op == "Linear" and "activation" not in attrs
+    if with_compiler and not bare_product and workload["group"] != "general":
+        calls["compiled"] = compiled(islice(torch_calls(op, inputs, attrs), COMPILED_WAYS.get(op, 1)))
     if not on_gpu and all(spec["dtype"] != "bfloat16" for spec in workload["inputs"]):
         arrays = [x.numpy().copy() if isinstance(x, torch.Tensor) else x for x in inputs]  # NumPy asks for huge pages
         calls["numpy"] = list(numpy_calls(op, arrays, attrs))

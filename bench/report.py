@@ -30,7 +30,7 @@ PEAK = "float32 FMA peak, GFLOP/s"
 
 HEADING = (
     f"{'row':46}{'Tenon µs':>10}{'GB/s':>8}{'GFLOP/s':>9}"
-    f"{'PyTorch µs':>12}{'NumPy µs':>10}{'ratio':>7}{'of limit':>9}{'Go ratio':>9}  kernel"
+    f"{'PyTorch µs':>12}{'compiled µs':>13}{'NumPy µs':>10}{'ratio':>7}{'of limit':>9}{'Go ratio':>9}  kernel"
 )
 
 
@@ -85,7 +85,7 @@ class Result:
     seconds: float | None
     copy_seconds: float | None  # for as many bytes
     peak: float | None  # FLOP/s
-    peer_seconds: dict[str, float]  # PyTorch and NumPy
+    peer_seconds: dict[str, float]  # PyTorch, torch.compile and NumPy
     go_seconds: dict[str, float]
     faults: dict[str, str]  # of peers
     error: str
@@ -103,6 +103,10 @@ class Result:
         return self.over_tenon(min(self.peer_seconds.values(), default=None))
 
     @property
+    def eager_ratio(self) -> float | None:
+        return self.over_tenon(min((seconds for peer, seconds in self.peer_seconds.items() if peer != "compiled"), default=None))
+
+    @property
     def go_ratio(self) -> float | None:
         return self.over_tenon(min(self.go_seconds.values(), default=None))
 
@@ -117,12 +121,13 @@ class Result:
         label = f"{self.device}/{self.group}/{self.name}".ljust(46)
         if not self.seconds:
             return label + (self.error if self.skipped else f"FAILED: {self.error}")
-        torch, numpy = (self.peer_seconds.get(peer, 0) * 1e6 for peer in ("torch", "numpy"))
+        torch, compiled, numpy = (self.peer_seconds.get(peer, 0) * 1e6 for peer in ("torch", "compiled", "numpy"))
         columns = [
             (self.seconds * 1e6, 10, ".1f"),
             (self.bytes / self.seconds / 1e9, 8, ".1f"),
             (self.flops / self.seconds / 1e9, 9, ".1f"),
             (torch, 12, ".1f"),
+            (compiled, 13, ".1f"),
             (numpy, 10, ".1f"),
             (self.ratio, 7, ".2f"),
             (self.share_of_limit, 9, ".0%"),

@@ -16,9 +16,15 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-var backend = sync.OnceValue(func() compute.Backend {
-	return must(gobackend.New(fmt.Sprint("parallelism=", runtime.GOMAXPROCS(0))))
-})
+// backends holds gomlx/compute's backend for each class of device. On a GPU it runs with CUDA graphs and without.
+var backends = map[string]func() []compute.Backend{
+	"cpu": sync.OnceValue(func() []compute.Backend {
+		return []compute.Backend{must(gobackend.New(fmt.Sprint("parallelism=", runtime.GOMAXPROCS(0))))}
+	}),
+	"gpu": sync.OnceValue(func() []compute.Backend {
+		return []compute.Backend{must(compute.NewWithConfig("cuda:notf32")), must(compute.NewWithConfig("cuda:notf32,nograph"))}
+	}),
+}
 
 var gomlxTypes = map[tensor.DType]dtypes.DType{
 	tensor.Bool: dtypes.Bool, tensor.U8: dtypes.Uint8, tensor.I16: dtypes.Int16, tensor.I32: dtypes.Int32, tensor.I64: dtypes.Int64,
@@ -29,6 +35,7 @@ var gomlxTypes = map[tensor.DType]dtypes.DType{
 type graph struct {
 	compute.Function
 	*problem
+	backend         compute.Backend
 	constantWeights bool // which it may then pack once, off the clock
 	channelsLast    bool
 }
@@ -41,15 +48,17 @@ func gomlxWays(p *problem) (makers []func() way) {
 	case "Conv2D":
 		graphs = []graph{{}, {constantWeights: true}, {constantWeights: true, channelsLast: true}}
 	}
-	for _, g := range graphs {
-		g.problem = p
-		makers = append(makers, g.compile)
+	for _, backend := range backends[p.On]() {
+		for _, g := range graphs {
+			g.problem, g.backend = p, backend
+			makers = append(makers, g.compile)
+		}
 	}
 	return makers
 }
 
 func (g graph) compile() way {
-	builder := backend().Builder(g.Op)
+	builder := g.backend.Builder(g.Op)
 	g.Function = builder.Main()
 	var values []compute.Value
 	var buffers []compute.Buffer
@@ -58,21 +67,23 @@ func (g graph) compile() way {
 			continue
 		}
 		shape := shapes.Make(gomlxTypes[t.DType()], t.Shape()...)
-		buffer, flat, err := backend().NewSharedBuffer(0, shape)
-		check(err)
-		copy(bytesOf(flat), g.data[i])
+		buffer := must(g.backend.BufferFromFlatData(0, flatOf(shape.DType, g.data[i]), shape))
 		if g.constantWeights && i > 0 {
 			values = append(values, must(g.ConstantFromBuffer(buffer, true)))
 		} else {
 			values, buffers = append(values, must(g.Parameter(fmt.Sprint("input", i), shape, nil))), append(buffers, buffer)
+			g.cleanups = append(g.cleanups, func() { check(buffer.Finalize()) })
 		}
 	}
 	check(g.Return([]compute.Value{must(g.result(values))}, nil))
 	program := must(builder.Compile())
 	g.cleanups = append(g.cleanups, program.Finalize)
+	if g.On == "gpu" {
+		return g.onGPU(program, buffers)
+	}
 	// Its API has no way to reuse an output's memory, and page faults would hide its kernels' speed.
 	// The backend has a method for that, which takes an internal type.
-	recycle := reflect.ValueOf(backend()).MethodByName("PutBuffer")
+	recycle := reflect.ValueOf(g.backend).MethodByName("PutBuffer")
 	var last compute.Buffer
 	return func() []byte {
 		if last != nil {
@@ -81,6 +92,23 @@ func (g graph) compile() way {
 		last = must(program.Execute(buffers, nil, 0))[0]
 		return bytesOf(must(last.Data()))
 	}
+}
+
+// onGPU frees each result, whose memory the backend's pool then reuses. Execute waits for the device.
+func (g graph) onGPU(program compute.Executable, inputs []compute.Buffer) way {
+	return func() (result []byte) {
+		output := must(program.Execute(inputs, nil, 0))[0]
+		if g.checking {
+			result = make([]byte, g.want.Len()*g.want.DType().Size())
+			check(output.ToFlatData(flatOf(gomlxTypes[g.want.DType()], result)))
+		}
+		check(output.Finalize())
+		return result
+	}
+}
+
+func flatOf(dt dtypes.DType, data []byte) any {
+	return reflect.SliceAt(dt.GoType(), unsafe.Pointer(&data[0]), len(data)/dt.Size()).Interface()
 }
 
 func bytesOf(flat any) []byte {

@@ -1,7 +1,7 @@
 // Command gopeers runs the benchmark's rows with gonum, gorgonia/tensor and gomlx/compute, for compare.py.
 //
 // It names its libraries, then answers each line of JSON with another. gomlx/compute is at its best
-// when built by Go 1.27 with GOEXPERIMENT=simd, as make compare does.
+// when built by Go 1.27 with GOEXPERIMENT=simd, as make compare does. That build adds its CUDA backend.
 package main
 
 import (
@@ -71,7 +71,10 @@ func (p *problem) time(r request) (_ reply, err error) {
 
 func versions() string {
 	info, _ := debug.ReadBuildInfo()
-	names := map[string]string{"gonum.org/v1/gonum": "gonum", "gorgonia.org/tensor": "gorgonia/tensor", "github.com/gomlx/compute": "gomlx/compute"}
+	names := map[string]string{
+		"gonum.org/v1/gonum": "gonum", "gorgonia.org/tensor": "gorgonia/tensor",
+		"github.com/gomlx/compute": "gomlx/compute", "github.com/gomlx/compute-cuda": "gomlx/compute-cuda",
+	}
 	var found []string
 	for _, module := range info.Deps {
 		if name, ok := names[module.Path]; ok {

@@ -9,15 +9,19 @@ import (
 	"github.com/tenon/tenon/bench/internal/workload"
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/ops"
+	_ "github.com/tenon/tenon/ops/cuda"
 	"github.com/tenon/tenon/tensor"
 )
 
 // A way runs a row once, and returns its first output in row-major order, valid until the next call.
-// It panics if the peer fails.
+// One on a GPU returns it only while its problem is checking. It panics if the peer fails.
 type way func() []byte
 
-// peers holds, for each peer, the makers of its ways to run a row. A maker may panic too.
-var peers = map[string]func(*problem) []func() way{"gonum": gonumWays, "gorgonia": gorgoniaWays, "gomlx": gomlxWays}
+// peers holds, for each class of device and each peer, the makers of its ways to run a row. A maker may panic too.
+var peers = map[string]map[string]func(*problem) []func() way{
+	"cpu": {"gonum": gonumWays, "gorgonia": gorgoniaWays, "gomlx": gomlxWays},
+	"gpu": {"gomlx": gomlxWays},
+}
 
 // A problem is a row with its inputs and Tenon's result, which the benchmark checks against the reference kernel.
 type problem struct {
@@ -26,6 +30,7 @@ type problem struct {
 	data     [][]byte
 	want     *tensor.Tensor
 	ways     map[string][]way
+	checking bool
 	cleanups []func()
 }
 
@@ -34,14 +39,20 @@ func (p *problem) prepare(row workload.Row) (_ reply, err error) {
 	for _, cleanup := range p.cleanups {
 		cleanup()
 	}
-	*p = problem{Row: row, ways: map[string][]way{}}
+	*p = problem{Row: row, ways: map[string][]way{}, checking: true}
+	d := device.Host()
+	if row.On == "gpu" {
+		d = must(device.Open("cuda"))
+	}
 	for i, in := range row.Inputs {
-		p.inputs = append(p.inputs, must(in.Create(device.Host(), i)))
+		p.inputs = append(p.inputs, must(in.Create(d, i)))
+		p.cleanups = append(p.cleanups, p.inputs[i].Release)
 		p.data = append(p.data, must(p.inputs[i].Bytes()))
 	}
 	p.want = must(ops.Call(row.Op, p.inputs, row.Attrs))[0]
+	p.cleanups = append(p.cleanups, p.want.Release)
 	answer := reply{Ways: map[string]int{}, Faults: map[string]string{}}
-	for name, makers := range peers {
+	for name, makers := range peers[row.On] {
 		for _, maker := range makers(p) {
 			if call, err := p.try(maker); err != nil {
 				answer.Faults[name] = fmt.Sprintf("%.200s", err)
@@ -54,6 +65,7 @@ func (p *problem) prepare(row workload.Row) (_ reply, err error) {
 			delete(answer.Faults, name)
 		}
 	}
+	p.checking = false
 	runtime.GC() // so that no collector runs during another side's turn
 	return answer, nil
 }
@@ -64,7 +76,8 @@ func (p *problem) try(maker func() way) (call way, err error) {
 	call = maker()
 	var s tensor.Scope
 	defer s.Close()
-	got := s.Track(ops.Cast(s.Track(tensor.FromBytes(p.want.DType(), call(), p.want.Shape()...)), tensor.F64))
+	result := s.Track(tensor.FromBytes(p.want.DType(), call(), p.want.Shape()...))
+	got := s.Track(ops.Cast(s.Track(result.To(p.want.Device())), tensor.F64))
 	want := s.Track(ops.Cast(p.want, tensor.F64))
 	largest := func(t *tensor.Tensor) float64 {
 		value, _ := tensor.Item[float64](s.Track(ops.Max(s.Track(ops.Abs(t)))))
