@@ -49,7 +49,7 @@ func (o *options) extras() cli.Extras {
 		&flags.StringFlag{Name: "precision", Usage: "multiply with this `precision`: exact or int8", Destination: &o.precision, DefaultText: "int8 for weights in blocks, or else exact", Validator: isPrecision},
 		&flags.BoolFlag{Name: "raw", Usage: "continue the prompts as they are, with no chat template", Destination: &o.raw},
 		&flags.BoolFlag{Name: "bench", Usage: "print the tokens a second for a prompt of 512, and for decoding from an empty cache", Destination: &o.bench},
-		&flags.IntFlag{Name: "sequences", Usage: "with -bench, run this `count` of sequences at once", Destination: &o.sequences, Value: 1, Validator: atLeast(1)},
+		&flags.IntFlag{Name: "sequences", Usage: "with -bench, run this `count` of sequences at once", Destination: &o.sequences, Value: 1, Validator: isBatch},
 		&flags.BoolFlag{Name: "perplexity", Usage: "print the perplexity of each argument, and generate nothing", Destination: &o.perplexity},
 		&flags.BoolFlag{Name: "plan", Usage: "list the steps of one token on standard error", Destination: &o.plan},
 	}}
@@ -59,6 +59,7 @@ func atLeast[T int | float32](least T) func(T) error {
 	return func(v T) error { return want(v >= least && v*0 == 0, fmt.Sprint(least, " or more")) }
 }
 
+func isBatch(n int) error           { return want(n >= 1 && n <= 1024, "1 to 1024") }
 func isProbability(p float32) error { return want(p > 0 && p <= 1, "more than 0 and at most 1") }
 func isPrecision(p string) error    { return want(p == "exact" || p == "int8", "exact or int8") }
 

@@ -98,6 +98,8 @@ func TestMisuse(t *testing.T) {
 		"1 or more":         {"-n", "0", "a"},
 		"0 or more":         {"-temperature", "NaN", "a"},
 		"at most 1":         {"-top-p", "2", "a"},
+		"1 to 1024":         {"-bench", "-sequences", "1025"},
+		"absent.gguf: ":     {"-weights", "absent.gguf", "a"},
 		"exact or int8":     {"-precision", "int4", "a"},
 		"-raw needs none":   {"a"},
 		"has 0 tokens":      {"-raw", ""},

@@ -73,6 +73,8 @@ func command(usage string, extras Extras, run func(out io.Writer, s Settings, ar
 			s := Settings{Folder: c.String("weights")}
 			if info, err := os.Stat(s.Folder); err == nil && !info.IsDir() {
 				s.Folder, s.Weights = filepath.Dir(s.Folder), filepath.Base(s.Folder)
+			} else if err != nil && s.Folder != "" {
+				return err
 			}
 			if s.DType, err = tensor.ParseDType(c.String("dtype")); err != nil || !tensor.FloatTypes.Has(s.DType) {
 				return misused(ctx, c, errors.New("-dtype wants float32, float16, bfloat16 or float64"), false)

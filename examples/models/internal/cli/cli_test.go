@@ -57,6 +57,10 @@ func TestWeightsMayBeSharded(t *testing.T) {
 }
 
 func TestFlagsMayComeAnywhere(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.Mkdir("w", 0o700); err != nil {
+		t.Fatal(err)
+	}
 	for line, want := range map[string]string{
 		"-weights w help b":     "w float32 [help b]",
 		"a -dtype float16 b":    " float16 [a b]",
