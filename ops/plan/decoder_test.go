@@ -75,6 +75,10 @@ var decoderCases = []decoderCase{
 		hidden := s.Track(ops.Mul(m.linear(n, tensor.Q6_K, 96, ops.Activation("silu")), m.linear(n, tensor.Q6_K, 96)))
 		return tensors{s.Track(ops.Add(x, m.linear(hidden, tensor.Q8_0, x.Dim(-1))))}
 	}, []string{"RMSNorm, Linear, Linear, Mul", "Linear, Add"}},
+	{"weights of the input's dtype", func(s *tensor.Scope, x *tensor.Tensor, m *constants) tensors {
+		n := m.norm(x)
+		return tensors{s.Track(ops.Mul(m.linear(n, m.dt, 50, ops.Activation("silu")), m.linear(n, m.dt, 50)))}
+	}, []string{"RMSNorm, Linear, Linear, Mul"}},
 	{"gate last", func(s *tensor.Scope, x *tensor.Tensor, m *constants) tensors {
 		return tensors{s.Track(ops.Mul(m.linear(x, tensor.F8E4M3, 43), s.Track(ops.SiLU(m.linear(x, tensor.F8E4M3, 43)))))}
 	}, []string{"Linear, Linear, SiLU, Mul"}},
@@ -116,7 +120,7 @@ func TestLinearsOfFewRowsAreFused(t *testing.T) {
 			precision  string
 			rows, size int
 			tolerance  float64
-		}{{tensor.F32, "exact", 2, 768, 2e-5}, {tensor.F16, "exact", 1, 2560, 1e-2}, {tensor.BF16, "int8", 1, 2304, 1e-1}} {
+		}{{tensor.F32, "exact", 2, 768, 5e-6}, {tensor.F16, "exact", 1, 2560, 4e-3}, {tensor.BF16, "int8", 1, 2304, 3e-2}} {
 			for _, c := range decoderCases {
 				t.Run(fmt.Sprint(c.name, "/", v.dt), func(t *testing.T) {
 					body := func(s *tensor.Scope, a tensors) tensors {
@@ -124,14 +128,16 @@ func TestLinearsOfFewRowsAreFused(t *testing.T) {
 					}
 					x := noise(d, v.dt, 0, []int{v.rows, v.size})
 					p, want := newPlan(t, body, x), check.Must(scoped(body)(tensors{check.Must(x.To(device.Host()))}))
-					if !slices.Equal(fusedLists(p.String()), c.fused) {
+					tuned := v.rows == 1 && slices.Contains(d.Info().Features, "sm_80") // elsewhere, one dtype has a kernel that is as good
+					if (tuned || c.name != "weights of the input's dtype") && !slices.Equal(fusedLists(p.String()), c.fused) {
 						t.Errorf("want %q fused in\n%v", c.fused, p)
 					}
 					for layout, x := range (tensors{x, relaid(x, false), relaid(x, true)}) {
 						for i, got := range check.Must(p.Run(tensors{x})) {
 							wanted := float64s(want[i])
+							largest := max(slices.Max(wanted), -slices.Min(wanted))
 							for j, value := range float64s(got) {
-								if !(math.Abs(value-wanted[j]) <= v.tolerance*(1+math.Abs(wanted[j]))) {
+								if !(math.Abs(value-wanted[j]) <= v.tolerance*largest) {
 									t.Fatalf("layout %d: element %d of result %d is %v, want %v from\n%v", layout, j, i, value, wanted[j], p)
 								}
 							}

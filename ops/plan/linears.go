@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/internal/kernels/fused"
 	"github.com/tenon/tenon/ops/opdef"
+	"github.com/tenon/tenon/tensor"
 )
 
 // fuseLinears makes one step of the Linears that share an input, and of the RMSNorm that gives it, where a kernel takes that.
@@ -37,6 +38,9 @@ func otherOf(s *step) *view.Handle {
 }
 
 func allowsInt8(s *step) bool {
+	if !tensor.BlockTypes.Has(tensor.DType(s.inputs[1].View().DType)) {
+		return false
+	}
 	switch p := s.call.Params().(type) {
 	case *opdef.LinearParams:
 		return p.Precision == "int8"

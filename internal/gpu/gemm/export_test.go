@@ -8,10 +8,15 @@ import (
 )
 
 // LowerPackLimit makes small factors take several blocks, until the test ends.
-func LowerPackLimit(t *testing.T, limit int) {
-	old := packLimit
-	packLimit = limit
-	t.Cleanup(func() { packLimit = old })
+func LowerPackLimit(t *testing.T, limit int) { lower(t, &packLimit, limit) }
+
+// LowerPanelLimit does the same for weights that are converted.
+func LowerPanelLimit(t *testing.T, limit int) { lower(t, &panelLimit, limit) }
+
+func lower(t *testing.T, variable *int, limit int) {
+	old := *variable
+	*variable = limit
+	t.Cleanup(func() { *variable = old })
 }
 
 // MultiplyBy runs p, whose factors are aligned, by a plan for Hopper.

@@ -43,6 +43,9 @@ type Gemv struct {
 	Constant bool // no kernel of the graph that this is in writes the weights
 }
 
+// maxGemvDepth limits K. A longer sum would need more accumulators.
+const maxGemvDepth = 1 << 20
+
 // These mirror kernels/gemv.h.
 const (
 	gemvTileRows = 16
@@ -53,16 +56,17 @@ const (
 type gemvVariant struct {
 	exact, quantized *gpu.Kernel
 	groupSize        int
+	resident         int // the groups that a compute unit should hold
 	maxTiles         int // of a group, whose sums stay in shared memory
 	sharedBytes      int // 0 if the launch says
 }
 
 var (
-	// asyncGemv needs CUDA's capability 8.0. A group fills a compute unit, and leaves room for one of the next kernel.
-	asyncGemv = declareGemv("-async", gemvVariant{groupSize: 256, maxTiles: 64}, 80, "ASYNC=1", "RESIDENT=2", "IS_BF16=0")
+	// asyncGemv needs CUDA's capability 8.0.
+	asyncGemv = declareGemv("-async", gemvVariant{groupSize: 256, resident: 2, maxTiles: 64}, 80, "ASYNC=1", "RESIDENT=2", "IS_BF16=0")
 
-	// portableGemv fits the 32 KiB of local memory that every OpenCL device has.
-	portableGemv = declareGemv("", gemvVariant{groupSize: 64, maxTiles: 16, sharedBytes: 30 << 10}, 0, "ASYNC=0", "RESIDENT=2")
+	// portableGemv fits the 32 KiB of local memory that every OpenCL device has. Its copies wait, so other groups must fill the time.
+	portableGemv = declareGemv("", gemvVariant{groupSize: 64, resident: 6, maxTiles: 16, sharedBytes: 30 << 10}, 0, "ASYNC=0", "RESIDENT=2")
 )
 
 func declareGemv(suffix string, v gemvVariant, capability int, defines ...string) *gemvVariant {
@@ -93,16 +97,27 @@ func inVectors(r *quant.Rows) bool {
 	return r.Step == 1 && r.Line*size%gpu.VectorBytes == 0 && gpu.Misalignment(r.Memory, r.Origin*size) == 0
 }
 
-// readable reports whether the kernel can read g's operands. It copies blocks from the multiple of 16 bytes before them.
+// canStage reports whether weights can be copied in vectors. Blocks are copied from the multiple of 16 bytes before them.
+func canStage(w *quant.Rows) bool {
+	if tensor.BlockTypes.Has(w.DType) {
+		return gpu.Misalignment(w.Memory, 0) == 0
+	}
+	return w.DType != tensor.F64 && inVectors(w)
+}
+
+// stagedPitch returns the room for so many bytes of a row at any misalignment.
+// An odd number of vectors puts eight rows on different banks.
+func stagedPitch(bytes int) int {
+	return ((numeric.CeilDiv(bytes, gpu.VectorBytes) + 1) | 1) * gpu.VectorBytes
+}
+
+// readable reports whether the kernel can read g's operands.
 func (g *Gemv) readable() bool {
-	const maxDepth = 1 << 20 // a longer sum would need more accumulators
-	if g.K == 0 || g.K%runLength != 0 || g.K > maxDepth || g.X.DType == tensor.F64 || !inVectors(&g.X) || g.Scale.DType != 0 && !inVectors(&g.Scale) {
+	if g.K == 0 || g.K%runLength != 0 || g.K > maxGemvDepth || g.X.DType == tensor.F64 || !inVectors(&g.X) || g.Scale.DType != 0 && !inVectors(&g.Scale) {
 		return false
 	}
 	for i := range g.Count {
-		w := &g.Layers[i].Weights
-		blocks := tensor.BlockTypes.Has(w.DType)
-		if w.DType == tensor.F64 || g.Layers[i].N > gpu.IndexLimit()/g.M || blocks && gpu.Misalignment(w.Memory, 0) != 0 || !blocks && !inVectors(w) {
+		if l := &g.Layers[i]; l.N > gpu.IndexLimit()/g.M || !canStage(&l.Weights) {
 			return false
 		}
 	}

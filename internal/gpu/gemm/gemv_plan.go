@@ -4,14 +4,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/tensor"
 )
-
-// maxStages mirrors MAX_STAGES in kernels/gemv_ring.h.
-const maxStages = 6
 
 // layerParams mirrors Layer in kernels/gemv.h.
 type layerParams struct {
@@ -33,8 +29,10 @@ type gemvParams struct {
 	gated, frozen              uint32
 	sums, ring                 uint32
 	epsilon                    float32
-	_                          [3]uint32
 }
+
+// maxChunk keeps each accumulator's sum short.
+const maxChunk = 1 << 14
 
 type gemvGrid struct {
 	kernel         *gpu.Kernel
@@ -61,49 +59,55 @@ func (p *gemvParams) plan(g *Gemv, q *gpu.Queue) (grid gemvGrid, ok bool) {
 	}
 	cycles := 0.0
 	for i := range g.Count {
-		p.layers[i].describe(&g.Layers[i], g.K, v)
+		p.layers[i].describe(&g.Layers[i], g.K)
 		cycles += float64(g.M) * gpu.TileCycles(1, 1, g.Layers[i].N, g.K)
 	}
 	layers := p.layers[:g.Count]
 	if layers[0].combine = g.Combine; g.Gated {
 		layers, layers[0].combine, p.up = layers[:1], numeric.ActivateThenMultiply, layers[1].weights
 	}
-	groups := q.ComputeUnits()
-	if v == portableGemv && info.Kind == driver.GPU {
-		groups *= 6 // its copies wait, so other groups must fill the time
-	}
-	grid.groups = g.M * p.divide(layers, max(groups/g.M, 1), v.maxTiles)
 	if grid.kernel = v.exact; g.quantizes() {
 		grid.kernel = v.quantized
 	}
-	grid.shared = p.layOut(layers, v, info, g.quantizes())
-	budget := gpu.Budget(info)
-	return grid, (g.Scale.DType == 0 || p.chunk >= p.k) && (budget == 0 || cycles <= budget)
-}
-
-// pieceLength returns the weights of a row that a work-item takes in one stage, as in kernels/gemv_dot.h.
-func pieceLength(dt tensor.DType) int {
-	switch {
-	case tensor.FloatTypes.Has(dt):
-		return runLength
-	case dt.BlockLen() == 1 || dt == tensor.Q8_0:
-		return 2 * runLength
+	// A device puts groups wherever there is room, so they are spread evenly only if they fill every place.
+	for resident := v.resident; resident > 0; resident-- {
+		room := v.sharedBytes
+		if room == 0 {
+			const reserved = 3 << 10 // for CUDA itself, and the kernel's static arrays
+			room = min(info.SharedMemory, info.UnitSharedMemory/resident) - reserved
+		}
+		grid.groups = g.M * p.divide(layers, max(q.ComputeUnits()*resident/g.M, 1), v.maxTiles)
+		if grid.shared, ok = p.layOut(layers, v, room, g.quantizes()); ok && (p.chunk >= min(p.k, maxChunk) || resident == 1 || v == portableGemv) {
+			break
+		}
 	}
-	return 4 * runLength
+	if v.sharedBytes > 0 {
+		grid.shared = 0
+	}
+	budget := gpu.Budget(info)
+	return grid, ok && (g.Scale.DType == 0 || p.chunk >= p.k) && (budget == 0 || cycles <= budget)
 }
 
-func (p *layerParams) describe(l *Layer, k int, v *gemvVariant) {
+func (p *layerParams) describe(l *Layer, k int) {
 	dt := l.Weights.DType
-	size, step := dt.Size(), v.groupSize/(gemvTileRows/2)*pieceLength(dt)
-	rowBytes, stepBytes := k/dt.BlockLen()*size, step/dt.BlockLen()*size
-	// A row has room for any misalignment. An odd number of vectors puts eight rows on different banks.
-	vectors := numeric.CeilDiv(min(stepBytes, rowBytes), gpu.VectorBytes) + 1
+	size := dt.Size()
 	*p = layerParams{
 		weights: int64(l.Weights.Origin * size), pitch: int64(l.Weights.Line * size),
 		out: int64(l.Out.Origin), outLine: int64(l.Out.Line), outStep: int64(l.Out.Step), bias: int64(l.Bias.Origin), biasStep: int64(l.Bias.Step),
-		format: uint32(dt), n: uint32(l.N), activation: l.Activation,
-		rowBytes: uint32(rowBytes), step: uint32(step), stepBytes: uint32(stepBytes), stagePitch: uint32((vectors | 1) * gpu.VectorBytes),
+		format: uint32(dt), n: uint32(l.N), activation: l.Activation, rowBytes: uint32(k / dt.BlockLen() * size),
 	}
+}
+
+// setStep gives a stage so many pieces of each row, and returns its size. A piece is what a work-item takes at once,
+// as in kernels/gemv_dot.h.
+func (p *layerParams) setStep(pieces int) (stage int) {
+	dt, step := tensor.DType(p.format), pieces*runLength
+	if tensor.BlockTypes.Has(dt) {
+		step *= 4
+	}
+	p.step, p.stepBytes = uint32(step), uint32(step/dt.BlockLen()*dt.Size())
+	p.stagePitch = uint32(stagedPitch(int(min(p.stepBytes, p.rowBytes))))
+	return gemvTileRows * int(p.stagePitch)
 }
 
 // divide gives each layer some groups, so that the busiest has the fewest bytes, and returns how many there are.
@@ -134,36 +138,39 @@ func (p *gemvParams) divide(layers []layerParams, wanted, maxTiles int) (groups 
 	return groups
 }
 
-// layOut divides shared memory among x, the sums and the ring, and returns what a launch must ask for.
-func (p *gemvParams) layOut(layers []layerParams, v *gemvVariant, info *driver.Info, quantized bool) (shared int) {
+// layOut divides room in shared memory among x, the sums and the ring, and returns how much of it they take.
+func (p *gemvParams) layOut(layers []layerParams, v *gemvVariant, room int, quantized bool) (shared int, ok bool) {
 	const (
-		reserved = 3 << 10 // for CUDA itself, and the kernel's static arrays
-		maxChunk = 1 << 14 // keeps each accumulator's sum short
+		maxStages, maxCopies = 4, 9 // as in kernels/gemv_ring.h
+		maxRepeats           = 4    // the pieces that a work-item takes from one stage
 	)
-	runBytes, grain := 4*runLength, v.groupSize/(gemvTileRows/2)*4*runLength
+	pieces, runBytes := v.groupSize/(gemvTileRows/2), 4*runLength
 	if quantized {
 		runBytes = runLength + 8
 	}
 	sums, stage := 0, 0
 	for i := range layers {
-		sums, stage = max(sums, int(layers[i].tiles)*gemvTileRows*4), max(stage, gemvTileRows*int(layers[i].stagePitch))
+		sums, stage = max(sums, int(layers[i].tiles)*gemvTileRows*4), max(stage, layers[i].setStep(pieces))
 	}
-	room, wanted := v.sharedBytes, v.sharedBytes
-	if room == 0 {
-		room, wanted = info.SharedMemory-reserved, info.UnitSharedMemory/2-reserved
-	}
+	grain := 4 * runLength * pieces // the longest step
 	chunk := min((room-sums-2*stage)/runBytes*runLength/grain*grain, maxChunk, numeric.RoundUp(int(p.k), 2*runLength))
+	if chunk <= 0 {
+		return 0, false
+	}
 	p.chunk, p.sums = uint32(chunk), uint32(chunk/runLength*runBytes)
 	p.ring = p.sums + uint32(sums)
 	for i := range layers {
-		l := &layers[i]
+		// Longer steps mean fewer barriers.
+		l, repeats := &layers[i], maxRepeats
+		for stage = l.setStep(repeats * pieces); repeats > 1; stage = l.setStep(repeats * pieces) {
+			if int(l.stepBytes) <= maxCopies*v.groupSize && 2*stage <= room-int(p.ring) && (p.chunk >= p.k || p.chunk%l.step == 0) {
+				break
+			}
+			repeats /= 2
+		}
 		l.chunkSteps = uint32(numeric.CeilDiv(chunk, int(l.step)))
-		stage := gemvTileRows * int(l.stagePitch)
-		stages := max(min((wanted-int(p.ring))/stage, int(l.tiles*l.chunkSteps), maxStages), 2)
+		stages := max(min((room-int(p.ring))/stage, int(l.tiles*l.chunkSteps), maxStages), 2)
 		l.stages, shared = uint32(stages), max(shared, int(p.ring)+stages*stage)
 	}
-	if v.sharedBytes > 0 {
-		return 0
-	}
-	return shared
+	return shared, true
 }

@@ -102,12 +102,14 @@ func flag(b bool) uint32 {
 // A plan is how one kernel covers a product with blocks.
 type plan struct {
 	function      *gpu.Function
-	height, width int // of a block
-	laneBits      int // a block has 2^laneBits work-items
-	splits        int // about how many splits k gets; 0 is 1
-	longest       int // the most steps of k in a split: a multiple of splitGrain
-	shared        int // bytes of dynamic shared memory
-	prefetchStep  int // as in params
+	height, width int          // of a block
+	laneBits      int          // a block has 2^laneBits work-items
+	splits        int          // about how many splits k gets; 0 is 1
+	grain         int          // splits start at multiples of this, or of splitGrain if it is 0
+	longest       int          // the most steps of k in a split: a multiple of splitGrain
+	shared        int          // bytes of dynamic shared memory
+	prefetchStep  int          // as in params
+	packed        packedParams // if B is packed weights
 }
 
 const (
@@ -127,7 +129,7 @@ func splitsToFill(have, want, k, leastDepth int) int {
 func (e Engine) launch(p *Product, pl plan) (err error) {
 	split := splitK{depth: p.K, splits: max(pl.splits, numeric.CeilDiv(p.K, pl.longest), 1)}
 	if split.splits > 1 {
-		split.depth = numeric.CeilDiv(p.K, split.splits*splitGrain) * splitGrain
+		split.depth = numeric.RoundUp(numeric.CeilDiv(p.K, split.splits), max(pl.grain, splitGrain))
 		split.splits = numeric.CeilDiv(p.K, split.depth)
 	}
 	if split.splits > 1 {
@@ -178,6 +180,13 @@ func (e Engine) cover(p *Product, a *params, pl plan, splits, terms int, partial
 		Groups: numeric.CeilDiv(splits*p.blocks(pl.height, pl.width), perGroup), Shared: pl.shared,
 		Cycles: float64(perGroup) * gpu.TileCycles(p.DType.Size(), pl.height, pl.width, terms),
 	}
-	return gpu.LaunchLong(e.Queue, pl.function, grid, a, &a.firstGroup,
-		p.Matrices[Out].Memory, partial, p.Matrices[A].Memory, p.Matrices[B].Memory, p.Bias.Memory, p.Other)
+	memory := []driver.Memory{p.Matrices[Out].Memory, partial, p.Matrices[A].Memory, p.Matrices[B].Memory, p.Bias.Memory, p.Other}
+	if pl.packed.format == 0 {
+		return gpu.LaunchLong(e.Queue, pl.function, grid, a, &a.firstGroup, memory...)
+	}
+	both := struct {
+		params
+		packedParams
+	}{*a, pl.packed}
+	return gpu.LaunchLong(e.Queue, pl.function, grid, &both, &both.firstGroup, memory...)
 }

@@ -34,6 +34,9 @@ func (e Engine) MultiplyMixed(p *Mixed) error {
 			return err
 		}
 	}
+	if e.decodesInTensorCores(p) {
+		return e.tensorPacked(p)
+	}
 	return e.multiplyPanels(p)
 }
 

@@ -154,6 +154,16 @@ func (tr trial) images() (operands [3]image, bias, other image) {
 	}, newImage(tr.dtype, order{}, 1, 1, tr.n, func(_, _, j int) uint64 { return bitsBias[0][j%periodB] }), other
 }
 
+// place uploads the operands of a product.
+func place(t testing.TB, d *gputest.Device, p *gemm.Product, batch int, operands [3]image) {
+	p.Batch.Reset([]int{batch})
+	for i, im := range operands {
+		im.Memory = gputest.Upload(t, d, im.data)
+		p.Matrices[i] = im.Matrix
+		p.Batch.Add([]int{batch}, []int{im.batchStride}, im.origin)
+	}
+}
+
 // upload returns the product on a device, and what the memory of its result should come to hold.
 func (tr trial) upload(t testing.TB, d *gputest.Device) (p gemm.Product, want []byte) {
 	operands, bias, other := tr.images()
@@ -163,12 +173,7 @@ func (tr trial) upload(t testing.TB, d *gputest.Device) (p gemm.Product, want []
 		operands[gemm.Out].data = other.data
 	}
 	p = gemm.Product{DType: tr.dtype, M: tr.m, N: tr.n, K: tr.k, Combine: tr.combine}
-	p.Batch.Reset([]int{tr.batch})
-	for i, im := range operands {
-		im.Memory = gputest.Upload(t, d, im.data)
-		p.Matrices[i] = im.Matrix
-		p.Batch.Add([]int{tr.batch}, []int{im.batchStride}, im.origin)
-	}
+	place(t, d, &p, tr.batch, operands)
 	if tr.layer {
 		p.HasBias, p.Bias, p.BiasOrigin = true, gemm.Matrix{Memory: gputest.Upload(t, d, bias.data), Step: 1}, bias.origin
 		p.Activation = gpu.ReLU

@@ -87,13 +87,13 @@ void gemv(GLOBAL u8* out, GLOBAL u8* out1, GLOBAL u8* out2, GLOBAL const u8* wei
   NO_UNROLL for (u32 begin = 0, begin_bytes = 0; begin < p.k; begin += p.chunk, begin_bytes += l.chunk_steps * l.step_bytes) {
     u32 runs = min(p.chunk, p.k - begin) / RUN, bytes = min(l.chunk_steps * l.step_bytes, l.row_bytes - begin_bytes);
     Copier copier = {(copied < HALF_TILE ? low : high) + copied % HALF_TILE * l.pitch + begin_bytes, tile_rows * l.pitch,
-                     (i32)(rows - (copied & (tile_rows - 1))), tile_rows, bytes, 0, 0};
+                     (i32)(rows - (copied & (tile_rows - 1))), tile_rows, bytes, 0, 0, evict_first()};
     NO_UNROLL for (u32 i = 0; i < l.stages; i++) copy_stage(&copier, &l, ring);
-    prefetch_stages(copier, &l, p.ahead);
-    i32 uncopied = tiles * ((bytes + l.step_bytes - 1) / l.step_bytes) - l.stages;
     await_in_graph();
-    if (uncopied <= (i32)p.lead) admit_in_graph();
+    admit_in_graph();
     if (begin == 0 && local_id() < rows) terms = load_terms(bias, other, &p, &l, first_row + local_id());
+
+    NO_UNROLL for (u32 i = GROUP_SIZE * RUN * width + local_id() * 128; i < runs * RUN * width; i += GROUP_SIZE * 128) prefetch_l1(x + (u64)begin * width + i);
 
     // A norm divides the sums, not x. If the squares are too large, x is staged again, scaled down.
     NO_UNROLL for (float shrink = 1;; shrink = 0x1p-80f) {
@@ -113,11 +113,10 @@ void gemv(GLOBAL u8* out, GLOBAL u8* out1, GLOBAL u8* out2, GLOBAL const u8* wei
         group_barrier();
         if (tile + run > 0) {  // every work-item has left the stage before this one
           copy_stage(&copier, &l, ring);
-          if (--uncopied == (i32)p.lead) admit_in_graph();
           if (run == 0) add_parts(totals + (tile - 1) * TILE_ROWS, parts[(tile - 1) % 2], begin == 0);
         }
         Step s = {ring, {stage + own * l.stage_pitch + (starts[0] + offset) % 16, stage + (own + HALF_TILE) * l.stage_pitch + (starts[1] + offset) % 16},
-                  run, runs - run};
+                  run, min(runs - run, l.step / RUN), local_id() / HALF_TILE};
         add_step(l.format, sums, s, staged);
         stage = stage_after(stage, &l);
       }

@@ -31,7 +31,6 @@ typedef struct {
   u32 frozen;    // no kernel of the graph writes the weights
   u32 sums, ring;  // places in shared memory
   float epsilon;
-  u32 lead, ahead, evict;
 } Gemv;
 
 // A run of x is staged as floats, or with QUANTIZED as bytes. Then its step and the sum of its bytes follow all of those.
@@ -59,3 +58,10 @@ INLINE void widen_run(u32 dtype, const uint4* raw, float* x) {
                                  : float8_value(dtype, bits);
   }
 }
+
+// As in sums.h, but not static: PoCL loses the address of shared memory once the compiler has folded it into such a function.
+#if !IS_CUDA && (defined(__x86_64__) || defined(__aarch64__))
+#define BULKY __attribute__((noinline))
+#else
+#define BULKY INLINE
+#endif

@@ -3,7 +3,8 @@
 typedef struct {
   WeightBytes ring;
   u32 at[2];
-  u32 first, runs;  // the first of the stage's runs in the staged x, and how many are left from there
+  u32 first, runs;  // the first of the stage's runs in the staged x, and their number
+  u32 piece;        // the work-item's first
 } Step;
 
 #if QUANTIZED
@@ -57,9 +58,9 @@ INLINE void add_pair(u32 format, float* sums, Step s, Staged x, u32 offset, u32 
 }
 #define EACH_PAIR NO_UNROLL
 
-// add_floats takes pieces of one run, or of two for float8.
+// add_floats takes one run at a time.
 INLINE void add_floats(u32 format, int size, float* sums, Step s, Staged x) {
-  NO_UNROLL for (u32 run = local_id() / HALF_TILE; run < min(s.runs, (u32)(size == 1 ? 2 * PIECES : PIECES)); run += PIECES) {
+  NO_UNROLL for (u32 run = s.piece; run < s.runs; run += PIECES) {
     UNROLL for (int row = 0; row < 2; row++) {
       uint4 raw[4];
       float w[RUN];
@@ -71,27 +72,29 @@ INLINE void add_floats(u32 format, int size, float* sums, Step s, Staged x) {
 }
 #endif
 
-// add_blocks takes pieces of four runs, or of two for Q8_0. Those of a k-quant are the ones that share their bytes.
+// add_blocks takes pieces of four runs. Those of a k-quant are the ones that share their bytes.
 // Neighbouring pieces are of different blocks, which spreads them over the banks.
 INLINE void add_blocks(u32 format, float* sums, Step s, Staged x) {
-  u32 piece = local_id() / HALF_TILE;
+  u32 piece = s.piece;
   if (block_length(format) == 32) {
-    const int blocks = format == Q8_0 ? 1 : 2;
-    EACH_PAIR for (int i = 0; i < blocks; i++) {
-      u32 block = piece * blocks + i;
-      if (2 * block < s.runs) add_pair(format, sums, s, x, block * block_size(format), 0, s.first + 2 * block);
+    NO_UNROLL for (u32 block = 2 * piece; 2 * block < s.runs; block += block % 2 ? 2 * PIECES - 1 : 1) {
+      add_pair(format, sums, s, x, block * block_size(format), 0, s.first + 2 * block);
     }
     return;
   }
-  u32 block = piece % GREATER(PIECES / 4, 1), quarter = piece / GREATER(PIECES / 4, 1) & 3;
-  if (RUN * block >= s.runs) return;
-  EACH_PAIR for (u32 i = 0; i < 2; i++) {
-    u32 pair = format == Q6_K ? (quarter & 2) << 1 | (quarter & 1) | i << 1 : quarter << 1 | i;
-    add_pair(format, sums, s, x, block * block_size(format), pair, s.first + RUN * block + 2 * pair);
+  const u32 blocks = GREATER(PIECES / 4, 1), quarter = piece / blocks & 3;
+  NO_UNROLL for (u32 block = piece % blocks; RUN * block < s.runs; block += blocks) {
+    EACH_PAIR for (u32 i = 0; i < 2; i++) {
+      u32 pair = format == Q6_K ? (quarter & 2) << 1 | (quarter & 1) | i << 1 : quarter << 1 | i;
+      add_pair(format, sums, s, x, block * block_size(format), pair, s.first + RUN * block + 2 * pair);
+    }
   }
 }
 
-INLINE void add_step(u32 format, float* sums, Step s, Staged x) {
+BULKY void add_step(u32 format, float* sums, Step s, Staged x) {
+#if IS_CUDA
+  asm volatile("" : "+r"(s.piece));  // or the offsets for every format are worked out ahead, and fill the registers
+#endif
   switch (format) {
 #define ADD_BLOCKS(format, length, size) case format: add_blocks(format, sums, s, x); break;
     EACH_BLOCK_FORMAT(ADD_BLOCKS)

@@ -10,7 +10,7 @@ INLINE void load_raw(Raw* raw, GLOBAL const u8* row, u32 dtype, u32 run) {
   }
 }
 
-INLINE void widen_raw(const Raw* raw, u32 dtype, float* x) {
+BULKY void widen_raw(const Raw* raw, u32 dtype, float* x) {
   if (dtype == DTYPE_BF16) {
     widen_run(DTYPE_BF16, raw->vector, x);
   } else if (dtype == DTYPE_F16) {
@@ -22,7 +22,7 @@ INLINE void widen_raw(const Raw* raw, u32 dtype, float* x) {
 
 #if QUANTIZED
 // store_run rounds to multiples of a step. That of a run with a NaN or an infinity is not finite, and spoils every sum.
-INLINE void store_run(Staged staged, u32 run, float* x) {
+BULKY void store_run(Staged staged, u32 run, float* x) {
   u32 greatest = 0;
   UNROLL for (int i = 0; i < RUN; i++) greatest = max(greatest, f32_bits(x[i]) & 0x7fffffff);
   float reach = f32_from_bits(greatest), step = reach * (1.0f / 127);
