@@ -207,17 +207,26 @@ func TestSameBitsAtAnyThreadCount(t *testing.T) {
 func sameBitsAtAnyThreadCount(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	for _, s := range []sizes{{1, 3, 3, 330, 330, 16, 16}, {1, 4, 1, 1, 9000, 32, 32}, {1, 20, 20, 1, 700, 16, 16}} {
-		f := newFixture(t, tensor.F32, s, permuted)
-		f.Causal = true
-		var want []byte
-		for _, threads := range []int{1, 2, 7} {
-			runtime.GOMAXPROCS(threads)
-			clear(f.out.memory)
-			if f.Run(); threads == 1 {
-				want = bytes.Clone(f.out.memory)
-			} else if !bytes.Equal(f.out.memory, want) {
-				t.Errorf("%v: %d threads differ from one", s, threads)
-			}
+		newFixture(t, tensor.F32, s, permuted).compareThreadCounts(t)
+	}
+	f := newFixture(t, tensor.BF16, sizes{1, 2, 1, 330, 330, 16, 16}, permuted)
+	for _, f.Unit = range matrixunit.All() {
+		f.Tier = f.Unit.Tier
+		f.compareThreadCounts(t)
+	}
+}
+
+func (f *fixture) compareThreadCounts(t *testing.T) {
+	t.Helper()
+	f.Causal = true
+	var want []byte
+	for _, threads := range []int{1, 2, 7} {
+		runtime.GOMAXPROCS(threads)
+		clear(f.out.memory)
+		if f.Run(); threads == 1 {
+			want = bytes.Clone(f.out.memory)
+		} else if !bytes.Equal(f.out.memory, want) {
+			t.Errorf("%v, %d queries, %d keys: %d threads differ from one", f.DType, f.Queries, f.Keys, threads)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/cpu/conv"
+	"github.com/tenon/tenon/internal/simd/matrix"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/tensor"
 )
@@ -311,6 +312,36 @@ func TestThreadsDoNotChangeBits(t *testing.T) {
 					t.Errorf("by %s, %v gives other bits on %d threads than on one", name, tier, threads)
 				}
 			}
+		}
+	}
+}
+
+// Half of the channels cancel the others. What is left is rounding errors, which show any change of order even in bfloat16.
+func TestThreadsDoNotChangeBitsOnUnits(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	conv.PreferImplicit(t)
+	p, r := layer([4]int{1, 64, 14, 14}, 70, 1, 3, 1, 1), rand.New(rand.NewPCG(5, 7))
+	repeating := func(shape [4]int, sign float64) *array {
+		values, half := make([]float64, count(shape)), count(shape)/shape[0]/2
+		for i := range values {
+			if values[i] = r.NormFloat64(); i/half%2 == 1 {
+				values[i] = sign * values[i-half]
+			}
+		}
+		return newArray(tensor.BF16, shape, dense, values)
+	}
+	src, filters := repeating(p.images, 1), &conv.Filters{Weights: repeating(p.weights(), -1).Array, Groups: 1}
+	for name, unit := range matrix.All() {
+		on := func(threads int) []byte {
+			runtime.GOMAXPROCS(threads)
+			dst := newArray(tensor.BF16, p.outputs(), dense, nil)
+			s := p.problem(unit.Tier, dst, src)
+			s.Unit = unit
+			s.Convolve(filters)
+			return dst.memory
+		}
+		if !slices.Equal(on(1), on(7)) {
+			t.Errorf("%s gives other bits on 7 threads than on one", name)
 		}
 	}
 }

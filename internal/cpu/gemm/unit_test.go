@@ -61,3 +61,33 @@ func TestBlockBoundariesOnUnits(t *testing.T) {
 		}
 	})
 }
+
+// The second half of each sum cancels the first. What is left is its rounding errors, which show any change of order even in bfloat16.
+func TestBitsOnUnitsDoNotDependOnThreads(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	override(t, &level2, 128<<10)
+	override(t, &maxPasses, 3)
+	eachUnit(t, func(t *testing.T, r *rand.Rand, u *matrix.Kernels) {
+		for _, size := range [][3]int{{70, 150, 650}, {40, 100, 1900}} {
+			m, n, k := size[0], size[1], size[2]
+			a, b, c := store(t, r, tensor.BF16, rowMajor, m, k), store(t, r, tensor.BF16, columnMajor, k, n), store(t, r, tensor.BF16, rowMajor, m, n)
+			a.fill(r.NormFloat64)
+			b.fill(r.NormFloat64)
+			for term := range k / 2 {
+				for i := range m {
+					a.set(i, k/2+term, a.get(i, term))
+				}
+				for j := range n {
+					b.set(k/2+term, j, -b.get(term, j))
+				}
+			}
+			p := Product{M: m, N: n, K: k, A: a.Matrix, B: b.Matrix, C: c.Matrix, Alpha: 1, Unit: u}
+			runtime.GOMAXPROCS(1)
+			Multiply(u.Tier, &p)
+			want := c.values()
+			runtime.GOMAXPROCS(7)
+			Multiply(u.Tier, &p)
+			c.verify(t, want, p)
+		}
+	})
+}
