@@ -4,7 +4,7 @@ PYTHON := $(shell git ls-files '*.py')
 # Packages with assembly, and those that run it.
 NEON_PACKAGES = $(shell go list ./internal/... | grep -E '/internal/(simd|cpu|kernels/cpu)(/|$$)')
 
-.PHONY: test test-modules test-race test-neon test-old-cpus test-oclgrind test-sycl test-cuda-sanitizer test-purego test-install cross api api-baseline lint generate generate-go bench bench-programs bench-pack compare publish
+.PHONY: test test-modules test-race test-neon test-old-cpus test-oclgrind test-sycl test-cuda-sanitizer test-purego test-install cross api api-baseline lint generate generate-go bench bench-programs bench-pack compare compare-gpu publish
 
 test:
 	go test ./...
@@ -98,24 +98,44 @@ bench-programs:
 	go test -c -ldflags=-s -o $(PACK)/platform.test ./internal/testkit/platformtest
 	go build -ldflags=-s -o $(PACK)/ ./bench/startup
 	cd bench/gopeers && go build -ldflags=-s -o $(PACK)/ ./smallcalls && $(PEER_GO) build -modfile cuda.mod -ldflags=-s -o $(PACK)/gopeers *.go
+	go test -C examples/models -c -ldflags=-s -o $(PACK)/models.test
+	go build -C examples/models -ldflags=-s -o $(PACK)/ ./generate
 	cp bench/*.py $(PACK)
 
 # All that a machine with PyTorch needs, though it has no Go and no network.
 bench-pack: bench-programs
 	tar -C build --exclude __pycache__ -czf build/bench.tar.gz bench
 
-# PEERS names a Python that has PyTorch and NumPy.
+# PEERS names a Python that has these packages. pip compiles llama.cpp for this CPU.
 PEERS ?= build/peers/bin/python
-THREADS ?= 1 2
+PEER_PACKAGES = torch torchvision numpy transformers onnx onnxruntime gguf llama-cpp-python
 build/peers/bin/python:
-	python3 -m venv build/peers && build/peers/bin/pip install -q torch numpy || { rm -rf build/peers; exit 1; }
+	python3 -m venv build/peers && build/peers/bin/pip install -q $(PEER_PACKAGES) || { rm -rf build/peers; exit 1; }
 
-compare: bench-programs $(filter build/%,$(PEERS))
+build/models/%.gguf: | $(filter build/%,$(PEERS))
+	mkdir -p $(@D) && $(PEERS) bench/random_model.py $@
+
+THREADS ?= 1 2
+CPU_MODELS = $(patsubst %,build/models/1B-%.gguf,Q4_K_M Q4_0 Q8_0)
+compare: bench-programs $(CPU_MODELS)
 	mkdir -p build/results
 	for threads in $(THREADS); do \
-		$(PEERS) $(PACK)/compare.py $(PACK)/bench.test --threads $$threads --compile --go-peers --also --rounds 7 --turn 0.02 \
-			--json build/results/cpu-$$threads.jsonl $(COMPARE_FLAGS) || exit; \
+		saved=build/results/cpu-$$threads.jsonl; rm -f $$saved; set -- --threads $$threads --json $$saved; \
+		$(PEERS) $(PACK)/compare.py $(PACK)/bench.test "$$@" --compile --go-peers --also --rounds 7 --turn 0.02 $(COMPARE_FLAGS) && \
+		$(PEERS) $(PACK)/plan_peers.py $(PACK)/bench.test "$$@" && \
+		$(PEERS) $(PACK)/models.py $(PACK)/models.test "$$@" --compile && \
+		$(PEERS) $(PACK)/decoder.py $(PACK)/generate $(CPU_MODELS) "$$@" || exit; \
 	done
+
+# The decoders' peers are figures from an H100.
+GPU_MODELS = $(patsubst %,build/models/%.gguf,8B-Q4_K_M 8B-Q8_0 8B-BF16 1B-Q4_K_M 1B-BF16 135M-BF16)
+compare-gpu: SAVED = build/results/gpu.jsonl
+compare-gpu: bench-programs $(GPU_MODELS)
+	mkdir -p build/results && rm -f $(SAVED)
+	$(PEERS) $(PACK)/compare.py $(PACK)/bench.test --device cuda,cuda-driver,opencl --compile --go-peers --also --json $(SAVED) $(COMPARE_FLAGS)
+	$(PEERS) $(PACK)/plan_peers.py $(PACK)/bench.test --device cuda --json $(SAVED)
+	$(PEERS) $(PACK)/models.py $(PACK)/models.test --device cuda --compile --threads 4 --json $(SAVED)
+	TENON_CUBLASLT=off $(PEERS) $(PACK)/decoder.py $(PACK)/generate $(GPU_MODELS) --device cuda --recorded H100 --threads 4 --json $(SAVED)
 
 # The tables of docs/performance.md and the README's chart, from bench/results.
 publish:

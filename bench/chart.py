@@ -3,37 +3,40 @@
 import math
 from html import escape
 
-INK = "#7a838d"
-COLOURS = ("#2f81f7", "#e0822d", "#2da160", "#a371f7")
-WIDTH, HEIGHT, LEFT, TOP, BOTTOM = 840, 320, 36, 72, 290
-TITLE = "Speed against the faster of PyTorch and NumPy (geometric mean of each group; 1× is level)"
+INK, AHEAD, BEHIND = "#7a838d", "#2f81f7", "#e0822d"
+WIDTH, LABELS, TOP, ROW = 900, 190, 34, 19
+TITLE = "Tenon's speed against the best peer (1× is level, and orange is a loss)"
+
+Bars = dict[str, float]
 
 
-def text(x: float, y: float, words: str, size: int = 14, anchor: str = "middle") -> str:
-    return f'<text x="{x:.1f}" y="{y:.1f}" font-size="{size}" text-anchor="{anchor}">{escape(words)}</text>'
+def text(x: float, y: float, words: str, anchor: str = "start", style: str = 'font-size="12"') -> str:
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" {style}>{escape(words)}</text>'
 
 
-def box(x: float, y: float, width: float, height: float, colour: str) -> str:
-    return f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" fill="{colour}"/>'
+def panel(title: str, bars: Bars, left: float, top: float, unit: float) -> list[str]:
+    zero, bottom = left + LABELS, top + (len(bars) + 1) * ROW
+    parts = [text(left, top + 13, title, style='font-size="14" font-weight="bold"')]
+    for row, (name, ratio) in enumerate(bars.items(), 1):
+        y, colour = top + row * ROW, BEHIND if round(ratio, 2) < 1 else AHEAD
+        parts += [
+            text(zero - 6, y + 13, name, "end"),
+            f'<rect x="{zero:.1f}" y="{y + 2:.1f}" width="{ratio * unit:.1f}" height="{ROW - 4}" fill="{colour}"/>',
+            text(zero + max(ratio, 1) * unit + 4, y + 13, f"{ratio:.2f}"),
+        ]
+    return [*parts, f'<path d="M{zero + unit:.1f} {top + ROW}V{bottom}" stroke="{INK}" stroke-dasharray="5 3"/>']
 
 
-def draw(groups: list[str], series: dict[str, dict[str, float]]) -> str:
-    """Return an SVG with a bar for each series in each group."""
-    highest = max(values.get(group, 0) for values in series.values() for group in groups)
-    unit, slot = (BOTTOM - TOP) / highest, (WIDTH - LEFT) / len(groups)
-    bar = slot * 0.8 / len(series)
-    parts = [text(0, 16, TITLE, 15, "start")]
-    for tick in range(math.floor(highest) + 1):
-        y, style = BOTTOM - tick * unit, 'stroke-dasharray="5 3"' if tick == 1 else 'opacity="0.25"'
-        parts += [f'<path d="M{LEFT} {y:.1f}H{WIDTH}" stroke="{INK}" {style}/>', text(LEFT - 8, y + 5, f"{tick}×", anchor="end")]
-    parts += [text(LEFT + (g + 0.5) * slot, BOTTOM + 21, group) for g, group in enumerate(groups)]
-    for s, (name, values) in enumerate(series.items()):
-        colour = COLOURS[s % len(COLOURS)]
-        parts += [box(LEFT + 190 * s, 31, 12, 12, colour), text(LEFT + 190 * s + 18, 42, name, anchor="start")]
-        for g, group in enumerate(groups):
-            if value := values.get(group):
-                x, y = LEFT + (g + 0.1) * slot + s * bar, BOTTOM - value * unit
-                above = min(y, BOTTOM - unit) if value > 0.75 else y  # clear of the line at 1
-                parts += [box(x + 1, y, bar - 2, BOTTOM - y, colour), text(x + bar / 2, above - 5, f"{value:.2f}", 12)]
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" font-family="sans-serif" fill="{INK}" role="img">'
+def draw(columns: list[dict[str, Bars]]) -> str:
+    """Return an SVG with columns of titled panels, all on one scale."""
+    width = WIDTH / len(columns)
+    unit = (width - LABELS - 40) / math.ceil(max(ratio for column in columns for bars in column.values() for ratio in bars.values()))
+    parts, height = [text(0, 16, TITLE, style='font-size="15"')], 0
+    for index, column in enumerate(columns):
+        top = TOP
+        for title, bars in column.items():
+            parts += panel(title, bars, index * width, top, unit)
+            top += (len(bars) + 2) * ROW
+        height = max(height, top - ROW)
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" fill="{INK}" role="img">'
     return "\n".join([head, f"<title>{TITLE}</title>", *parts, "</svg>\n"])

@@ -5,7 +5,7 @@ make compare builds all that this needs and runs it. make bench-pack does so for
     python3 compare.py bench.test --device cpu --threads 2 --compile --go-peers --also
     python3 compare.py bench.test --device cuda,cuda-driver,opencl --compile --go-peers --also
 
-The device cuda-driver is CUDA without cuBLASLt, and runs only the matmul group.
+The device cuda-driver is CUDA without cuBLASLt, and runs only the groups matmul and model-gemm.
 With a thread for every core, run nothing else: PyTorch then waits milliseconds a call for the thread that is displaced.
 """
 
@@ -112,7 +112,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--go-peers", action="store_true", help="time the Go libraries too, by the program gopeers beside the binary")
     parser.add_argument("--also", action="store_true", help="measure small calls, start-up and memory, by the programs beside the binary")
     parser.add_argument("--label", default="", help="the machine's name in tables (default: the device's model)")
-    parser.add_argument("--json", type=argparse.FileType("w"), help="a file for the results, one to a line, for report.py and publish.py")
+    report.add_json_option(parser)
     return parser.parse_args()
 
 
@@ -122,7 +122,7 @@ def wanted(workload: Message, device: str, options: argparse.Namespace) -> bool:
         (not options.group or group in options.group.split(","))
         and re.search(options.row, name)
         and not re.search(options.skip, f"{device}/{group}/{name}")
-        and (device != report.CUDA_DRIVER or group == "matmul")
+        and (device != report.CUDA_DRIVER or group in ("matmul", "model-gemm"))
     )
 
 

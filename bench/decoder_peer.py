@@ -9,8 +9,6 @@ from typing import Any
 import llama_cpp as llama
 import numpy as np
 
-Speeds = dict[str, float]  # tokens a second, for "prompt" and "decode"
-
 PROMPT = 512
 
 
@@ -63,7 +61,7 @@ def fastest(path: Path, threads: int, length: int, calls: int) -> Context:
     return max(contexts, key=lambda context: context.speed(length, min(calls, 16)))
 
 
-def speeds(path: Path, threads: int, tokens: int) -> Speeds:
+def speeds(path: Path, threads: int, tokens: int) -> dict[str, float]:
     return {work: fastest(path, threads, *shape).speed(*shape) for work, shape in (("prompt", (PROMPT, 1)), ("decode", (1, tokens)))}
 
 

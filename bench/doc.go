@@ -12,6 +12,6 @@
 //
 // The script compare.py times the same rows against PyTorch, NumPy, the Go libraries in the module gopeers,
 // and the machine's limits. publish.py makes the manual's tables from the runs saved in results.
-// plan_peers.py compares BenchmarkPlans with PyTorch's fused Adam and torch.compile.
+// plan_peers.py, models.py and decoder.py compare plans, the example models and the decoder with their peers.
 // The command cliffs sweeps the shapes between the rows.
 package bench

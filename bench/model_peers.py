@@ -66,6 +66,19 @@ def session(path: Path, threads: int) -> Any:
     return onnxruntime.InferenceSession(path, settings, providers=["CPUExecutionProvider"])
 
 
+def torch_ways(device: str, forwards: list[Any], options: argparse.Namespace) -> dict[str, list[Way]]:
+    ways: dict[str, list[Way]] = {"PyTorch": [partial(run_torch, device, forward) for forward in forwards]}
+    if options.compile:
+        compiled = (torch.compile(forward, mode="reduce-overhead", dynamic=False) for forward in forwards)
+        ways["torch.compile"] = [partial(run_torch, device, forward) for forward in compiled]
+    return ways
+
+
+def run_torch(device: str, forward: Callable[[Array], Array], x: Array) -> Array:
+    with torch.inference_mode():
+        return forward(torch.from_numpy(x).to(device)).cpu().numpy()
+
+
 def minilm(folder: Path, device: str, options: argparse.Namespace) -> Peer:
     from transformers import BertConfig, BertModel
 
@@ -76,23 +89,21 @@ def minilm(folder: Path, device: str, options: argparse.Namespace) -> Peer:
     model.to(device)
 
     # No sentence is padded, so the peers may leave out the mask.
-    def eager(ids: Array) -> Array:
-        with torch.inference_mode():
-            tokens = model(input_ids=torch.from_numpy(ids).to(device)).last_hidden_state
-            return torch.nn.functional.normalize(tokens.mean(1)).cpu().numpy()
+    def embed(ids: Array) -> Array:
+        return torch.nn.functional.normalize(model(input_ids=ids).last_hidden_state.mean(1))
 
-    def compiled(graph: Any, ids: Array) -> Array:
+    def run_onnx(graph: Any, ids: Array) -> Array:
         ids = ids.astype(np.int64)
         sums = graph.run(None, {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)})[0].sum(1)
         return sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
-    ways: dict[str, list[Way]] = {"PyTorch": [eager]}
+    ways = torch_ways(device, [embed], options)
     if not options.random and has_onnx(device):
         from onnxruntime.transformers.optimizer import optimize_model
 
         published, fused = download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), folder / "fused.onnx"
         optimize_model(str(published), "bert", num_heads=12, hidden_size=384, opt_level=0).save_model_to_file(str(fused))
-        ways["ONNX Runtime"] = [partial(compiled, session(path, options.threads)) for path in (published, fused)]
+        ways["ONNX Runtime"] = [partial(run_onnx, session(path, options.threads)) for path in (published, fused)]
     rng = np.random.default_rng(0)
     return Peer(weights, lambda batch: rng.integers(1000, config.vocab_size, (batch, options.tokens), np.int32), 1e-4, ways)
 
@@ -115,12 +126,11 @@ def resnet(folder: Path, device: str, options: argparse.Namespace) -> Peer:
     model = resnet18().eval()
     weights = find_weights(model, "timm/resnet18.a1_in1k", folder, options)
 
-    def eager(folded: Any, layout: Any, x: Array) -> Array:
-        with torch.inference_mode():
-            return folded(torch.from_numpy(x).to(device, memory_format=layout)).cpu().numpy()
+    def in_layout(layout: Any) -> Callable[[Array], Array]:
+        folded = fold_batch_norms(model).to(device, memory_format=layout)
+        return lambda x: folded(x.contiguous(memory_format=layout))
 
-    layouts = torch.contiguous_format, torch.channels_last
-    ways: dict[str, list[Way]] = {"PyTorch": [partial(eager, fold_batch_norms(model).to(device, memory_format=f), f) for f in layouts]}
+    ways = torch_ways(device, [in_layout(torch.contiguous_format), in_layout(torch.channels_last)], options)
     if has_onnx(device):
         path = folder / "resnet.onnx"
         with warnings.catch_warnings(action="ignore"):

@@ -1,4 +1,4 @@
-"""Time the models of examples/models against eager PyTorch and ONNX Runtime, in alternating runs.
+"""Time the models of examples/models against PyTorch and ONNX Runtime, in alternating runs.
 
     go test -C examples/models -c -o ../../build/models.test
     python3 bench/models.py build/models.test --threads 2
@@ -18,11 +18,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import report
 from compare import opened
+from programs import Program
 from server import Failure, Message, Server
 from turns import Clock, Side
 
 LONG_CALL = 0.2  # seconds, as in serve_test.go
+TITLES = {"minilm": "MiniLM", "resnet": "ResNet-18"}
+TARGETS = {"ONNX Runtime": 1.15}
+H100_GOALS = {("minilm", 1): 0.2}  # ms
 
 
 def ask(server: Server, **request: Any) -> Message:
@@ -80,6 +85,12 @@ def compare(name: str, servers: list[Server], folder: Path, options: argparse.Na
             ratios = [] if label in ways else [f"{(sides[other].seconds or np.nan) / seconds:.2f}× {other}" for other in ways]
             print(f"{name} batch {batch:<3} {label:<13}{1e3 * seconds:9.3f} ms  off by {error:.0e}", *ratios, fault, sep="  ", flush=True)
             right &= not fault
+        if right:
+            times = {label: 1e3 * (side.seconds or np.nan) for label, side in sides.items()}
+            goal = H100_GOALS.get((name, batch)) if options.device.startswith("cuda") else None
+            peer_times = {label: times[label] for label in ways}
+            program = Program("models", f"{TITLES[name]}, batch {batch}", "ms", times[servers[0].name], peer_times, TARGETS, goal)
+            report.save(program, options.json)
     return right
 
 
@@ -88,6 +99,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("binary", type=os.path.abspath, help="from go test -c in examples/models")
     parser.add_argument("--device", default="cpu", help="cpu (the default), or GPUs with commas: PyTorch then uses CUDA")
     parser.add_argument("--peers-on-cpu", action="store_true", help="keep PyTorch on the CPU, as for an OpenCL device that is one")
+    parser.add_argument("--compile", action="store_true", help="time torch.compile too, with CUDA graphs on a GPU")
     parser.add_argument("--random", action="store_true", help="give every side the same random weights, and download nothing")
     parser.add_argument("--model", nargs="+", choices=["minilm", "resnet"], default=["minilm", "resnet"])
     parser.add_argument("--batch", nargs="+", type=int, default=[1, 32], help="sentences or images in a call (default: 1 32)")
@@ -96,6 +108,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5, help="turns for each side (default: 5)")
     parser.add_argument("--turn", type=float, default=0.05, help="the least seconds in a turn (default: 0.05)")
     parser.add_argument("--patience", type=float, default=120, help="the seconds to wait for Tenon's answer (default: 120)")
+    report.add_json_option(parser)
     return parser.parse_args()
 
 

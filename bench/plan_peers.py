@@ -17,7 +17,12 @@ from functools import partial
 
 import torch
 
+import report
+from programs import EAGER, Program
+
 Call = Callable[[], object]
+
+SMALL_KERNELS = 200  # as in graph_test.go
 
 
 def vectors(count: int, length: int, device: str) -> list[torch.Tensor]:
@@ -56,11 +61,11 @@ def black_scholes(length: int, device: str) -> list[Call]:
     return [lambda: new(*x[:3]), lambda: reused(*x)]
 
 
-ROWS: list[tuple[str, int, Callable[[int, str], list[Call]]]] = [
-    ("Adam/200", 200, adam),
-    ("Adam/20M", 20_000_000, adam),
-    ("BlackScholes/100k", 100_000, black_scholes),
-    ("BlackScholes/20M", 20_000_000, black_scholes),
+ROWS: list[tuple[str, str, int, Callable[[int, str], list[Call]]]] = [
+    ("Adam/200", "an Adam step on 200 floats", 200, adam),
+    ("Adam/20M", "an Adam step on 20 million", 20_000_000, adam),
+    ("BlackScholes/100k", "Black-Scholes, 24 ops on 100,000", 100_000, black_scholes),
+    ("BlackScholes/20M", "Black-Scholes on 20 million", 20_000_000, black_scholes),
 ]
 
 
@@ -84,14 +89,14 @@ def finish(device: str) -> None:
         torch.cuda.synchronize()
 
 
-def time_tenon(options: argparse.Namespace, row: str) -> dict[str, float]:
-    """Return the seconds for the eager calls and for the plan."""
-    pattern = "/".join(f"^{part}$" for part in ["BenchmarkPlans", options.device, *row.split("/")])
+def time_tenon(options: argparse.Namespace, benchmark: str, *parts: str) -> dict[str, float]:
+    """Return the seconds for each part of a benchmark, by the end of its name."""
+    pattern = "/".join(f"^{part}$" for part in [benchmark, options.device, *parts])
     command = [options.binary, "-test.run=^$", f"-test.bench={pattern}", f"-test.cpu={options.threads}", f"-test.benchtime={options.turn}s"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    times = {way: float(ns) / 1e9 for way, ns in re.findall(r"/(eager|plan)\S*\s+\d+\s+([\d.]+) ns/op", done.stdout)}
-    if done.returncode or len(times) < 2:
-        raise SystemExit(f"{row} did not run on {options.device}:\n{done.stdout}{done.stderr}")
+    times = {way: float(ns) / 1e9 for way, ns in re.findall(r"/([a-z]+)(?:-\d+)?\s+\d+\s+([\d.]+) ns/op", done.stdout)}
+    if done.returncode or not times:
+        raise SystemExit(f"{pattern} did not run on {options.device}:\n{done.stdout}{done.stderr}")
     return times
 
 
@@ -102,17 +107,23 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--turn", type=float, default=0.3, help="the least seconds of one timing")
+    report.add_json_option(parser)
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
-    print(f"{options.device}, {options.threads} threads, PyTorch {torch.__version__}; medians in µs")
-    print(f"{'':18}{'eager':>12}{'plan':>12}{'PyTorch':>12}{'eager/plan':>12}{'PyTorch/plan':>14}")
-    for row, length, make in ROWS:
+    print(f"{options.device}, {options.threads} threads, PyTorch {torch.__version__}")
+    for row, name, length, make in ROWS:
         calls, rounds = make(length, options.device), []
         for _ in range(options.rounds):
             peer = min(time_peer(call, options.device, options.turn) for call in calls)
-            rounds.append(time_tenon(options, row) | {"peer": peer})
+            rounds.append(time_tenon(options, "BenchmarkPlans", *row.split("/")) | {"peer": peer})
         eager, plan, peer = (1e6 * statistics.median(times[way] for times in rounds) for way in ("eager", "plan", "peer"))
-        print(f"{row:18}{eager:12.2f}{plan:12.2f}{peer:12.2f}{eager / plan:12.2f}{peer / plan:14.2f}", flush=True)
+        targets = {"PyTorch": 1.0} | ({EAGER: 3.0} if make is adam else {})
+        report.announce(Program("plans", name, "µs", plan, {"PyTorch": peer, EAGER: eager}, targets), options.json)
+    if options.device == "cuda":
+        each = {way: 1e6 * seconds / SMALL_KERNELS for way, seconds in time_tenon(options, "BenchmarkSmallKernels").items()}
+        report.announce(Program("plans", "each of 200 small kernels", "µs", each["plan"], {EAGER: each["eager"]}, goal=1.3), options.json)
+    making = time_tenon(options, "BenchmarkPlanNew", "apart", "new")["new"]
+    report.announce(Program("plans", "`plan.New` on 500 ops", "ms", 1e3 * making, goal=20), options.json)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
 """Rewrite the tables of docs/performance.md and the README's chart from the runs saved in bench/results."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import chart
-from report import TARGETS, Figure, Run
+from report import CUDA_DRIVER, LAYER_TARGETS, Figure, Result, Run
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -26,26 +27,56 @@ def cell(figure: Figure | None) -> str:
     return (f"**{text}**" if figure.missed else text) + (f" ({figure.note})" if figure.note else "")
 
 
-def figure_table(runs: list[Run]) -> str:
-    columns = [{figure.label: figure for figure in run.figures()} for run in runs]
-    labels = {label: figure for column in sorted(columns, key=len, reverse=True) for label, figure in column.items()}
-    rows = [[label, figure.target, *(cell(column.get(label)) for column in columns)] for label, figure in labels.items()]
-    return table([["", "target", *map(title, runs)], *rows])
+def figure_table(runs: list[Run], figures: Callable[[Run], list[Figure]]) -> str:
+    columns = {title(run): {figure.label: figure for figure in figures(run)} for run in runs if figures(run)}
+    labels = {label: figure for column in sorted(columns.values(), key=len, reverse=True) for label, figure in column.items()}
+    rows = [[label, figure.target, *(cell(column.get(label)) for column in columns.values())] for label, figure in labels.items()]
+    return table([["", "target", *columns], *rows])
+
+
+def program_table(runs: list[Run], group: str) -> str:
+    rows = [[title(run), *program.cells("**{}**")] for run in runs for program in run.programs if program.group == group]
+    return table([["run", "work", "Tenon", "against", "target"], *rows])
+
+
+def layers(run: Run) -> list[Result]:
+    """Return the rows that the layers' targets count."""
+    devices = {"model-gemm": [CUDA_DRIVER]}
+    return [r for r in run.rows() if r.group in LAYER_TARGETS and r.ratio and r.platform in devices.get(r.group, ["cpu", "cuda"])]
+
+
+def described(r: Result, ratio: float) -> str:
+    return f"{ratio:.2f}" + (f" ({r.share_of_limit:.0%})" if r.share_of_limit else "")
+
+
+def layer_table(runs: list[Run]) -> str:
+    rows = [
+        [group, title(run), ", ".join(cells)]
+        for group in LAYER_TARGETS
+        for run in runs
+        if (cells := [f"{r.name} {described(r, r.ratio or 0)}" for r in layers(run) if r.group == group])
+    ]
+    return table([["group", "run", "each row's ratio (share of the limit)"], *rows])
 
 
 def loss_table(runs: list[Run], ratio: str) -> str:
     rows = []
     for run in runs:
-        measured = [(getattr(r, ratio), r) for r in run.rows() if getattr(r, ratio) and r.platform != "opencl"]
+        ops = [r for r in run.rows() if r.group not in LAYER_TARGETS and r.platform != "opencl"]
+        measured = [(getattr(r, ratio), r) for r in ops if getattr(r, ratio)]
         losses = [
-            f"{r.group}/{r.name}{' (driver alone)' * (r.device == 'cuda-driver')} {value:.2f}"
-            + (f" ({r.share_of_limit:.0%})" if r.share_of_limit else "")
+            f"{r.group}/{r.name}{' (driver alone)' * (r.device == CUDA_DRIVER)} {described(r, value)}"
             for value, r in sorted(measured, key=lambda pair: pair[0])
             if round(value, 2) < 1
         ]
         if measured:
             rows.append([title(run), f"{len(measured) - len(losses)} of {len(measured)}", ", ".join(losses) or "none"])
-    return table([["", "level or ahead", "behind: ratio (share of the limit)"], *rows])
+    return table([["run", "level or ahead", "behind: ratio (share of the limit)"], *rows])
+
+
+def bars(run: Run) -> chart.Bars:
+    whole = {p.name: p.best_peer_ratio for p in run.programs if p.group != "plans" and p.best_peer_ratio}
+    return whole | {figure.label: figure.value for figure in run.layer_figures() if figure.label in LAYER_TARGETS}
 
 
 def machine_table(runs: list[Run]) -> str:
@@ -55,10 +86,13 @@ def machine_table(runs: list[Run]) -> str:
 
 def main() -> None:
     runs = [Run.load(path.read_text().splitlines()) for path in (ROOT / "bench/results").glob("*.jsonl")]
-    runs.sort(key=lambda run: (run.machine.device != "cpu", run.machine.label, run.machine.threads))
-    tables = {
-        "cpu": figure_table([run for run in runs if run.machine.device == "cpu"]),
-        "gpu": figure_table([run for run in runs if run.machine.device != "cpu"]),
+    runs.sort(key=lambda run: (run.machine.device == "cpu", run.machine.label, run.machine.threads))
+    cpus, gpus = [run for run in runs if run.machine.device == "cpu"], [run for run in runs if run.machine.device != "cpu"]
+    tables = {group: program_table(runs, group) for group in ("decoders", "models", "plans")} | {
+        "layers": figure_table(runs, Run.layer_figures),
+        "layer-rows": layer_table(runs),
+        "cpu": figure_table(cpus, Run.op_figures),
+        "gpu": figure_table(gpus, Run.op_figures),
         "losses": loss_table(runs, "ratio"),
         "go-losses": loss_table(runs, "go_ratio"),
         "machines": machine_table(runs),
@@ -66,9 +100,8 @@ def main() -> None:
     page = ROOT / "docs/performance.md"
     marked = r"(<!-- make publish: (\S+) -->\n).*?(<!-- end -->)"
     page.write_text(re.sub(marked, lambda m: f"{m[1]}\n{tables[m[2]]}\n{m[3]}", page.read_text(), flags=re.DOTALL))
-    bars = {title(run): {figure.label: figure.value for figure in run.figures()} for run in runs if run.machine.threads == 1}
-    groups = [group for group in TARGETS["cpu"] if any(group in figures for figures in bars.values())]
-    (ROOT / "docs/speed.svg").write_text(chart.draw(groups, bars))
+    charted = [gpus, [run for run in cpus if run.machine.threads > 1]]
+    (ROOT / "docs/speed.svg").write_text(chart.draw([{title(run): bars(run) for run in column} for column in charted]))
 
 
 if __name__ == "__main__":

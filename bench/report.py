@@ -1,28 +1,29 @@
 """The results of compare.py, and how they stand against Tenon's targets. Given saved results, it prints them."""
 
+import argparse
 import json
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, fields, replace
 from statistics import geometric_mean, median
-from typing import TextIO
+from typing import TextIO, get_args
+
+from programs import Program
 
 CUDA_DRIVER = "cuda-driver"
 PLATFORMS = {"cuda": "CUDA", "opencl": "OpenCL"}
 LARGE = "large"  # the group of the product that only many threads run
 
 # The fastest peer's time over Tenon's, as the geometric mean of a group's rows.
+# Those of single ops leave torch.compile out. Those of layers at real sizes count every peer, and model-gemm's is for the driver alone.
 TARGETS = {
     "cpu": {"slice": 1.5, "movement": 2.5, "elementwise": 2, "reduce": 1.6, "matmul": 1.1, "conv": 1, "attention": 1.2},
     "cuda": {"slice": 1.55, "movement": 1.9, "elementwise": 1.15, "reduce": 1.3, "matmul": 1, "conv": 1, "attention": 0.7},
 }
-TARGETS["cuda"] |= {"model-attention": 1, "model-conv": 0.9}
-GENERAL, GENERAL_TARGET, GENERAL_WORST_ROW = "general", 1.5, 0.75
+LAYER_TARGETS = {"model-gemm": 0.97, "model-attention": 1, "model-conv": 0.9, "matrix-units": 1.1, "general": 1.5}
 MATMUL_WITHOUT_CUBLASLT = 0.55
-TARGETS["cpu"] |= {"matrix-units": 1.1}
-WORST_ROW = 0.9
-# On a GPU, the targets for the worst row and OpenCL leave these out.
-LAYER_GROUPS = ("matmul", "conv", "attention", "model-attention", "model-conv")
+WORST_ROW, WORST_LAYER = 0.9, 0.75
+MEMORY_BOUND = ("slice", "movement", "elementwise", "reduce")  # on a GPU, the targets for the worst row and OpenCL cover only these
 SHARE_OF_COPY = 0.9
 SHARE_OF_PEAK = 0.85
 SHARE_OF_CUDA = 0.85
@@ -137,39 +138,56 @@ class Result:
         return f"{label}{''.join(cells)}  {self.kernel}" + "".join(f"\n    {peer}: {fault}" for peer, fault in self.faults.items())
 
 
+Record = Machine | Result | Program | Figure
+
+
+def add_json_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", type=argparse.FileType("a"), help="a file to add the results to, for report.py and publish.py")
+
+
+def save(record: Record, file: TextIO | None) -> None:
+    if file:
+        derived = {"ratio": record.ratio} if isinstance(record, Result) else {}
+        line = json.dumps({"kind": type(record).__name__} | asdict(record) | derived, ensure_ascii=False)
+        print(json.dumps(json.loads(line, parse_float=lambda text: float(f"{float(text):.4g}"))), file=file, flush=True)
+
+
+def announce(program: Program, file: TextIO | None) -> None:
+    print(program, flush=True)
+    save(program, file)
+
+
 class Run:
-    """What one call of compare.py has measured. Each record is saved as it comes."""
+    """What was measured on one device at one thread count. Each record is saved as it comes."""
 
     def __init__(self, machine: Machine, file: TextIO | None = None) -> None:
         self.machine, self.file = machine, file
         self.results: list[Result] = []
+        self.programs: list[Program] = []
         self.others: list[Figure] = []
-        self.save(machine)
+        save(machine, file)
 
-    def save(self, record: Machine | Result | Figure) -> None:
-        if self.file:
-            derived = {"ratio": record.ratio} if isinstance(record, Result) else {}
-            line = json.dumps({"kind": type(record).__name__} | asdict(record) | derived, ensure_ascii=False)
-            print(json.dumps(json.loads(line, parse_float=lambda text: float(f"{float(text):.4g}"))), file=self.file, flush=True)
-
-    def add(self, record: Result | Figure) -> None:
-        if isinstance(record, Result):
-            self.results.append(record)
-        else:
-            self.others.append(record)
-        self.save(record)
+    def add(self, record: Result | Program | Figure) -> None:
+        match record:
+            case Result():
+                self.results.append(record)
+            case Program():
+                self.programs.append(record)
+            case Figure():
+                self.others.append(record)
+        save(record, self.file)
 
     @staticmethod
     def load(lines: Iterable[str]) -> "Run":
-        kinds = {kind.__name__: kind for kind in (Machine, Result, Figure)}
-        machine, *records = (
+        """Read a file that compare.py has added to, once or more."""
+        kinds = {kind.__name__: kind for kind in get_args(Record)}
+        records = [
             kinds[saved["kind"]](**{f.name: saved[f.name] for f in fields(kinds[saved["kind"]]) if f.name in saved})
             for saved in map(json.loads, lines)
-        )
-        assert isinstance(machine, Machine)
-        run = Run(machine)
+        ]
+        run = Run(next(record for record in records if isinstance(record, Machine)))
         for record in records:
-            if not isinstance(record, Machine):  # the files of a run's groups may be joined end to end
+            if not isinstance(record, Machine):
                 run.add(record)
         return run
 
@@ -181,10 +199,19 @@ class Run:
                 peaks[r.dtype] = max(peaks.get(r.dtype, 0), r.flops / min([r.seconds, *r.peer_seconds.values()]))
         return [r if r.peak or not r.flops else replace(r, peak=peaks.get(r.dtype)) for r in self.results]
 
+    def layer_figures(self) -> list[Figure]:
+        return [figure for rows in by_device(self.rows()) if rows[0].platform != "opencl" for figure in summarize_layers(rows)]
+
+    def op_figures(self) -> list[Figure]:
+        rows = [r for r in self.rows() if r.group not in LAYER_TARGETS]
+        return [*(figure for each in by_device(rows) for figure in summarize_ops(each, rows)), *limits(rows), *self.others]
+
     def figures(self) -> list[Figure]:
-        rows = self.rows()
-        by_device = [[r for r in rows if r.device == device] for device in dict.fromkeys(r.device for r in rows)]
-        return [*(figure for each in by_device for figure in summarize(each, rows)), *limits(rows), *self.others]
+        return self.layer_figures() + self.op_figures()
+
+
+def by_device(rows: list[Result]) -> list[list[Result]]:
+    return [[r for r in rows if r.device == device] for device in dict.fromkeys(r.device for r in rows)]
 
 
 def mean(label: str, values: list[float | None], target: float | None = None) -> Iterator[Figure]:
@@ -199,32 +226,42 @@ def least(label: str, values: dict[str, float | None], target: float | None) -> 
         yield Figure(label, min(measured)[0], target, note=min(measured)[1])
 
 
-def summarize(rows: list[Result], everywhere: list[Result]) -> Iterator[Figure]:
-    """Yield the figures of one device's rows."""
+def summarize_layers(rows: list[Result]) -> Iterator[Figure]:
+    """Yield the figures of one device's groups at real sizes."""
+    for group, target in LAYER_TARGETS.items():
+        ratios = {r.name: r.ratio for r in rows if r.group == group}
+        if group == "model-gemm" and rows[0].platform != CUDA_DRIVER:
+            yield from mean(f"{group} with cuBLASLt", [*ratios.values()])
+        else:
+            yield from mean(group, [*ratios.values()], target)
+            yield from least(f"{group}, the worst row", ratios, WORST_LAYER)
+
+
+def summarize_ops(rows: list[Result], everywhere: list[Result]) -> Iterator[Figure]:
+    """Yield the figures of one device's other groups."""
     platform = rows[0].platform
     targets, on_cuda = TARGETS.get(platform, {}), {(r.group, r.name): r.seconds for r in everywhere if r.platform == "cuda"}
     where = " on OpenCL" if platform == "opencl" else ""
     present = dict.fromkeys(r.group for r in rows)
     for group in [group for group in TARGETS["cpu"] | present if group in present]:
         members = [r for r in rows if r.group == group]
-        ratios = [r.ratio for r in members]
+        ratios = [r.eager_ratio for r in members]
         if group == LARGE:
             yield from mean("MatMul 4096³", ratios, 1)
-        elif group == "matmul" and platform.startswith("cuda") and not any("cublas" in r.kernel.lower() for r in members):
-            yield from mean("matmul with the driver alone", ratios, MATMUL_WITHOUT_CUBLASLT)
+        elif platform == CUDA_DRIVER:
+            yield from mean(f"{group} with the driver alone", ratios, MATMUL_WITHOUT_CUBLASLT)
         elif platform == "opencl" and on_cuda:
             shares = [r.over_tenon(on_cuda.get((r.group, r.name))) for r in members]
-            yield from mean(f"{group} on OpenCL, share of CUDA", shares, None if group in LAYER_GROUPS else SHARE_OF_CUDA)
-        elif group == GENERAL:
-            yield from mean(group + where, ratios, GENERAL_TARGET)
-            yield from least("its worst row" + where, {r.name: r.ratio for r in members}, GENERAL_WORST_ROW)
+            yield from mean(f"{group} on OpenCL, share of CUDA", shares, SHARE_OF_CUDA if group in MEMORY_BOUND else None)
         else:
-            yield from mean(group + where, ratios, targets.get(group))
-            yield from mean("its Slice rows alone" + where, [r.ratio for r in members if r.op == "Slice"], targets.get(group))
+            if any("compiled" in r.peer_seconds for r in members):
+                yield from mean(group + where, [r.ratio for r in members])
+            yield from mean(f"{group}{where}, against eager peers", ratios, targets.get(group))
+            yield from mean("its Slice rows alone" + where, [r.eager_ratio for r in members if r.op == "Slice"], targets.get(group))
     if not targets:
         return
-    bound = [r for r in rows if r.group not in (LARGE, GENERAL) and (platform == "cpu" or r.group not in LAYER_GROUPS)]
-    yield from least("the worst row", {f"{r.group}/{r.name}": r.ratio for r in bound}, WORST_ROW)
+    bound = {f"{r.group}/{r.name}": r for r in rows if r.group != LARGE and (platform == "cpu" or r.group in MEMORY_BOUND)}
+    yield from least("the worst row against eager peers", {name: r.eager_ratio for name, r in bound.items()}, WORST_ROW)
     yield from mean("long rows, share of a plain copy", [r.over_tenon(r.copy_seconds) for r in rows if r.long_rows], SHARE_OF_COPY)
     if platform == "cpu":
         square = [r.share_of_limit for r in rows if (r.group, r.name, r.threads) == ("matmul", "square-float32", 1)]
@@ -244,4 +281,4 @@ if __name__ == "__main__":
     for path in sys.argv[1:]:
         with open(path) as saved:
             loaded = Run.load(saved)
-        print(loaded.machine, HEADING, *loaded.rows(), "", *loaded.figures(), "", sep="\n")
+        print(loaded.machine, HEADING, *loaded.rows(), "", *loaded.figures(), *loaded.programs, "", sep="\n")

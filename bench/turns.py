@@ -3,7 +3,7 @@
 import math
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 Timer = Callable[[int], float]  # from a number of calls to the seconds for one
@@ -15,7 +15,7 @@ FAR_BEHIND = 3  # a peer so many times slower than another of its league cannot 
 class Side:
     """Tenon, a peer or a limit, with its ways to run one row."""
 
-    timers: list[Timer]
+    timers: Sequence[Timer]
     league: str = ""
     times: list[float] = field(default_factory=list)
     error: str = ""
