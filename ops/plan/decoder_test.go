@@ -195,3 +195,29 @@ func TestRoPEsAndCacheUpdatesAreOneStep(t *testing.T) {
 		}
 	})
 }
+
+func TestCacheUpdatesOfManyTokens(t *testing.T) {
+	const tokens, rows = 150, 140
+	gputest.On(t, gpus, func(t *testing.T, d *device.Device) {
+		arguments := func() (args tensors) {
+			for i, shape := range [][]int{{tokens, 27, 96}, {tokens, 3, 96}, {tokens, 3, 32}, {rows, 3, 96}, {rows, 3, 32}} {
+				args = append(args, noise(d, tensor.F16, 2+i, shape))
+			}
+			places := make([]int32, tokens)
+			for i := range places {
+				places[i] = int32(i*3%rows - 5) // some count from the end, and the first are replaced by the last
+			}
+			return append(args, vector(d, places...), vector(d, places...))
+		}
+		for i, pairs := range []int{48, 48, 24, 40} {
+			body := cacheUpdate(noise(d, tensor.F32, 0, []int{pairs}), false, [][]ops.Option{nil, {ops.Interleaved()}}[i%2]...)
+			args, eager := arguments(), arguments()
+			want := append(check.Must(scoped(body)(eager)), eager...)
+			for j, got := range append(check.Must(newPlan(t, body, args...).Run(args)), args...) {
+				if !slices.Equal(float64s(got), float64s(want[j])) {
+					t.Errorf("case %d: tensor %d differs from the eager one", i, j)
+				}
+			}
+		}
+	})
+}

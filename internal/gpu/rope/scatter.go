@@ -15,9 +15,17 @@ const (
 	ScatterTypes = tensor.FloatTypes &^ (1 << tensor.F64)
 )
 
-var scatterKernels = gpu.DeclareSet(gpu.Module{
-	Name: "rope_scatter", Files: sources, Source: "kernels/rope_scatter.cl", GroupSize: 128, Defines: []string{gpu.Define("HEADS", headsPerItem)},
-}, "rope_scatter", ScatterTypes)
+func declareScatter(name string, heads int, inVectors bool, types tensor.TypeSet) *gpu.KernelSet {
+	return gpu.DeclareSet(gpu.Module{
+		Name: name, Files: sources, Source: "kernels/rope_scatter.cl", GroupSize: 128,
+		Defines: []string{gpu.Define("HEADS", heads), gpu.DefineFlag("IN_VECTORS", inVectors)},
+	}, "rope_scatter", types)
+}
+
+var (
+	scatterKernels = declareScatter("rope_scatter", headsPerItem, false, ScatterTypes)
+	vectorKernels  = declareScatter("rope_scatter_vectors", 1, true, gpu.HalfTypes)
+)
 
 // A Part is an array of tokens that is turned, scattered or both. It is omitted if Src has no memory. Src may be Dst.
 type Part struct {
@@ -48,9 +56,37 @@ type scatterParams struct {
 	tokens, interleaved, widePositions, wideIndices uint32
 }
 
+// vectorHalves is the number of elements in a vector of [vectorKernels].
+const vectorHalves = gpu.VectorBytes / 2
+
+// suitsVectors reports whether there are many tokens, whose heads are aligned pairs of vectors.
+func (s *Scatter) suitsVectors() bool {
+	const leastTokens = 32
+	suits := s.Indices.Len() >= leastTokens && gpu.HalfTypes.Has(s.Parts[0].Src.DType) && s.Frequencies.Len()%vectorHalves == 0
+	for i := range s.Parts {
+		if src, dst := &s.Parts[i].Src, &s.Parts[i].Dst; suits && src.Memory != nil {
+			suits = src.Shape[len(src.Shape)-1]%(2*vectorHalves) == 0 &&
+				gpu.Misalignment(src.Memory, 2*src.Offset)|gpu.Misalignment(dst.Memory, 2*dst.Offset) == 0
+		}
+	}
+	return suits
+}
+
+func (s *Scatter) function(q *gpu.Queue) (f *gpu.Function, inVectors bool, err error) {
+	dt := s.Parts[0].Src.DType
+	if s.suitsVectors() {
+		// A work-item computes each rotation.
+		if f, err = q.Function(vectorKernels[dt]); err != nil || s.Frequencies.Len() <= f.GroupSize {
+			return f, true, err
+		}
+	}
+	f, err = q.Function(scatterKernels[dt])
+	return f, false, err
+}
+
 // Run queues s.
 func (s *Scatter) Run(q *gpu.Queue) error {
-	f, err := q.Function(scatterKernels[s.Parts[0].Src.DType])
+	f, inVectors, err := s.function(q)
 	if err != nil {
 		return err
 	}
@@ -74,10 +110,13 @@ func (s *Scatter) Run(q *gpu.Queue) error {
 		if part.Scatters {
 			own.scatters, p.rows = 1, int64(part.Dst.Shape[0])
 		}
-		heads := part.Src.Len() / tokens / depth
-		own.dst, own.src, own.columns = int64(part.Dst.Offset), int64(part.Src.Offset), gpu.NewDivisor(depth-pairs)
+		heads, itemHeads, columns := part.Src.Len()/tokens/depth, headsPerItem, depth-pairs
+		if inVectors {
+			itemHeads, columns = 1, depth/(2*vectorHalves)
+		}
+		own.dst, own.src, own.columns = int64(part.Dst.Offset), int64(part.Src.Offset), gpu.NewDivisor(columns)
 		own.heads, own.depth, own.pairs = uint32(heads), uint32(depth), uint32(pairs)
-		groups += numeric.CeilDiv(numeric.CeilDiv(heads, headsPerItem)*(depth-pairs), f.GroupSize)
+		groups += numeric.CeilDiv(numeric.CeilDiv(heads, itemHeads)*columns, f.GroupSize)
 	}
 	p.groups = gpu.NewDivisor(groups)
 	return gpu.Launch(q, f, tokens*groups, &p, s.Parts[0].Dst.Memory, s.Parts[1].Dst.Memory, s.Parts[2].Dst.Memory,
