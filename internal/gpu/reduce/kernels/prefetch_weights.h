@@ -1,7 +1,7 @@
 #include "prefetch.h"
 
 // In a norm of so few lines, most would wait for the scale and the bias to come from memory after their sums.
-#define FEW_LINES 256
+#define FEW_LINES 1024
 
 INLINE void prefetch_weights(GLOBAL const Element* scale, GLOBAL const Element* bias, Tile tile, i64 start, const NormalizeParams* p) {
 #if IS_CUDA && FAMILY == NORM && CONTIGUOUS && GROUP_SIZE <= 256
