@@ -43,12 +43,15 @@ func (c *Checkpoint) readMetadata(metadata map[string]any) error {
 	case scaling != "" && scaling != "none" && scaling != "linear":
 		return fmt.Errorf(`the RoPE scaling is %q, and only "linear" and that of a tensor rope_freqs are supported`, scaling)
 	}
+	names, heads := c.names(), size("attention.head_count")
+	if !names["token_embd.weight"] {
+		return errors.New(`it has no tensor "token_embd.weight"`)
+	}
 	words, err := c.file.Tensor("token_embd.weight")
 	if err != nil {
 		return err
 	}
 	defer words.Release()
-	names, heads := c.names(), size("attention.head_count")
 	c.Config = Config{
 		Layers: size("block_count"), Width: size("embedding_length"), Hidden: size("feed_forward_length"),
 		Heads: heads, KeyHeads: cmp.Or(size("attention.head_count_kv"), heads),
