@@ -44,16 +44,19 @@ func (w *worker) quantizeGroups(lo, hi int) {
 	}
 }
 
-// dots takes a few columns at a time, whose weights the later groups of rows find in the cache.
+// dots takes so few columns at a time that any later groups of rows find their weights in the cache.
 func (w *worker) dots(lo, hi int) {
-	const cachedBytes, maxCols = 128 << 10, 256
-	format := simd.FormatOf(w.B.DType)
-	most, end := max(1, min(cachedBytes/format.Bytes(w.K), maxCols)), min(hi*dotCols, w.N)
+	const maxCols = 496 // not a power of two, which would put every stream in the same sets of the cache
+	format, bytes := simd.FormatOf(w.B.DType), 1<<20
+	if len(w.groups) > 1 {
+		bytes = 128 << 10
+	}
+	most, end := max(1, min(bytes/format.Bytes(w.K), maxCols)), min(hi*dotCols, w.N)
 	for col := lo * dotCols; col < end; col += most {
 		cols := min(most, end-col)
 		sums, weights := w.sums.dense(tensor.F32, len(w.groups)*w.rows, cols), w.weights(0, col)
 		for g := range w.groups {
-			format.Dots(w.dotTier, sums.From(g*w.rows, 0).Data, rowBytes(sums), &w.groups[g], weights.Data, rowBytes(weights), cols)
+			format.Dots(w.dotTier, sums.From(g*w.rows, 0).Data, rowBytes(sums), &w.groups[g], weights.Data, rowBytes(weights), cols, w.scratch)
 		}
 		w.floats.Finish(&w.Product, sums, 0, col, w.M, cols)
 	}

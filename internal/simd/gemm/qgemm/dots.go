@@ -1,6 +1,7 @@
 package qgemm
 
 import (
+	"math/bits"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/core/isa"
@@ -74,6 +75,19 @@ func (f *Format) SetRow(tier isa.Tier, x *Activations, row int, src, scratch uns
 
 // Dots sets some columns of each of x's rows of c, which is float32, from as many rows of weights.
 // On AVX-512 it needs VNNI, and on NEON the dot product extension.
-func (f *Format) Dots(tier isa.Tier, c unsafe.Pointer, cRow int, x *Activations, weights unsafe.Pointer, weightRow, cols int) {
-	f.dots[x.Rows/2][tier](c, weights, x.Data, cols, cRow, weightRow, f.Bytes(x.K-f.step), Ahead)
+//
+// It reads the weights as several streams, which an Ice Lake core fetches up to half as fast again as it does one.
+func (f *Format) Dots(tier isa.Tier, c unsafe.Pointer, cRow int, x *Activations, weights unsafe.Pointer, weightRow, cols int, scratch unsafe.Pointer) {
+	const (
+		maxStreams = 8    // whose sums fit in scratch
+		leastBytes = 2048 // in a stream
+		leastAhead = 1024
+	)
+	routine, lastStep := f.dots[x.Rows/2][tier], f.Bytes(x.K-f.step)
+	streams := max(1, 1<<bits.Len(uint(min(maxStreams, cols, cols*f.Bytes(x.K)/leastBytes)))/2)
+	each, ahead := cols/streams, max(Ahead/streams, leastAhead)
+	routine(c, weights, x.Data, scratch, streams, each, cRow, weightRow, lastStep, ahead)
+	if done := streams * each; done < cols {
+		routine(unsafe.Add(c, 4*done), unsafe.Add(weights, done*weightRow), x.Data, scratch, cols-done, 1, cRow, weightRow, lastStep, ahead)
+	}
 }

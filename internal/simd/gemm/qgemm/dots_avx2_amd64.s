@@ -4,1852 +4,2454 @@
 
 #include "textflag.h"
 
-// func dots1Q4_0AVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots1Q4_0AVX2(SB), NOSPLIT, $0-64
-	VMOVUPS splat0f0f0f0f<>+0(SB), Y0
-	VMOVUPS splat00010001<>+0(SB), Y1
-	VMOVUPS table33c7634fe08a8885<>+0(SB), Y2
-	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y3
-	MOVQ    c+0(FP), AX
-	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
-
-loop2:
-	VXORPS X4, X4, X4
-	MOVQ   x+16(FP), SI
-	VXORPS X5, X5, X5
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	MOVQ   R9, R8
-	ADDQ   $+72, R8
-
-loop3:
-	CMPQ DI, R9
-	JLE  skip4
-	MOVQ R9, DI
-
-skip4:
-	PREFETCHT1  (DI)(DX*1)
-	PREFETCHT1  64(DI)(DX*1)
-	VMOVSS      (DI), X6
-	VPINSRW     $+1, 18(DI), X6, X6
-	VPINSRW     $+2, 36(DI), X6, X6
-	VPINSRW     $+3, 54(DI), X6, X6
-	VCVTPH2PS   X6, X6
-	VFMADD231PS 144(SI), X6, X5
-	VMOVUPS     2(DI), X7
-	VINSERTI128 $+1, 20(DI), Y7, Y7
-	VANDPS      Y0, Y7, Y8
-	VPSRLD      $+4, Y7, Y7
-	VANDPS      Y0, Y7, Y7
-	VPMADDUBSW  (SI), Y8, Y8
-	VPMADDUBSW  32(SI), Y7, Y7
-	VPADDW      Y7, Y8, Y8
-	VPMADDWD    Y1, Y8, Y8
-	VCVTDQ2PS   Y8, Y8
-	VMULPS      128(SI), X6, X6
-	VPERMPS     Y6, Y2, Y7
-	VFMADD231PS Y7, Y8, Y4
-	VMOVUPS     38(DI), X7
-	VINSERTI128 $+1, 56(DI), Y7, Y7
-	VANDPS      Y0, Y7, Y8
-	VPSRLD      $+4, Y7, Y7
-	VANDPS      Y0, Y7, Y7
-	VPMADDUBSW  64(SI), Y8, Y8
-	VPMADDUBSW  96(SI), Y7, Y7
-	VPADDW      Y7, Y8, Y8
-	VPMADDWD    Y1, Y8, Y8
-	VCVTDQ2PS   Y8, Y8
-	VPERMPS     Y6, Y3, Y6
-	VFMADD231PS Y6, Y8, Y4
-	ADDQ        $+72, DI
-	ADDQ        $+192, SI
-	CMPQ        DI, R8
-	JLT         loop3
-	MOVQ        AX, SI
-	VADDPS      Y5, Y4, Y4
-	VPERM2F128  $+1, Y4, Y4, Y5
-	VADDPS      Y5, Y4, Y4
-	VPSHUFD     $+78, Y4, Y5
-	VADDPS      Y5, Y4, Y4
-	VPSHUFD     $+177, Y4, Y5
-	VADDPS      Y5, Y4, Y4
-	VMOVSS      X4, (SI)
-	ADDQ        $+4, AX
-	MOVQ        weightRow+40(FP), SI
-	ADDQ        SI, CX
-	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func dots2Q4_0AVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots2Q4_0AVX2(SB), NOSPLIT, $0-64
-	VMOVUPS splat0f0f0f0f<>+0(SB), Y0
-	VMOVUPS splat00010001<>+0(SB), Y1
-	VMOVUPS table33c7634fe08a8885<>+0(SB), Y2
-	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y3
-	MOVQ    c+0(FP), AX
-	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
-
-loop2:
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   x+16(FP), SI
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	MOVQ   R9, R8
-	ADDQ   $+72, R8
-
-loop3:
-	CMPQ DI, R9
-	JLE  skip4
-	MOVQ R9, DI
-
-skip4:
-	PREFETCHT1  (DI)(DX*1)
-	PREFETCHT1  64(DI)(DX*1)
-	VMOVSS      (DI), X6
-	VPINSRW     $+1, 18(DI), X6, X6
-	VPINSRW     $+2, 36(DI), X6, X6
-	VPINSRW     $+3, 54(DI), X6, X6
-	VCVTPH2PS   X6, X6
-	VMULPS      272(SI), X6, X7
-	VADDPS      Y7, Y4, Y4
-	VMULPS      304(SI), X6, X7
-	VADDPS      Y7, Y5, Y5
-	VMOVUPS     2(DI), X7
-	VINSERTI128 $+1, 20(DI), Y7, Y7
-	VANDPS      Y0, Y7, Y8
-	VPSRLD      $+4, Y7, Y7
-	VANDPS      Y0, Y7, Y7
-	VPMADDUBSW  (SI), Y8, Y9
-	VPMADDUBSW  32(SI), Y7, Y10
-	VPADDW      Y10, Y9, Y9
-	VPMADDWD    Y1, Y9, Y9
-	VCVTDQ2PS   Y9, Y9
-	VMULPS      256(SI), X6, X10
-	VPERMPS     Y10, Y2, Y11
-	VFMADD231PS Y11, Y9, Y4
-	VPMADDUBSW  128(SI), Y8, Y8
-	VPMADDUBSW  160(SI), Y7, Y7
-	VPADDW      Y7, Y8, Y8
-	VPMADDWD    Y1, Y8, Y8
-	VCVTDQ2PS   Y8, Y8
-	VMULPS      288(SI), X6, X6
-	VPERMPS     Y6, Y2, Y7
-	VFMADD231PS Y7, Y8, Y5
-	VMOVUPS     38(DI), X7
-	VINSERTI128 $+1, 56(DI), Y7, Y7
-	VANDPS      Y0, Y7, Y8
-	VPSRLD      $+4, Y7, Y7
-	VANDPS      Y0, Y7, Y7
-	VPMADDUBSW  64(SI), Y8, Y9
-	VPMADDUBSW  96(SI), Y7, Y11
-	VPADDW      Y11, Y9, Y9
-	VPMADDWD    Y1, Y9, Y9
-	VCVTDQ2PS   Y9, Y9
-	VPERMPS     Y10, Y3, Y10
-	VFMADD231PS Y10, Y9, Y4
-	VPMADDUBSW  192(SI), Y8, Y8
-	VPMADDUBSW  224(SI), Y7, Y7
-	VPADDW      Y7, Y8, Y8
-	VPMADDWD    Y1, Y8, Y8
-	VCVTDQ2PS   Y8, Y8
-	VPERMPS     Y6, Y3, Y6
-	VFMADD231PS Y6, Y8, Y5
-	ADDQ        $+72, DI
-	ADDQ        $+320, SI
-	CMPQ        DI, R8
-	JLT         loop3
-	MOVQ        AX, SI
-	VPERM2F128  $+1, Y4, Y4, Y6
-	VADDPS      Y6, Y4, Y4
-	VPSHUFD     $+78, Y4, Y6
-	VADDPS      Y6, Y4, Y4
-	VPSHUFD     $+177, Y4, Y6
-	VADDPS      Y6, Y4, Y4
-	VMOVSS      X4, (SI)
-	MOVQ        cRow+32(FP), DI
-	ADDQ        DI, SI
-	VPERM2F128  $+1, Y5, Y5, Y4
-	VADDPS      Y4, Y5, Y5
-	VPSHUFD     $+78, Y5, Y4
-	VADDPS      Y4, Y5, Y5
-	VPSHUFD     $+177, Y5, Y4
-	VADDPS      Y4, Y5, Y5
-	VMOVSS      X5, (SI)
-	ADDQ        $+4, AX
-	MOVQ        weightRow+40(FP), SI
-	ADDQ        SI, CX
-	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func dots4Q4_0AVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots4Q4_0AVX2(SB), NOSPLIT, $0-64
-	VMOVUPS splat00010001<>+0(SB), Y0
+// func dots1Q4_0AVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots1Q4_0AVX2(SB), NOSPLIT, $0-80
+	VXORPS  X0, X0, X0
 	VMOVUPS splat0f0f0f0f<>+0(SB), Y1
-	VMOVUPS table33c7634fe08a8885<>+0(SB), Y2
-	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y3
-	MOVQ    c+0(FP), AX
+	VMOVUPS splat00010001<>+0(SB), Y2
+	VMOVUPS table33c7634fe08a8885<>+0(SB), Y3
+	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y4
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+64, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
 	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	ADDQ    $+64, DI
+	CMPQ    DI, AX
+	JLT     loop1
 
 loop2:
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   x+16(FP), SI
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	MOVQ   R9, R8
-	ADDQ   $+72, R8
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
 
 loop3:
-	CMPQ DI, R9
+	CMPQ R8, R10
 	JLE  skip4
-	MOVQ R9, DI
+	MOVQ R10, R8
 
 skip4:
-	PREFETCHT1  (DI)(DX*1)
-	PREFETCHT1  64(DI)(DX*1)
-	VMOVSS      (DI), X8
-	VPINSRW     $+1, 18(DI), X8, X8
-	VPINSRW     $+2, 36(DI), X8, X8
-	VPINSRW     $+3, 54(DI), X8, X8
-	VCVTPH2PS   X8, X8
-	VMULPS      528(SI), X8, X9
-	VADDPS      Y9, Y4, Y4
-	VMULPS      560(SI), X8, X9
-	VADDPS      Y9, Y5, Y5
-	VMULPS      592(SI), X8, X9
-	VADDPS      Y9, Y6, Y6
-	VMULPS      624(SI), X8, X9
-	VADDPS      Y9, Y7, Y7
-	VMOVUPS     2(DI), X9
-	VINSERTI128 $+1, 20(DI), Y9, Y9
-	VANDPS      Y1, Y9, Y10
-	VPSRLD      $+4, Y9, Y9
-	VANDPS      Y1, Y9, Y9
-	VPMADDUBSW  (SI), Y10, Y11
-	VPMADDUBSW  32(SI), Y9, Y12
-	VPADDW      Y12, Y11, Y11
-	VPMADDWD    Y0, Y11, Y11
-	VCVTDQ2PS   Y11, Y11
-	VMULPS      512(SI), X8, X12
-	VPERMPS     Y12, Y2, Y12
-	VFMADD231PS Y12, Y11, Y4
-	VPMADDUBSW  128(SI), Y10, Y11
-	VPMADDUBSW  160(SI), Y9, Y12
-	VPADDW      Y12, Y11, Y11
-	VPMADDWD    Y0, Y11, Y11
-	VCVTDQ2PS   Y11, Y11
-	VMULPS      544(SI), X8, X12
-	VPERMPS     Y12, Y2, Y12
-	VFMADD231PS Y12, Y11, Y5
-	VPMADDUBSW  256(SI), Y10, Y11
-	VPMADDUBSW  288(SI), Y9, Y12
-	VPADDW      Y12, Y11, Y11
-	VPMADDWD    Y0, Y11, Y11
-	VCVTDQ2PS   Y11, Y11
-	VMULPS      576(SI), X8, X12
-	VPERMPS     Y12, Y2, Y12
-	VFMADD231PS Y12, Y11, Y6
-	VPMADDUBSW  384(SI), Y10, Y10
-	VPMADDUBSW  416(SI), Y9, Y9
-	VPADDW      Y9, Y10, Y10
-	VPMADDWD    Y0, Y10, Y10
-	VCVTDQ2PS   Y10, Y10
-	VMULPS      608(SI), X8, X9
-	VPERMPS     Y9, Y2, Y9
-	VFMADD231PS Y9, Y10, Y7
-	VMOVUPS     38(DI), X9
-	VINSERTI128 $+1, 56(DI), Y9, Y9
-	VANDPS      Y1, Y9, Y10
-	VPSRLD      $+4, Y9, Y9
-	VANDPS      Y1, Y9, Y9
-	VPMADDUBSW  64(SI), Y10, Y11
-	VPMADDUBSW  96(SI), Y9, Y12
-	VPADDW      Y12, Y11, Y11
-	VPMADDWD    Y0, Y11, Y11
-	VCVTDQ2PS   Y11, Y11
-	VMULPS      512(SI), X8, X12
-	VPERMPS     Y12, Y3, Y12
-	VFMADD231PS Y12, Y11, Y4
-	VPMADDUBSW  192(SI), Y10, Y11
-	VPMADDUBSW  224(SI), Y9, Y12
-	VPADDW      Y12, Y11, Y11
-	VPMADDWD    Y0, Y11, Y11
-	VCVTDQ2PS   Y11, Y11
-	VMULPS      544(SI), X8, X12
-	VPERMPS     Y12, Y3, Y12
-	VFMADD231PS Y12, Y11, Y5
-	VPMADDUBSW  320(SI), Y10, Y11
-	VPMADDUBSW  352(SI), Y9, Y12
-	VPADDW      Y12, Y11, Y11
-	VPMADDWD    Y0, Y11, Y11
-	VCVTDQ2PS   Y11, Y11
-	VMULPS      576(SI), X8, X12
-	VPERMPS     Y12, Y3, Y12
-	VFMADD231PS Y12, Y11, Y6
-	VPMADDUBSW  448(SI), Y10, Y10
-	VPMADDUBSW  480(SI), Y9, Y9
-	VPADDW      Y9, Y10, Y10
-	VPMADDWD    Y0, Y10, Y10
-	VCVTDQ2PS   Y10, Y10
-	VMULPS      608(SI), X8, X8
-	VPERMPS     Y8, Y3, Y8
-	VFMADD231PS Y8, Y10, Y7
-	ADDQ        $+72, DI
-	ADDQ        $+640, SI
-	CMPQ        DI, R8
-	JLT         loop3
-	MOVQ        AX, SI
-	VPERM2F128  $+1, Y4, Y4, Y8
-	VADDPS      Y8, Y4, Y4
-	VPSHUFD     $+78, Y4, Y8
-	VADDPS      Y8, Y4, Y4
-	VPSHUFD     $+177, Y4, Y8
-	VADDPS      Y8, Y4, Y4
-	VMOVSS      X4, (SI)
-	MOVQ        cRow+32(FP), DI
-	ADDQ        DI, SI
-	VPERM2F128  $+1, Y5, Y5, Y4
-	VADDPS      Y4, Y5, Y5
-	VPSHUFD     $+78, Y5, Y4
-	VADDPS      Y4, Y5, Y5
-	VPSHUFD     $+177, Y5, Y4
-	VADDPS      Y4, Y5, Y5
-	VMOVSS      X5, (SI)
-	MOVQ        cRow+32(FP), DI
-	ADDQ        DI, SI
-	VPERM2F128  $+1, Y6, Y6, Y4
-	VADDPS      Y4, Y6, Y6
-	VPSHUFD     $+78, Y6, Y4
-	VADDPS      Y4, Y6, Y6
-	VPSHUFD     $+177, Y6, Y4
-	VADDPS      Y4, Y6, Y6
-	VMOVSS      X6, (SI)
-	MOVQ        cRow+32(FP), DI
-	ADDQ        DI, SI
-	VPERM2F128  $+1, Y7, Y7, Y4
-	VADDPS      Y4, Y7, Y7
-	VPSHUFD     $+78, Y7, Y4
-	VADDPS      Y4, Y7, Y7
-	VPSHUFD     $+177, Y7, Y4
-	VADDPS      Y4, Y7, Y7
-	VMOVSS      X7, (SI)
-	ADDQ        $+4, AX
-	MOVQ        weightRow+40(FP), SI
-	ADDQ        SI, CX
-	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         loop2
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
 
-skip1:
-	VZEROUPPER
-	RET
-
-// func dots1Q4_1AVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots1Q4_1AVX2(SB), NOSPLIT, $0-64
-	VMOVUPS splat0f0f0f0f<>+0(SB), Y0
-	VMOVUPS splat00010001<>+0(SB), Y1
-	VMOVUPS table33c7634fe08a8885<>+0(SB), Y2
-	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y3
-	MOVQ    c+0(FP), AX
-	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
-
-loop2:
-	VXORPS X4, X4, X4
-	MOVQ   x+16(FP), SI
-	VXORPS X5, X5, X5
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	MOVQ   R9, R8
-	ADDQ   $+80, R8
-
-loop3:
-	CMPQ DI, R9
-	JLE  skip4
-	MOVQ R9, DI
-
-skip4:
-	PREFETCHT1  (DI)(DX*1)
-	PREFETCHT1  64(DI)(DX*1)
-	VMOVSS      (DI), X6
-	VPINSRW     $+1, 20(DI), X6, X6
-	VPINSRW     $+2, 40(DI), X6, X6
-	VPINSRW     $+3, 60(DI), X6, X6
-	VCVTPH2PS   X6, X6
-	VMOVSS      2(DI), X7
-	VPINSRW     $+1, 22(DI), X7, X7
-	VPINSRW     $+2, 42(DI), X7, X7
-	VPINSRW     $+3, 62(DI), X7, X7
+loop5:
+	PREFETCHT0  (R9)(DX*1)
+	PREFETCHT0  64(R9)(DX*1)
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(R11), X6
+	VMOVSS      (R9), X7
+	VPINSRW     $+1, 18(R9), X7, X7
+	VPINSRW     $+2, 36(R9), X7, X7
+	VPINSRW     $+3, 54(R9), X7, X7
 	VCVTPH2PS   X7, X7
-	VFMADD231PS 144(SI), X7, X5
-	VMOVUPS     4(DI), X7
-	VINSERTI128 $+1, 24(DI), Y7, Y7
-	VANDPS      Y0, Y7, Y8
-	VPSRLD      $+4, Y7, Y7
-	VANDPS      Y0, Y7, Y7
-	VPMADDUBSW  (SI), Y8, Y8
-	VPMADDUBSW  32(SI), Y7, Y7
-	VPADDW      Y7, Y8, Y8
-	VPMADDWD    Y1, Y8, Y8
-	VCVTDQ2PS   Y8, Y8
-	VMULPS      128(SI), X6, X6
-	VPERMPS     Y6, Y2, Y7
-	VFMADD231PS Y7, Y8, Y4
-	VMOVUPS     44(DI), X7
-	VINSERTI128 $+1, 64(DI), Y7, Y7
-	VANDPS      Y0, Y7, Y8
-	VPSRLD      $+4, Y7, Y7
-	VANDPS      Y0, Y7, Y7
-	VPMADDUBSW  64(SI), Y8, Y8
-	VPMADDUBSW  96(SI), Y7, Y7
-	VPADDW      Y7, Y8, Y8
-	VPMADDWD    Y1, Y8, Y8
-	VCVTDQ2PS   Y8, Y8
-	VPERMPS     Y6, Y3, Y6
-	VFMADD231PS Y6, Y8, Y4
-	ADDQ        $+80, DI
-	ADDQ        $+192, SI
-	CMPQ        DI, R8
+	VFMADD231PS 144(DI), X7, X6
+	VMOVUPS     2(R9), X8
+	VINSERTI128 $+1, 20(R9), Y8, Y8
+	VANDPS      Y1, Y8, Y9
+	VPSRLD      $+4, Y8, Y8
+	VANDPS      Y1, Y8, Y8
+	VPMADDUBSW  (DI), Y9, Y9
+	VPMADDUBSW  32(DI), Y8, Y8
+	VPADDW      Y8, Y9, Y9
+	VPMADDWD    Y2, Y9, Y9
+	VCVTDQ2PS   Y9, Y9
+	VMULPS      128(DI), X7, X7
+	VPERMPS     Y7, Y3, Y8
+	VFMADD231PS Y8, Y9, Y5
+	VMOVUPS     38(R9), X8
+	VINSERTI128 $+1, 56(R9), Y8, Y8
+	VANDPS      Y1, Y8, Y9
+	VPSRLD      $+4, Y8, Y8
+	VANDPS      Y1, Y8, Y8
+	VPMADDUBSW  64(DI), Y9, Y9
+	VPMADDUBSW  96(DI), Y8, Y8
+	VPADDW      Y8, Y9, Y9
+	VPMADDWD    Y2, Y9, Y9
+	VCVTDQ2PS   Y9, Y9
+	VPERMPS     Y7, Y4, Y7
+	VFMADD231PS Y7, Y9, Y5
+	VMOVUPS     Y5, (R11)
+	VMOVUPS     X6, 32(R11)
+	ADDQ        BX, R9
+	ADDQ        $+64, R11
+	CMPQ        R11, AX
+	JLT         loop5
+	ADDQ        $+72, R8
+	ADDQ        $+192, DI
+	MOVQ        R10, R9
+	ADDQ        $+72, R9
+	CMPQ        R8, R9
 	JLT         loop3
-	MOVQ        AX, SI
-	VADDPS      Y5, Y4, Y4
-	VPERM2F128  $+1, Y4, Y4, Y5
-	VADDPS      Y5, Y4, Y4
-	VPSHUFD     $+78, Y4, Y5
-	VADDPS      Y5, Y4, Y4
-	VPSHUFD     $+177, Y4, Y5
-	VADDPS      Y5, Y4, Y4
-	VMOVSS      X4, (SI)
-	ADDQ        $+4, AX
-	MOVQ        weightRow+40(FP), SI
-	ADDQ        SI, CX
-	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         loop2
+	MOVQ        SI, DI
+	SHLQ        $+2, DI
+	MOVQ        c+0(FP), R8
+	ADDQ        R8, DI
+	MOVQ        scratch+24(FP), R8
 
-skip1:
+loop6:
+	VMOVUPS    (R8), Y5
+	VMOVUPS    32(R8), X6
+	MOVQ       DI, R9
+	VADDPS     Y6, Y5, Y5
+	VPERM2F128 $+1, Y5, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $+78, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $+177, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VMOVSS     X5, (R9)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y0, 32(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+64, R8
+	CMPQ       R8, AX
+	JLT        loop6
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
 	VZEROUPPER
 	RET
 
-// func dots1Q5_0AVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots1Q5_0AVX2(SB), NOSPLIT, $0-64
-	VMOVUPS splat8040201008040201<>+0(SB), Y0
+// func dots2Q4_0AVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots2Q4_0AVX2(SB), NOSPLIT, $0-80
+	VXORPS  X0, X0, X0
 	VMOVUPS splat0f0f0f0f<>+0(SB), Y1
-	VMOVUPS splat10101010<>+0(SB), Y2
-	VMOVUPS tableb6bec382ed3e32b5<>+0(SB), Y3
-	VMOVUPS table10ac706fd5f4e8f5<>+0(SB), Y4
-	VMOVUPS splat00010001<>+0(SB), Y5
-	VMOVUPS table33c7634fe08a8885<>+0(SB), Y6
-	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y7
-	MOVQ    c+0(FP), AX
+	VMOVUPS splat00010001<>+0(SB), Y2
+	VMOVUPS table33c7634fe08a8885<>+0(SB), Y3
+	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y4
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+128, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
 	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	VMOVUPS Y0, 64(DI)
+	VMOVUPS Y0, 96(DI)
+	ADDQ    $+128, DI
+	CMPQ    DI, AX
+	JLT     loop1
 
 loop2:
-	VXORPS X8, X8, X8
-	MOVQ   x+16(FP), SI
-	VXORPS X9, X9, X9
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	MOVQ   R9, R8
-	ADDQ   $+88, R8
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
 
 loop3:
-	CMPQ DI, R9
+	CMPQ R8, R10
 	JLE  skip4
-	MOVQ R9, DI
+	MOVQ R10, R8
 
 skip4:
-	PREFETCHT1  (DI)(DX*1)
-	PREFETCHT1  64(DI)(DX*1)
-	VMOVSS      (DI), X10
-	VPINSRW     $+1, 22(DI), X10, X10
-	VPINSRW     $+2, 44(DI), X10, X10
-	VPINSRW     $+3, 66(DI), X10, X10
-	VCVTPH2PS   X10, X10
-	VFMADD231PS 144(SI), X10, X9
-	VMOVUPS     6(DI), X11
-	VINSERTI128 $+1, 28(DI), Y11, Y11
-	VANDPS      Y1, Y11, Y12
-	VMOVUPS     2(DI), X13
-	VINSERTI128 $+1, 24(DI), Y13, Y13
-	VPSHUFB     Y3, Y13, Y14
-	VANDPS      Y0, Y14, Y14
-	VPCMPEQB    Y0, Y14, Y14
-	VANDPS      Y2, Y14, Y14
-	VPADDB      Y14, Y12, Y12
-	VPSRLD      $+4, Y11, Y11
-	VANDPS      Y1, Y11, Y11
-	VPSHUFB     Y4, Y13, Y13
-	VANDPS      Y0, Y13, Y13
-	VPCMPEQB    Y0, Y13, Y13
-	VANDPS      Y2, Y13, Y13
-	VPADDB      Y13, Y11, Y11
-	VPMADDUBSW  (SI), Y12, Y12
-	VPMADDUBSW  32(SI), Y11, Y11
-	VPADDW      Y11, Y12, Y12
-	VPMADDWD    Y5, Y12, Y12
-	VCVTDQ2PS   Y12, Y12
-	VMULPS      128(SI), X10, X10
-	VPERMPS     Y10, Y6, Y11
-	VFMADD231PS Y11, Y12, Y8
-	VMOVUPS     50(DI), X11
-	VINSERTI128 $+1, 72(DI), Y11, Y11
-	VANDPS      Y1, Y11, Y12
-	VMOVUPS     46(DI), X13
-	VINSERTI128 $+1, 68(DI), Y13, Y13
-	VPSHUFB     Y3, Y13, Y14
-	VANDPS      Y0, Y14, Y14
-	VPCMPEQB    Y0, Y14, Y14
-	VANDPS      Y2, Y14, Y14
-	VPADDB      Y14, Y12, Y12
-	VPSRLD      $+4, Y11, Y11
-	VANDPS      Y1, Y11, Y11
-	VPSHUFB     Y4, Y13, Y13
-	VANDPS      Y0, Y13, Y13
-	VPCMPEQB    Y0, Y13, Y13
-	VANDPS      Y2, Y13, Y13
-	VPADDB      Y13, Y11, Y11
-	VPMADDUBSW  64(SI), Y12, Y12
-	VPMADDUBSW  96(SI), Y11, Y11
-	VPADDW      Y11, Y12, Y12
-	VPMADDWD    Y5, Y12, Y12
-	VCVTDQ2PS   Y12, Y12
-	VPERMPS     Y10, Y7, Y10
-	VFMADD231PS Y10, Y12, Y8
-	ADDQ        $+88, DI
-	ADDQ        $+192, SI
-	CMPQ        DI, R8
-	JLT         loop3
-	MOVQ        AX, SI
-	VADDPS      Y9, Y8, Y8
-	VPERM2F128  $+1, Y8, Y8, Y9
-	VADDPS      Y9, Y8, Y8
-	VPSHUFD     $+78, Y8, Y9
-	VADDPS      Y9, Y8, Y8
-	VPSHUFD     $+177, Y8, Y9
-	VADDPS      Y9, Y8, Y8
-	VMOVSS      X8, (SI)
-	ADDQ        $+4, AX
-	MOVQ        weightRow+40(FP), SI
-	ADDQ        SI, CX
-	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         loop2
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
 
-skip1:
+loop5:
+	PREFETCHT0  (R9)(DX*1)
+	PREFETCHT0  64(R9)(DX*1)
+	VMOVUPS     (R11), Y5
+	VMOVUPS     64(R11), Y6
+	VMOVSS      (R9), X7
+	VPINSRW     $+1, 18(R9), X7, X7
+	VPINSRW     $+2, 36(R9), X7, X7
+	VPINSRW     $+3, 54(R9), X7, X7
+	VCVTPH2PS   X7, X7
+	VMULPS      272(DI), X7, X8
+	VADDPS      Y8, Y5, Y5
+	VMULPS      304(DI), X7, X8
+	VADDPS      Y8, Y6, Y6
+	VMOVUPS     2(R9), X8
+	VINSERTI128 $+1, 20(R9), Y8, Y8
+	VANDPS      Y1, Y8, Y9
+	VPSRLD      $+4, Y8, Y8
+	VANDPS      Y1, Y8, Y8
+	VPMADDUBSW  (DI), Y9, Y10
+	VPMADDUBSW  32(DI), Y8, Y11
+	VPADDW      Y11, Y10, Y10
+	VPMADDWD    Y2, Y10, Y10
+	VCVTDQ2PS   Y10, Y10
+	VMULPS      256(DI), X7, X11
+	VPERMPS     Y11, Y3, Y12
+	VFMADD231PS Y12, Y10, Y5
+	VPMADDUBSW  128(DI), Y9, Y9
+	VPMADDUBSW  160(DI), Y8, Y8
+	VPADDW      Y8, Y9, Y9
+	VPMADDWD    Y2, Y9, Y9
+	VCVTDQ2PS   Y9, Y9
+	VMULPS      288(DI), X7, X7
+	VPERMPS     Y7, Y3, Y8
+	VFMADD231PS Y8, Y9, Y6
+	VMOVUPS     38(R9), X8
+	VINSERTI128 $+1, 56(R9), Y8, Y8
+	VANDPS      Y1, Y8, Y9
+	VPSRLD      $+4, Y8, Y8
+	VANDPS      Y1, Y8, Y8
+	VPMADDUBSW  64(DI), Y9, Y10
+	VPMADDUBSW  96(DI), Y8, Y12
+	VPADDW      Y12, Y10, Y10
+	VPMADDWD    Y2, Y10, Y10
+	VCVTDQ2PS   Y10, Y10
+	VPERMPS     Y11, Y4, Y11
+	VFMADD231PS Y11, Y10, Y5
+	VPMADDUBSW  192(DI), Y9, Y9
+	VPMADDUBSW  224(DI), Y8, Y8
+	VPADDW      Y8, Y9, Y9
+	VPMADDWD    Y2, Y9, Y9
+	VCVTDQ2PS   Y9, Y9
+	VPERMPS     Y7, Y4, Y7
+	VFMADD231PS Y7, Y9, Y6
+	VMOVUPS     Y5, (R11)
+	VMOVUPS     Y6, 64(R11)
+	ADDQ        BX, R9
+	ADDQ        $+128, R11
+	CMPQ        R11, AX
+	JLT         loop5
+	ADDQ        $+72, R8
+	ADDQ        $+320, DI
+	MOVQ        R10, R9
+	ADDQ        $+72, R9
+	CMPQ        R8, R9
+	JLT         loop3
+	MOVQ        SI, DI
+	SHLQ        $+2, DI
+	MOVQ        c+0(FP), R8
+	ADDQ        R8, DI
+	MOVQ        scratch+24(FP), R8
+
+loop6:
+	VMOVUPS    (R8), Y5
+	VMOVUPS    64(R8), Y6
+	MOVQ       DI, R9
+	VPERM2F128 $+1, Y5, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $+78, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $+177, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VMOVSS     X5, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y6, Y6, Y5
+	VADDPS     Y5, Y6, Y6
+	VPSHUFD    $+78, Y6, Y5
+	VADDPS     Y5, Y6, Y6
+	VPSHUFD    $+177, Y6, Y5
+	VADDPS     Y5, Y6, Y6
+	VMOVSS     X6, (R9)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y0, 32(R8)
+	VMOVUPS    Y0, 64(R8)
+	VMOVUPS    Y0, 96(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+128, R8
+	CMPQ       R8, AX
+	JLT        loop6
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
 	VZEROUPPER
 	RET
 
-// func dots2Q5_0AVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots2Q5_0AVX2(SB), NOSPLIT, $0-64
-	VMOVUPS splat8040201008040201<>+0(SB), Y0
-	VMOVUPS splat0f0f0f0f<>+0(SB), Y1
-	VMOVUPS splat10101010<>+0(SB), Y2
-	VMOVUPS splat00010001<>+0(SB), Y3
-	VMOVUPS tableb6bec382ed3e32b5<>+0(SB), Y4
-	VMOVUPS table10ac706fd5f4e8f5<>+0(SB), Y5
-	VMOVUPS table33c7634fe08a8885<>+0(SB), Y6
-	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y7
-	MOVQ    c+0(FP), AX
-	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
-
-loop2:
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	MOVQ   x+16(FP), SI
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	MOVQ   R9, R8
-	ADDQ   $+88, R8
-
-loop3:
-	CMPQ DI, R9
-	JLE  skip4
-	MOVQ R9, DI
-
-skip4:
-	PREFETCHT1  (DI)(DX*1)
-	PREFETCHT1  64(DI)(DX*1)
-	VMOVSS      (DI), X10
-	VPINSRW     $+1, 22(DI), X10, X10
-	VPINSRW     $+2, 44(DI), X10, X10
-	VPINSRW     $+3, 66(DI), X10, X10
-	VCVTPH2PS   X10, X10
-	VMULPS      272(SI), X10, X11
-	VADDPS      Y11, Y8, Y8
-	VMULPS      304(SI), X10, X11
-	VADDPS      Y11, Y9, Y9
-	VMOVUPS     6(DI), X11
-	VINSERTI128 $+1, 28(DI), Y11, Y11
-	VANDPS      Y1, Y11, Y12
-	VMOVUPS     2(DI), X13
-	VINSERTI128 $+1, 24(DI), Y13, Y13
-	VPSHUFB     Y4, Y13, Y14
-	VANDPS      Y0, Y14, Y14
-	VPCMPEQB    Y0, Y14, Y14
-	VANDPS      Y2, Y14, Y14
-	VPADDB      Y14, Y12, Y12
-	VPSRLD      $+4, Y11, Y11
-	VANDPS      Y1, Y11, Y11
-	VPSHUFB     Y5, Y13, Y13
-	VANDPS      Y0, Y13, Y13
-	VPCMPEQB    Y0, Y13, Y13
-	VANDPS      Y2, Y13, Y13
-	VPADDB      Y13, Y11, Y11
-	VPMADDUBSW  (SI), Y12, Y13
-	VPMADDUBSW  32(SI), Y11, Y14
-	VPADDW      Y14, Y13, Y13
-	VPMADDWD    Y3, Y13, Y13
-	VCVTDQ2PS   Y13, Y13
-	VMULPS      256(SI), X10, X14
-	VPERMPS     Y14, Y6, Y15
-	VFMADD231PS Y15, Y13, Y8
-	VPMADDUBSW  128(SI), Y12, Y12
-	VPMADDUBSW  160(SI), Y11, Y11
-	VPADDW      Y11, Y12, Y12
-	VPMADDWD    Y3, Y12, Y12
-	VCVTDQ2PS   Y12, Y12
-	VMULPS      288(SI), X10, X10
-	VPERMPS     Y10, Y6, Y11
-	VFMADD231PS Y11, Y12, Y9
-	VMOVUPS     50(DI), X11
-	VINSERTI128 $+1, 72(DI), Y11, Y11
-	VANDPS      Y1, Y11, Y12
-	VMOVUPS     46(DI), X13
-	VINSERTI128 $+1, 68(DI), Y13, Y13
-	VPSHUFB     Y4, Y13, Y15
-	VANDPS      Y0, Y15, Y15
-	VPCMPEQB    Y0, Y15, Y15
-	VANDPS      Y2, Y15, Y15
-	VPADDB      Y15, Y12, Y12
-	VPSRLD      $+4, Y11, Y11
-	VANDPS      Y1, Y11, Y11
-	VPSHUFB     Y5, Y13, Y13
-	VANDPS      Y0, Y13, Y13
-	VPCMPEQB    Y0, Y13, Y13
-	VANDPS      Y2, Y13, Y13
-	VPADDB      Y13, Y11, Y11
-	VPMADDUBSW  64(SI), Y12, Y13
-	VPMADDUBSW  96(SI), Y11, Y15
-	VPADDW      Y15, Y13, Y13
-	VPMADDWD    Y3, Y13, Y13
-	VCVTDQ2PS   Y13, Y13
-	VPERMPS     Y14, Y7, Y14
-	VFMADD231PS Y14, Y13, Y8
-	VPMADDUBSW  192(SI), Y12, Y12
-	VPMADDUBSW  224(SI), Y11, Y11
-	VPADDW      Y11, Y12, Y12
-	VPMADDWD    Y3, Y12, Y12
-	VCVTDQ2PS   Y12, Y12
-	VPERMPS     Y10, Y7, Y10
-	VFMADD231PS Y10, Y12, Y9
-	ADDQ        $+88, DI
-	ADDQ        $+320, SI
-	CMPQ        DI, R8
-	JLT         loop3
-	MOVQ        AX, SI
-	VPERM2F128  $+1, Y8, Y8, Y10
-	VADDPS      Y10, Y8, Y8
-	VPSHUFD     $+78, Y8, Y10
-	VADDPS      Y10, Y8, Y8
-	VPSHUFD     $+177, Y8, Y10
-	VADDPS      Y10, Y8, Y8
-	VMOVSS      X8, (SI)
-	MOVQ        cRow+32(FP), DI
-	ADDQ        DI, SI
-	VPERM2F128  $+1, Y9, Y9, Y8
-	VADDPS      Y8, Y9, Y9
-	VPSHUFD     $+78, Y9, Y8
-	VADDPS      Y8, Y9, Y9
-	VPSHUFD     $+177, Y9, Y8
-	VADDPS      Y8, Y9, Y9
-	VMOVSS      X9, (SI)
-	ADDQ        $+4, AX
-	MOVQ        weightRow+40(FP), SI
-	ADDQ        SI, CX
-	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func dots4Q5_0AVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots4Q5_0AVX2(SB), NOSPLIT, $0-64
-	VMOVUPS splat8040201008040201<>+0(SB), Y0
+// func dots4Q4_0AVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots4Q4_0AVX2(SB), NOSPLIT, $0-80
+	VXORPS  X0, X0, X0
 	VMOVUPS splat00010001<>+0(SB), Y1
 	VMOVUPS splat0f0f0f0f<>+0(SB), Y2
-	VMOVUPS splat10101010<>+0(SB), Y3
-	VMOVUPS table33c7634fe08a8885<>+0(SB), Y4
-	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y5
-	VMOVUPS tableb6bec382ed3e32b5<>+0(SB), Y6
-	MOVQ    c+0(FP), AX
+	VMOVUPS table33c7634fe08a8885<>+0(SB), Y3
+	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y4
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+256, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
 	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	VMOVUPS Y0, 64(DI)
+	VMOVUPS Y0, 96(DI)
+	VMOVUPS Y0, 128(DI)
+	VMOVUPS Y0, 160(DI)
+	VMOVUPS Y0, 192(DI)
+	VMOVUPS Y0, 224(DI)
+	ADDQ    $+256, DI
+	CMPQ    DI, AX
+	JLT     loop1
 
 loop2:
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	MOVQ   x+16(FP), SI
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	MOVQ   R9, R8
-	ADDQ   $+88, R8
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
 
 loop3:
-	CMPQ DI, R9
+	CMPQ R8, R10
 	JLE  skip4
-	MOVQ R9, DI
+	MOVQ R10, R8
 
 skip4:
-	PREFETCHT1  (DI)(DX*1)
-	PREFETCHT1  64(DI)(DX*1)
-	VMOVSS      (DI), X11
-	VPINSRW     $+1, 22(DI), X11, X11
-	VPINSRW     $+2, 44(DI), X11, X11
-	VPINSRW     $+3, 66(DI), X11, X11
-	VCVTPH2PS   X11, X11
-	VMULPS      528(SI), X11, X12
-	VADDPS      Y12, Y7, Y7
-	VMULPS      560(SI), X11, X12
-	VADDPS      Y12, Y8, Y8
-	VMULPS      592(SI), X11, X12
-	VADDPS      Y12, Y9, Y9
-	VMULPS      624(SI), X11, X12
-	VADDPS      Y12, Y10, Y10
-	VMOVUPS     6(DI), X12
-	VINSERTI128 $+1, 28(DI), Y12, Y12
-	VANDPS      Y2, Y12, Y13
-	VMOVUPS     2(DI), X14
-	VINSERTI128 $+1, 24(DI), Y14, Y14
-	VPSHUFB     Y6, Y14, Y15
-	VANDPS      Y0, Y15, Y15
-	VPCMPEQB    Y0, Y15, Y15
-	VANDPS      Y3, Y15, Y15
-	VPADDB      Y15, Y13, Y13
-	VPSRLD      $+4, Y12, Y12
-	VANDPS      Y2, Y12, Y12
-	VPSHUFB     table10ac706fd5f4e8f5<>+0(SB), Y14, Y14
-	VANDPS      Y0, Y14, Y14
-	VPCMPEQB    Y0, Y14, Y14
-	VANDPS      Y3, Y14, Y14
-	VPADDB      Y14, Y12, Y12
-	VPMADDUBSW  (SI), Y13, Y14
-	VPMADDUBSW  32(SI), Y12, Y15
-	VPADDW      Y15, Y14, Y14
-	VPMADDWD    Y1, Y14, Y14
-	VCVTDQ2PS   Y14, Y14
-	VMULPS      512(SI), X11, X15
-	VPERMPS     Y15, Y4, Y15
-	VFMADD231PS Y15, Y14, Y7
-	VPMADDUBSW  128(SI), Y13, Y14
-	VPMADDUBSW  160(SI), Y12, Y15
-	VPADDW      Y15, Y14, Y14
-	VPMADDWD    Y1, Y14, Y14
-	VCVTDQ2PS   Y14, Y14
-	VMULPS      544(SI), X11, X15
-	VPERMPS     Y15, Y4, Y15
-	VFMADD231PS Y15, Y14, Y8
-	VPMADDUBSW  256(SI), Y13, Y14
-	VPMADDUBSW  288(SI), Y12, Y15
-	VPADDW      Y15, Y14, Y14
-	VPMADDWD    Y1, Y14, Y14
-	VCVTDQ2PS   Y14, Y14
-	VMULPS      576(SI), X11, X15
-	VPERMPS     Y15, Y4, Y15
-	VFMADD231PS Y15, Y14, Y9
-	VPMADDUBSW  384(SI), Y13, Y13
-	VPMADDUBSW  416(SI), Y12, Y12
-	VPADDW      Y12, Y13, Y13
-	VPMADDWD    Y1, Y13, Y13
-	VCVTDQ2PS   Y13, Y13
-	VMULPS      608(SI), X11, X12
-	VPERMPS     Y12, Y4, Y12
-	VFMADD231PS Y12, Y13, Y10
-	VMOVUPS     50(DI), X12
-	VINSERTI128 $+1, 72(DI), Y12, Y12
-	VANDPS      Y2, Y12, Y13
-	VMOVUPS     46(DI), X14
-	VINSERTI128 $+1, 68(DI), Y14, Y14
-	VPSHUFB     Y6, Y14, Y15
-	VANDPS      Y0, Y15, Y15
-	VPCMPEQB    Y0, Y15, Y15
-	VANDPS      Y3, Y15, Y15
-	VPADDB      Y15, Y13, Y13
-	VPSRLD      $+4, Y12, Y12
-	VANDPS      Y2, Y12, Y12
-	VPSHUFB     table10ac706fd5f4e8f5<>+0(SB), Y14, Y14
-	VANDPS      Y0, Y14, Y14
-	VPCMPEQB    Y0, Y14, Y14
-	VANDPS      Y3, Y14, Y14
-	VPADDB      Y14, Y12, Y12
-	VPMADDUBSW  64(SI), Y13, Y14
-	VPMADDUBSW  96(SI), Y12, Y15
-	VPADDW      Y15, Y14, Y14
-	VPMADDWD    Y1, Y14, Y14
-	VCVTDQ2PS   Y14, Y14
-	VMULPS      512(SI), X11, X15
-	VPERMPS     Y15, Y5, Y15
-	VFMADD231PS Y15, Y14, Y7
-	VPMADDUBSW  192(SI), Y13, Y14
-	VPMADDUBSW  224(SI), Y12, Y15
-	VPADDW      Y15, Y14, Y14
-	VPMADDWD    Y1, Y14, Y14
-	VCVTDQ2PS   Y14, Y14
-	VMULPS      544(SI), X11, X15
-	VPERMPS     Y15, Y5, Y15
-	VFMADD231PS Y15, Y14, Y8
-	VPMADDUBSW  320(SI), Y13, Y14
-	VPMADDUBSW  352(SI), Y12, Y15
-	VPADDW      Y15, Y14, Y14
-	VPMADDWD    Y1, Y14, Y14
-	VCVTDQ2PS   Y14, Y14
-	VMULPS      576(SI), X11, X15
-	VPERMPS     Y15, Y5, Y15
-	VFMADD231PS Y15, Y14, Y9
-	VPMADDUBSW  448(SI), Y13, Y13
-	VPMADDUBSW  480(SI), Y12, Y12
-	VPADDW      Y12, Y13, Y13
-	VPMADDWD    Y1, Y13, Y13
-	VCVTDQ2PS   Y13, Y13
-	VMULPS      608(SI), X11, X11
-	VPERMPS     Y11, Y5, Y11
-	VFMADD231PS Y11, Y13, Y10
-	ADDQ        $+88, DI
-	ADDQ        $+640, SI
-	CMPQ        DI, R8
-	JLT         loop3
-	MOVQ        AX, SI
-	VPERM2F128  $+1, Y7, Y7, Y11
-	VADDPS      Y11, Y7, Y7
-	VPSHUFD     $+78, Y7, Y11
-	VADDPS      Y11, Y7, Y7
-	VPSHUFD     $+177, Y7, Y11
-	VADDPS      Y11, Y7, Y7
-	VMOVSS      X7, (SI)
-	MOVQ        cRow+32(FP), DI
-	ADDQ        DI, SI
-	VPERM2F128  $+1, Y8, Y8, Y7
-	VADDPS      Y7, Y8, Y8
-	VPSHUFD     $+78, Y8, Y7
-	VADDPS      Y7, Y8, Y8
-	VPSHUFD     $+177, Y8, Y7
-	VADDPS      Y7, Y8, Y8
-	VMOVSS      X8, (SI)
-	MOVQ        cRow+32(FP), DI
-	ADDQ        DI, SI
-	VPERM2F128  $+1, Y9, Y9, Y7
-	VADDPS      Y7, Y9, Y9
-	VPSHUFD     $+78, Y9, Y7
-	VADDPS      Y7, Y9, Y9
-	VPSHUFD     $+177, Y9, Y7
-	VADDPS      Y7, Y9, Y9
-	VMOVSS      X9, (SI)
-	MOVQ        cRow+32(FP), DI
-	ADDQ        DI, SI
-	VPERM2F128  $+1, Y10, Y10, Y7
-	VADDPS      Y7, Y10, Y10
-	VPSHUFD     $+78, Y10, Y7
-	VADDPS      Y7, Y10, Y10
-	VPSHUFD     $+177, Y10, Y7
-	VADDPS      Y7, Y10, Y10
-	VMOVSS      X10, (SI)
-	ADDQ        $+4, AX
-	MOVQ        weightRow+40(FP), SI
-	ADDQ        SI, CX
-	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         loop2
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
 
-skip1:
+loop5:
+	PREFETCHT0  (R9)(DX*1)
+	PREFETCHT0  64(R9)(DX*1)
+	VMOVUPS     (R11), Y5
+	VMOVUPS     64(R11), Y6
+	VMOVUPS     128(R11), Y7
+	VMOVUPS     192(R11), Y8
+	VMOVSS      (R9), X9
+	VPINSRW     $+1, 18(R9), X9, X9
+	VPINSRW     $+2, 36(R9), X9, X9
+	VPINSRW     $+3, 54(R9), X9, X9
+	VCVTPH2PS   X9, X9
+	VMULPS      528(DI), X9, X10
+	VADDPS      Y10, Y5, Y5
+	VMULPS      560(DI), X9, X10
+	VADDPS      Y10, Y6, Y6
+	VMULPS      592(DI), X9, X10
+	VADDPS      Y10, Y7, Y7
+	VMULPS      624(DI), X9, X10
+	VADDPS      Y10, Y8, Y8
+	VMOVUPS     2(R9), X10
+	VINSERTI128 $+1, 20(R9), Y10, Y10
+	VANDPS      Y2, Y10, Y11
+	VPSRLD      $+4, Y10, Y10
+	VANDPS      Y2, Y10, Y10
+	VPMADDUBSW  (DI), Y11, Y12
+	VPMADDUBSW  32(DI), Y10, Y13
+	VPADDW      Y13, Y12, Y12
+	VPMADDWD    Y1, Y12, Y12
+	VCVTDQ2PS   Y12, Y12
+	VMULPS      512(DI), X9, X13
+	VPERMPS     Y13, Y3, Y13
+	VFMADD231PS Y13, Y12, Y5
+	VPMADDUBSW  128(DI), Y11, Y12
+	VPMADDUBSW  160(DI), Y10, Y13
+	VPADDW      Y13, Y12, Y12
+	VPMADDWD    Y1, Y12, Y12
+	VCVTDQ2PS   Y12, Y12
+	VMULPS      544(DI), X9, X13
+	VPERMPS     Y13, Y3, Y13
+	VFMADD231PS Y13, Y12, Y6
+	VPMADDUBSW  256(DI), Y11, Y12
+	VPMADDUBSW  288(DI), Y10, Y13
+	VPADDW      Y13, Y12, Y12
+	VPMADDWD    Y1, Y12, Y12
+	VCVTDQ2PS   Y12, Y12
+	VMULPS      576(DI), X9, X13
+	VPERMPS     Y13, Y3, Y13
+	VFMADD231PS Y13, Y12, Y7
+	VPMADDUBSW  384(DI), Y11, Y11
+	VPMADDUBSW  416(DI), Y10, Y10
+	VPADDW      Y10, Y11, Y11
+	VPMADDWD    Y1, Y11, Y11
+	VCVTDQ2PS   Y11, Y11
+	VMULPS      608(DI), X9, X10
+	VPERMPS     Y10, Y3, Y10
+	VFMADD231PS Y10, Y11, Y8
+	VMOVUPS     38(R9), X10
+	VINSERTI128 $+1, 56(R9), Y10, Y10
+	VANDPS      Y2, Y10, Y11
+	VPSRLD      $+4, Y10, Y10
+	VANDPS      Y2, Y10, Y10
+	VPMADDUBSW  64(DI), Y11, Y12
+	VPMADDUBSW  96(DI), Y10, Y13
+	VPADDW      Y13, Y12, Y12
+	VPMADDWD    Y1, Y12, Y12
+	VCVTDQ2PS   Y12, Y12
+	VMULPS      512(DI), X9, X13
+	VPERMPS     Y13, Y4, Y13
+	VFMADD231PS Y13, Y12, Y5
+	VPMADDUBSW  192(DI), Y11, Y12
+	VPMADDUBSW  224(DI), Y10, Y13
+	VPADDW      Y13, Y12, Y12
+	VPMADDWD    Y1, Y12, Y12
+	VCVTDQ2PS   Y12, Y12
+	VMULPS      544(DI), X9, X13
+	VPERMPS     Y13, Y4, Y13
+	VFMADD231PS Y13, Y12, Y6
+	VPMADDUBSW  320(DI), Y11, Y12
+	VPMADDUBSW  352(DI), Y10, Y13
+	VPADDW      Y13, Y12, Y12
+	VPMADDWD    Y1, Y12, Y12
+	VCVTDQ2PS   Y12, Y12
+	VMULPS      576(DI), X9, X13
+	VPERMPS     Y13, Y4, Y13
+	VFMADD231PS Y13, Y12, Y7
+	VPMADDUBSW  448(DI), Y11, Y11
+	VPMADDUBSW  480(DI), Y10, Y10
+	VPADDW      Y10, Y11, Y11
+	VPMADDWD    Y1, Y11, Y11
+	VCVTDQ2PS   Y11, Y11
+	VMULPS      608(DI), X9, X9
+	VPERMPS     Y9, Y4, Y9
+	VFMADD231PS Y9, Y11, Y8
+	VMOVUPS     Y5, (R11)
+	VMOVUPS     Y6, 64(R11)
+	VMOVUPS     Y7, 128(R11)
+	VMOVUPS     Y8, 192(R11)
+	ADDQ        BX, R9
+	ADDQ        $+256, R11
+	CMPQ        R11, AX
+	JLT         loop5
+	ADDQ        $+72, R8
+	ADDQ        $+640, DI
+	MOVQ        R10, R9
+	ADDQ        $+72, R9
+	CMPQ        R8, R9
+	JLT         loop3
+	MOVQ        SI, DI
+	SHLQ        $+2, DI
+	MOVQ        c+0(FP), R8
+	ADDQ        R8, DI
+	MOVQ        scratch+24(FP), R8
+
+loop6:
+	VMOVUPS    (R8), Y5
+	VMOVUPS    64(R8), Y6
+	VMOVUPS    128(R8), Y7
+	VMOVUPS    192(R8), Y8
+	MOVQ       DI, R9
+	VPERM2F128 $+1, Y5, Y5, Y9
+	VADDPS     Y9, Y5, Y5
+	VPSHUFD    $+78, Y5, Y9
+	VADDPS     Y9, Y5, Y5
+	VPSHUFD    $+177, Y5, Y9
+	VADDPS     Y9, Y5, Y5
+	VMOVSS     X5, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y6, Y6, Y5
+	VADDPS     Y5, Y6, Y6
+	VPSHUFD    $+78, Y6, Y5
+	VADDPS     Y5, Y6, Y6
+	VPSHUFD    $+177, Y6, Y5
+	VADDPS     Y5, Y6, Y6
+	VMOVSS     X6, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y7, Y7, Y5
+	VADDPS     Y5, Y7, Y7
+	VPSHUFD    $+78, Y7, Y5
+	VADDPS     Y5, Y7, Y7
+	VPSHUFD    $+177, Y7, Y5
+	VADDPS     Y5, Y7, Y7
+	VMOVSS     X7, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y8, Y8, Y5
+	VADDPS     Y5, Y8, Y8
+	VPSHUFD    $+78, Y8, Y5
+	VADDPS     Y5, Y8, Y8
+	VPSHUFD    $+177, Y8, Y5
+	VADDPS     Y5, Y8, Y8
+	VMOVSS     X8, (R9)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y0, 32(R8)
+	VMOVUPS    Y0, 64(R8)
+	VMOVUPS    Y0, 96(R8)
+	VMOVUPS    Y0, 128(R8)
+	VMOVUPS    Y0, 160(R8)
+	VMOVUPS    Y0, 192(R8)
+	VMOVUPS    Y0, 224(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+256, R8
+	CMPQ       R8, AX
+	JLT        loop6
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
 	VZEROUPPER
 	RET
 
-// func dots1Q5_1AVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots1Q5_1AVX2(SB), NOSPLIT, $0-64
-	VMOVUPS splat8040201008040201<>+0(SB), Y0
+// func dots1Q4_1AVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots1Q4_1AVX2(SB), NOSPLIT, $0-80
+	VXORPS  X0, X0, X0
 	VMOVUPS splat0f0f0f0f<>+0(SB), Y1
-	VMOVUPS splat10101010<>+0(SB), Y2
-	VMOVUPS tableb6bec382ed3e32b5<>+0(SB), Y3
-	VMOVUPS table10ac706fd5f4e8f5<>+0(SB), Y4
-	VMOVUPS splat00010001<>+0(SB), Y5
-	VMOVUPS table33c7634fe08a8885<>+0(SB), Y6
-	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y7
-	MOVQ    c+0(FP), AX
+	VMOVUPS splat00010001<>+0(SB), Y2
+	VMOVUPS table33c7634fe08a8885<>+0(SB), Y3
+	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y4
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+64, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
 	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	ADDQ    $+64, DI
+	CMPQ    DI, AX
+	JLT     loop1
 
 loop2:
-	VXORPS X8, X8, X8
-	MOVQ   x+16(FP), SI
-	VXORPS X9, X9, X9
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	MOVQ   R9, R8
-	ADDQ   $+96, R8
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
 
 loop3:
-	CMPQ DI, R9
+	CMPQ R8, R10
 	JLE  skip4
-	MOVQ R9, DI
+	MOVQ R10, R8
 
 skip4:
-	PREFETCHT1  (DI)(DX*1)
-	PREFETCHT1  64(DI)(DX*1)
-	VMOVSS      (DI), X10
-	VPINSRW     $+1, 24(DI), X10, X10
-	VPINSRW     $+2, 48(DI), X10, X10
-	VPINSRW     $+3, 72(DI), X10, X10
-	VCVTPH2PS   X10, X10
-	VMOVSS      2(DI), X11
-	VPINSRW     $+1, 26(DI), X11, X11
-	VPINSRW     $+2, 50(DI), X11, X11
-	VPINSRW     $+3, 74(DI), X11, X11
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop5:
+	PREFETCHT0  (R9)(DX*1)
+	PREFETCHT0  64(R9)(DX*1)
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(R11), X6
+	VMOVSS      (R9), X7
+	VPINSRW     $+1, 20(R9), X7, X7
+	VPINSRW     $+2, 40(R9), X7, X7
+	VPINSRW     $+3, 60(R9), X7, X7
+	VCVTPH2PS   X7, X7
+	VMOVSS      2(R9), X8
+	VPINSRW     $+1, 22(R9), X8, X8
+	VPINSRW     $+2, 42(R9), X8, X8
+	VPINSRW     $+3, 62(R9), X8, X8
+	VCVTPH2PS   X8, X8
+	VFMADD231PS 144(DI), X8, X6
+	VMOVUPS     4(R9), X8
+	VINSERTI128 $+1, 24(R9), Y8, Y8
+	VANDPS      Y1, Y8, Y9
+	VPSRLD      $+4, Y8, Y8
+	VANDPS      Y1, Y8, Y8
+	VPMADDUBSW  (DI), Y9, Y9
+	VPMADDUBSW  32(DI), Y8, Y8
+	VPADDW      Y8, Y9, Y9
+	VPMADDWD    Y2, Y9, Y9
+	VCVTDQ2PS   Y9, Y9
+	VMULPS      128(DI), X7, X7
+	VPERMPS     Y7, Y3, Y8
+	VFMADD231PS Y8, Y9, Y5
+	VMOVUPS     44(R9), X8
+	VINSERTI128 $+1, 64(R9), Y8, Y8
+	VANDPS      Y1, Y8, Y9
+	VPSRLD      $+4, Y8, Y8
+	VANDPS      Y1, Y8, Y8
+	VPMADDUBSW  64(DI), Y9, Y9
+	VPMADDUBSW  96(DI), Y8, Y8
+	VPADDW      Y8, Y9, Y9
+	VPMADDWD    Y2, Y9, Y9
+	VCVTDQ2PS   Y9, Y9
+	VPERMPS     Y7, Y4, Y7
+	VFMADD231PS Y7, Y9, Y5
+	VMOVUPS     Y5, (R11)
+	VMOVUPS     X6, 32(R11)
+	ADDQ        BX, R9
+	ADDQ        $+64, R11
+	CMPQ        R11, AX
+	JLT         loop5
+	ADDQ        $+80, R8
+	ADDQ        $+192, DI
+	MOVQ        R10, R9
+	ADDQ        $+80, R9
+	CMPQ        R8, R9
+	JLT         loop3
+	MOVQ        SI, DI
+	SHLQ        $+2, DI
+	MOVQ        c+0(FP), R8
+	ADDQ        R8, DI
+	MOVQ        scratch+24(FP), R8
+
+loop6:
+	VMOVUPS    (R8), Y5
+	VMOVUPS    32(R8), X6
+	MOVQ       DI, R9
+	VADDPS     Y6, Y5, Y5
+	VPERM2F128 $+1, Y5, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $+78, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $+177, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VMOVSS     X5, (R9)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y0, 32(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+64, R8
+	CMPQ       R8, AX
+	JLT        loop6
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
+	VZEROUPPER
+	RET
+
+// func dots1Q5_0AVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots1Q5_0AVX2(SB), NOSPLIT, $0-80
+	VMOVUPS splat8040201008040201<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splat0f0f0f0f<>+0(SB), Y2
+	VMOVUPS splat10101010<>+0(SB), Y3
+	VMOVUPS tableb6bec382ed3e32b5<>+0(SB), Y4
+	VMOVUPS table10ac706fd5f4e8f5<>+0(SB), Y5
+	VMOVUPS splat00010001<>+0(SB), Y6
+	VMOVUPS table33c7634fe08a8885<>+0(SB), Y7
+	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y8
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+64, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    $+64, DI
+	CMPQ    DI, AX
+	JLT     loop1
+
+loop2:
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
+
+loop3:
+	CMPQ R8, R10
+	JLE  skip4
+	MOVQ R10, R8
+
+skip4:
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop5:
+	PREFETCHT0  (R9)(DX*1)
+	PREFETCHT0  64(R9)(DX*1)
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(R11), X10
+	VMOVSS      (R9), X11
+	VPINSRW     $+1, 22(R9), X11, X11
+	VPINSRW     $+2, 44(R9), X11, X11
+	VPINSRW     $+3, 66(R9), X11, X11
 	VCVTPH2PS   X11, X11
-	VFMADD231PS 144(SI), X11, X9
-	VMOVUPS     8(DI), X11
-	VINSERTI128 $+1, 32(DI), Y11, Y11
-	VANDPS      Y1, Y11, Y12
-	VMOVUPS     4(DI), X13
-	VINSERTI128 $+1, 28(DI), Y13, Y13
-	VPSHUFB     Y3, Y13, Y14
+	VFMADD231PS 144(DI), X11, X10
+	VMOVUPS     6(R9), X12
+	VINSERTI128 $+1, 28(R9), Y12, Y12
+	VANDPS      Y2, Y12, Y13
+	VMOVUPS     2(R9), X14
+	VINSERTI128 $+1, 24(R9), Y14, Y14
+	VPSHUFB     Y4, Y14, Y15
+	VANDPS      Y0, Y15, Y15
+	VPCMPEQB    Y0, Y15, Y15
+	VANDPS      Y3, Y15, Y15
+	VPADDB      Y15, Y13, Y13
+	VPSRLD      $+4, Y12, Y12
+	VANDPS      Y2, Y12, Y12
+	VPSHUFB     Y5, Y14, Y14
 	VANDPS      Y0, Y14, Y14
 	VPCMPEQB    Y0, Y14, Y14
-	VANDPS      Y2, Y14, Y14
+	VANDPS      Y3, Y14, Y14
+	VPADDB      Y14, Y12, Y12
+	VPMADDUBSW  (DI), Y13, Y13
+	VPMADDUBSW  32(DI), Y12, Y12
+	VPADDW      Y12, Y13, Y13
+	VPMADDWD    Y6, Y13, Y13
+	VCVTDQ2PS   Y13, Y13
+	VMULPS      128(DI), X11, X11
+	VPERMPS     Y11, Y7, Y12
+	VFMADD231PS Y12, Y13, Y9
+	VMOVUPS     50(R9), X12
+	VINSERTI128 $+1, 72(R9), Y12, Y12
+	VANDPS      Y2, Y12, Y13
+	VMOVUPS     46(R9), X14
+	VINSERTI128 $+1, 68(R9), Y14, Y14
+	VPSHUFB     Y4, Y14, Y15
+	VANDPS      Y0, Y15, Y15
+	VPCMPEQB    Y0, Y15, Y15
+	VANDPS      Y3, Y15, Y15
+	VPADDB      Y15, Y13, Y13
+	VPSRLD      $+4, Y12, Y12
+	VANDPS      Y2, Y12, Y12
+	VPSHUFB     Y5, Y14, Y14
+	VANDPS      Y0, Y14, Y14
+	VPCMPEQB    Y0, Y14, Y14
+	VANDPS      Y3, Y14, Y14
+	VPADDB      Y14, Y12, Y12
+	VPMADDUBSW  64(DI), Y13, Y13
+	VPMADDUBSW  96(DI), Y12, Y12
+	VPADDW      Y12, Y13, Y13
+	VPMADDWD    Y6, Y13, Y13
+	VCVTDQ2PS   Y13, Y13
+	VPERMPS     Y11, Y8, Y11
+	VFMADD231PS Y11, Y13, Y9
+	VMOVUPS     Y9, (R11)
+	VMOVUPS     X10, 32(R11)
+	ADDQ        BX, R9
+	ADDQ        $+64, R11
+	CMPQ        R11, AX
+	JLT         loop5
+	ADDQ        $+88, R8
+	ADDQ        $+192, DI
+	MOVQ        R10, R9
+	ADDQ        $+88, R9
+	CMPQ        R8, R9
+	JLT         loop3
+	MOVQ        SI, DI
+	SHLQ        $+2, DI
+	MOVQ        c+0(FP), R8
+	ADDQ        R8, DI
+	MOVQ        scratch+24(FP), R8
+
+loop6:
+	VMOVUPS    (R8), Y9
+	VMOVUPS    32(R8), X10
+	MOVQ       DI, R9
+	VADDPS     Y10, Y9, Y9
+	VPERM2F128 $+1, Y9, Y9, Y10
+	VADDPS     Y10, Y9, Y9
+	VPSHUFD    $+78, Y9, Y10
+	VADDPS     Y10, Y9, Y9
+	VPSHUFD    $+177, Y9, Y10
+	VADDPS     Y10, Y9, Y9
+	VMOVSS     X9, (R9)
+	VMOVUPS    Y1, (R8)
+	VMOVUPS    Y1, 32(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+64, R8
+	CMPQ       R8, AX
+	JLT        loop6
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
+	VZEROUPPER
+	RET
+
+// func dots2Q5_0AVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots2Q5_0AVX2(SB), NOSPLIT, $0-80
+	VXORPS  X0, X0, X0
+	VMOVUPS splat8040201008040201<>+0(SB), Y1
+	VMOVUPS splat0f0f0f0f<>+0(SB), Y2
+	VMOVUPS splat10101010<>+0(SB), Y3
+	VMOVUPS splat00010001<>+0(SB), Y4
+	VMOVUPS tableb6bec382ed3e32b5<>+0(SB), Y5
+	VMOVUPS table10ac706fd5f4e8f5<>+0(SB), Y6
+	VMOVUPS table33c7634fe08a8885<>+0(SB), Y7
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+128, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	VMOVUPS Y0, 64(DI)
+	VMOVUPS Y0, 96(DI)
+	ADDQ    $+128, DI
+	CMPQ    DI, AX
+	JLT     loop1
+
+loop2:
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
+
+loop3:
+	CMPQ R8, R10
+	JLE  skip4
+	MOVQ R10, R8
+
+skip4:
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop5:
+	PREFETCHT0  (R9)(DX*1)
+	PREFETCHT0  64(R9)(DX*1)
+	VMOVUPS     (R11), Y8
+	VMOVUPS     64(R11), Y9
+	VMOVSS      (R9), X10
+	VPINSRW     $+1, 22(R9), X10, X10
+	VPINSRW     $+2, 44(R9), X10, X10
+	VPINSRW     $+3, 66(R9), X10, X10
+	VCVTPH2PS   X10, X10
+	VMULPS      272(DI), X10, X11
+	VADDPS      Y11, Y8, Y8
+	VMULPS      304(DI), X10, X11
+	VADDPS      Y11, Y9, Y9
+	VMOVUPS     6(R9), X11
+	VINSERTI128 $+1, 28(R9), Y11, Y11
+	VANDPS      Y2, Y11, Y12
+	VMOVUPS     2(R9), X13
+	VINSERTI128 $+1, 24(R9), Y13, Y13
+	VPSHUFB     Y5, Y13, Y14
+	VANDPS      Y1, Y14, Y14
+	VPCMPEQB    Y1, Y14, Y14
+	VANDPS      Y3, Y14, Y14
 	VPADDB      Y14, Y12, Y12
 	VPSRLD      $+4, Y11, Y11
-	VANDPS      Y1, Y11, Y11
-	VPSHUFB     Y4, Y13, Y13
-	VANDPS      Y0, Y13, Y13
-	VPCMPEQB    Y0, Y13, Y13
-	VANDPS      Y2, Y13, Y13
+	VANDPS      Y2, Y11, Y11
+	VPSHUFB     Y6, Y13, Y13
+	VANDPS      Y1, Y13, Y13
+	VPCMPEQB    Y1, Y13, Y13
+	VANDPS      Y3, Y13, Y13
 	VPADDB      Y13, Y11, Y11
-	VPMADDUBSW  (SI), Y12, Y12
-	VPMADDUBSW  32(SI), Y11, Y11
+	VPMADDUBSW  (DI), Y12, Y13
+	VPMADDUBSW  32(DI), Y11, Y14
+	VPADDW      Y14, Y13, Y13
+	VPMADDWD    Y4, Y13, Y13
+	VCVTDQ2PS   Y13, Y13
+	VMULPS      256(DI), X10, X14
+	VPERMPS     Y14, Y7, Y15
+	VFMADD231PS Y15, Y13, Y8
+	VPMADDUBSW  128(DI), Y12, Y12
+	VPMADDUBSW  160(DI), Y11, Y11
 	VPADDW      Y11, Y12, Y12
-	VPMADDWD    Y5, Y12, Y12
+	VPMADDWD    Y4, Y12, Y12
 	VCVTDQ2PS   Y12, Y12
-	VMULPS      128(SI), X10, X10
-	VPERMPS     Y10, Y6, Y11
-	VFMADD231PS Y11, Y12, Y8
-	VMOVUPS     56(DI), X11
-	VINSERTI128 $+1, 80(DI), Y11, Y11
-	VANDPS      Y1, Y11, Y12
-	VMOVUPS     52(DI), X13
-	VINSERTI128 $+1, 76(DI), Y13, Y13
-	VPSHUFB     Y3, Y13, Y14
+	VMULPS      288(DI), X10, X10
+	VPERMPS     Y10, Y7, Y11
+	VFMADD231PS Y11, Y12, Y9
+	VMOVUPS     50(R9), X11
+	VINSERTI128 $+1, 72(R9), Y11, Y11
+	VANDPS      Y2, Y11, Y12
+	VMOVUPS     46(R9), X13
+	VINSERTI128 $+1, 68(R9), Y13, Y13
+	VPSHUFB     Y5, Y13, Y15
+	VANDPS      Y1, Y15, Y15
+	VPCMPEQB    Y1, Y15, Y15
+	VANDPS      Y3, Y15, Y15
+	VPADDB      Y15, Y12, Y12
+	VPSRLD      $+4, Y11, Y11
+	VANDPS      Y2, Y11, Y11
+	VPSHUFB     Y6, Y13, Y13
+	VANDPS      Y1, Y13, Y13
+	VPCMPEQB    Y1, Y13, Y13
+	VANDPS      Y3, Y13, Y13
+	VPADDB      Y13, Y11, Y11
+	VPMADDUBSW  64(DI), Y12, Y13
+	VPMADDUBSW  96(DI), Y11, Y15
+	VPADDW      Y15, Y13, Y13
+	VPMADDWD    Y4, Y13, Y13
+	VCVTDQ2PS   Y13, Y13
+	VMOVUPS     tablecb61f4dcd078cd05<>+0(SB), Y15
+	VPERMPS     Y14, Y15, Y15
+	VFMADD231PS Y15, Y13, Y8
+	VPMADDUBSW  192(DI), Y12, Y12
+	VPMADDUBSW  224(DI), Y11, Y11
+	VPADDW      Y11, Y12, Y12
+	VPMADDWD    Y4, Y12, Y12
+	VCVTDQ2PS   Y12, Y12
+	VMOVUPS     tablecb61f4dcd078cd05<>+0(SB), Y11
+	VPERMPS     Y10, Y11, Y11
+	VFMADD231PS Y11, Y12, Y9
+	VMOVUPS     Y8, (R11)
+	VMOVUPS     Y9, 64(R11)
+	ADDQ        BX, R9
+	ADDQ        $+128, R11
+	CMPQ        R11, AX
+	JLT         loop5
+	ADDQ        $+88, R8
+	ADDQ        $+320, DI
+	MOVQ        R10, R9
+	ADDQ        $+88, R9
+	CMPQ        R8, R9
+	JLT         loop3
+	MOVQ        SI, DI
+	SHLQ        $+2, DI
+	MOVQ        c+0(FP), R8
+	ADDQ        R8, DI
+	MOVQ        scratch+24(FP), R8
+
+loop6:
+	VMOVUPS    (R8), Y8
+	VMOVUPS    64(R8), Y9
+	MOVQ       DI, R9
+	VPERM2F128 $+1, Y8, Y8, Y10
+	VADDPS     Y10, Y8, Y8
+	VPSHUFD    $+78, Y8, Y10
+	VADDPS     Y10, Y8, Y8
+	VPSHUFD    $+177, Y8, Y10
+	VADDPS     Y10, Y8, Y8
+	VMOVSS     X8, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y9, Y9, Y8
+	VADDPS     Y8, Y9, Y9
+	VPSHUFD    $+78, Y9, Y8
+	VADDPS     Y8, Y9, Y9
+	VPSHUFD    $+177, Y9, Y8
+	VADDPS     Y8, Y9, Y9
+	VMOVSS     X9, (R9)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y0, 32(R8)
+	VMOVUPS    Y0, 64(R8)
+	VMOVUPS    Y0, 96(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+128, R8
+	CMPQ       R8, AX
+	JLT        loop6
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
+	VZEROUPPER
+	RET
+
+// func dots4Q5_0AVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots4Q5_0AVX2(SB), NOSPLIT, $0-80
+	VXORPS  X0, X0, X0
+	VMOVUPS splat8040201008040201<>+0(SB), Y1
+	VMOVUPS splat00010001<>+0(SB), Y2
+	VMOVUPS splat0f0f0f0f<>+0(SB), Y3
+	VMOVUPS splat10101010<>+0(SB), Y4
+	VMOVUPS table33c7634fe08a8885<>+0(SB), Y5
+	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y6
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+256, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	VMOVUPS Y0, 64(DI)
+	VMOVUPS Y0, 96(DI)
+	VMOVUPS Y0, 128(DI)
+	VMOVUPS Y0, 160(DI)
+	VMOVUPS Y0, 192(DI)
+	VMOVUPS Y0, 224(DI)
+	ADDQ    $+256, DI
+	CMPQ    DI, AX
+	JLT     loop1
+
+loop2:
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
+
+loop3:
+	CMPQ R8, R10
+	JLE  skip4
+	MOVQ R10, R8
+
+skip4:
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop5:
+	PREFETCHT0  (R9)(DX*1)
+	PREFETCHT0  64(R9)(DX*1)
+	VMOVUPS     (R11), Y7
+	VMOVUPS     64(R11), Y8
+	VMOVUPS     128(R11), Y9
+	VMOVUPS     192(R11), Y10
+	VMOVSS      (R9), X11
+	VPINSRW     $+1, 22(R9), X11, X11
+	VPINSRW     $+2, 44(R9), X11, X11
+	VPINSRW     $+3, 66(R9), X11, X11
+	VCVTPH2PS   X11, X11
+	VMULPS      528(DI), X11, X12
+	VADDPS      Y12, Y7, Y7
+	VMULPS      560(DI), X11, X12
+	VADDPS      Y12, Y8, Y8
+	VMULPS      592(DI), X11, X12
+	VADDPS      Y12, Y9, Y9
+	VMULPS      624(DI), X11, X12
+	VADDPS      Y12, Y10, Y10
+	VMOVUPS     6(R9), X12
+	VINSERTI128 $+1, 28(R9), Y12, Y12
+	VANDPS      Y3, Y12, Y13
+	VMOVUPS     2(R9), X14
+	VINSERTI128 $+1, 24(R9), Y14, Y14
+	VPSHUFB     tableb6bec382ed3e32b5<>+0(SB), Y14, Y15
+	VANDPS      Y1, Y15, Y15
+	VPCMPEQB    Y1, Y15, Y15
+	VANDPS      Y4, Y15, Y15
+	VPADDB      Y15, Y13, Y13
+	VPSRLD      $+4, Y12, Y12
+	VANDPS      Y3, Y12, Y12
+	VPSHUFB     table10ac706fd5f4e8f5<>+0(SB), Y14, Y14
+	VANDPS      Y1, Y14, Y14
+	VPCMPEQB    Y1, Y14, Y14
+	VANDPS      Y4, Y14, Y14
+	VPADDB      Y14, Y12, Y12
+	VPMADDUBSW  (DI), Y13, Y14
+	VPMADDUBSW  32(DI), Y12, Y15
+	VPADDW      Y15, Y14, Y14
+	VPMADDWD    Y2, Y14, Y14
+	VCVTDQ2PS   Y14, Y14
+	VMULPS      512(DI), X11, X15
+	VPERMPS     Y15, Y5, Y15
+	VFMADD231PS Y15, Y14, Y7
+	VPMADDUBSW  128(DI), Y13, Y14
+	VPMADDUBSW  160(DI), Y12, Y15
+	VPADDW      Y15, Y14, Y14
+	VPMADDWD    Y2, Y14, Y14
+	VCVTDQ2PS   Y14, Y14
+	VMULPS      544(DI), X11, X15
+	VPERMPS     Y15, Y5, Y15
+	VFMADD231PS Y15, Y14, Y8
+	VPMADDUBSW  256(DI), Y13, Y14
+	VPMADDUBSW  288(DI), Y12, Y15
+	VPADDW      Y15, Y14, Y14
+	VPMADDWD    Y2, Y14, Y14
+	VCVTDQ2PS   Y14, Y14
+	VMULPS      576(DI), X11, X15
+	VPERMPS     Y15, Y5, Y15
+	VFMADD231PS Y15, Y14, Y9
+	VPMADDUBSW  384(DI), Y13, Y13
+	VPMADDUBSW  416(DI), Y12, Y12
+	VPADDW      Y12, Y13, Y13
+	VPMADDWD    Y2, Y13, Y13
+	VCVTDQ2PS   Y13, Y13
+	VMULPS      608(DI), X11, X12
+	VPERMPS     Y12, Y5, Y12
+	VFMADD231PS Y12, Y13, Y10
+	VMOVUPS     50(R9), X12
+	VINSERTI128 $+1, 72(R9), Y12, Y12
+	VANDPS      Y3, Y12, Y13
+	VMOVUPS     46(R9), X14
+	VINSERTI128 $+1, 68(R9), Y14, Y14
+	VPSHUFB     tableb6bec382ed3e32b5<>+0(SB), Y14, Y15
+	VANDPS      Y1, Y15, Y15
+	VPCMPEQB    Y1, Y15, Y15
+	VANDPS      Y4, Y15, Y15
+	VPADDB      Y15, Y13, Y13
+	VPSRLD      $+4, Y12, Y12
+	VANDPS      Y3, Y12, Y12
+	VPSHUFB     table10ac706fd5f4e8f5<>+0(SB), Y14, Y14
+	VANDPS      Y1, Y14, Y14
+	VPCMPEQB    Y1, Y14, Y14
+	VANDPS      Y4, Y14, Y14
+	VPADDB      Y14, Y12, Y12
+	VPMADDUBSW  64(DI), Y13, Y14
+	VPMADDUBSW  96(DI), Y12, Y15
+	VPADDW      Y15, Y14, Y14
+	VPMADDWD    Y2, Y14, Y14
+	VCVTDQ2PS   Y14, Y14
+	VMULPS      512(DI), X11, X15
+	VPERMPS     Y15, Y6, Y15
+	VFMADD231PS Y15, Y14, Y7
+	VPMADDUBSW  192(DI), Y13, Y14
+	VPMADDUBSW  224(DI), Y12, Y15
+	VPADDW      Y15, Y14, Y14
+	VPMADDWD    Y2, Y14, Y14
+	VCVTDQ2PS   Y14, Y14
+	VMULPS      544(DI), X11, X15
+	VPERMPS     Y15, Y6, Y15
+	VFMADD231PS Y15, Y14, Y8
+	VPMADDUBSW  320(DI), Y13, Y14
+	VPMADDUBSW  352(DI), Y12, Y15
+	VPADDW      Y15, Y14, Y14
+	VPMADDWD    Y2, Y14, Y14
+	VCVTDQ2PS   Y14, Y14
+	VMULPS      576(DI), X11, X15
+	VPERMPS     Y15, Y6, Y15
+	VFMADD231PS Y15, Y14, Y9
+	VPMADDUBSW  448(DI), Y13, Y13
+	VPMADDUBSW  480(DI), Y12, Y12
+	VPADDW      Y12, Y13, Y13
+	VPMADDWD    Y2, Y13, Y13
+	VCVTDQ2PS   Y13, Y13
+	VMULPS      608(DI), X11, X11
+	VPERMPS     Y11, Y6, Y11
+	VFMADD231PS Y11, Y13, Y10
+	VMOVUPS     Y7, (R11)
+	VMOVUPS     Y8, 64(R11)
+	VMOVUPS     Y9, 128(R11)
+	VMOVUPS     Y10, 192(R11)
+	ADDQ        BX, R9
+	ADDQ        $+256, R11
+	CMPQ        R11, AX
+	JLT         loop5
+	ADDQ        $+88, R8
+	ADDQ        $+640, DI
+	MOVQ        R10, R9
+	ADDQ        $+88, R9
+	CMPQ        R8, R9
+	JLT         loop3
+	MOVQ        SI, DI
+	SHLQ        $+2, DI
+	MOVQ        c+0(FP), R8
+	ADDQ        R8, DI
+	MOVQ        scratch+24(FP), R8
+
+loop6:
+	VMOVUPS    (R8), Y7
+	VMOVUPS    64(R8), Y8
+	VMOVUPS    128(R8), Y9
+	VMOVUPS    192(R8), Y10
+	MOVQ       DI, R9
+	VPERM2F128 $+1, Y7, Y7, Y11
+	VADDPS     Y11, Y7, Y7
+	VPSHUFD    $+78, Y7, Y11
+	VADDPS     Y11, Y7, Y7
+	VPSHUFD    $+177, Y7, Y11
+	VADDPS     Y11, Y7, Y7
+	VMOVSS     X7, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y8, Y8, Y7
+	VADDPS     Y7, Y8, Y8
+	VPSHUFD    $+78, Y8, Y7
+	VADDPS     Y7, Y8, Y8
+	VPSHUFD    $+177, Y8, Y7
+	VADDPS     Y7, Y8, Y8
+	VMOVSS     X8, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y9, Y9, Y7
+	VADDPS     Y7, Y9, Y9
+	VPSHUFD    $+78, Y9, Y7
+	VADDPS     Y7, Y9, Y9
+	VPSHUFD    $+177, Y9, Y7
+	VADDPS     Y7, Y9, Y9
+	VMOVSS     X9, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y10, Y10, Y7
+	VADDPS     Y7, Y10, Y10
+	VPSHUFD    $+78, Y10, Y7
+	VADDPS     Y7, Y10, Y10
+	VPSHUFD    $+177, Y10, Y7
+	VADDPS     Y7, Y10, Y10
+	VMOVSS     X10, (R9)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y0, 32(R8)
+	VMOVUPS    Y0, 64(R8)
+	VMOVUPS    Y0, 96(R8)
+	VMOVUPS    Y0, 128(R8)
+	VMOVUPS    Y0, 160(R8)
+	VMOVUPS    Y0, 192(R8)
+	VMOVUPS    Y0, 224(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+256, R8
+	CMPQ       R8, AX
+	JLT        loop6
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
+	VZEROUPPER
+	RET
+
+// func dots1Q5_1AVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots1Q5_1AVX2(SB), NOSPLIT, $0-80
+	VMOVUPS splat8040201008040201<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splat0f0f0f0f<>+0(SB), Y2
+	VMOVUPS splat10101010<>+0(SB), Y3
+	VMOVUPS tableb6bec382ed3e32b5<>+0(SB), Y4
+	VMOVUPS table10ac706fd5f4e8f5<>+0(SB), Y5
+	VMOVUPS splat00010001<>+0(SB), Y6
+	VMOVUPS table33c7634fe08a8885<>+0(SB), Y7
+	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y8
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+64, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    $+64, DI
+	CMPQ    DI, AX
+	JLT     loop1
+
+loop2:
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
+
+loop3:
+	CMPQ R8, R10
+	JLE  skip4
+	MOVQ R10, R8
+
+skip4:
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop5:
+	PREFETCHT0  (R9)(DX*1)
+	PREFETCHT0  64(R9)(DX*1)
+	VMOVUPS     (R11), Y9
+	VMOVUPS     32(R11), X10
+	VMOVSS      (R9), X11
+	VPINSRW     $+1, 24(R9), X11, X11
+	VPINSRW     $+2, 48(R9), X11, X11
+	VPINSRW     $+3, 72(R9), X11, X11
+	VCVTPH2PS   X11, X11
+	VMOVSS      2(R9), X12
+	VPINSRW     $+1, 26(R9), X12, X12
+	VPINSRW     $+2, 50(R9), X12, X12
+	VPINSRW     $+3, 74(R9), X12, X12
+	VCVTPH2PS   X12, X12
+	VFMADD231PS 144(DI), X12, X10
+	VMOVUPS     8(R9), X12
+	VINSERTI128 $+1, 32(R9), Y12, Y12
+	VANDPS      Y2, Y12, Y13
+	VMOVUPS     4(R9), X14
+	VINSERTI128 $+1, 28(R9), Y14, Y14
+	VPSHUFB     Y4, Y14, Y15
+	VANDPS      Y0, Y15, Y15
+	VPCMPEQB    Y0, Y15, Y15
+	VANDPS      Y3, Y15, Y15
+	VPADDB      Y15, Y13, Y13
+	VPSRLD      $+4, Y12, Y12
+	VANDPS      Y2, Y12, Y12
+	VPSHUFB     Y5, Y14, Y14
 	VANDPS      Y0, Y14, Y14
 	VPCMPEQB    Y0, Y14, Y14
-	VANDPS      Y2, Y14, Y14
+	VANDPS      Y3, Y14, Y14
 	VPADDB      Y14, Y12, Y12
-	VPSRLD      $+4, Y11, Y11
-	VANDPS      Y1, Y11, Y11
-	VPSHUFB     Y4, Y13, Y13
-	VANDPS      Y0, Y13, Y13
-	VPCMPEQB    Y0, Y13, Y13
-	VANDPS      Y2, Y13, Y13
-	VPADDB      Y13, Y11, Y11
-	VPMADDUBSW  64(SI), Y12, Y12
-	VPMADDUBSW  96(SI), Y11, Y11
-	VPADDW      Y11, Y12, Y12
-	VPMADDWD    Y5, Y12, Y12
+	VPMADDUBSW  (DI), Y13, Y13
+	VPMADDUBSW  32(DI), Y12, Y12
+	VPADDW      Y12, Y13, Y13
+	VPMADDWD    Y6, Y13, Y13
+	VCVTDQ2PS   Y13, Y13
+	VMULPS      128(DI), X11, X11
+	VPERMPS     Y11, Y7, Y12
+	VFMADD231PS Y12, Y13, Y9
+	VMOVUPS     56(R9), X12
+	VINSERTI128 $+1, 80(R9), Y12, Y12
+	VANDPS      Y2, Y12, Y13
+	VMOVUPS     52(R9), X14
+	VINSERTI128 $+1, 76(R9), Y14, Y14
+	VPSHUFB     Y4, Y14, Y15
+	VANDPS      Y0, Y15, Y15
+	VPCMPEQB    Y0, Y15, Y15
+	VANDPS      Y3, Y15, Y15
+	VPADDB      Y15, Y13, Y13
+	VPSRLD      $+4, Y12, Y12
+	VANDPS      Y2, Y12, Y12
+	VPSHUFB     Y5, Y14, Y14
+	VANDPS      Y0, Y14, Y14
+	VPCMPEQB    Y0, Y14, Y14
+	VANDPS      Y3, Y14, Y14
+	VPADDB      Y14, Y12, Y12
+	VPMADDUBSW  64(DI), Y13, Y13
+	VPMADDUBSW  96(DI), Y12, Y12
+	VPADDW      Y12, Y13, Y13
+	VPMADDWD    Y6, Y13, Y13
+	VCVTDQ2PS   Y13, Y13
+	VPERMPS     Y11, Y8, Y11
+	VFMADD231PS Y11, Y13, Y9
+	VMOVUPS     Y9, (R11)
+	VMOVUPS     X10, 32(R11)
+	ADDQ        BX, R9
+	ADDQ        $+64, R11
+	CMPQ        R11, AX
+	JLT         loop5
+	ADDQ        $+96, R8
+	ADDQ        $+192, DI
+	MOVQ        R10, R9
+	ADDQ        $+96, R9
+	CMPQ        R8, R9
+	JLT         loop3
+	MOVQ        SI, DI
+	SHLQ        $+2, DI
+	MOVQ        c+0(FP), R8
+	ADDQ        R8, DI
+	MOVQ        scratch+24(FP), R8
+
+loop6:
+	VMOVUPS    (R8), Y9
+	VMOVUPS    32(R8), X10
+	MOVQ       DI, R9
+	VADDPS     Y10, Y9, Y9
+	VPERM2F128 $+1, Y9, Y9, Y10
+	VADDPS     Y10, Y9, Y9
+	VPSHUFD    $+78, Y9, Y10
+	VADDPS     Y10, Y9, Y9
+	VPSHUFD    $+177, Y9, Y10
+	VADDPS     Y10, Y9, Y9
+	VMOVSS     X9, (R9)
+	VMOVUPS    Y1, (R8)
+	VMOVUPS    Y1, 32(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+64, R8
+	CMPQ       R8, AX
+	JLT        loop6
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
+	VZEROUPPER
+	RET
+
+// func dots1Q8_0AVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots1Q8_0AVX2(SB), NOSPLIT, $0-80
+	VXORPS  X0, X0, X0
+	VMOVUPS splat00010001<>+0(SB), Y1
+	VMOVUPS table33c7634fe08a8885<>+0(SB), Y2
+	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y3
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+64, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	ADDQ    $+64, DI
+	CMPQ    DI, AX
+	JLT     loop1
+
+loop2:
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
+
+loop3:
+	CMPQ R8, R10
+	JLE  skip4
+	MOVQ R10, R8
+
+skip4:
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop5:
+	PREFETCHT0  (R9)(DX*1)
+	PREFETCHT0  64(R9)(DX*1)
+	PREFETCHT0  128(R9)(DX*1)
+	VMOVUPS     (R11), Y4
+	VMOVSS      (R9), X5
+	VPINSRW     $+1, 34(R9), X5, X5
+	VPINSRW     $+2, 68(R9), X5, X5
+	VPINSRW     $+3, 102(R9), X5, X5
+	VCVTPH2PS   X5, X5
+	VMOVUPS     2(R9), X6
+	VINSERTI128 $+1, 36(R9), Y6, Y6
+	VMOVUPS     18(R9), X7
+	VINSERTI128 $+1, 52(R9), Y7, Y7
+	VPSIGNB     Y6, Y6, Y8
+	VPSIGNB     Y7, Y7, Y9
+	VMOVUPS     (DI), Y10
+	VPSIGNB     Y6, Y10, Y10
+	VPMADDUBSW  Y10, Y8, Y8
+	VPMADDWD    Y1, Y8, Y8
+	VMOVUPS     32(DI), Y6
+	VPSIGNB     Y7, Y6, Y6
+	VPMADDUBSW  Y6, Y9, Y9
+	VPMADDWD    Y1, Y9, Y9
+	VPADDD      Y9, Y8, Y8
+	VCVTDQ2PS   Y8, Y8
+	VMULPS      128(DI), X5, X5
+	VPERMPS     Y5, Y2, Y6
+	VFMADD231PS Y6, Y8, Y4
+	VMOVUPS     70(R9), X6
+	VINSERTI128 $+1, 104(R9), Y6, Y6
+	VMOVUPS     86(R9), X7
+	VINSERTI128 $+1, 120(R9), Y7, Y7
+	VPSIGNB     Y6, Y6, Y8
+	VPSIGNB     Y7, Y7, Y9
+	VMOVUPS     64(DI), Y10
+	VPSIGNB     Y6, Y10, Y10
+	VPMADDUBSW  Y10, Y8, Y8
+	VPMADDWD    Y1, Y8, Y8
+	VMOVUPS     96(DI), Y6
+	VPSIGNB     Y7, Y6, Y6
+	VPMADDUBSW  Y6, Y9, Y9
+	VPMADDWD    Y1, Y9, Y9
+	VPADDD      Y9, Y8, Y8
+	VCVTDQ2PS   Y8, Y8
+	VPERMPS     Y5, Y3, Y5
+	VFMADD231PS Y5, Y8, Y4
+	VMOVUPS     Y4, (R11)
+	ADDQ        BX, R9
+	ADDQ        $+64, R11
+	CMPQ        R11, AX
+	JLT         loop5
+	ADDQ        $+136, R8
+	ADDQ        $+192, DI
+	MOVQ        R10, R9
+	ADDQ        $+136, R9
+	CMPQ        R8, R9
+	JLT         loop3
+	MOVQ        SI, DI
+	SHLQ        $+2, DI
+	MOVQ        c+0(FP), R8
+	ADDQ        R8, DI
+	MOVQ        scratch+24(FP), R8
+
+loop6:
+	VMOVUPS    (R8), Y4
+	MOVQ       DI, R9
+	VPERM2F128 $+1, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $+78, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $+177, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VMOVSS     X4, (R9)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y0, 32(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+64, R8
+	CMPQ       R8, AX
+	JLT        loop6
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
+	VZEROUPPER
+	RET
+
+// func dots2Q8_0AVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots2Q8_0AVX2(SB), NOSPLIT, $0-80
+	VXORPS  X0, X0, X0
+	VMOVUPS splat00010001<>+0(SB), Y1
+	VMOVUPS table33c7634fe08a8885<>+0(SB), Y2
+	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y3
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+128, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	VMOVUPS Y0, 64(DI)
+	VMOVUPS Y0, 96(DI)
+	ADDQ    $+128, DI
+	CMPQ    DI, AX
+	JLT     loop1
+
+loop2:
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
+
+loop3:
+	CMPQ R8, R10
+	JLE  skip4
+	MOVQ R10, R8
+
+skip4:
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop5:
+	PREFETCHT0  (R9)(DX*1)
+	PREFETCHT0  64(R9)(DX*1)
+	PREFETCHT0  128(R9)(DX*1)
+	VMOVUPS     (R11), Y4
+	VMOVUPS     64(R11), Y5
+	VMOVSS      (R9), X6
+	VPINSRW     $+1, 34(R9), X6, X6
+	VPINSRW     $+2, 68(R9), X6, X6
+	VPINSRW     $+3, 102(R9), X6, X6
+	VCVTPH2PS   X6, X6
+	VMOVUPS     2(R9), X7
+	VINSERTI128 $+1, 36(R9), Y7, Y7
+	VMOVUPS     18(R9), X8
+	VINSERTI128 $+1, 52(R9), Y8, Y8
+	VPSIGNB     Y7, Y7, Y9
+	VPSIGNB     Y8, Y8, Y10
+	VMOVUPS     (DI), Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y9, Y11
+	VPMADDWD    Y1, Y11, Y11
+	VMOVUPS     32(DI), Y12
+	VPSIGNB     Y8, Y12, Y12
+	VPMADDUBSW  Y12, Y10, Y12
+	VPMADDWD    Y1, Y12, Y12
+	VPADDD      Y12, Y11, Y11
+	VCVTDQ2PS   Y11, Y11
+	VMULPS      256(DI), X6, X12
+	VPERMPS     Y12, Y2, Y13
+	VFMADD231PS Y13, Y11, Y4
+	VMOVUPS     128(DI), Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y9, Y9
+	VPMADDWD    Y1, Y9, Y9
+	VMOVUPS     160(DI), Y7
+	VPSIGNB     Y8, Y7, Y7
+	VPMADDUBSW  Y7, Y10, Y10
+	VPMADDWD    Y1, Y10, Y10
+	VPADDD      Y10, Y9, Y9
+	VCVTDQ2PS   Y9, Y9
+	VMULPS      288(DI), X6, X6
+	VPERMPS     Y6, Y2, Y7
+	VFMADD231PS Y7, Y9, Y5
+	VMOVUPS     70(R9), X7
+	VINSERTI128 $+1, 104(R9), Y7, Y7
+	VMOVUPS     86(R9), X8
+	VINSERTI128 $+1, 120(R9), Y8, Y8
+	VPSIGNB     Y7, Y7, Y9
+	VPSIGNB     Y8, Y8, Y10
+	VMOVUPS     64(DI), Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y9, Y11
+	VPMADDWD    Y1, Y11, Y11
+	VMOVUPS     96(DI), Y13
+	VPSIGNB     Y8, Y13, Y13
+	VPMADDUBSW  Y13, Y10, Y13
+	VPMADDWD    Y1, Y13, Y13
+	VPADDD      Y13, Y11, Y11
+	VCVTDQ2PS   Y11, Y11
+	VPERMPS     Y12, Y3, Y12
+	VFMADD231PS Y12, Y11, Y4
+	VMOVUPS     192(DI), Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y9, Y9
+	VPMADDWD    Y1, Y9, Y9
+	VMOVUPS     224(DI), Y7
+	VPSIGNB     Y8, Y7, Y7
+	VPMADDUBSW  Y7, Y10, Y10
+	VPMADDWD    Y1, Y10, Y10
+	VPADDD      Y10, Y9, Y9
+	VCVTDQ2PS   Y9, Y9
+	VPERMPS     Y6, Y3, Y6
+	VFMADD231PS Y6, Y9, Y5
+	VMOVUPS     Y4, (R11)
+	VMOVUPS     Y5, 64(R11)
+	ADDQ        BX, R9
+	ADDQ        $+128, R11
+	CMPQ        R11, AX
+	JLT         loop5
+	ADDQ        $+136, R8
+	ADDQ        $+320, DI
+	MOVQ        R10, R9
+	ADDQ        $+136, R9
+	CMPQ        R8, R9
+	JLT         loop3
+	MOVQ        SI, DI
+	SHLQ        $+2, DI
+	MOVQ        c+0(FP), R8
+	ADDQ        R8, DI
+	MOVQ        scratch+24(FP), R8
+
+loop6:
+	VMOVUPS    (R8), Y4
+	VMOVUPS    64(R8), Y5
+	MOVQ       DI, R9
+	VPERM2F128 $+1, Y4, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $+78, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $+177, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VMOVSS     X4, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y5, Y5, Y4
+	VADDPS     Y4, Y5, Y5
+	VPSHUFD    $+78, Y5, Y4
+	VADDPS     Y4, Y5, Y5
+	VPSHUFD    $+177, Y5, Y4
+	VADDPS     Y4, Y5, Y5
+	VMOVSS     X5, (R9)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y0, 32(R8)
+	VMOVUPS    Y0, 64(R8)
+	VMOVUPS    Y0, 96(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+128, R8
+	CMPQ       R8, AX
+	JLT        loop6
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
+	VZEROUPPER
+	RET
+
+// func dots4Q8_0AVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots4Q8_0AVX2(SB), NOSPLIT, $0-80
+	VXORPS  X0, X0, X0
+	VMOVUPS splat00010001<>+0(SB), Y1
+	VMOVUPS table33c7634fe08a8885<>+0(SB), Y2
+	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y3
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+256, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	VMOVUPS Y0, 64(DI)
+	VMOVUPS Y0, 96(DI)
+	VMOVUPS Y0, 128(DI)
+	VMOVUPS Y0, 160(DI)
+	VMOVUPS Y0, 192(DI)
+	VMOVUPS Y0, 224(DI)
+	ADDQ    $+256, DI
+	CMPQ    DI, AX
+	JLT     loop1
+
+loop2:
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
+
+loop3:
+	CMPQ R8, R10
+	JLE  skip4
+	MOVQ R10, R8
+
+skip4:
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop5:
+	PREFETCHT0  (R9)(DX*1)
+	PREFETCHT0  64(R9)(DX*1)
+	PREFETCHT0  128(R9)(DX*1)
+	VMOVUPS     (R11), Y4
+	VMOVUPS     64(R11), Y5
+	VMOVUPS     128(R11), Y6
+	VMOVUPS     192(R11), Y7
+	VMOVSS      (R9), X8
+	VPINSRW     $+1, 34(R9), X8, X8
+	VPINSRW     $+2, 68(R9), X8, X8
+	VPINSRW     $+3, 102(R9), X8, X8
+	VCVTPH2PS   X8, X8
+	VMOVUPS     2(R9), X9
+	VINSERTI128 $+1, 36(R9), Y9, Y9
+	VMOVUPS     18(R9), X10
+	VINSERTI128 $+1, 52(R9), Y10, Y10
+	VPSIGNB     Y9, Y9, Y11
+	VPSIGNB     Y10, Y10, Y12
+	VMOVUPS     (DI), Y13
+	VPSIGNB     Y9, Y13, Y13
+	VPMADDUBSW  Y13, Y11, Y13
+	VPMADDWD    Y1, Y13, Y13
+	VMOVUPS     32(DI), Y14
+	VPSIGNB     Y10, Y14, Y14
+	VPMADDUBSW  Y14, Y12, Y14
+	VPMADDWD    Y1, Y14, Y14
+	VPADDD      Y14, Y13, Y13
+	VCVTDQ2PS   Y13, Y13
+	VMULPS      512(DI), X8, X14
+	VPERMPS     Y14, Y2, Y14
+	VFMADD231PS Y14, Y13, Y4
+	VMOVUPS     128(DI), Y13
+	VPSIGNB     Y9, Y13, Y13
+	VPMADDUBSW  Y13, Y11, Y13
+	VPMADDWD    Y1, Y13, Y13
+	VMOVUPS     160(DI), Y14
+	VPSIGNB     Y10, Y14, Y14
+	VPMADDUBSW  Y14, Y12, Y14
+	VPMADDWD    Y1, Y14, Y14
+	VPADDD      Y14, Y13, Y13
+	VCVTDQ2PS   Y13, Y13
+	VMULPS      544(DI), X8, X14
+	VPERMPS     Y14, Y2, Y14
+	VFMADD231PS Y14, Y13, Y5
+	VMOVUPS     256(DI), Y13
+	VPSIGNB     Y9, Y13, Y13
+	VPMADDUBSW  Y13, Y11, Y13
+	VPMADDWD    Y1, Y13, Y13
+	VMOVUPS     288(DI), Y14
+	VPSIGNB     Y10, Y14, Y14
+	VPMADDUBSW  Y14, Y12, Y14
+	VPMADDWD    Y1, Y14, Y14
+	VPADDD      Y14, Y13, Y13
+	VCVTDQ2PS   Y13, Y13
+	VMULPS      576(DI), X8, X14
+	VPERMPS     Y14, Y2, Y14
+	VFMADD231PS Y14, Y13, Y6
+	VMOVUPS     384(DI), Y13
+	VPSIGNB     Y9, Y13, Y13
+	VPMADDUBSW  Y13, Y11, Y11
+	VPMADDWD    Y1, Y11, Y11
+	VMOVUPS     416(DI), Y9
+	VPSIGNB     Y10, Y9, Y9
+	VPMADDUBSW  Y9, Y12, Y12
+	VPMADDWD    Y1, Y12, Y12
+	VPADDD      Y12, Y11, Y11
+	VCVTDQ2PS   Y11, Y11
+	VMULPS      608(DI), X8, X9
+	VPERMPS     Y9, Y2, Y9
+	VFMADD231PS Y9, Y11, Y7
+	VMOVUPS     70(R9), X9
+	VINSERTI128 $+1, 104(R9), Y9, Y9
+	VMOVUPS     86(R9), X10
+	VINSERTI128 $+1, 120(R9), Y10, Y10
+	VPSIGNB     Y9, Y9, Y11
+	VPSIGNB     Y10, Y10, Y12
+	VMOVUPS     64(DI), Y13
+	VPSIGNB     Y9, Y13, Y13
+	VPMADDUBSW  Y13, Y11, Y13
+	VPMADDWD    Y1, Y13, Y13
+	VMOVUPS     96(DI), Y14
+	VPSIGNB     Y10, Y14, Y14
+	VPMADDUBSW  Y14, Y12, Y14
+	VPMADDWD    Y1, Y14, Y14
+	VPADDD      Y14, Y13, Y13
+	VCVTDQ2PS   Y13, Y13
+	VMULPS      512(DI), X8, X14
+	VPERMPS     Y14, Y3, Y14
+	VFMADD231PS Y14, Y13, Y4
+	VMOVUPS     192(DI), Y13
+	VPSIGNB     Y9, Y13, Y13
+	VPMADDUBSW  Y13, Y11, Y13
+	VPMADDWD    Y1, Y13, Y13
+	VMOVUPS     224(DI), Y14
+	VPSIGNB     Y10, Y14, Y14
+	VPMADDUBSW  Y14, Y12, Y14
+	VPMADDWD    Y1, Y14, Y14
+	VPADDD      Y14, Y13, Y13
+	VCVTDQ2PS   Y13, Y13
+	VMULPS      544(DI), X8, X14
+	VPERMPS     Y14, Y3, Y14
+	VFMADD231PS Y14, Y13, Y5
+	VMOVUPS     320(DI), Y13
+	VPSIGNB     Y9, Y13, Y13
+	VPMADDUBSW  Y13, Y11, Y13
+	VPMADDWD    Y1, Y13, Y13
+	VMOVUPS     352(DI), Y14
+	VPSIGNB     Y10, Y14, Y14
+	VPMADDUBSW  Y14, Y12, Y14
+	VPMADDWD    Y1, Y14, Y14
+	VPADDD      Y14, Y13, Y13
+	VCVTDQ2PS   Y13, Y13
+	VMULPS      576(DI), X8, X14
+	VPERMPS     Y14, Y3, Y14
+	VFMADD231PS Y14, Y13, Y6
+	VMOVUPS     448(DI), Y13
+	VPSIGNB     Y9, Y13, Y13
+	VPMADDUBSW  Y13, Y11, Y11
+	VPMADDWD    Y1, Y11, Y11
+	VMOVUPS     480(DI), Y9
+	VPSIGNB     Y10, Y9, Y9
+	VPMADDUBSW  Y9, Y12, Y12
+	VPMADDWD    Y1, Y12, Y12
+	VPADDD      Y12, Y11, Y11
+	VCVTDQ2PS   Y11, Y11
+	VMULPS      608(DI), X8, X8
+	VPERMPS     Y8, Y3, Y8
+	VFMADD231PS Y8, Y11, Y7
+	VMOVUPS     Y4, (R11)
+	VMOVUPS     Y5, 64(R11)
+	VMOVUPS     Y6, 128(R11)
+	VMOVUPS     Y7, 192(R11)
+	ADDQ        BX, R9
+	ADDQ        $+256, R11
+	CMPQ        R11, AX
+	JLT         loop5
+	ADDQ        $+136, R8
+	ADDQ        $+640, DI
+	MOVQ        R10, R9
+	ADDQ        $+136, R9
+	CMPQ        R8, R9
+	JLT         loop3
+	MOVQ        SI, DI
+	SHLQ        $+2, DI
+	MOVQ        c+0(FP), R8
+	ADDQ        R8, DI
+	MOVQ        scratch+24(FP), R8
+
+loop6:
+	VMOVUPS    (R8), Y4
+	VMOVUPS    64(R8), Y5
+	VMOVUPS    128(R8), Y6
+	VMOVUPS    192(R8), Y7
+	MOVQ       DI, R9
+	VPERM2F128 $+1, Y4, Y4, Y8
+	VADDPS     Y8, Y4, Y4
+	VPSHUFD    $+78, Y4, Y8
+	VADDPS     Y8, Y4, Y4
+	VPSHUFD    $+177, Y4, Y8
+	VADDPS     Y8, Y4, Y4
+	VMOVSS     X4, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y5, Y5, Y4
+	VADDPS     Y4, Y5, Y5
+	VPSHUFD    $+78, Y5, Y4
+	VADDPS     Y4, Y5, Y5
+	VPSHUFD    $+177, Y5, Y4
+	VADDPS     Y4, Y5, Y5
+	VMOVSS     X5, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y6, Y6, Y4
+	VADDPS     Y4, Y6, Y6
+	VPSHUFD    $+78, Y6, Y4
+	VADDPS     Y4, Y6, Y6
+	VPSHUFD    $+177, Y6, Y4
+	VADDPS     Y4, Y6, Y6
+	VMOVSS     X6, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y7, Y7, Y4
+	VADDPS     Y4, Y7, Y7
+	VPSHUFD    $+78, Y7, Y4
+	VADDPS     Y4, Y7, Y7
+	VPSHUFD    $+177, Y7, Y4
+	VADDPS     Y4, Y7, Y7
+	VMOVSS     X7, (R9)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y0, 32(R8)
+	VMOVUPS    Y0, 64(R8)
+	VMOVUPS    Y0, 96(R8)
+	VMOVUPS    Y0, 128(R8)
+	VMOVUPS    Y0, 160(R8)
+	VMOVUPS    Y0, 192(R8)
+	VMOVUPS    Y0, 224(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+256, R8
+	CMPQ       R8, AX
+	JLT        loop6
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
+	VZEROUPPER
+	RET
+
+// func dots1IQ4_NLAVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots1IQ4_NLAVX2(SB), NOSPLIT, $0-80
+	VXORPS  X0, X0, X0
+	VMOVUPS splat0f0f0f0f<>+0(SB), Y1
+	VMOVUPS table5283c695df5bc785<>+0(SB), Y2
+	VMOVUPS splat00010001<>+0(SB), Y3
+	VMOVUPS table33c7634fe08a8885<>+0(SB), Y4
+	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y5
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+64, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	ADDQ    $+64, DI
+	CMPQ    DI, AX
+	JLT     loop1
+
+loop2:
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
+
+loop3:
+	CMPQ R8, R10
+	JLE  skip4
+	MOVQ R10, R8
+
+skip4:
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop5:
+	PREFETCHT0  (R9)(DX*1)
+	PREFETCHT0  64(R9)(DX*1)
+	VMOVUPS     (R11), Y6
+	VMOVSS      (R9), X7
+	VPINSRW     $+1, 18(R9), X7, X7
+	VPINSRW     $+2, 36(R9), X7, X7
+	VPINSRW     $+3, 54(R9), X7, X7
+	VCVTPH2PS   X7, X7
+	VMOVUPS     2(R9), X8
+	VINSERTI128 $+1, 20(R9), Y8, Y8
+	VANDPS      Y1, Y8, Y9
+	VPSHUFB     Y9, Y2, Y9
+	VPSRLD      $+4, Y8, Y8
+	VANDPS      Y1, Y8, Y8
+	VPSHUFB     Y8, Y2, Y8
+	VPSIGNB     Y9, Y9, Y10
+	VPSIGNB     Y8, Y8, Y11
+	VMOVUPS     (DI), Y12
+	VPSIGNB     Y9, Y12, Y12
+	VPMADDUBSW  Y12, Y10, Y10
+	VPMADDWD    Y3, Y10, Y10
+	VMOVUPS     32(DI), Y9
+	VPSIGNB     Y8, Y9, Y9
+	VPMADDUBSW  Y9, Y11, Y11
+	VPMADDWD    Y3, Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VCVTDQ2PS   Y10, Y10
+	VMULPS      128(DI), X7, X7
+	VPERMPS     Y7, Y4, Y8
+	VFMADD231PS Y8, Y10, Y6
+	VMOVUPS     38(R9), X8
+	VINSERTI128 $+1, 56(R9), Y8, Y8
+	VANDPS      Y1, Y8, Y9
+	VPSHUFB     Y9, Y2, Y9
+	VPSRLD      $+4, Y8, Y8
+	VANDPS      Y1, Y8, Y8
+	VPSHUFB     Y8, Y2, Y8
+	VPSIGNB     Y9, Y9, Y10
+	VPSIGNB     Y8, Y8, Y11
+	VMOVUPS     64(DI), Y12
+	VPSIGNB     Y9, Y12, Y12
+	VPMADDUBSW  Y12, Y10, Y10
+	VPMADDWD    Y3, Y10, Y10
+	VMOVUPS     96(DI), Y9
+	VPSIGNB     Y8, Y9, Y9
+	VPMADDUBSW  Y9, Y11, Y11
+	VPMADDWD    Y3, Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VCVTDQ2PS   Y10, Y10
+	VPERMPS     Y7, Y5, Y7
+	VFMADD231PS Y7, Y10, Y6
+	VMOVUPS     Y6, (R11)
+	ADDQ        BX, R9
+	ADDQ        $+64, R11
+	CMPQ        R11, AX
+	JLT         loop5
+	ADDQ        $+72, R8
+	ADDQ        $+192, DI
+	MOVQ        R10, R9
+	ADDQ        $+72, R9
+	CMPQ        R8, R9
+	JLT         loop3
+	MOVQ        SI, DI
+	SHLQ        $+2, DI
+	MOVQ        c+0(FP), R8
+	ADDQ        R8, DI
+	MOVQ        scratch+24(FP), R8
+
+loop6:
+	VMOVUPS    (R8), Y6
+	MOVQ       DI, R9
+	VPERM2F128 $+1, Y6, Y6, Y7
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y7
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $+177, Y6, Y7
+	VADDPS     Y7, Y6, Y6
+	VMOVSS     X6, (R9)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y0, 32(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+64, R8
+	CMPQ       R8, AX
+	JLT        loop6
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
+	VZEROUPPER
+	RET
+
+// func dots1MXFP4AVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots1MXFP4AVX2(SB), NOSPLIT, $0-80
+	VXORPS  X0, X0, X0
+	VMOVUPS splat0f0f0f0f<>+0(SB), Y1
+	VMOVUPS table4cc7e56b88bc4125<>+0(SB), Y2
+	VMOVUPS splat00010001<>+0(SB), Y3
+	VMOVUPS splat00000001<>+0(SB), Y4
+	VMOVUPS splat000000ff<>+0(SB), Y5
+	VMOVUPS table33c7634fe08a8885<>+0(SB), Y6
+	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y7
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+64, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	ADDQ    $+64, DI
+	CMPQ    DI, AX
+	JLT     loop1
+
+loop2:
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
+
+loop3:
+	CMPQ R8, R10
+	JLE  skip4
+	MOVQ R10, R8
+
+skip4:
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop5:
+	PREFETCHT0  (R9)(DX*1)
+	PREFETCHT0  64(R9)(DX*1)
+	VMOVUPS     (R11), Y8
+	VMOVSS      (R9), X9
+	VPINSRB     $+4, 17(R9), X9, X9
+	VPINSRB     $+8, 34(R9), X9, X9
+	VPINSRB     $+12, 51(R9), X9, X9
+	VANDPS      X5, X9, X9
+	VPSUBD      X4, X9, X10
+	VPSLLD      $+23, X10, X10
+	VPADDD      X4, X9, X9
+	VPSLLD      $+21, X9, X9
+	VPMAXSD     X9, X10, X10
+	VMOVUPS     1(R9), X9
+	VINSERTI128 $+1, 18(R9), Y9, Y9
+	VANDPS      Y1, Y9, Y11
+	VPSHUFB     Y11, Y2, Y11
+	VPSRLD      $+4, Y9, Y9
+	VANDPS      Y1, Y9, Y9
+	VPSHUFB     Y9, Y2, Y9
+	VPSIGNB     Y11, Y11, Y12
+	VPSIGNB     Y9, Y9, Y13
+	VMOVUPS     (DI), Y14
+	VPSIGNB     Y11, Y14, Y14
+	VPMADDUBSW  Y14, Y12, Y12
+	VPMADDWD    Y3, Y12, Y12
+	VMOVUPS     32(DI), Y11
+	VPSIGNB     Y9, Y11, Y11
+	VPMADDUBSW  Y11, Y13, Y13
+	VPMADDWD    Y3, Y13, Y13
+	VPADDD      Y13, Y12, Y12
+	VCVTDQ2PS   Y12, Y12
+	VMULPS      128(DI), X10, X10
+	VPERMPS     Y10, Y6, Y9
+	VFMADD231PS Y9, Y12, Y8
+	VMOVUPS     35(R9), X9
+	VINSERTI128 $+1, 52(R9), Y9, Y9
+	VANDPS      Y1, Y9, Y11
+	VPSHUFB     Y11, Y2, Y11
+	VPSRLD      $+4, Y9, Y9
+	VANDPS      Y1, Y9, Y9
+	VPSHUFB     Y9, Y2, Y9
+	VPSIGNB     Y11, Y11, Y12
+	VPSIGNB     Y9, Y9, Y13
+	VMOVUPS     64(DI), Y14
+	VPSIGNB     Y11, Y14, Y14
+	VPMADDUBSW  Y14, Y12, Y12
+	VPMADDWD    Y3, Y12, Y12
+	VMOVUPS     96(DI), Y11
+	VPSIGNB     Y9, Y11, Y11
+	VPMADDUBSW  Y11, Y13, Y13
+	VPMADDWD    Y3, Y13, Y13
+	VPADDD      Y13, Y12, Y12
 	VCVTDQ2PS   Y12, Y12
 	VPERMPS     Y10, Y7, Y10
 	VFMADD231PS Y10, Y12, Y8
-	ADDQ        $+96, DI
-	ADDQ        $+192, SI
-	CMPQ        DI, R8
+	VMOVUPS     Y8, (R11)
+	ADDQ        BX, R9
+	ADDQ        $+64, R11
+	CMPQ        R11, AX
+	JLT         loop5
+	ADDQ        $+68, R8
+	ADDQ        $+192, DI
+	MOVQ        R10, R9
+	ADDQ        $+68, R9
+	CMPQ        R8, R9
 	JLT         loop3
-	MOVQ        AX, SI
-	VADDPS      Y9, Y8, Y8
-	VPERM2F128  $+1, Y8, Y8, Y9
-	VADDPS      Y9, Y8, Y8
-	VPSHUFD     $+78, Y8, Y9
-	VADDPS      Y9, Y8, Y8
-	VPSHUFD     $+177, Y8, Y9
-	VADDPS      Y9, Y8, Y8
-	VMOVSS      X8, (SI)
-	ADDQ        $+4, AX
-	MOVQ        weightRow+40(FP), SI
-	ADDQ        SI, CX
-	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         loop2
+	MOVQ        SI, DI
+	SHLQ        $+2, DI
+	MOVQ        c+0(FP), R8
+	ADDQ        R8, DI
+	MOVQ        scratch+24(FP), R8
 
-skip1:
+loop6:
+	VMOVUPS    (R8), Y8
+	MOVQ       DI, R9
+	VPERM2F128 $+1, Y8, Y8, Y9
+	VADDPS     Y9, Y8, Y8
+	VPSHUFD    $+78, Y8, Y9
+	VADDPS     Y9, Y8, Y8
+	VPSHUFD    $+177, Y8, Y9
+	VADDPS     Y9, Y8, Y8
+	VMOVSS     X8, (R9)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y0, 32(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+64, R8
+	CMPQ       R8, AX
+	JLT        loop6
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
 	VZEROUPPER
 	RET
 
-// func dots1Q8_0AVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots1Q8_0AVX2(SB), NOSPLIT, $0-64
-	VMOVUPS splat00010001<>+0(SB), Y0
-	VMOVUPS table33c7634fe08a8885<>+0(SB), Y1
-	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y2
-	MOVQ    c+0(FP), AX
-	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
-
-loop2:
-	VXORPS X3, X3, X3
-	MOVQ   x+16(FP), SI
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	MOVQ   R9, R8
-	ADDQ   $+136, R8
-
-loop3:
-	CMPQ DI, R9
-	JLE  skip4
-	MOVQ R9, DI
-
-skip4:
-	PREFETCHT1  (DI)(DX*1)
-	PREFETCHT1  64(DI)(DX*1)
-	PREFETCHT1  128(DI)(DX*1)
-	VMOVSS      (DI), X4
-	VPINSRW     $+1, 34(DI), X4, X4
-	VPINSRW     $+2, 68(DI), X4, X4
-	VPINSRW     $+3, 102(DI), X4, X4
-	VCVTPH2PS   X4, X4
-	VMOVUPS     2(DI), X5
-	VINSERTI128 $+1, 36(DI), Y5, Y5
-	VMOVUPS     18(DI), X6
-	VINSERTI128 $+1, 52(DI), Y6, Y6
-	VPSIGNB     Y5, Y5, Y7
-	VPSIGNB     Y6, Y6, Y8
-	VMOVUPS     (SI), Y9
-	VPSIGNB     Y5, Y9, Y9
-	VPMADDUBSW  Y9, Y7, Y7
-	VPMADDWD    Y0, Y7, Y7
-	VMOVUPS     32(SI), Y5
-	VPSIGNB     Y6, Y5, Y5
-	VPMADDUBSW  Y5, Y8, Y8
-	VPMADDWD    Y0, Y8, Y8
-	VPADDD      Y8, Y7, Y7
-	VCVTDQ2PS   Y7, Y7
-	VMULPS      128(SI), X4, X4
-	VPERMPS     Y4, Y1, Y5
-	VFMADD231PS Y5, Y7, Y3
-	VMOVUPS     70(DI), X5
-	VINSERTI128 $+1, 104(DI), Y5, Y5
-	VMOVUPS     86(DI), X6
-	VINSERTI128 $+1, 120(DI), Y6, Y6
-	VPSIGNB     Y5, Y5, Y7
-	VPSIGNB     Y6, Y6, Y8
-	VMOVUPS     64(SI), Y9
-	VPSIGNB     Y5, Y9, Y9
-	VPMADDUBSW  Y9, Y7, Y7
-	VPMADDWD    Y0, Y7, Y7
-	VMOVUPS     96(SI), Y5
-	VPSIGNB     Y6, Y5, Y5
-	VPMADDUBSW  Y5, Y8, Y8
-	VPMADDWD    Y0, Y8, Y8
-	VPADDD      Y8, Y7, Y7
-	VCVTDQ2PS   Y7, Y7
-	VPERMPS     Y4, Y2, Y4
-	VFMADD231PS Y4, Y7, Y3
-	ADDQ        $+136, DI
-	ADDQ        $+192, SI
-	CMPQ        DI, R8
-	JLT         loop3
-	MOVQ        AX, SI
-	VPERM2F128  $+1, Y3, Y3, Y4
-	VADDPS      Y4, Y3, Y3
-	VPSHUFD     $+78, Y3, Y4
-	VADDPS      Y4, Y3, Y3
-	VPSHUFD     $+177, Y3, Y4
-	VADDPS      Y4, Y3, Y3
-	VMOVSS      X3, (SI)
-	ADDQ        $+4, AX
-	MOVQ        weightRow+40(FP), SI
-	ADDQ        SI, CX
-	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func dots2Q8_0AVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots2Q8_0AVX2(SB), NOSPLIT, $0-64
-	VMOVUPS splat00010001<>+0(SB), Y0
-	VMOVUPS table33c7634fe08a8885<>+0(SB), Y1
-	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y2
-	MOVQ    c+0(FP), AX
-	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
-
-loop2:
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	MOVQ   x+16(FP), SI
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	MOVQ   R9, R8
-	ADDQ   $+136, R8
-
-loop3:
-	CMPQ DI, R9
-	JLE  skip4
-	MOVQ R9, DI
-
-skip4:
-	PREFETCHT1  (DI)(DX*1)
-	PREFETCHT1  64(DI)(DX*1)
-	PREFETCHT1  128(DI)(DX*1)
-	VMOVSS      (DI), X5
-	VPINSRW     $+1, 34(DI), X5, X5
-	VPINSRW     $+2, 68(DI), X5, X5
-	VPINSRW     $+3, 102(DI), X5, X5
-	VCVTPH2PS   X5, X5
-	VMOVUPS     2(DI), X6
-	VINSERTI128 $+1, 36(DI), Y6, Y6
-	VMOVUPS     18(DI), X7
-	VINSERTI128 $+1, 52(DI), Y7, Y7
-	VPSIGNB     Y6, Y6, Y8
-	VPSIGNB     Y7, Y7, Y9
-	VMOVUPS     (SI), Y10
-	VPSIGNB     Y6, Y10, Y10
-	VPMADDUBSW  Y10, Y8, Y10
-	VPMADDWD    Y0, Y10, Y10
-	VMOVUPS     32(SI), Y11
-	VPSIGNB     Y7, Y11, Y11
-	VPMADDUBSW  Y11, Y9, Y11
-	VPMADDWD    Y0, Y11, Y11
-	VPADDD      Y11, Y10, Y10
-	VCVTDQ2PS   Y10, Y10
-	VMULPS      256(SI), X5, X11
-	VPERMPS     Y11, Y1, Y12
-	VFMADD231PS Y12, Y10, Y3
-	VMOVUPS     128(SI), Y10
-	VPSIGNB     Y6, Y10, Y10
-	VPMADDUBSW  Y10, Y8, Y8
-	VPMADDWD    Y0, Y8, Y8
-	VMOVUPS     160(SI), Y6
-	VPSIGNB     Y7, Y6, Y6
-	VPMADDUBSW  Y6, Y9, Y9
-	VPMADDWD    Y0, Y9, Y9
-	VPADDD      Y9, Y8, Y8
-	VCVTDQ2PS   Y8, Y8
-	VMULPS      288(SI), X5, X5
-	VPERMPS     Y5, Y1, Y6
-	VFMADD231PS Y6, Y8, Y4
-	VMOVUPS     70(DI), X6
-	VINSERTI128 $+1, 104(DI), Y6, Y6
-	VMOVUPS     86(DI), X7
-	VINSERTI128 $+1, 120(DI), Y7, Y7
-	VPSIGNB     Y6, Y6, Y8
-	VPSIGNB     Y7, Y7, Y9
-	VMOVUPS     64(SI), Y10
-	VPSIGNB     Y6, Y10, Y10
-	VPMADDUBSW  Y10, Y8, Y10
-	VPMADDWD    Y0, Y10, Y10
-	VMOVUPS     96(SI), Y12
-	VPSIGNB     Y7, Y12, Y12
-	VPMADDUBSW  Y12, Y9, Y12
-	VPMADDWD    Y0, Y12, Y12
-	VPADDD      Y12, Y10, Y10
-	VCVTDQ2PS   Y10, Y10
-	VPERMPS     Y11, Y2, Y11
-	VFMADD231PS Y11, Y10, Y3
-	VMOVUPS     192(SI), Y10
-	VPSIGNB     Y6, Y10, Y10
-	VPMADDUBSW  Y10, Y8, Y8
-	VPMADDWD    Y0, Y8, Y8
-	VMOVUPS     224(SI), Y6
-	VPSIGNB     Y7, Y6, Y6
-	VPMADDUBSW  Y6, Y9, Y9
-	VPMADDWD    Y0, Y9, Y9
-	VPADDD      Y9, Y8, Y8
-	VCVTDQ2PS   Y8, Y8
-	VPERMPS     Y5, Y2, Y5
-	VFMADD231PS Y5, Y8, Y4
-	ADDQ        $+136, DI
-	ADDQ        $+320, SI
-	CMPQ        DI, R8
-	JLT         loop3
-	MOVQ        AX, SI
-	VPERM2F128  $+1, Y3, Y3, Y5
-	VADDPS      Y5, Y3, Y3
-	VPSHUFD     $+78, Y3, Y5
-	VADDPS      Y5, Y3, Y3
-	VPSHUFD     $+177, Y3, Y5
-	VADDPS      Y5, Y3, Y3
-	VMOVSS      X3, (SI)
-	MOVQ        cRow+32(FP), DI
-	ADDQ        DI, SI
-	VPERM2F128  $+1, Y4, Y4, Y3
-	VADDPS      Y3, Y4, Y4
-	VPSHUFD     $+78, Y4, Y3
-	VADDPS      Y3, Y4, Y4
-	VPSHUFD     $+177, Y4, Y3
-	VADDPS      Y3, Y4, Y4
-	VMOVSS      X4, (SI)
-	ADDQ        $+4, AX
-	MOVQ        weightRow+40(FP), SI
-	ADDQ        SI, CX
-	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func dots4Q8_0AVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots4Q8_0AVX2(SB), NOSPLIT, $0-64
-	VMOVUPS splat00010001<>+0(SB), Y0
-	VMOVUPS table33c7634fe08a8885<>+0(SB), Y1
-	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y2
-	MOVQ    c+0(FP), AX
-	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
-
-loop2:
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	MOVQ   x+16(FP), SI
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	MOVQ   R9, R8
-	ADDQ   $+136, R8
-
-loop3:
-	CMPQ DI, R9
-	JLE  skip4
-	MOVQ R9, DI
-
-skip4:
-	PREFETCHT1  (DI)(DX*1)
-	PREFETCHT1  64(DI)(DX*1)
-	PREFETCHT1  128(DI)(DX*1)
-	VMOVSS      (DI), X7
-	VPINSRW     $+1, 34(DI), X7, X7
-	VPINSRW     $+2, 68(DI), X7, X7
-	VPINSRW     $+3, 102(DI), X7, X7
-	VCVTPH2PS   X7, X7
-	VMOVUPS     2(DI), X8
-	VINSERTI128 $+1, 36(DI), Y8, Y8
-	VMOVUPS     18(DI), X9
-	VINSERTI128 $+1, 52(DI), Y9, Y9
-	VPSIGNB     Y8, Y8, Y10
-	VPSIGNB     Y9, Y9, Y11
-	VMOVUPS     (SI), Y12
-	VPSIGNB     Y8, Y12, Y12
-	VPMADDUBSW  Y12, Y10, Y12
-	VPMADDWD    Y0, Y12, Y12
-	VMOVUPS     32(SI), Y13
-	VPSIGNB     Y9, Y13, Y13
-	VPMADDUBSW  Y13, Y11, Y13
-	VPMADDWD    Y0, Y13, Y13
-	VPADDD      Y13, Y12, Y12
-	VCVTDQ2PS   Y12, Y12
-	VMULPS      512(SI), X7, X13
-	VPERMPS     Y13, Y1, Y13
-	VFMADD231PS Y13, Y12, Y3
-	VMOVUPS     128(SI), Y12
-	VPSIGNB     Y8, Y12, Y12
-	VPMADDUBSW  Y12, Y10, Y12
-	VPMADDWD    Y0, Y12, Y12
-	VMOVUPS     160(SI), Y13
-	VPSIGNB     Y9, Y13, Y13
-	VPMADDUBSW  Y13, Y11, Y13
-	VPMADDWD    Y0, Y13, Y13
-	VPADDD      Y13, Y12, Y12
-	VCVTDQ2PS   Y12, Y12
-	VMULPS      544(SI), X7, X13
-	VPERMPS     Y13, Y1, Y13
-	VFMADD231PS Y13, Y12, Y4
-	VMOVUPS     256(SI), Y12
-	VPSIGNB     Y8, Y12, Y12
-	VPMADDUBSW  Y12, Y10, Y12
-	VPMADDWD    Y0, Y12, Y12
-	VMOVUPS     288(SI), Y13
-	VPSIGNB     Y9, Y13, Y13
-	VPMADDUBSW  Y13, Y11, Y13
-	VPMADDWD    Y0, Y13, Y13
-	VPADDD      Y13, Y12, Y12
-	VCVTDQ2PS   Y12, Y12
-	VMULPS      576(SI), X7, X13
-	VPERMPS     Y13, Y1, Y13
-	VFMADD231PS Y13, Y12, Y5
-	VMOVUPS     384(SI), Y12
-	VPSIGNB     Y8, Y12, Y12
-	VPMADDUBSW  Y12, Y10, Y10
-	VPMADDWD    Y0, Y10, Y10
-	VMOVUPS     416(SI), Y8
-	VPSIGNB     Y9, Y8, Y8
-	VPMADDUBSW  Y8, Y11, Y11
-	VPMADDWD    Y0, Y11, Y11
-	VPADDD      Y11, Y10, Y10
-	VCVTDQ2PS   Y10, Y10
-	VMULPS      608(SI), X7, X8
-	VPERMPS     Y8, Y1, Y8
-	VFMADD231PS Y8, Y10, Y6
-	VMOVUPS     70(DI), X8
-	VINSERTI128 $+1, 104(DI), Y8, Y8
-	VMOVUPS     86(DI), X9
-	VINSERTI128 $+1, 120(DI), Y9, Y9
-	VPSIGNB     Y8, Y8, Y10
-	VPSIGNB     Y9, Y9, Y11
-	VMOVUPS     64(SI), Y12
-	VPSIGNB     Y8, Y12, Y12
-	VPMADDUBSW  Y12, Y10, Y12
-	VPMADDWD    Y0, Y12, Y12
-	VMOVUPS     96(SI), Y13
-	VPSIGNB     Y9, Y13, Y13
-	VPMADDUBSW  Y13, Y11, Y13
-	VPMADDWD    Y0, Y13, Y13
-	VPADDD      Y13, Y12, Y12
-	VCVTDQ2PS   Y12, Y12
-	VMULPS      512(SI), X7, X13
-	VPERMPS     Y13, Y2, Y13
-	VFMADD231PS Y13, Y12, Y3
-	VMOVUPS     192(SI), Y12
-	VPSIGNB     Y8, Y12, Y12
-	VPMADDUBSW  Y12, Y10, Y12
-	VPMADDWD    Y0, Y12, Y12
-	VMOVUPS     224(SI), Y13
-	VPSIGNB     Y9, Y13, Y13
-	VPMADDUBSW  Y13, Y11, Y13
-	VPMADDWD    Y0, Y13, Y13
-	VPADDD      Y13, Y12, Y12
-	VCVTDQ2PS   Y12, Y12
-	VMULPS      544(SI), X7, X13
-	VPERMPS     Y13, Y2, Y13
-	VFMADD231PS Y13, Y12, Y4
-	VMOVUPS     320(SI), Y12
-	VPSIGNB     Y8, Y12, Y12
-	VPMADDUBSW  Y12, Y10, Y12
-	VPMADDWD    Y0, Y12, Y12
-	VMOVUPS     352(SI), Y13
-	VPSIGNB     Y9, Y13, Y13
-	VPMADDUBSW  Y13, Y11, Y13
-	VPMADDWD    Y0, Y13, Y13
-	VPADDD      Y13, Y12, Y12
-	VCVTDQ2PS   Y12, Y12
-	VMULPS      576(SI), X7, X13
-	VPERMPS     Y13, Y2, Y13
-	VFMADD231PS Y13, Y12, Y5
-	VMOVUPS     448(SI), Y12
-	VPSIGNB     Y8, Y12, Y12
-	VPMADDUBSW  Y12, Y10, Y10
-	VPMADDWD    Y0, Y10, Y10
-	VMOVUPS     480(SI), Y8
-	VPSIGNB     Y9, Y8, Y8
-	VPMADDUBSW  Y8, Y11, Y11
-	VPMADDWD    Y0, Y11, Y11
-	VPADDD      Y11, Y10, Y10
-	VCVTDQ2PS   Y10, Y10
-	VMULPS      608(SI), X7, X7
-	VPERMPS     Y7, Y2, Y7
-	VFMADD231PS Y7, Y10, Y6
-	ADDQ        $+136, DI
-	ADDQ        $+640, SI
-	CMPQ        DI, R8
-	JLT         loop3
-	MOVQ        AX, SI
-	VPERM2F128  $+1, Y3, Y3, Y7
-	VADDPS      Y7, Y3, Y3
-	VPSHUFD     $+78, Y3, Y7
-	VADDPS      Y7, Y3, Y3
-	VPSHUFD     $+177, Y3, Y7
-	VADDPS      Y7, Y3, Y3
-	VMOVSS      X3, (SI)
-	MOVQ        cRow+32(FP), DI
-	ADDQ        DI, SI
-	VPERM2F128  $+1, Y4, Y4, Y3
-	VADDPS      Y3, Y4, Y4
-	VPSHUFD     $+78, Y4, Y3
-	VADDPS      Y3, Y4, Y4
-	VPSHUFD     $+177, Y4, Y3
-	VADDPS      Y3, Y4, Y4
-	VMOVSS      X4, (SI)
-	MOVQ        cRow+32(FP), DI
-	ADDQ        DI, SI
-	VPERM2F128  $+1, Y5, Y5, Y3
-	VADDPS      Y3, Y5, Y5
-	VPSHUFD     $+78, Y5, Y3
-	VADDPS      Y3, Y5, Y5
-	VPSHUFD     $+177, Y5, Y3
-	VADDPS      Y3, Y5, Y5
-	VMOVSS      X5, (SI)
-	MOVQ        cRow+32(FP), DI
-	ADDQ        DI, SI
-	VPERM2F128  $+1, Y6, Y6, Y3
-	VADDPS      Y3, Y6, Y6
-	VPSHUFD     $+78, Y6, Y3
-	VADDPS      Y3, Y6, Y6
-	VPSHUFD     $+177, Y6, Y3
-	VADDPS      Y3, Y6, Y6
-	VMOVSS      X6, (SI)
-	ADDQ        $+4, AX
-	MOVQ        weightRow+40(FP), SI
-	ADDQ        SI, CX
-	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func dots1IQ4_NLAVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots1IQ4_NLAVX2(SB), NOSPLIT, $0-64
-	VMOVUPS splat0f0f0f0f<>+0(SB), Y0
-	VMOVUPS table5283c695df5bc785<>+0(SB), Y1
-	VMOVUPS splat00010001<>+0(SB), Y2
-	VMOVUPS table33c7634fe08a8885<>+0(SB), Y3
-	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y4
-	MOVQ    c+0(FP), AX
-	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
-
-loop2:
-	VXORPS X5, X5, X5
-	MOVQ   x+16(FP), SI
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	MOVQ   R9, R8
-	ADDQ   $+72, R8
-
-loop3:
-	CMPQ DI, R9
-	JLE  skip4
-	MOVQ R9, DI
-
-skip4:
-	PREFETCHT1  (DI)(DX*1)
-	PREFETCHT1  64(DI)(DX*1)
-	VMOVSS      (DI), X6
-	VPINSRW     $+1, 18(DI), X6, X6
-	VPINSRW     $+2, 36(DI), X6, X6
-	VPINSRW     $+3, 54(DI), X6, X6
-	VCVTPH2PS   X6, X6
-	VMOVUPS     2(DI), X7
-	VINSERTI128 $+1, 20(DI), Y7, Y7
-	VANDPS      Y0, Y7, Y8
-	VPSHUFB     Y8, Y1, Y8
-	VPSRLD      $+4, Y7, Y7
-	VANDPS      Y0, Y7, Y7
-	VPSHUFB     Y7, Y1, Y7
-	VPSIGNB     Y8, Y8, Y9
-	VPSIGNB     Y7, Y7, Y10
-	VMOVUPS     (SI), Y11
-	VPSIGNB     Y8, Y11, Y11
-	VPMADDUBSW  Y11, Y9, Y9
-	VPMADDWD    Y2, Y9, Y9
-	VMOVUPS     32(SI), Y8
-	VPSIGNB     Y7, Y8, Y8
-	VPMADDUBSW  Y8, Y10, Y10
-	VPMADDWD    Y2, Y10, Y10
-	VPADDD      Y10, Y9, Y9
-	VCVTDQ2PS   Y9, Y9
-	VMULPS      128(SI), X6, X6
-	VPERMPS     Y6, Y3, Y7
-	VFMADD231PS Y7, Y9, Y5
-	VMOVUPS     38(DI), X7
-	VINSERTI128 $+1, 56(DI), Y7, Y7
-	VANDPS      Y0, Y7, Y8
-	VPSHUFB     Y8, Y1, Y8
-	VPSRLD      $+4, Y7, Y7
-	VANDPS      Y0, Y7, Y7
-	VPSHUFB     Y7, Y1, Y7
-	VPSIGNB     Y8, Y8, Y9
-	VPSIGNB     Y7, Y7, Y10
-	VMOVUPS     64(SI), Y11
-	VPSIGNB     Y8, Y11, Y11
-	VPMADDUBSW  Y11, Y9, Y9
-	VPMADDWD    Y2, Y9, Y9
-	VMOVUPS     96(SI), Y8
-	VPSIGNB     Y7, Y8, Y8
-	VPMADDUBSW  Y8, Y10, Y10
-	VPMADDWD    Y2, Y10, Y10
-	VPADDD      Y10, Y9, Y9
-	VCVTDQ2PS   Y9, Y9
-	VPERMPS     Y6, Y4, Y6
-	VFMADD231PS Y6, Y9, Y5
-	ADDQ        $+72, DI
-	ADDQ        $+192, SI
-	CMPQ        DI, R8
-	JLT         loop3
-	MOVQ        AX, SI
-	VPERM2F128  $+1, Y5, Y5, Y6
-	VADDPS      Y6, Y5, Y5
-	VPSHUFD     $+78, Y5, Y6
-	VADDPS      Y6, Y5, Y5
-	VPSHUFD     $+177, Y5, Y6
-	VADDPS      Y6, Y5, Y5
-	VMOVSS      X5, (SI)
-	ADDQ        $+4, AX
-	MOVQ        weightRow+40(FP), SI
-	ADDQ        SI, CX
-	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func dots1MXFP4AVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots1MXFP4AVX2(SB), NOSPLIT, $0-64
-	VMOVUPS splat0f0f0f0f<>+0(SB), Y0
-	VMOVUPS table4cc7e56b88bc4125<>+0(SB), Y1
-	VMOVUPS splat00010001<>+0(SB), Y2
-	VMOVUPS splat00000001<>+0(SB), Y3
-	VMOVUPS splat000000ff<>+0(SB), Y4
-	VMOVUPS table33c7634fe08a8885<>+0(SB), Y5
-	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y6
-	MOVQ    c+0(FP), AX
-	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
-
-loop2:
-	VXORPS X7, X7, X7
-	MOVQ   x+16(FP), SI
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	MOVQ   R9, R8
-	ADDQ   $+68, R8
-
-loop3:
-	CMPQ DI, R9
-	JLE  skip4
-	MOVQ R9, DI
-
-skip4:
-	PREFETCHT1  (DI)(DX*1)
-	PREFETCHT1  64(DI)(DX*1)
-	VMOVSS      (DI), X8
-	VPINSRB     $+4, 17(DI), X8, X8
-	VPINSRB     $+8, 34(DI), X8, X8
-	VPINSRB     $+12, 51(DI), X8, X8
-	VANDPS      X4, X8, X8
-	VPSUBD      X3, X8, X9
-	VPSLLD      $+23, X9, X9
-	VPADDD      X3, X8, X8
-	VPSLLD      $+21, X8, X8
-	VPMAXSD     X8, X9, X9
-	VMOVUPS     1(DI), X8
-	VINSERTI128 $+1, 18(DI), Y8, Y8
-	VANDPS      Y0, Y8, Y10
-	VPSHUFB     Y10, Y1, Y10
-	VPSRLD      $+4, Y8, Y8
-	VANDPS      Y0, Y8, Y8
-	VPSHUFB     Y8, Y1, Y8
-	VPSIGNB     Y10, Y10, Y11
-	VPSIGNB     Y8, Y8, Y12
-	VMOVUPS     (SI), Y13
-	VPSIGNB     Y10, Y13, Y13
-	VPMADDUBSW  Y13, Y11, Y11
-	VPMADDWD    Y2, Y11, Y11
-	VMOVUPS     32(SI), Y10
-	VPSIGNB     Y8, Y10, Y10
-	VPMADDUBSW  Y10, Y12, Y12
-	VPMADDWD    Y2, Y12, Y12
-	VPADDD      Y12, Y11, Y11
-	VCVTDQ2PS   Y11, Y11
-	VMULPS      128(SI), X9, X9
-	VPERMPS     Y9, Y5, Y8
-	VFMADD231PS Y8, Y11, Y7
-	VMOVUPS     35(DI), X8
-	VINSERTI128 $+1, 52(DI), Y8, Y8
-	VANDPS      Y0, Y8, Y10
-	VPSHUFB     Y10, Y1, Y10
-	VPSRLD      $+4, Y8, Y8
-	VANDPS      Y0, Y8, Y8
-	VPSHUFB     Y8, Y1, Y8
-	VPSIGNB     Y10, Y10, Y11
-	VPSIGNB     Y8, Y8, Y12
-	VMOVUPS     64(SI), Y13
-	VPSIGNB     Y10, Y13, Y13
-	VPMADDUBSW  Y13, Y11, Y11
-	VPMADDWD    Y2, Y11, Y11
-	VMOVUPS     96(SI), Y10
-	VPSIGNB     Y8, Y10, Y10
-	VPMADDUBSW  Y10, Y12, Y12
-	VPMADDWD    Y2, Y12, Y12
-	VPADDD      Y12, Y11, Y11
-	VCVTDQ2PS   Y11, Y11
-	VPERMPS     Y9, Y6, Y9
-	VFMADD231PS Y9, Y11, Y7
-	ADDQ        $+68, DI
-	ADDQ        $+192, SI
-	CMPQ        DI, R8
-	JLT         loop3
-	MOVQ        AX, SI
-	VPERM2F128  $+1, Y7, Y7, Y8
-	VADDPS      Y8, Y7, Y7
-	VPSHUFD     $+78, Y7, Y8
-	VADDPS      Y8, Y7, Y7
-	VPSHUFD     $+177, Y7, Y8
-	VADDPS      Y8, Y7, Y7
-	VMOVSS      X7, (SI)
-	ADDQ        $+4, AX
-	MOVQ        weightRow+40(FP), SI
-	ADDQ        SI, CX
-	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func dots1Q2_KAVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots1Q2_KAVX2(SB), NOSPLIT, $0-64
+// func dots1Q2_KAVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots1Q2_KAVX2(SB), NOSPLIT, $0-80
 	VMOVUPS splat03030303<>+0(SB), Y0
 	VMOVUPS splat00010001<>+0(SB), Y1
-	VMOVUPS splat0000000f<>+0(SB), Y2
-	VMOVUPS table33c7634fe08a8885<>+0(SB), Y3
-	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y4
-	VMOVUPS table0492403600adff85<>+0(SB), Y5
-	VMOVUPS table9c2cd1c2f09c4405<>+0(SB), Y6
-	MOVQ    c+0(FP), AX
+	VXORPS  X2, X2, X2
+	VMOVUPS splat0000000f<>+0(SB), Y3
+	VMOVUPS table33c7634fe08a8885<>+0(SB), Y4
+	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y5
+	VMOVUPS table0492403600adff85<>+0(SB), Y6
+	VMOVUPS table9c2cd1c2f09c4405<>+0(SB), Y7
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+64, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
 	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y2, 32(DI)
+	ADDQ    $+64, DI
+	CMPQ    DI, AX
+	JLT     loop1
 
 loop2:
-	VXORPS X7, X7, X7
-	MOVQ   x+16(FP), SI
-	VXORPS X8, X8, X8
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	ADDQ   $+84, R9
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
 
 loop3:
-	PREFETCHT1   (DI)(DX*1)
-	PREFETCHT1   64(DI)(DX*1)
-	VPBROADCASTW 80(DI), X9
-	VCVTPH2PS    X9, Y9
-	VPMOVZXBD    (DI), Y10
-	VANDPS       Y2, Y10, Y10
-	VCVTDQ2PS    Y10, Y10
-	VMULPS       Y9, Y10, Y10
-	VPMOVZXBD    8(DI), Y11
-	VANDPS       Y2, Y11, Y11
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop4:
+	PREFETCHT0   (R9)(DX*1)
+	PREFETCHT0   64(R9)(DX*1)
+	VMOVUPS      (R11), Y8
+	VMOVUPS      32(R11), Y9
+	VPBROADCASTW 80(R9), X10
+	VCVTPH2PS    X10, Y10
+	VPMOVZXBD    (R9), Y11
+	VANDPS       Y3, Y11, Y11
 	VCVTDQ2PS    Y11, Y11
-	VMULPS       Y9, Y11, Y11
-	VPBROADCASTW 82(DI), X9
-	VCVTPH2PS    X9, Y9
-	VPMOVZXBD    (DI), Y12
-	VPSRAD       $+4, Y12, Y12
+	VMULPS       Y10, Y11, Y11
+	VPMOVZXBD    8(R9), Y12
+	VANDPS       Y3, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       Y9, Y12, Y12
-	VPMOVZXBD    8(DI), Y13
+	VMULPS       Y10, Y12, Y12
+	VPBROADCASTW 82(R9), X10
+	VCVTPH2PS    X10, Y10
+	VPMOVZXBD    (R9), Y13
 	VPSRAD       $+4, Y13, Y13
 	VCVTDQ2PS    Y13, Y13
-	VMULPS       Y9, Y13, Y13
-	VFMADD231PS  320(SI), Y12, Y8
-	VFMADD231PS  352(SI), Y13, Y8
-	VMOVUPS      16(DI), Y9
-	VANDPS       Y0, Y9, Y12
-	VPMADDUBSW   (SI), Y12, Y12
-	VPMADDWD     Y1, Y12, Y12
-	VCVTDQ2PS    Y12, Y12
-	VMULPS       256(SI), Y10, Y10
-	VPERMPS      Y10, Y3, Y13
-	VFMADD231PS  Y13, Y12, Y7
-	VPSRLD       $+2, Y9, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMADDUBSW   32(SI), Y12, Y12
-	VPMADDWD     Y1, Y12, Y12
-	VCVTDQ2PS    Y12, Y12
-	VPERMPS      Y10, Y4, Y13
-	VFMADD231PS  Y13, Y12, Y7
-	VPSRLD       $+4, Y9, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMADDUBSW   64(SI), Y12, Y12
-	VPMADDWD     Y1, Y12, Y12
-	VCVTDQ2PS    Y12, Y12
-	VPERMPS      Y10, Y5, Y13
-	VFMADD231PS  Y13, Y12, Y7
-	VPSRLD       $+6, Y9, Y9
-	VANDPS       Y0, Y9, Y9
-	VPMADDUBSW   96(SI), Y9, Y9
-	VPMADDWD     Y1, Y9, Y9
-	VCVTDQ2PS    Y9, Y9
-	VPERMPS      Y10, Y6, Y10
-	VFMADD231PS  Y10, Y9, Y7
-	VMOVUPS      48(DI), Y9
-	VANDPS       Y0, Y9, Y10
-	VPMADDUBSW   128(SI), Y10, Y10
-	VPMADDWD     Y1, Y10, Y10
-	VCVTDQ2PS    Y10, Y10
-	VMULPS       288(SI), Y11, Y11
-	VPERMPS      Y11, Y3, Y12
-	VFMADD231PS  Y12, Y10, Y7
-	VPSRLD       $+2, Y9, Y10
+	VMULPS       Y10, Y13, Y13
+	VPMOVZXBD    8(R9), Y14
+	VPSRAD       $+4, Y14, Y14
+	VCVTDQ2PS    Y14, Y14
+	VMULPS       Y10, Y14, Y14
+	VFMADD231PS  320(DI), Y13, Y9
+	VFMADD231PS  352(DI), Y14, Y9
+	VMOVUPS      16(R9), Y10
+	VANDPS       Y0, Y10, Y13
+	VPMADDUBSW   (DI), Y13, Y13
+	VPMADDWD     Y1, Y13, Y13
+	VCVTDQ2PS    Y13, Y13
+	VMULPS       256(DI), Y11, Y11
+	VPERMPS      Y11, Y4, Y14
+	VFMADD231PS  Y14, Y13, Y8
+	VPSRLD       $+2, Y10, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMADDUBSW   32(DI), Y13, Y13
+	VPMADDWD     Y1, Y13, Y13
+	VCVTDQ2PS    Y13, Y13
+	VPERMPS      Y11, Y5, Y14
+	VFMADD231PS  Y14, Y13, Y8
+	VPSRLD       $+4, Y10, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMADDUBSW   64(DI), Y13, Y13
+	VPMADDWD     Y1, Y13, Y13
+	VCVTDQ2PS    Y13, Y13
+	VPERMPS      Y11, Y6, Y14
+	VFMADD231PS  Y14, Y13, Y8
+	VPSRLD       $+6, Y10, Y10
 	VANDPS       Y0, Y10, Y10
-	VPMADDUBSW   160(SI), Y10, Y10
+	VPMADDUBSW   96(DI), Y10, Y10
 	VPMADDWD     Y1, Y10, Y10
 	VCVTDQ2PS    Y10, Y10
-	VPERMPS      Y11, Y4, Y12
-	VFMADD231PS  Y12, Y10, Y7
-	VPSRLD       $+4, Y9, Y10
+	VPERMPS      Y11, Y7, Y11
+	VFMADD231PS  Y11, Y10, Y8
+	VMOVUPS      48(R9), Y10
+	VANDPS       Y0, Y10, Y11
+	VPMADDUBSW   128(DI), Y11, Y11
+	VPMADDWD     Y1, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       288(DI), Y12, Y12
+	VPERMPS      Y12, Y4, Y13
+	VFMADD231PS  Y13, Y11, Y8
+	VPSRLD       $+2, Y10, Y11
+	VANDPS       Y0, Y11, Y11
+	VPMADDUBSW   160(DI), Y11, Y11
+	VPMADDWD     Y1, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VPERMPS      Y12, Y5, Y13
+	VFMADD231PS  Y13, Y11, Y8
+	VPSRLD       $+4, Y10, Y11
+	VANDPS       Y0, Y11, Y11
+	VPMADDUBSW   192(DI), Y11, Y11
+	VPMADDWD     Y1, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VPERMPS      Y12, Y6, Y13
+	VFMADD231PS  Y13, Y11, Y8
+	VPSRLD       $+6, Y10, Y10
 	VANDPS       Y0, Y10, Y10
-	VPMADDUBSW   192(SI), Y10, Y10
+	VPMADDUBSW   224(DI), Y10, Y10
 	VPMADDWD     Y1, Y10, Y10
 	VCVTDQ2PS    Y10, Y10
-	VPERMPS      Y11, Y5, Y12
-	VFMADD231PS  Y12, Y10, Y7
-	VPSRLD       $+6, Y9, Y9
-	VANDPS       Y0, Y9, Y9
-	VPMADDUBSW   224(SI), Y9, Y9
-	VPMADDWD     Y1, Y9, Y9
-	VCVTDQ2PS    Y9, Y9
-	VPERMPS      Y11, Y6, Y11
-	VFMADD231PS  Y11, Y9, Y7
-	ADDQ         $+84, DI
-	ADDQ         $+384, SI
-	CMPQ         DI, R9
+	VPERMPS      Y12, Y7, Y12
+	VFMADD231PS  Y12, Y10, Y8
+	VMOVUPS      Y8, (R11)
+	VMOVUPS      Y9, 32(R11)
+	ADDQ         BX, R9
+	ADDQ         $+64, R11
+	CMPQ         R11, AX
+	JLT          loop4
+	ADDQ         $+84, R8
+	ADDQ         $+384, DI
+	MOVQ         R10, R9
+	ADDQ         $+84, R9
+	CMPQ         R8, R9
 	JLT          loop3
-	MOVQ         AX, SI
-	VADDPS       Y8, Y7, Y7
-	VPERM2F128   $+1, Y7, Y7, Y8
-	VADDPS       Y8, Y7, Y7
-	VPSHUFD      $+78, Y7, Y8
-	VADDPS       Y8, Y7, Y7
-	VPSHUFD      $+177, Y7, Y8
-	VADDPS       Y8, Y7, Y7
-	VMOVSS       X7, (SI)
-	ADDQ         $+4, AX
-	MOVQ         weightRow+40(FP), SI
-	ADDQ         SI, CX
-	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          loop2
+	MOVQ         SI, DI
+	SHLQ         $+2, DI
+	MOVQ         c+0(FP), R8
+	ADDQ         R8, DI
+	MOVQ         scratch+24(FP), R8
 
-skip1:
+loop5:
+	VMOVUPS    (R8), Y8
+	VMOVUPS    32(R8), Y9
+	MOVQ       DI, R9
+	VADDPS     Y9, Y8, Y8
+	VPERM2F128 $+1, Y8, Y8, Y9
+	VADDPS     Y9, Y8, Y8
+	VPSHUFD    $+78, Y8, Y9
+	VADDPS     Y9, Y8, Y8
+	VPSHUFD    $+177, Y8, Y9
+	VADDPS     Y9, Y8, Y8
+	VMOVSS     X8, (R9)
+	VMOVUPS    Y2, (R8)
+	VMOVUPS    Y2, 32(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+64, R8
+	CMPQ       R8, AX
+	JLT        loop5
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
 	VZEROUPPER
 	RET
 
-// func dots1Q3_KAVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots1Q3_KAVX2(SB), NOSPLIT, $0-64
+// func dots1Q3_KAVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots1Q3_KAVX2(SB), NOSPLIT, $0-80
 	VMOVUPS splat04040404<>+0(SB), Y0
 	VMOVUPS splat03030303<>+0(SB), Y1
 	VMOVUPS splat00010001<>+0(SB), Y2
-	VMOVUPS splat00000020<>+0(SB), Y3
-	VMOVUPS splat01010101<>+0(SB), Y4
-	VMOVUPS table33c7634fe08a8885<>+0(SB), Y5
-	VMOVUPS splat02020202<>+0(SB), Y6
-	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y7
-	MOVQ    c+0(FP), AX
+	VXORPS  X3, X3, X3
+	VMOVUPS splat00000020<>+0(SB), Y4
+	VMOVUPS splat01010101<>+0(SB), Y5
+	VMOVUPS table33c7634fe08a8885<>+0(SB), Y6
+	VMOVUPS splat02020202<>+0(SB), Y7
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+64, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
 	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y3, (DI)
+	VMOVUPS Y3, 32(DI)
+	ADDQ    $+64, DI
+	CMPQ    DI, AX
+	JLT     loop1
 
 loop2:
-	VXORPS X8, X8, X8
-	MOVQ   x+16(FP), SI
-	VXORPS X9, X9, X9
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	ADDQ   $+110, R9
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
 
 loop3:
-	PREFETCHT1     (DI)(DX*1)
-	PREFETCHT1     64(DI)(DX*1)
-	VBROADCASTI128 94(DI), Y10
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop4:
+	PREFETCHT0     (R9)(DX*1)
+	PREFETCHT0     64(R9)(DX*1)
+	VMOVUPS        (R11), Y8
+	VMOVUPS        32(R11), Y9
+	VBROADCASTI128 94(R9), Y10
 	VPSHUFB        splat0908070605040302<>+0(SB), Y10, Y11
 	VPSRLVD        tablefe95ef0f25daf925<>+0(SB), Y11, Y11
 	VANDPS         splat0f0f0f0f<>+0(SB), Y11, Y11
@@ -1858,41 +2460,42 @@ loop3:
 	VPSLLD         $+4, Y10, Y10
 	VANDPS         splat30303030<>+0(SB), Y10, Y10
 	VORPS          Y10, Y11, Y11
-	VPBROADCASTW   108(DI), X10
+	VPBROADCASTW   108(R9), X10
 	VCVTPH2PS      X10, Y10
 	VPSHUFB        tableebfcd2aaaa7aa825<>+0(SB), Y11, Y12
-	VPSUBD         Y3, Y12, Y12
+	VPSUBD         Y4, Y12, Y12
 	VCVTDQ2PS      Y12, Y12
 	VMULPS         Y10, Y12, Y12
 	VPSHUFB        tablecc55f6f6905a8725<>+0(SB), Y11, Y11
-	VPSUBD         Y3, Y11, Y11
+	VPSUBD         Y4, Y11, Y11
 	VCVTDQ2PS      Y11, Y11
 	VMULPS         Y10, Y11, Y11
-	VFMADD231PS    320(SI), Y12, Y9
-	VFMADD231PS    352(SI), Y11, Y9
-	VMOVUPS        32(DI), Y10
+	VFMADD231PS    320(DI), Y12, Y9
+	VFMADD231PS    352(DI), Y11, Y9
+	VMOVUPS        32(R9), Y10
 	VANDPS         Y1, Y10, Y13
-	VMOVUPS        (DI), Y14
-	VANDPS         Y4, Y14, Y15
-	VPCMPEQB       Y4, Y15, Y15
+	VMOVUPS        (R9), Y14
+	VANDPS         Y5, Y14, Y15
+	VPCMPEQB       Y5, Y15, Y15
 	VANDPS         Y0, Y15, Y15
 	VPADDB         Y15, Y13, Y13
-	VPMADDUBSW     (SI), Y13, Y13
+	VPMADDUBSW     (DI), Y13, Y13
 	VPMADDWD       Y2, Y13, Y13
 	VCVTDQ2PS      Y13, Y13
-	VMULPS         256(SI), Y12, Y12
-	VPERMPS        Y12, Y5, Y15
+	VMULPS         256(DI), Y12, Y12
+	VPERMPS        Y12, Y6, Y15
 	VFMADD231PS    Y15, Y13, Y8
 	VPSRLD         $+2, Y10, Y13
 	VANDPS         Y1, Y13, Y13
-	VANDPS         Y6, Y14, Y15
-	VPCMPEQB       Y6, Y15, Y15
+	VANDPS         Y7, Y14, Y15
+	VPCMPEQB       Y7, Y15, Y15
 	VANDPS         Y0, Y15, Y15
 	VPADDB         Y15, Y13, Y13
-	VPMADDUBSW     32(SI), Y13, Y13
+	VPMADDUBSW     32(DI), Y13, Y13
 	VPMADDWD       Y2, Y13, Y13
 	VCVTDQ2PS      Y13, Y13
-	VPERMPS        Y12, Y7, Y15
+	VMOVUPS        tablecb61f4dcd078cd05<>+0(SB), Y15
+	VPERMPS        Y12, Y15, Y15
 	VFMADD231PS    Y15, Y13, Y8
 	VPSRLD         $+4, Y10, Y13
 	VANDPS         Y1, Y13, Y13
@@ -1900,7 +2503,7 @@ loop3:
 	VPCMPEQB       Y0, Y15, Y15
 	VANDPS         Y0, Y15, Y15
 	VPADDB         Y15, Y13, Y13
-	VPMADDUBSW     64(SI), Y13, Y13
+	VPMADDUBSW     64(DI), Y13, Y13
 	VPMADDWD       Y2, Y13, Y13
 	VCVTDQ2PS      Y13, Y13
 	VMOVUPS        table0492403600adff85<>+0(SB), Y15
@@ -1912,23 +2515,23 @@ loop3:
 	VPCMPEQB       splat08080808<>+0(SB), Y13, Y13
 	VANDPS         Y0, Y13, Y13
 	VPADDB         Y13, Y10, Y10
-	VPMADDUBSW     96(SI), Y10, Y10
+	VPMADDUBSW     96(DI), Y10, Y10
 	VPMADDWD       Y2, Y10, Y10
 	VCVTDQ2PS      Y10, Y10
 	VMOVUPS        table9c2cd1c2f09c4405<>+0(SB), Y13
 	VPERMPS        Y12, Y13, Y13
 	VFMADD231PS    Y13, Y10, Y8
-	VMOVUPS        64(DI), Y10
+	VMOVUPS        64(R9), Y10
 	VANDPS         Y1, Y10, Y12
 	VANDPS         splat10101010<>+0(SB), Y14, Y13
 	VPCMPEQB       splat10101010<>+0(SB), Y13, Y13
 	VANDPS         Y0, Y13, Y13
 	VPADDB         Y13, Y12, Y12
-	VPMADDUBSW     128(SI), Y12, Y12
+	VPMADDUBSW     128(DI), Y12, Y12
 	VPMADDWD       Y2, Y12, Y12
 	VCVTDQ2PS      Y12, Y12
-	VMULPS         288(SI), Y11, Y11
-	VPERMPS        Y11, Y5, Y13
+	VMULPS         288(DI), Y11, Y11
+	VPERMPS        Y11, Y6, Y13
 	VFMADD231PS    Y13, Y12, Y8
 	VPSRLD         $+2, Y10, Y12
 	VANDPS         Y1, Y12, Y12
@@ -1936,10 +2539,11 @@ loop3:
 	VPCMPEQB       splat20202020<>+0(SB), Y13, Y13
 	VANDPS         Y0, Y13, Y13
 	VPADDB         Y13, Y12, Y12
-	VPMADDUBSW     160(SI), Y12, Y12
+	VPMADDUBSW     160(DI), Y12, Y12
 	VPMADDWD       Y2, Y12, Y12
 	VCVTDQ2PS      Y12, Y12
-	VPERMPS        Y11, Y7, Y13
+	VMOVUPS        tablecb61f4dcd078cd05<>+0(SB), Y13
+	VPERMPS        Y11, Y13, Y13
 	VFMADD231PS    Y13, Y12, Y8
 	VPSRLD         $+4, Y10, Y12
 	VANDPS         Y1, Y12, Y12
@@ -1947,7 +2551,7 @@ loop3:
 	VPCMPEQB       splat40404040<>+0(SB), Y13, Y13
 	VANDPS         Y0, Y13, Y13
 	VPADDB         Y13, Y12, Y12
-	VPMADDUBSW     192(SI), Y12, Y12
+	VPMADDUBSW     192(DI), Y12, Y12
 	VPMADDWD       Y2, Y12, Y12
 	VCVTDQ2PS      Y12, Y12
 	VMOVUPS        table0492403600adff85<>+0(SB), Y13
@@ -1959,99 +2563,137 @@ loop3:
 	VPCMPEQB       splat80808080<>+0(SB), Y14, Y14
 	VANDPS         Y0, Y14, Y14
 	VPADDB         Y14, Y10, Y10
-	VPMADDUBSW     224(SI), Y10, Y10
+	VPMADDUBSW     224(DI), Y10, Y10
 	VPMADDWD       Y2, Y10, Y10
 	VCVTDQ2PS      Y10, Y10
 	VMOVUPS        table9c2cd1c2f09c4405<>+0(SB), Y12
 	VPERMPS        Y11, Y12, Y12
 	VFMADD231PS    Y12, Y10, Y8
-	ADDQ           $+110, DI
-	ADDQ           $+384, SI
-	CMPQ           DI, R9
+	VMOVUPS        Y8, (R11)
+	VMOVUPS        Y9, 32(R11)
+	ADDQ           BX, R9
+	ADDQ           $+64, R11
+	CMPQ           R11, AX
+	JLT            loop4
+	ADDQ           $+110, R8
+	ADDQ           $+384, DI
+	MOVQ           R10, R9
+	ADDQ           $+110, R9
+	CMPQ           R8, R9
 	JLT            loop3
-	MOVQ           AX, SI
-	VADDPS         Y9, Y8, Y8
-	VPERM2F128     $+1, Y8, Y8, Y9
-	VADDPS         Y9, Y8, Y8
-	VPSHUFD        $+78, Y8, Y9
-	VADDPS         Y9, Y8, Y8
-	VPSHUFD        $+177, Y8, Y9
-	VADDPS         Y9, Y8, Y8
-	VMOVSS         X8, (SI)
-	ADDQ           $+4, AX
-	MOVQ           weightRow+40(FP), SI
-	ADDQ           SI, CX
-	ADDQ           $-1, BX
-	CMPQ           BX, $+0
-	JGT            loop2
+	MOVQ           SI, DI
+	SHLQ           $+2, DI
+	MOVQ           c+0(FP), R8
+	ADDQ           R8, DI
+	MOVQ           scratch+24(FP), R8
 
-skip1:
+loop5:
+	VMOVUPS    (R8), Y8
+	VMOVUPS    32(R8), Y9
+	MOVQ       DI, R9
+	VADDPS     Y9, Y8, Y8
+	VPERM2F128 $+1, Y8, Y8, Y9
+	VADDPS     Y9, Y8, Y8
+	VPSHUFD    $+78, Y8, Y9
+	VADDPS     Y9, Y8, Y8
+	VPSHUFD    $+177, Y8, Y9
+	VADDPS     Y9, Y8, Y8
+	VMOVSS     X8, (R9)
+	VMOVUPS    Y3, (R8)
+	VMOVUPS    Y3, 32(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+64, R8
+	CMPQ       R8, AX
+	JLT        loop5
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
 	VZEROUPPER
 	RET
 
-// func dots1Q4_KAVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots1Q4_KAVX2(SB), NOSPLIT, $0-64
+// func dots1Q4_KAVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots1Q4_KAVX2(SB), NOSPLIT, $0-80
 	VMOVUPS splat0f0f0f0f<>+0(SB), Y0
-	VMOVUPS splat00010001<>+0(SB), Y1
-	VMOVUPS tableba3f5305aeb858a5<>+0(SB), Y2
-	VMOVUPS table03b9d111058404a5<>+0(SB), Y3
-	VMOVUPS splat0f0f0f0f3f3f3f3f<>+0(SB), Y4
-	VMOVUPS tableb354173d99690905<>+0(SB), Y5
-	VMOVUPS splat3030303000000000<>+0(SB), Y6
-	VMOVUPS tableebfcd2aaaa7aa825<>+0(SB), Y7
-	VMOVUPS tablecc55f6f6905a8725<>+0(SB), Y8
-	MOVQ    c+0(FP), AX
+	VXORPS  X1, X1, X1
+	VMOVUPS splat00010001<>+0(SB), Y2
+	VMOVUPS tableba3f5305aeb858a5<>+0(SB), Y3
+	VMOVUPS table03b9d111058404a5<>+0(SB), Y4
+	VMOVUPS splat0f0f0f0f3f3f3f3f<>+0(SB), Y5
+	VMOVUPS tableb354173d99690905<>+0(SB), Y6
+	VMOVUPS splat3030303000000000<>+0(SB), Y7
+	VMOVUPS tableebfcd2aaaa7aa825<>+0(SB), Y8
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+64, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
 	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    $+64, DI
+	CMPQ    DI, AX
+	JLT     loop1
 
 loop2:
-	VXORPS X9, X9, X9
-	MOVQ   x+16(FP), SI
-	VXORPS X10, X10, X10
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	ADDQ   $+144, R9
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
 
 loop3:
-	PREFETCHT1     (DI)(DX*1)
-	PREFETCHT1     64(DI)(DX*1)
-	PREFETCHT1     128(DI)(DX*1)
-	VBROADCASTI128 (DI), Y11
-	VPSHUFB        Y2, Y11, Y12
-	VPSRLVD        Y3, Y12, Y12
-	VANDPS         Y4, Y12, Y12
-	VPSHUFB        Y5, Y11, Y11
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop4:
+	PREFETCHT0     (R9)(DX*1)
+	PREFETCHT0     64(R9)(DX*1)
+	PREFETCHT0     128(R9)(DX*1)
+	VMOVUPS        (R11), Y9
+	VMOVUPS        32(R11), Y10
+	VBROADCASTI128 (R9), Y11
+	VPSHUFB        Y3, Y11, Y12
+	VPSRLVD        Y4, Y12, Y12
+	VANDPS         Y5, Y12, Y12
+	VPSHUFB        Y6, Y11, Y11
 	VPSRLD         $+2, Y11, Y11
-	VANDPS         Y6, Y11, Y11
+	VANDPS         Y7, Y11, Y11
 	VORPS          Y11, Y12, Y12
-	VPBROADCASTW   (DI), X11
+	VPBROADCASTW   (R9), X11
 	VCVTPH2PS      X11, Y11
-	VPSHUFB        Y7, Y12, Y13
+	VPSHUFB        Y8, Y12, Y13
 	VCVTDQ2PS      Y13, Y13
 	VMULPS         Y11, Y13, Y13
-	VPBROADCASTW   2(DI), X11
+	VPBROADCASTW   2(R9), X11
 	VCVTPH2PS      X11, Y11
-	VPSHUFB        Y8, Y12, Y12
+	VPSHUFB        tablecc55f6f6905a8725<>+0(SB), Y12, Y12
 	VCVTDQ2PS      Y12, Y12
 	VMULPS         Y11, Y12, Y12
-	VFMADD231PS    288(SI), Y12, Y10
-	VMOVUPS        16(DI), X11
-	VINSERTI128    $+1, 48(DI), Y11, Y11
+	VFMADD231PS    288(DI), Y12, Y10
+	VMOVUPS        16(R9), X11
+	VINSERTI128    $+1, 48(R9), Y11, Y11
 	VANDPS         Y0, Y11, Y12
-	VMOVUPS        32(DI), X14
-	VINSERTI128    $+1, 64(DI), Y14, Y14
+	VMOVUPS        32(R9), X14
+	VINSERTI128    $+1, 64(R9), Y14, Y14
 	VANDPS         Y0, Y14, Y15
-	VPMADDUBSW     (SI), Y12, Y12
-	VPMADDUBSW     32(SI), Y15, Y15
+	VPMADDUBSW     (DI), Y12, Y12
+	VPMADDUBSW     32(DI), Y15, Y15
 	VPADDW         Y15, Y12, Y12
-	VPMADDWD       Y1, Y12, Y12
+	VPMADDWD       Y2, Y12, Y12
 	VCVTDQ2PS      Y12, Y12
-	VMULPS         256(SI), Y13, Y13
+	VMULPS         256(DI), Y13, Y13
 	VMOVUPS        tablebdf76ac9278bcfe5<>+0(SB), Y15
 	VPERMPS        Y13, Y15, Y15
 	VFMADD231PS    Y15, Y12, Y9
@@ -2059,24 +2701,24 @@ loop3:
 	VANDPS         Y0, Y11, Y11
 	VPSRLD         $+4, Y14, Y14
 	VANDPS         Y0, Y14, Y14
-	VPMADDUBSW     64(SI), Y11, Y11
-	VPMADDUBSW     96(SI), Y14, Y14
+	VPMADDUBSW     64(DI), Y11, Y11
+	VPMADDUBSW     96(DI), Y14, Y14
 	VPADDW         Y14, Y11, Y11
-	VPMADDWD       Y1, Y11, Y11
+	VPMADDWD       Y2, Y11, Y11
 	VCVTDQ2PS      Y11, Y11
 	VMOVUPS        tablef22a2202af94ada5<>+0(SB), Y12
 	VPERMPS        Y13, Y12, Y12
 	VFMADD231PS    Y12, Y11, Y9
-	VMOVUPS        80(DI), X11
-	VINSERTI128    $+1, 112(DI), Y11, Y11
+	VMOVUPS        80(R9), X11
+	VINSERTI128    $+1, 112(R9), Y11, Y11
 	VANDPS         Y0, Y11, Y12
-	VMOVUPS        96(DI), X14
-	VINSERTI128    $+1, 128(DI), Y14, Y14
+	VMOVUPS        96(R9), X14
+	VINSERTI128    $+1, 128(R9), Y14, Y14
 	VANDPS         Y0, Y14, Y15
-	VPMADDUBSW     128(SI), Y12, Y12
-	VPMADDUBSW     160(SI), Y15, Y15
+	VPMADDUBSW     128(DI), Y12, Y12
+	VPMADDUBSW     160(DI), Y15, Y15
 	VPADDW         Y15, Y12, Y12
-	VPMADDWD       Y1, Y12, Y12
+	VPMADDWD       Y2, Y12, Y12
 	VCVTDQ2PS      Y12, Y12
 	VMOVUPS        table8ec247af47af46e5<>+0(SB), Y15
 	VPERMPS        Y13, Y15, Y15
@@ -2085,68 +2727,108 @@ loop3:
 	VANDPS         Y0, Y11, Y11
 	VPSRLD         $+4, Y14, Y14
 	VANDPS         Y0, Y14, Y14
-	VPMADDUBSW     192(SI), Y11, Y11
-	VPMADDUBSW     224(SI), Y14, Y14
+	VPMADDUBSW     192(DI), Y11, Y11
+	VPMADDUBSW     224(DI), Y14, Y14
 	VPADDW         Y14, Y11, Y11
-	VPMADDWD       Y1, Y11, Y11
+	VPMADDWD       Y2, Y11, Y11
 	VCVTDQ2PS      Y11, Y11
 	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y12
 	VPERMPS        Y13, Y12, Y12
 	VFMADD231PS    Y12, Y11, Y9
-	ADDQ           $+144, DI
-	ADDQ           $+320, SI
-	CMPQ           DI, R9
+	VMOVUPS        Y9, (R11)
+	VMOVUPS        Y10, 32(R11)
+	ADDQ           BX, R9
+	ADDQ           $+64, R11
+	CMPQ           R11, AX
+	JLT            loop4
+	ADDQ           $+144, R8
+	ADDQ           $+320, DI
+	MOVQ           R10, R9
+	ADDQ           $+144, R9
+	CMPQ           R8, R9
 	JLT            loop3
-	MOVQ           AX, SI
-	VADDPS         Y10, Y9, Y9
-	VPERM2F128     $+1, Y9, Y9, Y10
-	VADDPS         Y10, Y9, Y9
-	VPSHUFD        $+78, Y9, Y10
-	VADDPS         Y10, Y9, Y9
-	VPSHUFD        $+177, Y9, Y10
-	VADDPS         Y10, Y9, Y9
-	VMOVSS         X9, (SI)
-	ADDQ           $+4, AX
-	MOVQ           weightRow+40(FP), SI
-	ADDQ           SI, CX
-	ADDQ           $-1, BX
-	CMPQ           BX, $+0
-	JGT            loop2
+	MOVQ           SI, DI
+	SHLQ           $+2, DI
+	MOVQ           c+0(FP), R8
+	ADDQ           R8, DI
+	MOVQ           scratch+24(FP), R8
 
-skip1:
+loop5:
+	VMOVUPS    (R8), Y9
+	VMOVUPS    32(R8), Y10
+	MOVQ       DI, R9
+	VADDPS     Y10, Y9, Y9
+	VPERM2F128 $+1, Y9, Y9, Y10
+	VADDPS     Y10, Y9, Y9
+	VPSHUFD    $+78, Y9, Y10
+	VADDPS     Y10, Y9, Y9
+	VPSHUFD    $+177, Y9, Y10
+	VADDPS     Y10, Y9, Y9
+	VMOVSS     X9, (R9)
+	VMOVUPS    Y1, (R8)
+	VMOVUPS    Y1, 32(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+64, R8
+	CMPQ       R8, AX
+	JLT        loop5
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
 	VZEROUPPER
 	RET
 
-// func dots2Q4_KAVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots2Q4_KAVX2(SB), NOSPLIT, $0-64
-	VMOVUPS splat0f0f0f0f<>+0(SB), Y0
-	VMOVUPS splat00010001<>+0(SB), Y1
-	VMOVUPS tablebdf76ac9278bcfe5<>+0(SB), Y2
-	VMOVUPS tablef22a2202af94ada5<>+0(SB), Y3
-	VMOVUPS table8ec247af47af46e5<>+0(SB), Y4
-	VMOVUPS tablec2f4fee8cfb824a5<>+0(SB), Y5
-	MOVQ    c+0(FP), AX
+// func dots2Q4_KAVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots2Q4_KAVX2(SB), NOSPLIT, $0-80
+	VXORPS  X0, X0, X0
+	VMOVUPS splat0f0f0f0f<>+0(SB), Y1
+	VMOVUPS splat00010001<>+0(SB), Y2
+	VMOVUPS tablebdf76ac9278bcfe5<>+0(SB), Y3
+	VMOVUPS tablef22a2202af94ada5<>+0(SB), Y4
+	VMOVUPS table8ec247af47af46e5<>+0(SB), Y5
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+128, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
 	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	VMOVUPS Y0, 64(DI)
+	VMOVUPS Y0, 96(DI)
+	ADDQ    $+128, DI
+	CMPQ    DI, AX
+	JLT     loop1
 
 loop2:
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   x+16(FP), SI
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	ADDQ   $+144, R9
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
 
 loop3:
-	PREFETCHT1     (DI)(DX*1)
-	PREFETCHT1     64(DI)(DX*1)
-	PREFETCHT1     128(DI)(DX*1)
-	VBROADCASTI128 (DI), Y8
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop4:
+	PREFETCHT0     (R9)(DX*1)
+	PREFETCHT0     64(R9)(DX*1)
+	PREFETCHT0     128(R9)(DX*1)
+	VMOVUPS        (R11), Y6
+	VMOVUPS        64(R11), Y7
+	VBROADCASTI128 (R9), Y8
 	VPSHUFB        tableba3f5305aeb858a5<>+0(SB), Y8, Y9
 	VPSRLVD        table03b9d111058404a5<>+0(SB), Y9, Y9
 	VANDPS         splat0f0f0f0f3f3f3f3f<>+0(SB), Y9, Y9
@@ -2154,418 +2836,521 @@ loop3:
 	VPSRLD         $+2, Y8, Y8
 	VANDPS         splat3030303000000000<>+0(SB), Y8, Y8
 	VORPS          Y8, Y9, Y9
-	VPBROADCASTW   (DI), X8
+	VPBROADCASTW   (R9), X8
 	VCVTPH2PS      X8, Y8
 	VPSHUFB        tableebfcd2aaaa7aa825<>+0(SB), Y9, Y10
 	VCVTDQ2PS      Y10, Y10
 	VMULPS         Y8, Y10, Y10
-	VPBROADCASTW   2(DI), X8
+	VPBROADCASTW   2(R9), X8
 	VCVTPH2PS      X8, Y8
 	VPSHUFB        tablecc55f6f6905a8725<>+0(SB), Y9, Y9
 	VCVTDQ2PS      Y9, Y9
 	VMULPS         Y8, Y9, Y9
-	VMULPS         544(SI), Y9, Y8
+	VMULPS         544(DI), Y9, Y8
 	VADDPS         Y8, Y6, Y6
-	VMULPS         608(SI), Y9, Y9
+	VMULPS         608(DI), Y9, Y9
 	VADDPS         Y9, Y7, Y7
-	VMOVUPS        16(DI), X8
-	VINSERTI128    $+1, 48(DI), Y8, Y8
-	VANDPS         Y0, Y8, Y9
-	VMOVUPS        32(DI), X11
-	VINSERTI128    $+1, 64(DI), Y11, Y11
-	VANDPS         Y0, Y11, Y12
-	VPMADDUBSW     (SI), Y9, Y13
-	VPMADDUBSW     32(SI), Y12, Y14
+	VMOVUPS        16(R9), X8
+	VINSERTI128    $+1, 48(R9), Y8, Y8
+	VANDPS         Y1, Y8, Y9
+	VMOVUPS        32(R9), X11
+	VINSERTI128    $+1, 64(R9), Y11, Y11
+	VANDPS         Y1, Y11, Y12
+	VPMADDUBSW     (DI), Y9, Y13
+	VPMADDUBSW     32(DI), Y12, Y14
+	VPADDW         Y14, Y13, Y13
+	VPMADDWD       Y2, Y13, Y13
+	VCVTDQ2PS      Y13, Y13
+	VMULPS         512(DI), Y10, Y14
+	VPERMPS        Y14, Y3, Y15
+	VFMADD231PS    Y15, Y13, Y6
+	VPMADDUBSW     256(DI), Y9, Y9
+	VPMADDUBSW     288(DI), Y12, Y12
+	VPADDW         Y12, Y9, Y9
+	VPMADDWD       Y2, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VMULPS         576(DI), Y10, Y10
+	VPERMPS        Y10, Y3, Y12
+	VFMADD231PS    Y12, Y9, Y7
+	VPSRLD         $+4, Y8, Y8
+	VANDPS         Y1, Y8, Y8
+	VPSRLD         $+4, Y11, Y11
+	VANDPS         Y1, Y11, Y11
+	VPMADDUBSW     64(DI), Y8, Y9
+	VPMADDUBSW     96(DI), Y11, Y12
+	VPADDW         Y12, Y9, Y9
+	VPMADDWD       Y2, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VPERMPS        Y14, Y4, Y12
+	VFMADD231PS    Y12, Y9, Y6
+	VPMADDUBSW     320(DI), Y8, Y8
+	VPMADDUBSW     352(DI), Y11, Y11
+	VPADDW         Y11, Y8, Y8
+	VPMADDWD       Y2, Y8, Y8
+	VCVTDQ2PS      Y8, Y8
+	VPERMPS        Y10, Y4, Y9
+	VFMADD231PS    Y9, Y8, Y7
+	VMOVUPS        80(R9), X8
+	VINSERTI128    $+1, 112(R9), Y8, Y8
+	VANDPS         Y1, Y8, Y9
+	VMOVUPS        96(R9), X11
+	VINSERTI128    $+1, 128(R9), Y11, Y11
+	VANDPS         Y1, Y11, Y12
+	VPMADDUBSW     128(DI), Y9, Y13
+	VPMADDUBSW     160(DI), Y12, Y15
+	VPADDW         Y15, Y13, Y13
+	VPMADDWD       Y2, Y13, Y13
+	VCVTDQ2PS      Y13, Y13
+	VPERMPS        Y14, Y5, Y15
+	VFMADD231PS    Y15, Y13, Y6
+	VPMADDUBSW     384(DI), Y9, Y9
+	VPMADDUBSW     416(DI), Y12, Y12
+	VPADDW         Y12, Y9, Y9
+	VPMADDWD       Y2, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VPERMPS        Y10, Y5, Y12
+	VFMADD231PS    Y12, Y9, Y7
+	VPSRLD         $+4, Y8, Y8
+	VANDPS         Y1, Y8, Y8
+	VPSRLD         $+4, Y11, Y11
+	VANDPS         Y1, Y11, Y11
+	VPMADDUBSW     192(DI), Y8, Y9
+	VPMADDUBSW     224(DI), Y11, Y12
+	VPADDW         Y12, Y9, Y9
+	VPMADDWD       Y2, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y12
+	VPERMPS        Y14, Y12, Y12
+	VFMADD231PS    Y12, Y9, Y6
+	VPMADDUBSW     448(DI), Y8, Y8
+	VPMADDUBSW     480(DI), Y11, Y11
+	VPADDW         Y11, Y8, Y8
+	VPMADDWD       Y2, Y8, Y8
+	VCVTDQ2PS      Y8, Y8
+	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y9
+	VPERMPS        Y10, Y9, Y9
+	VFMADD231PS    Y9, Y8, Y7
+	VMOVUPS        Y6, (R11)
+	VMOVUPS        Y7, 64(R11)
+	ADDQ           BX, R9
+	ADDQ           $+128, R11
+	CMPQ           R11, AX
+	JLT            loop4
+	ADDQ           $+144, R8
+	ADDQ           $+640, DI
+	MOVQ           R10, R9
+	ADDQ           $+144, R9
+	CMPQ           R8, R9
+	JLT            loop3
+	MOVQ           SI, DI
+	SHLQ           $+2, DI
+	MOVQ           c+0(FP), R8
+	ADDQ           R8, DI
+	MOVQ           scratch+24(FP), R8
+
+loop5:
+	VMOVUPS    (R8), Y6
+	VMOVUPS    64(R8), Y7
+	MOVQ       DI, R9
+	VPERM2F128 $+1, Y6, Y6, Y8
+	VADDPS     Y8, Y6, Y6
+	VPSHUFD    $+78, Y6, Y8
+	VADDPS     Y8, Y6, Y6
+	VPSHUFD    $+177, Y6, Y8
+	VADDPS     Y8, Y6, Y6
+	VMOVSS     X6, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y7, Y7, Y6
+	VADDPS     Y6, Y7, Y7
+	VPSHUFD    $+78, Y7, Y6
+	VADDPS     Y6, Y7, Y7
+	VPSHUFD    $+177, Y7, Y6
+	VADDPS     Y6, Y7, Y7
+	VMOVSS     X7, (R9)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y0, 32(R8)
+	VMOVUPS    Y0, 64(R8)
+	VMOVUPS    Y0, 96(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+128, R8
+	CMPQ       R8, AX
+	JLT        loop5
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
+	VZEROUPPER
+	RET
+
+// func dots4Q4_KAVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots4Q4_KAVX2(SB), NOSPLIT, $0-80
+	VXORPS  X0, X0, X0
+	VMOVUPS splat00010001<>+0(SB), Y1
+	VMOVUPS splat0f0f0f0f<>+0(SB), Y2
+	VMOVUPS tablebdf76ac9278bcfe5<>+0(SB), Y3
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+256, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	VMOVUPS Y0, 64(DI)
+	VMOVUPS Y0, 96(DI)
+	VMOVUPS Y0, 128(DI)
+	VMOVUPS Y0, 160(DI)
+	VMOVUPS Y0, 192(DI)
+	VMOVUPS Y0, 224(DI)
+	ADDQ    $+256, DI
+	CMPQ    DI, AX
+	JLT     loop1
+
+loop2:
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
+
+loop3:
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop4:
+	PREFETCHT0     (R9)(DX*1)
+	PREFETCHT0     64(R9)(DX*1)
+	PREFETCHT0     128(R9)(DX*1)
+	VMOVUPS        (R11), Y4
+	VMOVUPS        64(R11), Y5
+	VMOVUPS        128(R11), Y6
+	VMOVUPS        192(R11), Y7
+	VBROADCASTI128 (R9), Y8
+	VPSHUFB        tableba3f5305aeb858a5<>+0(SB), Y8, Y9
+	VPSRLVD        table03b9d111058404a5<>+0(SB), Y9, Y9
+	VANDPS         splat0f0f0f0f3f3f3f3f<>+0(SB), Y9, Y9
+	VPSHUFB        tableb354173d99690905<>+0(SB), Y8, Y8
+	VPSRLD         $+2, Y8, Y8
+	VANDPS         splat3030303000000000<>+0(SB), Y8, Y8
+	VORPS          Y8, Y9, Y9
+	VPBROADCASTW   (R9), X8
+	VCVTPH2PS      X8, Y8
+	VPSHUFB        tableebfcd2aaaa7aa825<>+0(SB), Y9, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMULPS         Y8, Y10, Y10
+	VPBROADCASTW   2(R9), X8
+	VCVTPH2PS      X8, Y8
+	VPSHUFB        tablecc55f6f6905a8725<>+0(SB), Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VMULPS         Y8, Y9, Y9
+	VMULPS         1056(DI), Y9, Y8
+	VADDPS         Y8, Y4, Y4
+	VMULPS         1120(DI), Y9, Y8
+	VADDPS         Y8, Y5, Y5
+	VMULPS         1184(DI), Y9, Y8
+	VADDPS         Y8, Y6, Y6
+	VMULPS         1248(DI), Y9, Y9
+	VADDPS         Y9, Y7, Y7
+	VMOVUPS        16(R9), X8
+	VINSERTI128    $+1, 48(R9), Y8, Y8
+	VANDPS         Y2, Y8, Y9
+	VMOVUPS        32(R9), X11
+	VINSERTI128    $+1, 64(R9), Y11, Y11
+	VANDPS         Y2, Y11, Y12
+	VPMADDUBSW     (DI), Y9, Y13
+	VPMADDUBSW     32(DI), Y12, Y14
 	VPADDW         Y14, Y13, Y13
 	VPMADDWD       Y1, Y13, Y13
 	VCVTDQ2PS      Y13, Y13
-	VMULPS         512(SI), Y10, Y14
-	VPERMPS        Y14, Y2, Y15
-	VFMADD231PS    Y15, Y13, Y6
-	VPMADDUBSW     256(SI), Y9, Y9
-	VPMADDUBSW     288(SI), Y12, Y12
-	VPADDW         Y12, Y9, Y9
-	VPMADDWD       Y1, Y9, Y9
-	VCVTDQ2PS      Y9, Y9
-	VMULPS         576(SI), Y10, Y10
-	VPERMPS        Y10, Y2, Y12
-	VFMADD231PS    Y12, Y9, Y7
-	VPSRLD         $+4, Y8, Y8
-	VANDPS         Y0, Y8, Y8
-	VPSRLD         $+4, Y11, Y11
-	VANDPS         Y0, Y11, Y11
-	VPMADDUBSW     64(SI), Y8, Y9
-	VPMADDUBSW     96(SI), Y11, Y12
-	VPADDW         Y12, Y9, Y9
-	VPMADDWD       Y1, Y9, Y9
-	VCVTDQ2PS      Y9, Y9
-	VPERMPS        Y14, Y3, Y12
-	VFMADD231PS    Y12, Y9, Y6
-	VPMADDUBSW     320(SI), Y8, Y8
-	VPMADDUBSW     352(SI), Y11, Y11
-	VPADDW         Y11, Y8, Y8
-	VPMADDWD       Y1, Y8, Y8
-	VCVTDQ2PS      Y8, Y8
-	VPERMPS        Y10, Y3, Y9
-	VFMADD231PS    Y9, Y8, Y7
-	VMOVUPS        80(DI), X8
-	VINSERTI128    $+1, 112(DI), Y8, Y8
-	VANDPS         Y0, Y8, Y9
-	VMOVUPS        96(DI), X11
-	VINSERTI128    $+1, 128(DI), Y11, Y11
-	VANDPS         Y0, Y11, Y12
-	VPMADDUBSW     128(SI), Y9, Y13
-	VPMADDUBSW     160(SI), Y12, Y15
-	VPADDW         Y15, Y13, Y13
+	VMULPS         1024(DI), Y10, Y14
+	VPERMPS        Y14, Y3, Y14
+	VFMADD231PS    Y14, Y13, Y4
+	VPMADDUBSW     256(DI), Y9, Y13
+	VPMADDUBSW     288(DI), Y12, Y14
+	VPADDW         Y14, Y13, Y13
 	VPMADDWD       Y1, Y13, Y13
 	VCVTDQ2PS      Y13, Y13
-	VPERMPS        Y14, Y4, Y15
-	VFMADD231PS    Y15, Y13, Y6
-	VPMADDUBSW     384(SI), Y9, Y9
-	VPMADDUBSW     416(SI), Y12, Y12
+	VMULPS         1088(DI), Y10, Y14
+	VPERMPS        Y14, Y3, Y14
+	VFMADD231PS    Y14, Y13, Y5
+	VPMADDUBSW     512(DI), Y9, Y13
+	VPMADDUBSW     544(DI), Y12, Y14
+	VPADDW         Y14, Y13, Y13
+	VPMADDWD       Y1, Y13, Y13
+	VCVTDQ2PS      Y13, Y13
+	VMULPS         1152(DI), Y10, Y14
+	VPERMPS        Y14, Y3, Y14
+	VFMADD231PS    Y14, Y13, Y6
+	VPMADDUBSW     768(DI), Y9, Y9
+	VPMADDUBSW     800(DI), Y12, Y12
 	VPADDW         Y12, Y9, Y9
 	VPMADDWD       Y1, Y9, Y9
 	VCVTDQ2PS      Y9, Y9
-	VPERMPS        Y10, Y4, Y12
+	VMULPS         1216(DI), Y10, Y12
+	VPERMPS        Y12, Y3, Y12
 	VFMADD231PS    Y12, Y9, Y7
 	VPSRLD         $+4, Y8, Y8
-	VANDPS         Y0, Y8, Y8
+	VANDPS         Y2, Y8, Y8
 	VPSRLD         $+4, Y11, Y11
-	VANDPS         Y0, Y11, Y11
-	VPMADDUBSW     192(SI), Y8, Y9
-	VPMADDUBSW     224(SI), Y11, Y12
+	VANDPS         Y2, Y11, Y11
+	VPMADDUBSW     64(DI), Y8, Y9
+	VPMADDUBSW     96(DI), Y11, Y12
 	VPADDW         Y12, Y9, Y9
 	VPMADDWD       Y1, Y9, Y9
 	VCVTDQ2PS      Y9, Y9
-	VPERMPS        Y14, Y5, Y14
-	VFMADD231PS    Y14, Y9, Y6
-	VPMADDUBSW     448(SI), Y8, Y8
-	VPMADDUBSW     480(SI), Y11, Y11
+	VMULPS         1024(DI), Y10, Y12
+	VMOVUPS        tablef22a2202af94ada5<>+0(SB), Y13
+	VPERMPS        Y12, Y13, Y13
+	VFMADD231PS    Y13, Y9, Y4
+	VPMADDUBSW     320(DI), Y8, Y9
+	VPMADDUBSW     352(DI), Y11, Y12
+	VPADDW         Y12, Y9, Y9
+	VPMADDWD       Y1, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VMULPS         1088(DI), Y10, Y12
+	VMOVUPS        tablef22a2202af94ada5<>+0(SB), Y13
+	VPERMPS        Y12, Y13, Y13
+	VFMADD231PS    Y13, Y9, Y5
+	VPMADDUBSW     576(DI), Y8, Y9
+	VPMADDUBSW     608(DI), Y11, Y12
+	VPADDW         Y12, Y9, Y9
+	VPMADDWD       Y1, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VMULPS         1152(DI), Y10, Y12
+	VMOVUPS        tablef22a2202af94ada5<>+0(SB), Y13
+	VPERMPS        Y12, Y13, Y13
+	VFMADD231PS    Y13, Y9, Y6
+	VPMADDUBSW     832(DI), Y8, Y8
+	VPMADDUBSW     864(DI), Y11, Y11
 	VPADDW         Y11, Y8, Y8
 	VPMADDWD       Y1, Y8, Y8
 	VCVTDQ2PS      Y8, Y8
-	VPERMPS        Y10, Y5, Y10
-	VFMADD231PS    Y10, Y8, Y7
-	ADDQ           $+144, DI
-	ADDQ           $+640, SI
-	CMPQ           DI, R9
+	VMULPS         1216(DI), Y10, Y9
+	VMOVUPS        tablef22a2202af94ada5<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y8, Y7
+	VMOVUPS        80(R9), X8
+	VINSERTI128    $+1, 112(R9), Y8, Y8
+	VANDPS         Y2, Y8, Y9
+	VMOVUPS        96(R9), X11
+	VINSERTI128    $+1, 128(R9), Y11, Y11
+	VANDPS         Y2, Y11, Y12
+	VPMADDUBSW     128(DI), Y9, Y13
+	VPMADDUBSW     160(DI), Y12, Y14
+	VPADDW         Y14, Y13, Y13
+	VPMADDWD       Y1, Y13, Y13
+	VCVTDQ2PS      Y13, Y13
+	VMULPS         1024(DI), Y10, Y14
+	VMOVUPS        table8ec247af47af46e5<>+0(SB), Y15
+	VPERMPS        Y14, Y15, Y15
+	VFMADD231PS    Y15, Y13, Y4
+	VPMADDUBSW     384(DI), Y9, Y13
+	VPMADDUBSW     416(DI), Y12, Y14
+	VPADDW         Y14, Y13, Y13
+	VPMADDWD       Y1, Y13, Y13
+	VCVTDQ2PS      Y13, Y13
+	VMULPS         1088(DI), Y10, Y14
+	VMOVUPS        table8ec247af47af46e5<>+0(SB), Y15
+	VPERMPS        Y14, Y15, Y15
+	VFMADD231PS    Y15, Y13, Y5
+	VPMADDUBSW     640(DI), Y9, Y13
+	VPMADDUBSW     672(DI), Y12, Y14
+	VPADDW         Y14, Y13, Y13
+	VPMADDWD       Y1, Y13, Y13
+	VCVTDQ2PS      Y13, Y13
+	VMULPS         1152(DI), Y10, Y14
+	VMOVUPS        table8ec247af47af46e5<>+0(SB), Y15
+	VPERMPS        Y14, Y15, Y15
+	VFMADD231PS    Y15, Y13, Y6
+	VPMADDUBSW     896(DI), Y9, Y9
+	VPMADDUBSW     928(DI), Y12, Y12
+	VPADDW         Y12, Y9, Y9
+	VPMADDWD       Y1, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VMULPS         1216(DI), Y10, Y12
+	VMOVUPS        table8ec247af47af46e5<>+0(SB), Y13
+	VPERMPS        Y12, Y13, Y13
+	VFMADD231PS    Y13, Y9, Y7
+	VPSRLD         $+4, Y8, Y8
+	VANDPS         Y2, Y8, Y8
+	VPSRLD         $+4, Y11, Y11
+	VANDPS         Y2, Y11, Y11
+	VPMADDUBSW     192(DI), Y8, Y9
+	VPMADDUBSW     224(DI), Y11, Y12
+	VPADDW         Y12, Y9, Y9
+	VPMADDWD       Y1, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VMULPS         1024(DI), Y10, Y12
+	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y13
+	VPERMPS        Y12, Y13, Y13
+	VFMADD231PS    Y13, Y9, Y4
+	VPMADDUBSW     448(DI), Y8, Y9
+	VPMADDUBSW     480(DI), Y11, Y12
+	VPADDW         Y12, Y9, Y9
+	VPMADDWD       Y1, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VMULPS         1088(DI), Y10, Y12
+	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y13
+	VPERMPS        Y12, Y13, Y13
+	VFMADD231PS    Y13, Y9, Y5
+	VPMADDUBSW     704(DI), Y8, Y9
+	VPMADDUBSW     736(DI), Y11, Y12
+	VPADDW         Y12, Y9, Y9
+	VPMADDWD       Y1, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VMULPS         1152(DI), Y10, Y12
+	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y13
+	VPERMPS        Y12, Y13, Y13
+	VFMADD231PS    Y13, Y9, Y6
+	VPMADDUBSW     960(DI), Y8, Y8
+	VPMADDUBSW     992(DI), Y11, Y11
+	VPADDW         Y11, Y8, Y8
+	VPMADDWD       Y1, Y8, Y8
+	VCVTDQ2PS      Y8, Y8
+	VMULPS         1216(DI), Y10, Y10
+	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y9
+	VPERMPS        Y10, Y9, Y9
+	VFMADD231PS    Y9, Y8, Y7
+	VMOVUPS        Y4, (R11)
+	VMOVUPS        Y5, 64(R11)
+	VMOVUPS        Y6, 128(R11)
+	VMOVUPS        Y7, 192(R11)
+	ADDQ           BX, R9
+	ADDQ           $+256, R11
+	CMPQ           R11, AX
+	JLT            loop4
+	ADDQ           $+144, R8
+	ADDQ           $+1280, DI
+	MOVQ           R10, R9
+	ADDQ           $+144, R9
+	CMPQ           R8, R9
 	JLT            loop3
-	MOVQ           AX, SI
-	VPERM2F128     $+1, Y6, Y6, Y8
-	VADDPS         Y8, Y6, Y6
-	VPSHUFD        $+78, Y6, Y8
-	VADDPS         Y8, Y6, Y6
-	VPSHUFD        $+177, Y6, Y8
-	VADDPS         Y8, Y6, Y6
-	VMOVSS         X6, (SI)
-	MOVQ           cRow+32(FP), DI
-	ADDQ           DI, SI
-	VPERM2F128     $+1, Y7, Y7, Y6
-	VADDPS         Y6, Y7, Y7
-	VPSHUFD        $+78, Y7, Y6
-	VADDPS         Y6, Y7, Y7
-	VPSHUFD        $+177, Y7, Y6
-	VADDPS         Y6, Y7, Y7
-	VMOVSS         X7, (SI)
-	ADDQ           $+4, AX
-	MOVQ           weightRow+40(FP), SI
-	ADDQ           SI, CX
-	ADDQ           $-1, BX
-	CMPQ           BX, $+0
-	JGT            loop2
+	MOVQ           SI, DI
+	SHLQ           $+2, DI
+	MOVQ           c+0(FP), R8
+	ADDQ           R8, DI
+	MOVQ           scratch+24(FP), R8
 
-skip1:
+loop5:
+	VMOVUPS    (R8), Y4
+	VMOVUPS    64(R8), Y5
+	VMOVUPS    128(R8), Y6
+	VMOVUPS    192(R8), Y7
+	MOVQ       DI, R9
+	VPERM2F128 $+1, Y4, Y4, Y8
+	VADDPS     Y8, Y4, Y4
+	VPSHUFD    $+78, Y4, Y8
+	VADDPS     Y8, Y4, Y4
+	VPSHUFD    $+177, Y4, Y8
+	VADDPS     Y8, Y4, Y4
+	VMOVSS     X4, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y5, Y5, Y4
+	VADDPS     Y4, Y5, Y5
+	VPSHUFD    $+78, Y5, Y4
+	VADDPS     Y4, Y5, Y5
+	VPSHUFD    $+177, Y5, Y4
+	VADDPS     Y4, Y5, Y5
+	VMOVSS     X5, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y6, Y6, Y4
+	VADDPS     Y4, Y6, Y6
+	VPSHUFD    $+78, Y6, Y4
+	VADDPS     Y4, Y6, Y6
+	VPSHUFD    $+177, Y6, Y4
+	VADDPS     Y4, Y6, Y6
+	VMOVSS     X6, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y7, Y7, Y4
+	VADDPS     Y4, Y7, Y7
+	VPSHUFD    $+78, Y7, Y4
+	VADDPS     Y4, Y7, Y7
+	VPSHUFD    $+177, Y7, Y4
+	VADDPS     Y4, Y7, Y7
+	VMOVSS     X7, (R9)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y0, 32(R8)
+	VMOVUPS    Y0, 64(R8)
+	VMOVUPS    Y0, 96(R8)
+	VMOVUPS    Y0, 128(R8)
+	VMOVUPS    Y0, 160(R8)
+	VMOVUPS    Y0, 192(R8)
+	VMOVUPS    Y0, 224(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+256, R8
+	CMPQ       R8, AX
+	JLT        loop5
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
 	VZEROUPPER
 	RET
 
-// func dots4Q4_KAVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots4Q4_KAVX2(SB), NOSPLIT, $0-64
-	VMOVUPS splat00010001<>+0(SB), Y0
-	VMOVUPS splat0f0f0f0f<>+0(SB), Y1
-	VMOVUPS tablebdf76ac9278bcfe5<>+0(SB), Y2
-	VMOVUPS tablef22a2202af94ada5<>+0(SB), Y3
-	VMOVUPS table8ec247af47af46e5<>+0(SB), Y4
-	MOVQ    c+0(FP), AX
-	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
-
-loop2:
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	MOVQ   x+16(FP), SI
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	ADDQ   $+144, R9
-
-loop3:
-	PREFETCHT1     (DI)(DX*1)
-	PREFETCHT1     64(DI)(DX*1)
-	PREFETCHT1     128(DI)(DX*1)
-	VBROADCASTI128 (DI), Y9
-	VPSHUFB        tableba3f5305aeb858a5<>+0(SB), Y9, Y10
-	VPSRLVD        table03b9d111058404a5<>+0(SB), Y10, Y10
-	VANDPS         splat0f0f0f0f3f3f3f3f<>+0(SB), Y10, Y10
-	VPSHUFB        tableb354173d99690905<>+0(SB), Y9, Y9
-	VPSRLD         $+2, Y9, Y9
-	VANDPS         splat3030303000000000<>+0(SB), Y9, Y9
-	VORPS          Y9, Y10, Y10
-	VPBROADCASTW   (DI), X9
-	VCVTPH2PS      X9, Y9
-	VPSHUFB        tableebfcd2aaaa7aa825<>+0(SB), Y10, Y11
-	VCVTDQ2PS      Y11, Y11
-	VMULPS         Y9, Y11, Y11
-	VPBROADCASTW   2(DI), X9
-	VCVTPH2PS      X9, Y9
-	VPSHUFB        tablecc55f6f6905a8725<>+0(SB), Y10, Y10
-	VCVTDQ2PS      Y10, Y10
-	VMULPS         Y9, Y10, Y10
-	VMULPS         1056(SI), Y10, Y9
-	VADDPS         Y9, Y5, Y5
-	VMULPS         1120(SI), Y10, Y9
-	VADDPS         Y9, Y6, Y6
-	VMULPS         1184(SI), Y10, Y9
-	VADDPS         Y9, Y7, Y7
-	VMULPS         1248(SI), Y10, Y10
-	VADDPS         Y10, Y8, Y8
-	VMOVUPS        16(DI), X9
-	VINSERTI128    $+1, 48(DI), Y9, Y9
-	VANDPS         Y1, Y9, Y10
-	VMOVUPS        32(DI), X12
-	VINSERTI128    $+1, 64(DI), Y12, Y12
-	VANDPS         Y1, Y12, Y13
-	VPMADDUBSW     (SI), Y10, Y14
-	VPMADDUBSW     32(SI), Y13, Y15
-	VPADDW         Y15, Y14, Y14
-	VPMADDWD       Y0, Y14, Y14
-	VCVTDQ2PS      Y14, Y14
-	VMULPS         1024(SI), Y11, Y15
-	VPERMPS        Y15, Y2, Y15
-	VFMADD231PS    Y15, Y14, Y5
-	VPMADDUBSW     256(SI), Y10, Y14
-	VPMADDUBSW     288(SI), Y13, Y15
-	VPADDW         Y15, Y14, Y14
-	VPMADDWD       Y0, Y14, Y14
-	VCVTDQ2PS      Y14, Y14
-	VMULPS         1088(SI), Y11, Y15
-	VPERMPS        Y15, Y2, Y15
-	VFMADD231PS    Y15, Y14, Y6
-	VPMADDUBSW     512(SI), Y10, Y14
-	VPMADDUBSW     544(SI), Y13, Y15
-	VPADDW         Y15, Y14, Y14
-	VPMADDWD       Y0, Y14, Y14
-	VCVTDQ2PS      Y14, Y14
-	VMULPS         1152(SI), Y11, Y15
-	VPERMPS        Y15, Y2, Y15
-	VFMADD231PS    Y15, Y14, Y7
-	VPMADDUBSW     768(SI), Y10, Y10
-	VPMADDUBSW     800(SI), Y13, Y13
-	VPADDW         Y13, Y10, Y10
-	VPMADDWD       Y0, Y10, Y10
-	VCVTDQ2PS      Y10, Y10
-	VMULPS         1216(SI), Y11, Y13
-	VPERMPS        Y13, Y2, Y13
-	VFMADD231PS    Y13, Y10, Y8
-	VPSRLD         $+4, Y9, Y9
-	VANDPS         Y1, Y9, Y9
-	VPSRLD         $+4, Y12, Y12
-	VANDPS         Y1, Y12, Y12
-	VPMADDUBSW     64(SI), Y9, Y10
-	VPMADDUBSW     96(SI), Y12, Y13
-	VPADDW         Y13, Y10, Y10
-	VPMADDWD       Y0, Y10, Y10
-	VCVTDQ2PS      Y10, Y10
-	VMULPS         1024(SI), Y11, Y13
-	VPERMPS        Y13, Y3, Y13
-	VFMADD231PS    Y13, Y10, Y5
-	VPMADDUBSW     320(SI), Y9, Y10
-	VPMADDUBSW     352(SI), Y12, Y13
-	VPADDW         Y13, Y10, Y10
-	VPMADDWD       Y0, Y10, Y10
-	VCVTDQ2PS      Y10, Y10
-	VMULPS         1088(SI), Y11, Y13
-	VPERMPS        Y13, Y3, Y13
-	VFMADD231PS    Y13, Y10, Y6
-	VPMADDUBSW     576(SI), Y9, Y10
-	VPMADDUBSW     608(SI), Y12, Y13
-	VPADDW         Y13, Y10, Y10
-	VPMADDWD       Y0, Y10, Y10
-	VCVTDQ2PS      Y10, Y10
-	VMULPS         1152(SI), Y11, Y13
-	VPERMPS        Y13, Y3, Y13
-	VFMADD231PS    Y13, Y10, Y7
-	VPMADDUBSW     832(SI), Y9, Y9
-	VPMADDUBSW     864(SI), Y12, Y12
-	VPADDW         Y12, Y9, Y9
-	VPMADDWD       Y0, Y9, Y9
-	VCVTDQ2PS      Y9, Y9
-	VMULPS         1216(SI), Y11, Y10
-	VPERMPS        Y10, Y3, Y10
-	VFMADD231PS    Y10, Y9, Y8
-	VMOVUPS        80(DI), X9
-	VINSERTI128    $+1, 112(DI), Y9, Y9
-	VANDPS         Y1, Y9, Y10
-	VMOVUPS        96(DI), X12
-	VINSERTI128    $+1, 128(DI), Y12, Y12
-	VANDPS         Y1, Y12, Y13
-	VPMADDUBSW     128(SI), Y10, Y14
-	VPMADDUBSW     160(SI), Y13, Y15
-	VPADDW         Y15, Y14, Y14
-	VPMADDWD       Y0, Y14, Y14
-	VCVTDQ2PS      Y14, Y14
-	VMULPS         1024(SI), Y11, Y15
-	VPERMPS        Y15, Y4, Y15
-	VFMADD231PS    Y15, Y14, Y5
-	VPMADDUBSW     384(SI), Y10, Y14
-	VPMADDUBSW     416(SI), Y13, Y15
-	VPADDW         Y15, Y14, Y14
-	VPMADDWD       Y0, Y14, Y14
-	VCVTDQ2PS      Y14, Y14
-	VMULPS         1088(SI), Y11, Y15
-	VPERMPS        Y15, Y4, Y15
-	VFMADD231PS    Y15, Y14, Y6
-	VPMADDUBSW     640(SI), Y10, Y14
-	VPMADDUBSW     672(SI), Y13, Y15
-	VPADDW         Y15, Y14, Y14
-	VPMADDWD       Y0, Y14, Y14
-	VCVTDQ2PS      Y14, Y14
-	VMULPS         1152(SI), Y11, Y15
-	VPERMPS        Y15, Y4, Y15
-	VFMADD231PS    Y15, Y14, Y7
-	VPMADDUBSW     896(SI), Y10, Y10
-	VPMADDUBSW     928(SI), Y13, Y13
-	VPADDW         Y13, Y10, Y10
-	VPMADDWD       Y0, Y10, Y10
-	VCVTDQ2PS      Y10, Y10
-	VMULPS         1216(SI), Y11, Y13
-	VPERMPS        Y13, Y4, Y13
-	VFMADD231PS    Y13, Y10, Y8
-	VPSRLD         $+4, Y9, Y9
-	VANDPS         Y1, Y9, Y9
-	VPSRLD         $+4, Y12, Y12
-	VANDPS         Y1, Y12, Y12
-	VPMADDUBSW     192(SI), Y9, Y10
-	VPMADDUBSW     224(SI), Y12, Y13
-	VPADDW         Y13, Y10, Y10
-	VPMADDWD       Y0, Y10, Y10
-	VCVTDQ2PS      Y10, Y10
-	VMULPS         1024(SI), Y11, Y13
-	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y14
-	VPERMPS        Y13, Y14, Y14
-	VFMADD231PS    Y14, Y10, Y5
-	VPMADDUBSW     448(SI), Y9, Y10
-	VPMADDUBSW     480(SI), Y12, Y13
-	VPADDW         Y13, Y10, Y10
-	VPMADDWD       Y0, Y10, Y10
-	VCVTDQ2PS      Y10, Y10
-	VMULPS         1088(SI), Y11, Y13
-	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y14
-	VPERMPS        Y13, Y14, Y14
-	VFMADD231PS    Y14, Y10, Y6
-	VPMADDUBSW     704(SI), Y9, Y10
-	VPMADDUBSW     736(SI), Y12, Y13
-	VPADDW         Y13, Y10, Y10
-	VPMADDWD       Y0, Y10, Y10
-	VCVTDQ2PS      Y10, Y10
-	VMULPS         1152(SI), Y11, Y13
-	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y14
-	VPERMPS        Y13, Y14, Y14
-	VFMADD231PS    Y14, Y10, Y7
-	VPMADDUBSW     960(SI), Y9, Y9
-	VPMADDUBSW     992(SI), Y12, Y12
-	VPADDW         Y12, Y9, Y9
-	VPMADDWD       Y0, Y9, Y9
-	VCVTDQ2PS      Y9, Y9
-	VMULPS         1216(SI), Y11, Y11
-	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y10
-	VPERMPS        Y11, Y10, Y10
-	VFMADD231PS    Y10, Y9, Y8
-	ADDQ           $+144, DI
-	ADDQ           $+1280, SI
-	CMPQ           DI, R9
-	JLT            loop3
-	MOVQ           AX, SI
-	VPERM2F128     $+1, Y5, Y5, Y9
-	VADDPS         Y9, Y5, Y5
-	VPSHUFD        $+78, Y5, Y9
-	VADDPS         Y9, Y5, Y5
-	VPSHUFD        $+177, Y5, Y9
-	VADDPS         Y9, Y5, Y5
-	VMOVSS         X5, (SI)
-	MOVQ           cRow+32(FP), DI
-	ADDQ           DI, SI
-	VPERM2F128     $+1, Y6, Y6, Y5
-	VADDPS         Y5, Y6, Y6
-	VPSHUFD        $+78, Y6, Y5
-	VADDPS         Y5, Y6, Y6
-	VPSHUFD        $+177, Y6, Y5
-	VADDPS         Y5, Y6, Y6
-	VMOVSS         X6, (SI)
-	MOVQ           cRow+32(FP), DI
-	ADDQ           DI, SI
-	VPERM2F128     $+1, Y7, Y7, Y5
-	VADDPS         Y5, Y7, Y7
-	VPSHUFD        $+78, Y7, Y5
-	VADDPS         Y5, Y7, Y7
-	VPSHUFD        $+177, Y7, Y5
-	VADDPS         Y5, Y7, Y7
-	VMOVSS         X7, (SI)
-	MOVQ           cRow+32(FP), DI
-	ADDQ           DI, SI
-	VPERM2F128     $+1, Y8, Y8, Y5
-	VADDPS         Y5, Y8, Y8
-	VPSHUFD        $+78, Y8, Y5
-	VADDPS         Y5, Y8, Y8
-	VPSHUFD        $+177, Y8, Y5
-	VADDPS         Y5, Y8, Y8
-	VMOVSS         X8, (SI)
-	ADDQ           $+4, AX
-	MOVQ           weightRow+40(FP), SI
-	ADDQ           SI, CX
-	ADDQ           $-1, BX
-	CMPQ           BX, $+0
-	JGT            loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func dots1Q5_KAVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots1Q5_KAVX2(SB), NOSPLIT, $0-64
+// func dots1Q5_KAVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots1Q5_KAVX2(SB), NOSPLIT, $0-80
 	VMOVUPS splat0f0f0f0f<>+0(SB), Y0
 	VMOVUPS splat10101010<>+0(SB), Y1
-	VMOVUPS table3d18a2e9bbd205f5<>+0(SB), Y2
-	VMOVUPS splat00010001<>+0(SB), Y3
-	VMOVUPS table53d4585da3897465<>+0(SB), Y4
-	VMOVUPS table07348c8670d630a5<>+0(SB), Y5
-	MOVQ    c+0(FP), AX
+	VXORPS  X2, X2, X2
+	VMOVUPS table3d18a2e9bbd205f5<>+0(SB), Y3
+	VMOVUPS splat00010001<>+0(SB), Y4
+	VMOVUPS table53d4585da3897465<>+0(SB), Y5
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+64, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
 	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y2, 32(DI)
+	ADDQ    $+64, DI
+	CMPQ    DI, AX
+	JLT     loop1
 
 loop2:
-	VXORPS X6, X6, X6
-	MOVQ   x+16(FP), SI
-	VXORPS X7, X7, X7
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	ADDQ   $+176, R9
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
 
 loop3:
-	PREFETCHT1     (DI)(DX*1)
-	PREFETCHT1     64(DI)(DX*1)
-	PREFETCHT1     128(DI)(DX*1)
-	VBROADCASTI128 (DI), Y8
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop4:
+	PREFETCHT0     (R9)(DX*1)
+	PREFETCHT0     64(R9)(DX*1)
+	PREFETCHT0     128(R9)(DX*1)
+	VMOVUPS        (R11), Y6
+	VMOVUPS        32(R11), Y7
+	VBROADCASTI128 (R9), Y8
 	VPSHUFB        tableba3f5305aeb858a5<>+0(SB), Y8, Y9
 	VPSRLVD        table03b9d111058404a5<>+0(SB), Y9, Y9
 	VANDPS         splat0f0f0f0f3f3f3f3f<>+0(SB), Y9, Y9
@@ -2573,80 +3358,80 @@ loop3:
 	VPSRLD         $+2, Y8, Y8
 	VANDPS         splat3030303000000000<>+0(SB), Y8, Y8
 	VORPS          Y8, Y9, Y9
-	VPBROADCASTW   (DI), X8
+	VPBROADCASTW   (R9), X8
 	VCVTPH2PS      X8, Y8
 	VPSHUFB        tableebfcd2aaaa7aa825<>+0(SB), Y9, Y10
 	VCVTDQ2PS      Y10, Y10
 	VMULPS         Y8, Y10, Y10
-	VPBROADCASTW   2(DI), X8
+	VPBROADCASTW   2(R9), X8
 	VCVTPH2PS      X8, Y8
 	VPSHUFB        tablecc55f6f6905a8725<>+0(SB), Y9, Y9
 	VCVTDQ2PS      Y9, Y9
 	VMULPS         Y8, Y9, Y9
-	VFMADD231PS    288(SI), Y9, Y7
-	VMOVUPS        48(DI), X8
-	VINSERTI128    $+1, 80(DI), Y8, Y8
+	VFMADD231PS    288(DI), Y9, Y7
+	VMOVUPS        48(R9), X8
+	VINSERTI128    $+1, 80(R9), Y8, Y8
 	VANDPS         Y0, Y8, Y9
-	VBROADCASTI128 16(DI), Y11
-	VANDPS         Y2, Y11, Y12
-	VPCMPEQB       Y2, Y12, Y12
+	VBROADCASTI128 16(R9), Y11
+	VANDPS         Y3, Y11, Y12
+	VPCMPEQB       Y3, Y12, Y12
 	VANDPS         Y1, Y12, Y12
 	VPADDB         Y12, Y9, Y9
-	VMOVUPS        64(DI), X12
-	VINSERTI128    $+1, 96(DI), Y12, Y12
+	VMOVUPS        64(R9), X12
+	VINSERTI128    $+1, 96(R9), Y12, Y12
 	VANDPS         Y0, Y12, Y13
-	VBROADCASTI128 32(DI), Y14
-	VANDPS         Y2, Y14, Y15
-	VPCMPEQB       Y2, Y15, Y15
+	VBROADCASTI128 32(R9), Y14
+	VANDPS         Y3, Y14, Y15
+	VPCMPEQB       Y3, Y15, Y15
 	VANDPS         Y1, Y15, Y15
 	VPADDB         Y15, Y13, Y13
-	VPMADDUBSW     (SI), Y9, Y9
-	VPMADDUBSW     32(SI), Y13, Y13
+	VPMADDUBSW     (DI), Y9, Y9
+	VPMADDUBSW     32(DI), Y13, Y13
 	VPADDW         Y13, Y9, Y9
-	VPMADDWD       Y3, Y9, Y9
+	VPMADDWD       Y4, Y9, Y9
 	VCVTDQ2PS      Y9, Y9
-	VMULPS         256(SI), Y10, Y10
+	VMULPS         256(DI), Y10, Y10
 	VMOVUPS        tablebdf76ac9278bcfe5<>+0(SB), Y13
 	VPERMPS        Y10, Y13, Y13
 	VFMADD231PS    Y13, Y9, Y6
 	VPSRLD         $+4, Y8, Y8
 	VANDPS         Y0, Y8, Y8
-	VANDPS         Y4, Y11, Y9
-	VPCMPEQB       Y4, Y9, Y9
+	VANDPS         Y5, Y11, Y9
+	VPCMPEQB       Y5, Y9, Y9
 	VANDPS         Y1, Y9, Y9
 	VPADDB         Y9, Y8, Y8
 	VPSRLD         $+4, Y12, Y12
 	VANDPS         Y0, Y12, Y12
-	VANDPS         Y4, Y14, Y9
-	VPCMPEQB       Y4, Y9, Y9
+	VANDPS         Y5, Y14, Y9
+	VPCMPEQB       Y5, Y9, Y9
 	VANDPS         Y1, Y9, Y9
 	VPADDB         Y9, Y12, Y12
-	VPMADDUBSW     64(SI), Y8, Y8
-	VPMADDUBSW     96(SI), Y12, Y12
+	VPMADDUBSW     64(DI), Y8, Y8
+	VPMADDUBSW     96(DI), Y12, Y12
 	VPADDW         Y12, Y8, Y8
-	VPMADDWD       Y3, Y8, Y8
+	VPMADDWD       Y4, Y8, Y8
 	VCVTDQ2PS      Y8, Y8
 	VMOVUPS        tablef22a2202af94ada5<>+0(SB), Y9
 	VPERMPS        Y10, Y9, Y9
 	VFMADD231PS    Y9, Y8, Y6
-	VMOVUPS        112(DI), X8
-	VINSERTI128    $+1, 144(DI), Y8, Y8
+	VMOVUPS        112(R9), X8
+	VINSERTI128    $+1, 144(R9), Y8, Y8
 	VANDPS         Y0, Y8, Y9
-	VANDPS         Y5, Y11, Y12
-	VPCMPEQB       Y5, Y12, Y12
+	VANDPS         table07348c8670d630a5<>+0(SB), Y11, Y12
+	VPCMPEQB       table07348c8670d630a5<>+0(SB), Y12, Y12
 	VANDPS         Y1, Y12, Y12
 	VPADDB         Y12, Y9, Y9
-	VMOVUPS        128(DI), X12
-	VINSERTI128    $+1, 160(DI), Y12, Y12
+	VMOVUPS        128(R9), X12
+	VINSERTI128    $+1, 160(R9), Y12, Y12
 	VANDPS         Y0, Y12, Y13
-	VANDPS         Y5, Y14, Y15
-	VPCMPEQB       Y5, Y15, Y15
+	VANDPS         table07348c8670d630a5<>+0(SB), Y14, Y15
+	VPCMPEQB       table07348c8670d630a5<>+0(SB), Y15, Y15
 	VANDPS         Y1, Y15, Y15
 	VPADDB         Y15, Y13, Y13
-	VPMADDUBSW     128(SI), Y9, Y9
-	VPMADDUBSW     160(SI), Y13, Y13
+	VPMADDUBSW     128(DI), Y9, Y9
+	VPMADDUBSW     160(DI), Y13, Y13
 	VPADDW         Y13, Y9, Y9
-	VPMADDWD       Y3, Y9, Y9
+	VPMADDWD       Y4, Y9, Y9
 	VCVTDQ2PS      Y9, Y9
 	VMOVUPS        table8ec247af47af46e5<>+0(SB), Y13
 	VPERMPS        Y10, Y13, Y13
@@ -2663,66 +3448,106 @@ loop3:
 	VPCMPEQB       table1f629e799255f9a5<>+0(SB), Y14, Y14
 	VANDPS         Y1, Y14, Y14
 	VPADDB         Y14, Y12, Y12
-	VPMADDUBSW     192(SI), Y8, Y8
-	VPMADDUBSW     224(SI), Y12, Y12
+	VPMADDUBSW     192(DI), Y8, Y8
+	VPMADDUBSW     224(DI), Y12, Y12
 	VPADDW         Y12, Y8, Y8
-	VPMADDWD       Y3, Y8, Y8
+	VPMADDWD       Y4, Y8, Y8
 	VCVTDQ2PS      Y8, Y8
 	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y9
 	VPERMPS        Y10, Y9, Y9
 	VFMADD231PS    Y9, Y8, Y6
-	ADDQ           $+176, DI
-	ADDQ           $+320, SI
-	CMPQ           DI, R9
+	VMOVUPS        Y6, (R11)
+	VMOVUPS        Y7, 32(R11)
+	ADDQ           BX, R9
+	ADDQ           $+64, R11
+	CMPQ           R11, AX
+	JLT            loop4
+	ADDQ           $+176, R8
+	ADDQ           $+320, DI
+	MOVQ           R10, R9
+	ADDQ           $+176, R9
+	CMPQ           R8, R9
 	JLT            loop3
-	MOVQ           AX, SI
-	VADDPS         Y7, Y6, Y6
-	VPERM2F128     $+1, Y6, Y6, Y7
-	VADDPS         Y7, Y6, Y6
-	VPSHUFD        $+78, Y6, Y7
-	VADDPS         Y7, Y6, Y6
-	VPSHUFD        $+177, Y6, Y7
-	VADDPS         Y7, Y6, Y6
-	VMOVSS         X6, (SI)
-	ADDQ           $+4, AX
-	MOVQ           weightRow+40(FP), SI
-	ADDQ           SI, CX
-	ADDQ           $-1, BX
-	CMPQ           BX, $+0
-	JGT            loop2
+	MOVQ           SI, DI
+	SHLQ           $+2, DI
+	MOVQ           c+0(FP), R8
+	ADDQ           R8, DI
+	MOVQ           scratch+24(FP), R8
 
-skip1:
+loop5:
+	VMOVUPS    (R8), Y6
+	VMOVUPS    32(R8), Y7
+	MOVQ       DI, R9
+	VADDPS     Y7, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y7
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y7
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $+177, Y6, Y7
+	VADDPS     Y7, Y6, Y6
+	VMOVSS     X6, (R9)
+	VMOVUPS    Y2, (R8)
+	VMOVUPS    Y2, 32(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+64, R8
+	CMPQ       R8, AX
+	JLT        loop5
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
 	VZEROUPPER
 	RET
 
-// func dots2Q5_KAVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots2Q5_KAVX2(SB), NOSPLIT, $0-64
-	VMOVUPS splat0f0f0f0f<>+0(SB), Y0
-	VMOVUPS splat10101010<>+0(SB), Y1
-	VMOVUPS splat00010001<>+0(SB), Y2
-	VMOVUPS table3d18a2e9bbd205f5<>+0(SB), Y3
-	MOVQ    c+0(FP), AX
+// func dots2Q5_KAVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots2Q5_KAVX2(SB), NOSPLIT, $0-80
+	VXORPS  X0, X0, X0
+	VMOVUPS splat0f0f0f0f<>+0(SB), Y1
+	VMOVUPS splat10101010<>+0(SB), Y2
+	VMOVUPS splat00010001<>+0(SB), Y3
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+128, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
 	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	VMOVUPS Y0, 64(DI)
+	VMOVUPS Y0, 96(DI)
+	ADDQ    $+128, DI
+	CMPQ    DI, AX
+	JLT     loop1
 
 loop2:
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   x+16(FP), SI
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	ADDQ   $+176, R9
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
 
 loop3:
-	PREFETCHT1     (DI)(DX*1)
-	PREFETCHT1     64(DI)(DX*1)
-	PREFETCHT1     128(DI)(DX*1)
-	VBROADCASTI128 (DI), Y6
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop4:
+	PREFETCHT0     (R9)(DX*1)
+	PREFETCHT0     64(R9)(DX*1)
+	PREFETCHT0     128(R9)(DX*1)
+	VMOVUPS        (R11), Y4
+	VMOVUPS        64(R11), Y5
+	VBROADCASTI128 (R9), Y6
 	VPSHUFB        tableba3f5305aeb858a5<>+0(SB), Y6, Y7
 	VPSRLVD        table03b9d111058404a5<>+0(SB), Y7, Y7
 	VANDPS         splat0f0f0f0f3f3f3f3f<>+0(SB), Y7, Y7
@@ -2730,200 +3555,246 @@ loop3:
 	VPSRLD         $+2, Y6, Y6
 	VANDPS         splat3030303000000000<>+0(SB), Y6, Y6
 	VORPS          Y6, Y7, Y7
-	VPBROADCASTW   (DI), X6
+	VPBROADCASTW   (R9), X6
 	VCVTPH2PS      X6, Y6
 	VPSHUFB        tableebfcd2aaaa7aa825<>+0(SB), Y7, Y8
 	VCVTDQ2PS      Y8, Y8
 	VMULPS         Y6, Y8, Y8
-	VPBROADCASTW   2(DI), X6
+	VPBROADCASTW   2(R9), X6
 	VCVTPH2PS      X6, Y6
 	VPSHUFB        tablecc55f6f6905a8725<>+0(SB), Y7, Y7
 	VCVTDQ2PS      Y7, Y7
 	VMULPS         Y6, Y7, Y7
-	VMULPS         544(SI), Y7, Y6
+	VMULPS         544(DI), Y7, Y6
 	VADDPS         Y6, Y4, Y4
-	VMULPS         608(SI), Y7, Y7
+	VMULPS         608(DI), Y7, Y7
 	VADDPS         Y7, Y5, Y5
-	VMOVUPS        48(DI), X6
-	VINSERTI128    $+1, 80(DI), Y6, Y6
-	VANDPS         Y0, Y6, Y7
-	VBROADCASTI128 16(DI), Y9
-	VANDPS         Y3, Y9, Y10
-	VPCMPEQB       Y3, Y10, Y10
-	VANDPS         Y1, Y10, Y10
+	VMOVUPS        48(R9), X6
+	VINSERTI128    $+1, 80(R9), Y6, Y6
+	VANDPS         Y1, Y6, Y7
+	VBROADCASTI128 16(R9), Y9
+	VANDPS         table3d18a2e9bbd205f5<>+0(SB), Y9, Y10
+	VPCMPEQB       table3d18a2e9bbd205f5<>+0(SB), Y10, Y10
+	VANDPS         Y2, Y10, Y10
 	VPADDB         Y10, Y7, Y7
-	VMOVUPS        64(DI), X10
-	VINSERTI128    $+1, 96(DI), Y10, Y10
-	VANDPS         Y0, Y10, Y11
-	VBROADCASTI128 32(DI), Y12
-	VANDPS         Y3, Y12, Y13
-	VPCMPEQB       Y3, Y13, Y13
-	VANDPS         Y1, Y13, Y13
+	VMOVUPS        64(R9), X10
+	VINSERTI128    $+1, 96(R9), Y10, Y10
+	VANDPS         Y1, Y10, Y11
+	VBROADCASTI128 32(R9), Y12
+	VANDPS         table3d18a2e9bbd205f5<>+0(SB), Y12, Y13
+	VPCMPEQB       table3d18a2e9bbd205f5<>+0(SB), Y13, Y13
+	VANDPS         Y2, Y13, Y13
 	VPADDB         Y13, Y11, Y11
-	VPMADDUBSW     (SI), Y7, Y13
-	VPMADDUBSW     32(SI), Y11, Y14
+	VPMADDUBSW     (DI), Y7, Y13
+	VPMADDUBSW     32(DI), Y11, Y14
 	VPADDW         Y14, Y13, Y13
-	VPMADDWD       Y2, Y13, Y13
+	VPMADDWD       Y3, Y13, Y13
 	VCVTDQ2PS      Y13, Y13
-	VMULPS         512(SI), Y8, Y14
+	VMULPS         512(DI), Y8, Y14
 	VMOVUPS        tablebdf76ac9278bcfe5<>+0(SB), Y15
 	VPERMPS        Y14, Y15, Y15
 	VFMADD231PS    Y15, Y13, Y4
-	VPMADDUBSW     256(SI), Y7, Y7
-	VPMADDUBSW     288(SI), Y11, Y11
+	VPMADDUBSW     256(DI), Y7, Y7
+	VPMADDUBSW     288(DI), Y11, Y11
 	VPADDW         Y11, Y7, Y7
-	VPMADDWD       Y2, Y7, Y7
+	VPMADDWD       Y3, Y7, Y7
 	VCVTDQ2PS      Y7, Y7
-	VMULPS         576(SI), Y8, Y8
+	VMULPS         576(DI), Y8, Y8
 	VMOVUPS        tablebdf76ac9278bcfe5<>+0(SB), Y11
 	VPERMPS        Y8, Y11, Y11
 	VFMADD231PS    Y11, Y7, Y5
 	VPSRLD         $+4, Y6, Y6
-	VANDPS         Y0, Y6, Y6
+	VANDPS         Y1, Y6, Y6
 	VANDPS         table53d4585da3897465<>+0(SB), Y9, Y7
 	VPCMPEQB       table53d4585da3897465<>+0(SB), Y7, Y7
-	VANDPS         Y1, Y7, Y7
+	VANDPS         Y2, Y7, Y7
 	VPADDB         Y7, Y6, Y6
 	VPSRLD         $+4, Y10, Y10
-	VANDPS         Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
 	VANDPS         table53d4585da3897465<>+0(SB), Y12, Y7
 	VPCMPEQB       table53d4585da3897465<>+0(SB), Y7, Y7
-	VANDPS         Y1, Y7, Y7
+	VANDPS         Y2, Y7, Y7
 	VPADDB         Y7, Y10, Y10
-	VPMADDUBSW     64(SI), Y6, Y7
-	VPMADDUBSW     96(SI), Y10, Y11
+	VPMADDUBSW     64(DI), Y6, Y7
+	VPMADDUBSW     96(DI), Y10, Y11
 	VPADDW         Y11, Y7, Y7
-	VPMADDWD       Y2, Y7, Y7
+	VPMADDWD       Y3, Y7, Y7
 	VCVTDQ2PS      Y7, Y7
 	VMOVUPS        tablef22a2202af94ada5<>+0(SB), Y11
 	VPERMPS        Y14, Y11, Y11
 	VFMADD231PS    Y11, Y7, Y4
-	VPMADDUBSW     320(SI), Y6, Y6
-	VPMADDUBSW     352(SI), Y10, Y10
+	VPMADDUBSW     320(DI), Y6, Y6
+	VPMADDUBSW     352(DI), Y10, Y10
 	VPADDW         Y10, Y6, Y6
-	VPMADDWD       Y2, Y6, Y6
+	VPMADDWD       Y3, Y6, Y6
 	VCVTDQ2PS      Y6, Y6
 	VMOVUPS        tablef22a2202af94ada5<>+0(SB), Y7
 	VPERMPS        Y8, Y7, Y7
 	VFMADD231PS    Y7, Y6, Y5
-	VMOVUPS        112(DI), X6
-	VINSERTI128    $+1, 144(DI), Y6, Y6
-	VANDPS         Y0, Y6, Y7
+	VMOVUPS        112(R9), X6
+	VINSERTI128    $+1, 144(R9), Y6, Y6
+	VANDPS         Y1, Y6, Y7
 	VANDPS         table07348c8670d630a5<>+0(SB), Y9, Y10
 	VPCMPEQB       table07348c8670d630a5<>+0(SB), Y10, Y10
-	VANDPS         Y1, Y10, Y10
+	VANDPS         Y2, Y10, Y10
 	VPADDB         Y10, Y7, Y7
-	VMOVUPS        128(DI), X10
-	VINSERTI128    $+1, 160(DI), Y10, Y10
-	VANDPS         Y0, Y10, Y11
+	VMOVUPS        128(R9), X10
+	VINSERTI128    $+1, 160(R9), Y10, Y10
+	VANDPS         Y1, Y10, Y11
 	VANDPS         table07348c8670d630a5<>+0(SB), Y12, Y13
 	VPCMPEQB       table07348c8670d630a5<>+0(SB), Y13, Y13
-	VANDPS         Y1, Y13, Y13
+	VANDPS         Y2, Y13, Y13
 	VPADDB         Y13, Y11, Y11
-	VPMADDUBSW     128(SI), Y7, Y13
-	VPMADDUBSW     160(SI), Y11, Y15
+	VPMADDUBSW     128(DI), Y7, Y13
+	VPMADDUBSW     160(DI), Y11, Y15
 	VPADDW         Y15, Y13, Y13
-	VPMADDWD       Y2, Y13, Y13
+	VPMADDWD       Y3, Y13, Y13
 	VCVTDQ2PS      Y13, Y13
 	VMOVUPS        table8ec247af47af46e5<>+0(SB), Y15
 	VPERMPS        Y14, Y15, Y15
 	VFMADD231PS    Y15, Y13, Y4
-	VPMADDUBSW     384(SI), Y7, Y7
-	VPMADDUBSW     416(SI), Y11, Y11
+	VPMADDUBSW     384(DI), Y7, Y7
+	VPMADDUBSW     416(DI), Y11, Y11
 	VPADDW         Y11, Y7, Y7
-	VPMADDWD       Y2, Y7, Y7
+	VPMADDWD       Y3, Y7, Y7
 	VCVTDQ2PS      Y7, Y7
 	VMOVUPS        table8ec247af47af46e5<>+0(SB), Y11
 	VPERMPS        Y8, Y11, Y11
 	VFMADD231PS    Y11, Y7, Y5
 	VPSRLD         $+4, Y6, Y6
-	VANDPS         Y0, Y6, Y6
+	VANDPS         Y1, Y6, Y6
 	VANDPS         table1f629e799255f9a5<>+0(SB), Y9, Y9
 	VPCMPEQB       table1f629e799255f9a5<>+0(SB), Y9, Y9
-	VANDPS         Y1, Y9, Y9
+	VANDPS         Y2, Y9, Y9
 	VPADDB         Y9, Y6, Y6
 	VPSRLD         $+4, Y10, Y10
-	VANDPS         Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
 	VANDPS         table1f629e799255f9a5<>+0(SB), Y12, Y12
 	VPCMPEQB       table1f629e799255f9a5<>+0(SB), Y12, Y12
-	VANDPS         Y1, Y12, Y12
+	VANDPS         Y2, Y12, Y12
 	VPADDB         Y12, Y10, Y10
-	VPMADDUBSW     192(SI), Y6, Y7
-	VPMADDUBSW     224(SI), Y10, Y9
+	VPMADDUBSW     192(DI), Y6, Y7
+	VPMADDUBSW     224(DI), Y10, Y9
 	VPADDW         Y9, Y7, Y7
-	VPMADDWD       Y2, Y7, Y7
+	VPMADDWD       Y3, Y7, Y7
 	VCVTDQ2PS      Y7, Y7
 	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y9
 	VPERMPS        Y14, Y9, Y9
 	VFMADD231PS    Y9, Y7, Y4
-	VPMADDUBSW     448(SI), Y6, Y6
-	VPMADDUBSW     480(SI), Y10, Y10
+	VPMADDUBSW     448(DI), Y6, Y6
+	VPMADDUBSW     480(DI), Y10, Y10
 	VPADDW         Y10, Y6, Y6
-	VPMADDWD       Y2, Y6, Y6
+	VPMADDWD       Y3, Y6, Y6
 	VCVTDQ2PS      Y6, Y6
 	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y7
 	VPERMPS        Y8, Y7, Y7
 	VFMADD231PS    Y7, Y6, Y5
-	ADDQ           $+176, DI
-	ADDQ           $+640, SI
-	CMPQ           DI, R9
+	VMOVUPS        Y4, (R11)
+	VMOVUPS        Y5, 64(R11)
+	ADDQ           BX, R9
+	ADDQ           $+128, R11
+	CMPQ           R11, AX
+	JLT            loop4
+	ADDQ           $+176, R8
+	ADDQ           $+640, DI
+	MOVQ           R10, R9
+	ADDQ           $+176, R9
+	CMPQ           R8, R9
 	JLT            loop3
-	MOVQ           AX, SI
-	VPERM2F128     $+1, Y4, Y4, Y6
-	VADDPS         Y6, Y4, Y4
-	VPSHUFD        $+78, Y4, Y6
-	VADDPS         Y6, Y4, Y4
-	VPSHUFD        $+177, Y4, Y6
-	VADDPS         Y6, Y4, Y4
-	VMOVSS         X4, (SI)
-	MOVQ           cRow+32(FP), DI
-	ADDQ           DI, SI
-	VPERM2F128     $+1, Y5, Y5, Y4
-	VADDPS         Y4, Y5, Y5
-	VPSHUFD        $+78, Y5, Y4
-	VADDPS         Y4, Y5, Y5
-	VPSHUFD        $+177, Y5, Y4
-	VADDPS         Y4, Y5, Y5
-	VMOVSS         X5, (SI)
-	ADDQ           $+4, AX
-	MOVQ           weightRow+40(FP), SI
-	ADDQ           SI, CX
-	ADDQ           $-1, BX
-	CMPQ           BX, $+0
-	JGT            loop2
+	MOVQ           SI, DI
+	SHLQ           $+2, DI
+	MOVQ           c+0(FP), R8
+	ADDQ           R8, DI
+	MOVQ           scratch+24(FP), R8
 
-skip1:
+loop5:
+	VMOVUPS    (R8), Y4
+	VMOVUPS    64(R8), Y5
+	MOVQ       DI, R9
+	VPERM2F128 $+1, Y4, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $+78, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $+177, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VMOVSS     X4, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y5, Y5, Y4
+	VADDPS     Y4, Y5, Y5
+	VPSHUFD    $+78, Y5, Y4
+	VADDPS     Y4, Y5, Y5
+	VPSHUFD    $+177, Y5, Y4
+	VADDPS     Y4, Y5, Y5
+	VMOVSS     X5, (R9)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y0, 32(R8)
+	VMOVUPS    Y0, 64(R8)
+	VMOVUPS    Y0, 96(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+128, R8
+	CMPQ       R8, AX
+	JLT        loop5
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
 	VZEROUPPER
 	RET
 
-// func dots4Q5_KAVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots4Q5_KAVX2(SB), NOSPLIT, $0-64
-	VMOVUPS splat00010001<>+0(SB), Y0
-	VMOVUPS splat0f0f0f0f<>+0(SB), Y1
-	MOVQ    c+0(FP), AX
+// func dots4Q5_KAVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots4Q5_KAVX2(SB), NOSPLIT, $0-80
+	VXORPS  X0, X0, X0
+	VMOVUPS splat00010001<>+0(SB), Y1
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+256, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
 	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y0, 32(DI)
+	VMOVUPS Y0, 64(DI)
+	VMOVUPS Y0, 96(DI)
+	VMOVUPS Y0, 128(DI)
+	VMOVUPS Y0, 160(DI)
+	VMOVUPS Y0, 192(DI)
+	VMOVUPS Y0, 224(DI)
+	ADDQ    $+256, DI
+	CMPQ    DI, AX
+	JLT     loop1
 
 loop2:
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   x+16(FP), SI
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	ADDQ   $+176, R9
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
 
 loop3:
-	PREFETCHT1     (DI)(DX*1)
-	PREFETCHT1     64(DI)(DX*1)
-	PREFETCHT1     128(DI)(DX*1)
-	VBROADCASTI128 (DI), Y6
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop4:
+	PREFETCHT0     (R9)(DX*1)
+	PREFETCHT0     64(R9)(DX*1)
+	PREFETCHT0     128(R9)(DX*1)
+	VMOVUPS        (R11), Y2
+	VMOVUPS        64(R11), Y3
+	VMOVUPS        128(R11), Y4
+	VMOVUPS        192(R11), Y5
+	VBROADCASTI128 (R9), Y6
 	VPSHUFB        tableba3f5305aeb858a5<>+0(SB), Y6, Y7
 	VPSRLVD        table03b9d111058404a5<>+0(SB), Y7, Y7
 	VANDPS         splat0f0f0f0f3f3f3f3f<>+0(SB), Y7, Y7
@@ -2931,992 +3802,1165 @@ loop3:
 	VPSRLD         $+2, Y6, Y6
 	VANDPS         splat3030303000000000<>+0(SB), Y6, Y6
 	VORPS          Y6, Y7, Y7
-	VPBROADCASTW   (DI), X6
+	VPBROADCASTW   (R9), X6
 	VCVTPH2PS      X6, Y6
 	VPSHUFB        tableebfcd2aaaa7aa825<>+0(SB), Y7, Y8
 	VCVTDQ2PS      Y8, Y8
 	VMULPS         Y6, Y8, Y8
-	VPBROADCASTW   2(DI), X6
+	VPBROADCASTW   2(R9), X6
 	VCVTPH2PS      X6, Y6
 	VPSHUFB        tablecc55f6f6905a8725<>+0(SB), Y7, Y7
 	VCVTDQ2PS      Y7, Y7
 	VMULPS         Y6, Y7, Y7
-	VMULPS         1056(SI), Y7, Y6
+	VMULPS         1056(DI), Y7, Y6
 	VADDPS         Y6, Y2, Y2
-	VMULPS         1120(SI), Y7, Y6
+	VMULPS         1120(DI), Y7, Y6
 	VADDPS         Y6, Y3, Y3
-	VMULPS         1184(SI), Y7, Y6
+	VMULPS         1184(DI), Y7, Y6
 	VADDPS         Y6, Y4, Y4
-	VMULPS         1248(SI), Y7, Y7
+	VMULPS         1248(DI), Y7, Y7
 	VADDPS         Y7, Y5, Y5
-	VMOVUPS        48(DI), X6
-	VINSERTI128    $+1, 80(DI), Y6, Y6
-	VANDPS         Y1, Y6, Y7
-	VBROADCASTI128 16(DI), Y9
+	VMOVUPS        48(R9), X6
+	VINSERTI128    $+1, 80(R9), Y6, Y6
+	VANDPS         splat0f0f0f0f<>+0(SB), Y6, Y7
+	VBROADCASTI128 16(R9), Y9
 	VANDPS         table3d18a2e9bbd205f5<>+0(SB), Y9, Y10
 	VPCMPEQB       table3d18a2e9bbd205f5<>+0(SB), Y10, Y10
 	VANDPS         splat10101010<>+0(SB), Y10, Y10
 	VPADDB         Y10, Y7, Y7
-	VMOVUPS        64(DI), X10
-	VINSERTI128    $+1, 96(DI), Y10, Y10
-	VANDPS         Y1, Y10, Y11
-	VBROADCASTI128 32(DI), Y12
+	VMOVUPS        64(R9), X10
+	VINSERTI128    $+1, 96(R9), Y10, Y10
+	VANDPS         splat0f0f0f0f<>+0(SB), Y10, Y11
+	VBROADCASTI128 32(R9), Y12
 	VANDPS         table3d18a2e9bbd205f5<>+0(SB), Y12, Y13
 	VPCMPEQB       table3d18a2e9bbd205f5<>+0(SB), Y13, Y13
 	VANDPS         splat10101010<>+0(SB), Y13, Y13
 	VPADDB         Y13, Y11, Y11
-	VPMADDUBSW     (SI), Y7, Y13
-	VPMADDUBSW     32(SI), Y11, Y14
+	VPMADDUBSW     (DI), Y7, Y13
+	VPMADDUBSW     32(DI), Y11, Y14
 	VPADDW         Y14, Y13, Y13
-	VPMADDWD       Y0, Y13, Y13
+	VPMADDWD       Y1, Y13, Y13
 	VCVTDQ2PS      Y13, Y13
-	VMULPS         1024(SI), Y8, Y14
+	VMULPS         1024(DI), Y8, Y14
 	VMOVUPS        tablebdf76ac9278bcfe5<>+0(SB), Y15
 	VPERMPS        Y14, Y15, Y15
 	VFMADD231PS    Y15, Y13, Y2
-	VPMADDUBSW     256(SI), Y7, Y13
-	VPMADDUBSW     288(SI), Y11, Y14
+	VPMADDUBSW     256(DI), Y7, Y13
+	VPMADDUBSW     288(DI), Y11, Y14
 	VPADDW         Y14, Y13, Y13
-	VPMADDWD       Y0, Y13, Y13
+	VPMADDWD       Y1, Y13, Y13
 	VCVTDQ2PS      Y13, Y13
-	VMULPS         1088(SI), Y8, Y14
+	VMULPS         1088(DI), Y8, Y14
 	VMOVUPS        tablebdf76ac9278bcfe5<>+0(SB), Y15
 	VPERMPS        Y14, Y15, Y15
 	VFMADD231PS    Y15, Y13, Y3
-	VPMADDUBSW     512(SI), Y7, Y13
-	VPMADDUBSW     544(SI), Y11, Y14
+	VPMADDUBSW     512(DI), Y7, Y13
+	VPMADDUBSW     544(DI), Y11, Y14
 	VPADDW         Y14, Y13, Y13
-	VPMADDWD       Y0, Y13, Y13
+	VPMADDWD       Y1, Y13, Y13
 	VCVTDQ2PS      Y13, Y13
-	VMULPS         1152(SI), Y8, Y14
+	VMULPS         1152(DI), Y8, Y14
 	VMOVUPS        tablebdf76ac9278bcfe5<>+0(SB), Y15
 	VPERMPS        Y14, Y15, Y15
 	VFMADD231PS    Y15, Y13, Y4
-	VPMADDUBSW     768(SI), Y7, Y7
-	VPMADDUBSW     800(SI), Y11, Y11
+	VPMADDUBSW     768(DI), Y7, Y7
+	VPMADDUBSW     800(DI), Y11, Y11
 	VPADDW         Y11, Y7, Y7
-	VPMADDWD       Y0, Y7, Y7
+	VPMADDWD       Y1, Y7, Y7
 	VCVTDQ2PS      Y7, Y7
-	VMULPS         1216(SI), Y8, Y11
+	VMULPS         1216(DI), Y8, Y11
 	VMOVUPS        tablebdf76ac9278bcfe5<>+0(SB), Y13
 	VPERMPS        Y11, Y13, Y13
 	VFMADD231PS    Y13, Y7, Y5
 	VPSRLD         $+4, Y6, Y6
-	VANDPS         Y1, Y6, Y6
+	VANDPS         splat0f0f0f0f<>+0(SB), Y6, Y6
 	VANDPS         table53d4585da3897465<>+0(SB), Y9, Y7
 	VPCMPEQB       table53d4585da3897465<>+0(SB), Y7, Y7
 	VANDPS         splat10101010<>+0(SB), Y7, Y7
 	VPADDB         Y7, Y6, Y6
 	VPSRLD         $+4, Y10, Y10
-	VANDPS         Y1, Y10, Y10
+	VANDPS         splat0f0f0f0f<>+0(SB), Y10, Y10
 	VANDPS         table53d4585da3897465<>+0(SB), Y12, Y7
 	VPCMPEQB       table53d4585da3897465<>+0(SB), Y7, Y7
 	VANDPS         splat10101010<>+0(SB), Y7, Y7
 	VPADDB         Y7, Y10, Y10
-	VPMADDUBSW     64(SI), Y6, Y7
-	VPMADDUBSW     96(SI), Y10, Y11
+	VPMADDUBSW     64(DI), Y6, Y7
+	VPMADDUBSW     96(DI), Y10, Y11
 	VPADDW         Y11, Y7, Y7
-	VPMADDWD       Y0, Y7, Y7
+	VPMADDWD       Y1, Y7, Y7
 	VCVTDQ2PS      Y7, Y7
-	VMULPS         1024(SI), Y8, Y11
+	VMULPS         1024(DI), Y8, Y11
 	VMOVUPS        tablef22a2202af94ada5<>+0(SB), Y13
 	VPERMPS        Y11, Y13, Y13
 	VFMADD231PS    Y13, Y7, Y2
-	VPMADDUBSW     320(SI), Y6, Y7
-	VPMADDUBSW     352(SI), Y10, Y11
+	VPMADDUBSW     320(DI), Y6, Y7
+	VPMADDUBSW     352(DI), Y10, Y11
 	VPADDW         Y11, Y7, Y7
-	VPMADDWD       Y0, Y7, Y7
+	VPMADDWD       Y1, Y7, Y7
 	VCVTDQ2PS      Y7, Y7
-	VMULPS         1088(SI), Y8, Y11
+	VMULPS         1088(DI), Y8, Y11
 	VMOVUPS        tablef22a2202af94ada5<>+0(SB), Y13
 	VPERMPS        Y11, Y13, Y13
 	VFMADD231PS    Y13, Y7, Y3
-	VPMADDUBSW     576(SI), Y6, Y7
-	VPMADDUBSW     608(SI), Y10, Y11
+	VPMADDUBSW     576(DI), Y6, Y7
+	VPMADDUBSW     608(DI), Y10, Y11
 	VPADDW         Y11, Y7, Y7
-	VPMADDWD       Y0, Y7, Y7
+	VPMADDWD       Y1, Y7, Y7
 	VCVTDQ2PS      Y7, Y7
-	VMULPS         1152(SI), Y8, Y11
+	VMULPS         1152(DI), Y8, Y11
 	VMOVUPS        tablef22a2202af94ada5<>+0(SB), Y13
 	VPERMPS        Y11, Y13, Y13
 	VFMADD231PS    Y13, Y7, Y4
-	VPMADDUBSW     832(SI), Y6, Y6
-	VPMADDUBSW     864(SI), Y10, Y10
+	VPMADDUBSW     832(DI), Y6, Y6
+	VPMADDUBSW     864(DI), Y10, Y10
 	VPADDW         Y10, Y6, Y6
-	VPMADDWD       Y0, Y6, Y6
+	VPMADDWD       Y1, Y6, Y6
 	VCVTDQ2PS      Y6, Y6
-	VMULPS         1216(SI), Y8, Y7
+	VMULPS         1216(DI), Y8, Y7
 	VMOVUPS        tablef22a2202af94ada5<>+0(SB), Y10
 	VPERMPS        Y7, Y10, Y10
 	VFMADD231PS    Y10, Y6, Y5
-	VMOVUPS        112(DI), X6
-	VINSERTI128    $+1, 144(DI), Y6, Y6
-	VANDPS         Y1, Y6, Y7
+	VMOVUPS        112(R9), X6
+	VINSERTI128    $+1, 144(R9), Y6, Y6
+	VANDPS         splat0f0f0f0f<>+0(SB), Y6, Y7
 	VANDPS         table07348c8670d630a5<>+0(SB), Y9, Y10
 	VPCMPEQB       table07348c8670d630a5<>+0(SB), Y10, Y10
 	VANDPS         splat10101010<>+0(SB), Y10, Y10
 	VPADDB         Y10, Y7, Y7
-	VMOVUPS        128(DI), X10
-	VINSERTI128    $+1, 160(DI), Y10, Y10
-	VANDPS         Y1, Y10, Y11
+	VMOVUPS        128(R9), X10
+	VINSERTI128    $+1, 160(R9), Y10, Y10
+	VANDPS         splat0f0f0f0f<>+0(SB), Y10, Y11
 	VANDPS         table07348c8670d630a5<>+0(SB), Y12, Y13
 	VPCMPEQB       table07348c8670d630a5<>+0(SB), Y13, Y13
 	VANDPS         splat10101010<>+0(SB), Y13, Y13
 	VPADDB         Y13, Y11, Y11
-	VPMADDUBSW     128(SI), Y7, Y13
-	VPMADDUBSW     160(SI), Y11, Y14
+	VPMADDUBSW     128(DI), Y7, Y13
+	VPMADDUBSW     160(DI), Y11, Y14
 	VPADDW         Y14, Y13, Y13
-	VPMADDWD       Y0, Y13, Y13
+	VPMADDWD       Y1, Y13, Y13
 	VCVTDQ2PS      Y13, Y13
-	VMULPS         1024(SI), Y8, Y14
+	VMULPS         1024(DI), Y8, Y14
 	VMOVUPS        table8ec247af47af46e5<>+0(SB), Y15
 	VPERMPS        Y14, Y15, Y15
 	VFMADD231PS    Y15, Y13, Y2
-	VPMADDUBSW     384(SI), Y7, Y13
-	VPMADDUBSW     416(SI), Y11, Y14
+	VPMADDUBSW     384(DI), Y7, Y13
+	VPMADDUBSW     416(DI), Y11, Y14
 	VPADDW         Y14, Y13, Y13
-	VPMADDWD       Y0, Y13, Y13
+	VPMADDWD       Y1, Y13, Y13
 	VCVTDQ2PS      Y13, Y13
-	VMULPS         1088(SI), Y8, Y14
+	VMULPS         1088(DI), Y8, Y14
 	VMOVUPS        table8ec247af47af46e5<>+0(SB), Y15
 	VPERMPS        Y14, Y15, Y15
 	VFMADD231PS    Y15, Y13, Y3
-	VPMADDUBSW     640(SI), Y7, Y13
-	VPMADDUBSW     672(SI), Y11, Y14
+	VPMADDUBSW     640(DI), Y7, Y13
+	VPMADDUBSW     672(DI), Y11, Y14
 	VPADDW         Y14, Y13, Y13
-	VPMADDWD       Y0, Y13, Y13
+	VPMADDWD       Y1, Y13, Y13
 	VCVTDQ2PS      Y13, Y13
-	VMULPS         1152(SI), Y8, Y14
+	VMULPS         1152(DI), Y8, Y14
 	VMOVUPS        table8ec247af47af46e5<>+0(SB), Y15
 	VPERMPS        Y14, Y15, Y15
 	VFMADD231PS    Y15, Y13, Y4
-	VPMADDUBSW     896(SI), Y7, Y7
-	VPMADDUBSW     928(SI), Y11, Y11
+	VPMADDUBSW     896(DI), Y7, Y7
+	VPMADDUBSW     928(DI), Y11, Y11
 	VPADDW         Y11, Y7, Y7
-	VPMADDWD       Y0, Y7, Y7
+	VPMADDWD       Y1, Y7, Y7
 	VCVTDQ2PS      Y7, Y7
-	VMULPS         1216(SI), Y8, Y11
+	VMULPS         1216(DI), Y8, Y11
 	VMOVUPS        table8ec247af47af46e5<>+0(SB), Y13
 	VPERMPS        Y11, Y13, Y13
 	VFMADD231PS    Y13, Y7, Y5
 	VPSRLD         $+4, Y6, Y6
-	VANDPS         Y1, Y6, Y6
+	VANDPS         splat0f0f0f0f<>+0(SB), Y6, Y6
 	VANDPS         table1f629e799255f9a5<>+0(SB), Y9, Y9
 	VPCMPEQB       table1f629e799255f9a5<>+0(SB), Y9, Y9
 	VANDPS         splat10101010<>+0(SB), Y9, Y9
 	VPADDB         Y9, Y6, Y6
 	VPSRLD         $+4, Y10, Y10
-	VANDPS         Y1, Y10, Y10
+	VANDPS         splat0f0f0f0f<>+0(SB), Y10, Y10
 	VANDPS         table1f629e799255f9a5<>+0(SB), Y12, Y12
 	VPCMPEQB       table1f629e799255f9a5<>+0(SB), Y12, Y12
 	VANDPS         splat10101010<>+0(SB), Y12, Y12
 	VPADDB         Y12, Y10, Y10
-	VPMADDUBSW     192(SI), Y6, Y7
-	VPMADDUBSW     224(SI), Y10, Y9
+	VPMADDUBSW     192(DI), Y6, Y7
+	VPMADDUBSW     224(DI), Y10, Y9
 	VPADDW         Y9, Y7, Y7
-	VPMADDWD       Y0, Y7, Y7
+	VPMADDWD       Y1, Y7, Y7
 	VCVTDQ2PS      Y7, Y7
-	VMULPS         1024(SI), Y8, Y9
+	VMULPS         1024(DI), Y8, Y9
 	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y11
 	VPERMPS        Y9, Y11, Y11
 	VFMADD231PS    Y11, Y7, Y2
-	VPMADDUBSW     448(SI), Y6, Y7
-	VPMADDUBSW     480(SI), Y10, Y9
+	VPMADDUBSW     448(DI), Y6, Y7
+	VPMADDUBSW     480(DI), Y10, Y9
 	VPADDW         Y9, Y7, Y7
-	VPMADDWD       Y0, Y7, Y7
+	VPMADDWD       Y1, Y7, Y7
 	VCVTDQ2PS      Y7, Y7
-	VMULPS         1088(SI), Y8, Y9
+	VMULPS         1088(DI), Y8, Y9
 	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y11
 	VPERMPS        Y9, Y11, Y11
 	VFMADD231PS    Y11, Y7, Y3
-	VPMADDUBSW     704(SI), Y6, Y7
-	VPMADDUBSW     736(SI), Y10, Y9
+	VPMADDUBSW     704(DI), Y6, Y7
+	VPMADDUBSW     736(DI), Y10, Y9
 	VPADDW         Y9, Y7, Y7
-	VPMADDWD       Y0, Y7, Y7
+	VPMADDWD       Y1, Y7, Y7
 	VCVTDQ2PS      Y7, Y7
-	VMULPS         1152(SI), Y8, Y9
+	VMULPS         1152(DI), Y8, Y9
 	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y11
 	VPERMPS        Y9, Y11, Y11
 	VFMADD231PS    Y11, Y7, Y4
-	VPMADDUBSW     960(SI), Y6, Y6
-	VPMADDUBSW     992(SI), Y10, Y10
+	VPMADDUBSW     960(DI), Y6, Y6
+	VPMADDUBSW     992(DI), Y10, Y10
 	VPADDW         Y10, Y6, Y6
-	VPMADDWD       Y0, Y6, Y6
+	VPMADDWD       Y1, Y6, Y6
 	VCVTDQ2PS      Y6, Y6
-	VMULPS         1216(SI), Y8, Y8
+	VMULPS         1216(DI), Y8, Y8
 	VMOVUPS        tablec2f4fee8cfb824a5<>+0(SB), Y7
 	VPERMPS        Y8, Y7, Y7
 	VFMADD231PS    Y7, Y6, Y5
-	ADDQ           $+176, DI
-	ADDQ           $+1280, SI
-	CMPQ           DI, R9
+	VMOVUPS        Y2, (R11)
+	VMOVUPS        Y3, 64(R11)
+	VMOVUPS        Y4, 128(R11)
+	VMOVUPS        Y5, 192(R11)
+	ADDQ           BX, R9
+	ADDQ           $+256, R11
+	CMPQ           R11, AX
+	JLT            loop4
+	ADDQ           $+176, R8
+	ADDQ           $+1280, DI
+	MOVQ           R10, R9
+	ADDQ           $+176, R9
+	CMPQ           R8, R9
 	JLT            loop3
-	MOVQ           AX, SI
-	VPERM2F128     $+1, Y2, Y2, Y6
-	VADDPS         Y6, Y2, Y2
-	VPSHUFD        $+78, Y2, Y6
-	VADDPS         Y6, Y2, Y2
-	VPSHUFD        $+177, Y2, Y6
-	VADDPS         Y6, Y2, Y2
-	VMOVSS         X2, (SI)
-	MOVQ           cRow+32(FP), DI
-	ADDQ           DI, SI
-	VPERM2F128     $+1, Y3, Y3, Y2
-	VADDPS         Y2, Y3, Y3
-	VPSHUFD        $+78, Y3, Y2
-	VADDPS         Y2, Y3, Y3
-	VPSHUFD        $+177, Y3, Y2
-	VADDPS         Y2, Y3, Y3
-	VMOVSS         X3, (SI)
-	MOVQ           cRow+32(FP), DI
-	ADDQ           DI, SI
-	VPERM2F128     $+1, Y4, Y4, Y2
-	VADDPS         Y2, Y4, Y4
-	VPSHUFD        $+78, Y4, Y2
-	VADDPS         Y2, Y4, Y4
-	VPSHUFD        $+177, Y4, Y2
-	VADDPS         Y2, Y4, Y4
-	VMOVSS         X4, (SI)
-	MOVQ           cRow+32(FP), DI
-	ADDQ           DI, SI
-	VPERM2F128     $+1, Y5, Y5, Y2
-	VADDPS         Y2, Y5, Y5
-	VPSHUFD        $+78, Y5, Y2
-	VADDPS         Y2, Y5, Y5
-	VPSHUFD        $+177, Y5, Y2
-	VADDPS         Y2, Y5, Y5
-	VMOVSS         X5, (SI)
-	ADDQ           $+4, AX
-	MOVQ           weightRow+40(FP), SI
-	ADDQ           SI, CX
-	ADDQ           $-1, BX
-	CMPQ           BX, $+0
-	JGT            loop2
+	MOVQ           SI, DI
+	SHLQ           $+2, DI
+	MOVQ           c+0(FP), R8
+	ADDQ           R8, DI
+	MOVQ           scratch+24(FP), R8
 
-skip1:
+loop5:
+	VMOVUPS    (R8), Y2
+	VMOVUPS    64(R8), Y3
+	VMOVUPS    128(R8), Y4
+	VMOVUPS    192(R8), Y5
+	MOVQ       DI, R9
+	VPERM2F128 $+1, Y2, Y2, Y6
+	VADDPS     Y6, Y2, Y2
+	VPSHUFD    $+78, Y2, Y6
+	VADDPS     Y6, Y2, Y2
+	VPSHUFD    $+177, Y2, Y6
+	VADDPS     Y6, Y2, Y2
+	VMOVSS     X2, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y3, Y3, Y2
+	VADDPS     Y2, Y3, Y3
+	VPSHUFD    $+78, Y3, Y2
+	VADDPS     Y2, Y3, Y3
+	VPSHUFD    $+177, Y3, Y2
+	VADDPS     Y2, Y3, Y3
+	VMOVSS     X3, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y4, Y4, Y2
+	VADDPS     Y2, Y4, Y4
+	VPSHUFD    $+78, Y4, Y2
+	VADDPS     Y2, Y4, Y4
+	VPSHUFD    $+177, Y4, Y2
+	VADDPS     Y2, Y4, Y4
+	VMOVSS     X4, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y5, Y5, Y2
+	VADDPS     Y2, Y5, Y5
+	VPSHUFD    $+78, Y5, Y2
+	VADDPS     Y2, Y5, Y5
+	VPSHUFD    $+177, Y5, Y2
+	VADDPS     Y2, Y5, Y5
+	VMOVSS     X5, (R9)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y0, 32(R8)
+	VMOVUPS    Y0, 64(R8)
+	VMOVUPS    Y0, 96(R8)
+	VMOVUPS    Y0, 128(R8)
+	VMOVUPS    Y0, 160(R8)
+	VMOVUPS    Y0, 192(R8)
+	VMOVUPS    Y0, 224(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+256, R8
+	CMPQ       R8, AX
+	JLT        loop5
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
 	VZEROUPPER
 	RET
 
-// func dots1Q6_KAVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots1Q6_KAVX2(SB), NOSPLIT, $0-64
+// func dots1Q6_KAVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots1Q6_KAVX2(SB), NOSPLIT, $0-80
 	VMOVUPS splat0f0f0f0f<>+0(SB), Y0
 	VMOVUPS splat30303030<>+0(SB), Y1
 	VMOVUPS splat00010001<>+0(SB), Y2
-	VMOVUPS table33c7634fe08a8885<>+0(SB), Y3
-	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y4
-	VMOVUPS table0492403600adff85<>+0(SB), Y5
-	VMOVUPS table9c2cd1c2f09c4405<>+0(SB), Y6
-	MOVQ    c+0(FP), AX
+	VXORPS  X3, X3, X3
+	VMOVUPS table33c7634fe08a8885<>+0(SB), Y4
+	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y5
+	VMOVUPS table0492403600adff85<>+0(SB), Y6
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+64, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
 	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y3, (DI)
+	VMOVUPS Y3, 32(DI)
+	ADDQ    $+64, DI
+	CMPQ    DI, AX
+	JLT     loop1
 
 loop2:
-	VXORPS X7, X7, X7
-	MOVQ   x+16(FP), SI
-	VXORPS X8, X8, X8
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	ADDQ   $+210, R9
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
 
 loop3:
-	PREFETCHT1   (DI)(DX*1)
-	PREFETCHT1   64(DI)(DX*1)
-	PREFETCHT1   128(DI)(DX*1)
-	PREFETCHT1   192(DI)(DX*1)
-	VPBROADCASTW 208(DI), X9
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop4:
+	PREFETCHT0   (R9)(DX*1)
+	PREFETCHT0   64(R9)(DX*1)
+	PREFETCHT0   128(R9)(DX*1)
+	PREFETCHT0   192(R9)(DX*1)
+	VMOVUPS      (R11), Y7
+	VMOVUPS      32(R11), Y8
+	VPBROADCASTW 208(R9), X9
 	VCVTPH2PS    X9, Y9
-	VPMOVSXBD    192(DI), Y10
+	VPMOVSXBD    192(R9), Y10
 	VCVTDQ2PS    Y10, Y10
 	VMULPS       Y9, Y10, Y10
-	VPMOVSXBD    200(DI), Y11
+	VPMOVSXBD    200(R9), Y11
 	VCVTDQ2PS    Y11, Y11
 	VMULPS       Y9, Y11, Y11
-	VFMADD231PS  320(SI), Y10, Y8
-	VFMADD231PS  352(SI), Y11, Y8
-	VMOVUPS      (DI), Y9
+	VFMADD231PS  320(DI), Y10, Y8
+	VFMADD231PS  352(DI), Y11, Y8
+	VMOVUPS      (R9), Y9
 	VANDPS       Y0, Y9, Y12
-	VMOVUPS      128(DI), Y13
+	VMOVUPS      128(R9), Y13
 	VPSLLD       $+4, Y13, Y14
 	VANDPS       Y1, Y14, Y14
 	VORPS        Y14, Y12, Y12
-	VPMADDUBSW   (SI), Y12, Y12
+	VPMADDUBSW   (DI), Y12, Y12
 	VPMADDWD     Y2, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       256(SI), Y10, Y10
-	VPERMPS      Y10, Y3, Y14
+	VMULPS       256(DI), Y10, Y10
+	VPERMPS      Y10, Y4, Y14
 	VFMADD231PS  Y14, Y12, Y7
-	VMOVUPS      32(DI), Y12
+	VMOVUPS      32(R9), Y12
 	VANDPS       Y0, Y12, Y14
 	VPSLLD       $+2, Y13, Y15
 	VANDPS       Y1, Y15, Y15
 	VORPS        Y15, Y14, Y14
-	VPMADDUBSW   32(SI), Y14, Y14
+	VPMADDUBSW   32(DI), Y14, Y14
 	VPMADDWD     Y2, Y14, Y14
 	VCVTDQ2PS    Y14, Y14
-	VPERMPS      Y10, Y4, Y15
+	VPERMPS      Y10, Y5, Y15
 	VFMADD231PS  Y15, Y14, Y7
 	VPSRLD       $+4, Y9, Y9
 	VANDPS       Y0, Y9, Y9
 	VANDPS       Y1, Y13, Y14
 	VORPS        Y14, Y9, Y9
-	VPMADDUBSW   64(SI), Y9, Y9
+	VPMADDUBSW   64(DI), Y9, Y9
 	VPMADDWD     Y2, Y9, Y9
 	VCVTDQ2PS    Y9, Y9
-	VPERMPS      Y10, Y5, Y14
+	VPERMPS      Y10, Y6, Y14
 	VFMADD231PS  Y14, Y9, Y7
 	VPSRLD       $+4, Y12, Y12
 	VANDPS       Y0, Y12, Y12
 	VPSRLD       $+2, Y13, Y13
 	VANDPS       Y1, Y13, Y13
 	VORPS        Y13, Y12, Y12
-	VPMADDUBSW   96(SI), Y12, Y12
+	VPMADDUBSW   96(DI), Y12, Y12
 	VPMADDWD     Y2, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
-	VPERMPS      Y10, Y6, Y10
-	VFMADD231PS  Y10, Y12, Y7
-	VMOVUPS      64(DI), Y9
+	VMOVUPS      table9c2cd1c2f09c4405<>+0(SB), Y9
+	VPERMPS      Y10, Y9, Y9
+	VFMADD231PS  Y9, Y12, Y7
+	VMOVUPS      64(R9), Y9
 	VANDPS       Y0, Y9, Y10
-	VMOVUPS      160(DI), Y12
+	VMOVUPS      160(R9), Y12
 	VPSLLD       $+4, Y12, Y13
 	VANDPS       Y1, Y13, Y13
 	VORPS        Y13, Y10, Y10
-	VPMADDUBSW   128(SI), Y10, Y10
+	VPMADDUBSW   128(DI), Y10, Y10
 	VPMADDWD     Y2, Y10, Y10
 	VCVTDQ2PS    Y10, Y10
-	VMULPS       288(SI), Y11, Y11
-	VPERMPS      Y11, Y3, Y13
+	VMULPS       288(DI), Y11, Y11
+	VPERMPS      Y11, Y4, Y13
 	VFMADD231PS  Y13, Y10, Y7
-	VMOVUPS      96(DI), Y10
+	VMOVUPS      96(R9), Y10
 	VANDPS       Y0, Y10, Y13
 	VPSLLD       $+2, Y12, Y14
 	VANDPS       Y1, Y14, Y14
 	VORPS        Y14, Y13, Y13
-	VPMADDUBSW   160(SI), Y13, Y13
+	VPMADDUBSW   160(DI), Y13, Y13
 	VPMADDWD     Y2, Y13, Y13
 	VCVTDQ2PS    Y13, Y13
-	VPERMPS      Y11, Y4, Y14
+	VPERMPS      Y11, Y5, Y14
 	VFMADD231PS  Y14, Y13, Y7
 	VPSRLD       $+4, Y9, Y9
 	VANDPS       Y0, Y9, Y9
 	VANDPS       Y1, Y12, Y13
 	VORPS        Y13, Y9, Y9
-	VPMADDUBSW   192(SI), Y9, Y9
+	VPMADDUBSW   192(DI), Y9, Y9
 	VPMADDWD     Y2, Y9, Y9
 	VCVTDQ2PS    Y9, Y9
-	VPERMPS      Y11, Y5, Y13
+	VPERMPS      Y11, Y6, Y13
 	VFMADD231PS  Y13, Y9, Y7
 	VPSRLD       $+4, Y10, Y10
 	VANDPS       Y0, Y10, Y10
 	VPSRLD       $+2, Y12, Y12
 	VANDPS       Y1, Y12, Y12
 	VORPS        Y12, Y10, Y10
-	VPMADDUBSW   224(SI), Y10, Y10
+	VPMADDUBSW   224(DI), Y10, Y10
 	VPMADDWD     Y2, Y10, Y10
 	VCVTDQ2PS    Y10, Y10
-	VPERMPS      Y11, Y6, Y11
-	VFMADD231PS  Y11, Y10, Y7
-	ADDQ         $+210, DI
-	ADDQ         $+384, SI
-	CMPQ         DI, R9
+	VMOVUPS      table9c2cd1c2f09c4405<>+0(SB), Y9
+	VPERMPS      Y11, Y9, Y9
+	VFMADD231PS  Y9, Y10, Y7
+	VMOVUPS      Y7, (R11)
+	VMOVUPS      Y8, 32(R11)
+	ADDQ         BX, R9
+	ADDQ         $+64, R11
+	CMPQ         R11, AX
+	JLT          loop4
+	ADDQ         $+210, R8
+	ADDQ         $+384, DI
+	MOVQ         R10, R9
+	ADDQ         $+210, R9
+	CMPQ         R8, R9
 	JLT          loop3
-	MOVQ         AX, SI
-	VADDPS       Y8, Y7, Y7
-	VPERM2F128   $+1, Y7, Y7, Y8
-	VADDPS       Y8, Y7, Y7
-	VPSHUFD      $+78, Y7, Y8
-	VADDPS       Y8, Y7, Y7
-	VPSHUFD      $+177, Y7, Y8
-	VADDPS       Y8, Y7, Y7
-	VMOVSS       X7, (SI)
-	ADDQ         $+4, AX
-	MOVQ         weightRow+40(FP), SI
-	ADDQ         SI, CX
-	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          loop2
+	MOVQ         SI, DI
+	SHLQ         $+2, DI
+	MOVQ         c+0(FP), R8
+	ADDQ         R8, DI
+	MOVQ         scratch+24(FP), R8
 
-skip1:
+loop5:
+	VMOVUPS    (R8), Y7
+	VMOVUPS    32(R8), Y8
+	MOVQ       DI, R9
+	VADDPS     Y8, Y7, Y7
+	VPERM2F128 $+1, Y7, Y7, Y8
+	VADDPS     Y8, Y7, Y7
+	VPSHUFD    $+78, Y7, Y8
+	VADDPS     Y8, Y7, Y7
+	VPSHUFD    $+177, Y7, Y8
+	VADDPS     Y8, Y7, Y7
+	VMOVSS     X7, (R9)
+	VMOVUPS    Y3, (R8)
+	VMOVUPS    Y3, 32(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+64, R8
+	CMPQ       R8, AX
+	JLT        loop5
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
 	VZEROUPPER
 	RET
 
-// func dots2Q6_KAVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots2Q6_KAVX2(SB), NOSPLIT, $0-64
+// func dots2Q6_KAVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots2Q6_KAVX2(SB), NOSPLIT, $0-80
 	VMOVUPS splat00010001<>+0(SB), Y0
-	VMOVUPS splat0f0f0f0f<>+0(SB), Y1
-	VMOVUPS splat30303030<>+0(SB), Y2
-	VMOVUPS table33c7634fe08a8885<>+0(SB), Y3
-	VMOVUPS tablecb61f4dcd078cd05<>+0(SB), Y4
-	MOVQ    c+0(FP), AX
+	VXORPS  X1, X1, X1
+	VMOVUPS splat0f0f0f0f<>+0(SB), Y2
+	VMOVUPS splat30303030<>+0(SB), Y3
+	VMOVUPS table33c7634fe08a8885<>+0(SB), Y4
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+128, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
 	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y1, 64(DI)
+	VMOVUPS Y1, 96(DI)
+	ADDQ    $+128, DI
+	CMPQ    DI, AX
+	JLT     loop1
 
 loop2:
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	MOVQ   x+16(FP), SI
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	ADDQ   $+210, R9
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
 
 loop3:
-	PREFETCHT1   (DI)(DX*1)
-	PREFETCHT1   64(DI)(DX*1)
-	PREFETCHT1   128(DI)(DX*1)
-	PREFETCHT1   192(DI)(DX*1)
-	VPBROADCASTW 208(DI), X7
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop4:
+	PREFETCHT0   (R9)(DX*1)
+	PREFETCHT0   64(R9)(DX*1)
+	PREFETCHT0   128(R9)(DX*1)
+	PREFETCHT0   192(R9)(DX*1)
+	VMOVUPS      (R11), Y5
+	VMOVUPS      64(R11), Y6
+	VPBROADCASTW 208(R9), X7
 	VCVTPH2PS    X7, Y7
-	VPMOVSXBD    192(DI), Y8
+	VPMOVSXBD    192(R9), Y8
 	VCVTDQ2PS    Y8, Y8
 	VMULPS       Y7, Y8, Y8
-	VPMOVSXBD    200(DI), Y9
+	VPMOVSXBD    200(R9), Y9
 	VCVTDQ2PS    Y9, Y9
 	VMULPS       Y7, Y9, Y9
-	VMULPS       576(SI), Y8, Y7
+	VMULPS       576(DI), Y8, Y7
 	VADDPS       Y7, Y5, Y5
-	VMULPS       704(SI), Y8, Y7
+	VMULPS       704(DI), Y8, Y7
 	VADDPS       Y7, Y6, Y6
-	VMULPS       608(SI), Y9, Y7
+	VMULPS       608(DI), Y9, Y7
 	VADDPS       Y7, Y5, Y5
-	VMULPS       736(SI), Y9, Y7
+	VMULPS       736(DI), Y9, Y7
 	VADDPS       Y7, Y6, Y6
-	VMOVUPS      (DI), Y7
-	VANDPS       Y1, Y7, Y10
-	VMOVUPS      128(DI), Y11
+	VMOVUPS      (R9), Y7
+	VANDPS       Y2, Y7, Y10
+	VMOVUPS      128(R9), Y11
 	VPSLLD       $+4, Y11, Y12
-	VANDPS       Y2, Y12, Y12
+	VANDPS       Y3, Y12, Y12
 	VORPS        Y12, Y10, Y10
-	VPMADDUBSW   (SI), Y10, Y12
+	VPMADDUBSW   (DI), Y10, Y12
 	VPMADDWD     Y0, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       512(SI), Y8, Y13
-	VPERMPS      Y13, Y3, Y14
+	VMULPS       512(DI), Y8, Y13
+	VPERMPS      Y13, Y4, Y14
 	VFMADD231PS  Y14, Y12, Y5
-	VPMADDUBSW   256(SI), Y10, Y10
+	VPMADDUBSW   256(DI), Y10, Y10
 	VPMADDWD     Y0, Y10, Y10
 	VCVTDQ2PS    Y10, Y10
-	VMULPS       640(SI), Y8, Y8
-	VPERMPS      Y8, Y3, Y12
+	VMULPS       640(DI), Y8, Y8
+	VPERMPS      Y8, Y4, Y12
 	VFMADD231PS  Y12, Y10, Y6
-	VMOVUPS      32(DI), Y10
-	VANDPS       Y1, Y10, Y12
+	VMOVUPS      32(R9), Y10
+	VANDPS       Y2, Y10, Y12
 	VPSLLD       $+2, Y11, Y14
-	VANDPS       Y2, Y14, Y14
+	VANDPS       Y3, Y14, Y14
 	VORPS        Y14, Y12, Y12
-	VPMADDUBSW   32(SI), Y12, Y14
+	VPMADDUBSW   32(DI), Y12, Y14
 	VPMADDWD     Y0, Y14, Y14
 	VCVTDQ2PS    Y14, Y14
-	VPERMPS      Y13, Y4, Y15
+	VMOVUPS      tablecb61f4dcd078cd05<>+0(SB), Y15
+	VPERMPS      Y13, Y15, Y15
 	VFMADD231PS  Y15, Y14, Y5
-	VPMADDUBSW   288(SI), Y12, Y12
+	VPMADDUBSW   288(DI), Y12, Y12
 	VPMADDWD     Y0, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
-	VPERMPS      Y8, Y4, Y14
+	VMOVUPS      tablecb61f4dcd078cd05<>+0(SB), Y14
+	VPERMPS      Y8, Y14, Y14
 	VFMADD231PS  Y14, Y12, Y6
 	VPSRLD       $+4, Y7, Y7
-	VANDPS       Y1, Y7, Y7
-	VANDPS       Y2, Y11, Y12
+	VANDPS       Y2, Y7, Y7
+	VANDPS       Y3, Y11, Y12
 	VORPS        Y12, Y7, Y7
-	VPMADDUBSW   64(SI), Y7, Y12
+	VPMADDUBSW   64(DI), Y7, Y12
 	VPMADDWD     Y0, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
 	VMOVUPS      table0492403600adff85<>+0(SB), Y14
 	VPERMPS      Y13, Y14, Y14
 	VFMADD231PS  Y14, Y12, Y5
-	VPMADDUBSW   320(SI), Y7, Y7
+	VPMADDUBSW   320(DI), Y7, Y7
 	VPMADDWD     Y0, Y7, Y7
 	VCVTDQ2PS    Y7, Y7
 	VMOVUPS      table0492403600adff85<>+0(SB), Y12
 	VPERMPS      Y8, Y12, Y12
 	VFMADD231PS  Y12, Y7, Y6
 	VPSRLD       $+4, Y10, Y10
-	VANDPS       Y1, Y10, Y10
+	VANDPS       Y2, Y10, Y10
 	VPSRLD       $+2, Y11, Y11
-	VANDPS       Y2, Y11, Y11
+	VANDPS       Y3, Y11, Y11
 	VORPS        Y11, Y10, Y10
-	VPMADDUBSW   96(SI), Y10, Y7
+	VPMADDUBSW   96(DI), Y10, Y7
 	VPMADDWD     Y0, Y7, Y7
 	VCVTDQ2PS    Y7, Y7
 	VMOVUPS      table9c2cd1c2f09c4405<>+0(SB), Y11
 	VPERMPS      Y13, Y11, Y11
 	VFMADD231PS  Y11, Y7, Y5
-	VPMADDUBSW   352(SI), Y10, Y10
+	VPMADDUBSW   352(DI), Y10, Y10
 	VPMADDWD     Y0, Y10, Y10
 	VCVTDQ2PS    Y10, Y10
 	VMOVUPS      table9c2cd1c2f09c4405<>+0(SB), Y7
 	VPERMPS      Y8, Y7, Y7
 	VFMADD231PS  Y7, Y10, Y6
-	VMOVUPS      64(DI), Y7
-	VANDPS       Y1, Y7, Y8
-	VMOVUPS      160(DI), Y10
+	VMOVUPS      64(R9), Y7
+	VANDPS       Y2, Y7, Y8
+	VMOVUPS      160(R9), Y10
 	VPSLLD       $+4, Y10, Y11
-	VANDPS       Y2, Y11, Y11
+	VANDPS       Y3, Y11, Y11
 	VORPS        Y11, Y8, Y8
-	VPMADDUBSW   128(SI), Y8, Y11
+	VPMADDUBSW   128(DI), Y8, Y11
 	VPMADDWD     Y0, Y11, Y11
 	VCVTDQ2PS    Y11, Y11
-	VMULPS       544(SI), Y9, Y12
-	VPERMPS      Y12, Y3, Y13
+	VMULPS       544(DI), Y9, Y12
+	VPERMPS      Y12, Y4, Y13
 	VFMADD231PS  Y13, Y11, Y5
-	VPMADDUBSW   384(SI), Y8, Y8
+	VPMADDUBSW   384(DI), Y8, Y8
 	VPMADDWD     Y0, Y8, Y8
 	VCVTDQ2PS    Y8, Y8
-	VMULPS       672(SI), Y9, Y9
-	VPERMPS      Y9, Y3, Y11
+	VMULPS       672(DI), Y9, Y9
+	VPERMPS      Y9, Y4, Y11
 	VFMADD231PS  Y11, Y8, Y6
-	VMOVUPS      96(DI), Y8
-	VANDPS       Y1, Y8, Y11
+	VMOVUPS      96(R9), Y8
+	VANDPS       Y2, Y8, Y11
 	VPSLLD       $+2, Y10, Y13
-	VANDPS       Y2, Y13, Y13
+	VANDPS       Y3, Y13, Y13
 	VORPS        Y13, Y11, Y11
-	VPMADDUBSW   160(SI), Y11, Y13
+	VPMADDUBSW   160(DI), Y11, Y13
 	VPMADDWD     Y0, Y13, Y13
 	VCVTDQ2PS    Y13, Y13
-	VPERMPS      Y12, Y4, Y14
+	VMOVUPS      tablecb61f4dcd078cd05<>+0(SB), Y14
+	VPERMPS      Y12, Y14, Y14
 	VFMADD231PS  Y14, Y13, Y5
-	VPMADDUBSW   416(SI), Y11, Y11
+	VPMADDUBSW   416(DI), Y11, Y11
 	VPMADDWD     Y0, Y11, Y11
 	VCVTDQ2PS    Y11, Y11
-	VPERMPS      Y9, Y4, Y13
+	VMOVUPS      tablecb61f4dcd078cd05<>+0(SB), Y13
+	VPERMPS      Y9, Y13, Y13
 	VFMADD231PS  Y13, Y11, Y6
 	VPSRLD       $+4, Y7, Y7
-	VANDPS       Y1, Y7, Y7
-	VANDPS       Y2, Y10, Y11
+	VANDPS       Y2, Y7, Y7
+	VANDPS       Y3, Y10, Y11
 	VORPS        Y11, Y7, Y7
-	VPMADDUBSW   192(SI), Y7, Y11
+	VPMADDUBSW   192(DI), Y7, Y11
 	VPMADDWD     Y0, Y11, Y11
 	VCVTDQ2PS    Y11, Y11
 	VMOVUPS      table0492403600adff85<>+0(SB), Y13
 	VPERMPS      Y12, Y13, Y13
 	VFMADD231PS  Y13, Y11, Y5
-	VPMADDUBSW   448(SI), Y7, Y7
+	VPMADDUBSW   448(DI), Y7, Y7
 	VPMADDWD     Y0, Y7, Y7
 	VCVTDQ2PS    Y7, Y7
 	VMOVUPS      table0492403600adff85<>+0(SB), Y11
 	VPERMPS      Y9, Y11, Y11
 	VFMADD231PS  Y11, Y7, Y6
 	VPSRLD       $+4, Y8, Y8
-	VANDPS       Y1, Y8, Y8
+	VANDPS       Y2, Y8, Y8
 	VPSRLD       $+2, Y10, Y10
-	VANDPS       Y2, Y10, Y10
+	VANDPS       Y3, Y10, Y10
 	VORPS        Y10, Y8, Y8
-	VPMADDUBSW   224(SI), Y8, Y7
+	VPMADDUBSW   224(DI), Y8, Y7
 	VPMADDWD     Y0, Y7, Y7
 	VCVTDQ2PS    Y7, Y7
 	VMOVUPS      table9c2cd1c2f09c4405<>+0(SB), Y10
 	VPERMPS      Y12, Y10, Y10
 	VFMADD231PS  Y10, Y7, Y5
-	VPMADDUBSW   480(SI), Y8, Y8
+	VPMADDUBSW   480(DI), Y8, Y8
 	VPMADDWD     Y0, Y8, Y8
 	VCVTDQ2PS    Y8, Y8
 	VMOVUPS      table9c2cd1c2f09c4405<>+0(SB), Y7
 	VPERMPS      Y9, Y7, Y7
 	VFMADD231PS  Y7, Y8, Y6
-	ADDQ         $+210, DI
-	ADDQ         $+768, SI
-	CMPQ         DI, R9
+	VMOVUPS      Y5, (R11)
+	VMOVUPS      Y6, 64(R11)
+	ADDQ         BX, R9
+	ADDQ         $+128, R11
+	CMPQ         R11, AX
+	JLT          loop4
+	ADDQ         $+210, R8
+	ADDQ         $+768, DI
+	MOVQ         R10, R9
+	ADDQ         $+210, R9
+	CMPQ         R8, R9
 	JLT          loop3
-	MOVQ         AX, SI
-	VPERM2F128   $+1, Y5, Y5, Y7
-	VADDPS       Y7, Y5, Y5
-	VPSHUFD      $+78, Y5, Y7
-	VADDPS       Y7, Y5, Y5
-	VPSHUFD      $+177, Y5, Y7
-	VADDPS       Y7, Y5, Y5
-	VMOVSS       X5, (SI)
-	MOVQ         cRow+32(FP), DI
-	ADDQ         DI, SI
-	VPERM2F128   $+1, Y6, Y6, Y5
-	VADDPS       Y5, Y6, Y6
-	VPSHUFD      $+78, Y6, Y5
-	VADDPS       Y5, Y6, Y6
-	VPSHUFD      $+177, Y6, Y5
-	VADDPS       Y5, Y6, Y6
-	VMOVSS       X6, (SI)
-	ADDQ         $+4, AX
-	MOVQ         weightRow+40(FP), SI
-	ADDQ         SI, CX
-	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          loop2
+	MOVQ         SI, DI
+	SHLQ         $+2, DI
+	MOVQ         c+0(FP), R8
+	ADDQ         R8, DI
+	MOVQ         scratch+24(FP), R8
 
-skip1:
+loop5:
+	VMOVUPS    (R8), Y5
+	VMOVUPS    64(R8), Y6
+	MOVQ       DI, R9
+	VPERM2F128 $+1, Y5, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $+78, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $+177, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VMOVSS     X5, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y6, Y6, Y5
+	VADDPS     Y5, Y6, Y6
+	VPSHUFD    $+78, Y6, Y5
+	VADDPS     Y5, Y6, Y6
+	VPSHUFD    $+177, Y6, Y5
+	VADDPS     Y5, Y6, Y6
+	VMOVSS     X6, (R9)
+	VMOVUPS    Y1, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    Y1, 64(R8)
+	VMOVUPS    Y1, 96(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+128, R8
+	CMPQ       R8, AX
+	JLT        loop5
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
 	VZEROUPPER
 	RET
 
-// func dots4Q6_KAVX2(c *byte, weights *byte, x *byte, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots4Q6_KAVX2(SB), NOSPLIT, $0-64
+// func dots4Q6_KAVX2(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots4Q6_KAVX2(SB), NOSPLIT, $0-80
 	VMOVUPS splat00010001<>+0(SB), Y0
-	VMOVUPS splat0f0f0f0f<>+0(SB), Y1
-	VMOVUPS splat30303030<>+0(SB), Y2
-	MOVQ    c+0(FP), AX
+	VXORPS  X1, X1, X1
+	VMOVUPS splat0f0f0f0f<>+0(SB), Y2
+	MOVQ    streams+32(FP), AX
+	IMULQ   $+256, AX
+	MOVQ    scratch+24(FP), CX
+	ADDQ    CX, AX
 	MOVQ    weights+8(FP), CX
-	MOVQ    ahead+56(FP), DX
-	MOVQ    cols+24(FP), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+	MOVQ    scratch+24(FP), DI
+
+loop1:
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y1, 64(DI)
+	VMOVUPS Y1, 96(DI)
+	VMOVUPS Y1, 128(DI)
+	VMOVUPS Y1, 160(DI)
+	VMOVUPS Y1, 192(DI)
+	VMOVUPS Y1, 224(DI)
+	ADDQ    $+256, DI
+	CMPQ    DI, AX
+	JLT     loop1
 
 loop2:
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	MOVQ   x+16(FP), SI
-	MOVQ   CX, DI
-	MOVQ   lastStep+48(FP), R8
-	MOVQ   CX, R9
-	ADDQ   R8, R9
-	ADDQ   $+210, R9
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
 
 loop3:
-	PREFETCHT1   (DI)(DX*1)
-	PREFETCHT1   64(DI)(DX*1)
-	PREFETCHT1   128(DI)(DX*1)
-	PREFETCHT1   192(DI)(DX*1)
-	VPBROADCASTW 208(DI), X7
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop4:
+	PREFETCHT0   (R9)(DX*1)
+	PREFETCHT0   64(R9)(DX*1)
+	PREFETCHT0   128(R9)(DX*1)
+	PREFETCHT0   192(R9)(DX*1)
+	VMOVUPS      (R11), Y3
+	VMOVUPS      64(R11), Y4
+	VMOVUPS      128(R11), Y5
+	VMOVUPS      192(R11), Y6
+	VPBROADCASTW 208(R9), X7
 	VCVTPH2PS    X7, Y7
-	VPMOVSXBD    192(DI), Y8
+	VPMOVSXBD    192(R9), Y8
 	VCVTDQ2PS    Y8, Y8
 	VMULPS       Y7, Y8, Y8
-	VPMOVSXBD    200(DI), Y9
+	VPMOVSXBD    200(R9), Y9
 	VCVTDQ2PS    Y9, Y9
 	VMULPS       Y7, Y9, Y9
-	VMULPS       1088(SI), Y8, Y7
+	VMULPS       1088(DI), Y8, Y7
 	VADDPS       Y7, Y3, Y3
-	VMULPS       1216(SI), Y8, Y7
+	VMULPS       1216(DI), Y8, Y7
 	VADDPS       Y7, Y4, Y4
-	VMULPS       1344(SI), Y8, Y7
+	VMULPS       1344(DI), Y8, Y7
 	VADDPS       Y7, Y5, Y5
-	VMULPS       1472(SI), Y8, Y7
+	VMULPS       1472(DI), Y8, Y7
 	VADDPS       Y7, Y6, Y6
-	VMULPS       1120(SI), Y9, Y7
+	VMULPS       1120(DI), Y9, Y7
 	VADDPS       Y7, Y3, Y3
-	VMULPS       1248(SI), Y9, Y7
+	VMULPS       1248(DI), Y9, Y7
 	VADDPS       Y7, Y4, Y4
-	VMULPS       1376(SI), Y9, Y7
+	VMULPS       1376(DI), Y9, Y7
 	VADDPS       Y7, Y5, Y5
-	VMULPS       1504(SI), Y9, Y7
+	VMULPS       1504(DI), Y9, Y7
 	VADDPS       Y7, Y6, Y6
-	VMOVUPS      (DI), Y7
-	VANDPS       Y1, Y7, Y10
-	VMOVUPS      128(DI), Y11
+	VMOVUPS      (R9), Y7
+	VANDPS       Y2, Y7, Y10
+	VMOVUPS      128(R9), Y11
 	VPSLLD       $+4, Y11, Y12
-	VANDPS       Y2, Y12, Y12
+	VANDPS       splat30303030<>+0(SB), Y12, Y12
 	VORPS        Y12, Y10, Y10
-	VPMADDUBSW   (SI), Y10, Y12
+	VPMADDUBSW   (DI), Y10, Y12
 	VPMADDWD     Y0, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       1024(SI), Y8, Y13
+	VMULPS       1024(DI), Y8, Y13
 	VMOVUPS      table33c7634fe08a8885<>+0(SB), Y14
 	VPERMPS      Y13, Y14, Y14
 	VFMADD231PS  Y14, Y12, Y3
-	VPMADDUBSW   256(SI), Y10, Y12
+	VPMADDUBSW   256(DI), Y10, Y12
 	VPMADDWD     Y0, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       1152(SI), Y8, Y13
+	VMULPS       1152(DI), Y8, Y13
 	VMOVUPS      table33c7634fe08a8885<>+0(SB), Y14
 	VPERMPS      Y13, Y14, Y14
 	VFMADD231PS  Y14, Y12, Y4
-	VPMADDUBSW   512(SI), Y10, Y12
+	VPMADDUBSW   512(DI), Y10, Y12
 	VPMADDWD     Y0, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       1280(SI), Y8, Y13
+	VMULPS       1280(DI), Y8, Y13
 	VMOVUPS      table33c7634fe08a8885<>+0(SB), Y14
 	VPERMPS      Y13, Y14, Y14
 	VFMADD231PS  Y14, Y12, Y5
-	VPMADDUBSW   768(SI), Y10, Y10
+	VPMADDUBSW   768(DI), Y10, Y10
 	VPMADDWD     Y0, Y10, Y10
 	VCVTDQ2PS    Y10, Y10
-	VMULPS       1408(SI), Y8, Y12
+	VMULPS       1408(DI), Y8, Y12
 	VMOVUPS      table33c7634fe08a8885<>+0(SB), Y13
 	VPERMPS      Y12, Y13, Y13
 	VFMADD231PS  Y13, Y10, Y6
-	VMOVUPS      32(DI), Y10
-	VANDPS       Y1, Y10, Y12
+	VMOVUPS      32(R9), Y10
+	VANDPS       Y2, Y10, Y12
 	VPSLLD       $+2, Y11, Y13
-	VANDPS       Y2, Y13, Y13
+	VANDPS       splat30303030<>+0(SB), Y13, Y13
 	VORPS        Y13, Y12, Y12
-	VPMADDUBSW   32(SI), Y12, Y13
+	VPMADDUBSW   32(DI), Y12, Y13
 	VPMADDWD     Y0, Y13, Y13
 	VCVTDQ2PS    Y13, Y13
-	VMULPS       1024(SI), Y8, Y14
+	VMULPS       1024(DI), Y8, Y14
 	VMOVUPS      tablecb61f4dcd078cd05<>+0(SB), Y15
 	VPERMPS      Y14, Y15, Y15
 	VFMADD231PS  Y15, Y13, Y3
-	VPMADDUBSW   288(SI), Y12, Y13
+	VPMADDUBSW   288(DI), Y12, Y13
 	VPMADDWD     Y0, Y13, Y13
 	VCVTDQ2PS    Y13, Y13
-	VMULPS       1152(SI), Y8, Y14
+	VMULPS       1152(DI), Y8, Y14
 	VMOVUPS      tablecb61f4dcd078cd05<>+0(SB), Y15
 	VPERMPS      Y14, Y15, Y15
 	VFMADD231PS  Y15, Y13, Y4
-	VPMADDUBSW   544(SI), Y12, Y13
+	VPMADDUBSW   544(DI), Y12, Y13
 	VPMADDWD     Y0, Y13, Y13
 	VCVTDQ2PS    Y13, Y13
-	VMULPS       1280(SI), Y8, Y14
+	VMULPS       1280(DI), Y8, Y14
 	VMOVUPS      tablecb61f4dcd078cd05<>+0(SB), Y15
 	VPERMPS      Y14, Y15, Y15
 	VFMADD231PS  Y15, Y13, Y5
-	VPMADDUBSW   800(SI), Y12, Y12
+	VPMADDUBSW   800(DI), Y12, Y12
 	VPMADDWD     Y0, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       1408(SI), Y8, Y13
+	VMULPS       1408(DI), Y8, Y13
 	VMOVUPS      tablecb61f4dcd078cd05<>+0(SB), Y14
 	VPERMPS      Y13, Y14, Y14
 	VFMADD231PS  Y14, Y12, Y6
 	VPSRLD       $+4, Y7, Y7
-	VANDPS       Y1, Y7, Y7
-	VANDPS       Y2, Y11, Y12
+	VANDPS       Y2, Y7, Y7
+	VANDPS       splat30303030<>+0(SB), Y11, Y12
 	VORPS        Y12, Y7, Y7
-	VPMADDUBSW   64(SI), Y7, Y12
+	VPMADDUBSW   64(DI), Y7, Y12
 	VPMADDWD     Y0, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       1024(SI), Y8, Y13
+	VMULPS       1024(DI), Y8, Y13
 	VMOVUPS      table0492403600adff85<>+0(SB), Y14
 	VPERMPS      Y13, Y14, Y14
 	VFMADD231PS  Y14, Y12, Y3
-	VPMADDUBSW   320(SI), Y7, Y12
+	VPMADDUBSW   320(DI), Y7, Y12
 	VPMADDWD     Y0, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       1152(SI), Y8, Y13
+	VMULPS       1152(DI), Y8, Y13
 	VMOVUPS      table0492403600adff85<>+0(SB), Y14
 	VPERMPS      Y13, Y14, Y14
 	VFMADD231PS  Y14, Y12, Y4
-	VPMADDUBSW   576(SI), Y7, Y12
+	VPMADDUBSW   576(DI), Y7, Y12
 	VPMADDWD     Y0, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       1280(SI), Y8, Y13
+	VMULPS       1280(DI), Y8, Y13
 	VMOVUPS      table0492403600adff85<>+0(SB), Y14
 	VPERMPS      Y13, Y14, Y14
 	VFMADD231PS  Y14, Y12, Y5
-	VPMADDUBSW   832(SI), Y7, Y7
+	VPMADDUBSW   832(DI), Y7, Y7
 	VPMADDWD     Y0, Y7, Y7
 	VCVTDQ2PS    Y7, Y7
-	VMULPS       1408(SI), Y8, Y12
+	VMULPS       1408(DI), Y8, Y12
 	VMOVUPS      table0492403600adff85<>+0(SB), Y13
 	VPERMPS      Y12, Y13, Y13
 	VFMADD231PS  Y13, Y7, Y6
 	VPSRLD       $+4, Y10, Y10
-	VANDPS       Y1, Y10, Y10
+	VANDPS       Y2, Y10, Y10
 	VPSRLD       $+2, Y11, Y11
-	VANDPS       Y2, Y11, Y11
+	VANDPS       splat30303030<>+0(SB), Y11, Y11
 	VORPS        Y11, Y10, Y10
-	VPMADDUBSW   96(SI), Y10, Y7
+	VPMADDUBSW   96(DI), Y10, Y7
 	VPMADDWD     Y0, Y7, Y7
 	VCVTDQ2PS    Y7, Y7
-	VMULPS       1024(SI), Y8, Y11
+	VMULPS       1024(DI), Y8, Y11
 	VMOVUPS      table9c2cd1c2f09c4405<>+0(SB), Y12
 	VPERMPS      Y11, Y12, Y12
 	VFMADD231PS  Y12, Y7, Y3
-	VPMADDUBSW   352(SI), Y10, Y7
+	VPMADDUBSW   352(DI), Y10, Y7
 	VPMADDWD     Y0, Y7, Y7
 	VCVTDQ2PS    Y7, Y7
-	VMULPS       1152(SI), Y8, Y11
+	VMULPS       1152(DI), Y8, Y11
 	VMOVUPS      table9c2cd1c2f09c4405<>+0(SB), Y12
 	VPERMPS      Y11, Y12, Y12
 	VFMADD231PS  Y12, Y7, Y4
-	VPMADDUBSW   608(SI), Y10, Y7
+	VPMADDUBSW   608(DI), Y10, Y7
 	VPMADDWD     Y0, Y7, Y7
 	VCVTDQ2PS    Y7, Y7
-	VMULPS       1280(SI), Y8, Y11
+	VMULPS       1280(DI), Y8, Y11
 	VMOVUPS      table9c2cd1c2f09c4405<>+0(SB), Y12
 	VPERMPS      Y11, Y12, Y12
 	VFMADD231PS  Y12, Y7, Y5
-	VPMADDUBSW   864(SI), Y10, Y10
+	VPMADDUBSW   864(DI), Y10, Y10
 	VPMADDWD     Y0, Y10, Y10
 	VCVTDQ2PS    Y10, Y10
-	VMULPS       1408(SI), Y8, Y8
+	VMULPS       1408(DI), Y8, Y8
 	VMOVUPS      table9c2cd1c2f09c4405<>+0(SB), Y7
 	VPERMPS      Y8, Y7, Y7
 	VFMADD231PS  Y7, Y10, Y6
-	VMOVUPS      64(DI), Y7
-	VANDPS       Y1, Y7, Y8
-	VMOVUPS      160(DI), Y10
+	VMOVUPS      64(R9), Y7
+	VANDPS       Y2, Y7, Y8
+	VMOVUPS      160(R9), Y10
 	VPSLLD       $+4, Y10, Y11
-	VANDPS       Y2, Y11, Y11
+	VANDPS       splat30303030<>+0(SB), Y11, Y11
 	VORPS        Y11, Y8, Y8
-	VPMADDUBSW   128(SI), Y8, Y11
+	VPMADDUBSW   128(DI), Y8, Y11
 	VPMADDWD     Y0, Y11, Y11
 	VCVTDQ2PS    Y11, Y11
-	VMULPS       1056(SI), Y9, Y12
+	VMULPS       1056(DI), Y9, Y12
 	VMOVUPS      table33c7634fe08a8885<>+0(SB), Y13
 	VPERMPS      Y12, Y13, Y13
 	VFMADD231PS  Y13, Y11, Y3
-	VPMADDUBSW   384(SI), Y8, Y11
+	VPMADDUBSW   384(DI), Y8, Y11
 	VPMADDWD     Y0, Y11, Y11
 	VCVTDQ2PS    Y11, Y11
-	VMULPS       1184(SI), Y9, Y12
+	VMULPS       1184(DI), Y9, Y12
 	VMOVUPS      table33c7634fe08a8885<>+0(SB), Y13
 	VPERMPS      Y12, Y13, Y13
 	VFMADD231PS  Y13, Y11, Y4
-	VPMADDUBSW   640(SI), Y8, Y11
+	VPMADDUBSW   640(DI), Y8, Y11
 	VPMADDWD     Y0, Y11, Y11
 	VCVTDQ2PS    Y11, Y11
-	VMULPS       1312(SI), Y9, Y12
+	VMULPS       1312(DI), Y9, Y12
 	VMOVUPS      table33c7634fe08a8885<>+0(SB), Y13
 	VPERMPS      Y12, Y13, Y13
 	VFMADD231PS  Y13, Y11, Y5
-	VPMADDUBSW   896(SI), Y8, Y8
+	VPMADDUBSW   896(DI), Y8, Y8
 	VPMADDWD     Y0, Y8, Y8
 	VCVTDQ2PS    Y8, Y8
-	VMULPS       1440(SI), Y9, Y11
+	VMULPS       1440(DI), Y9, Y11
 	VMOVUPS      table33c7634fe08a8885<>+0(SB), Y12
 	VPERMPS      Y11, Y12, Y12
 	VFMADD231PS  Y12, Y8, Y6
-	VMOVUPS      96(DI), Y8
-	VANDPS       Y1, Y8, Y11
+	VMOVUPS      96(R9), Y8
+	VANDPS       Y2, Y8, Y11
 	VPSLLD       $+2, Y10, Y12
-	VANDPS       Y2, Y12, Y12
+	VANDPS       splat30303030<>+0(SB), Y12, Y12
 	VORPS        Y12, Y11, Y11
-	VPMADDUBSW   160(SI), Y11, Y12
+	VPMADDUBSW   160(DI), Y11, Y12
 	VPMADDWD     Y0, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       1056(SI), Y9, Y13
+	VMULPS       1056(DI), Y9, Y13
 	VMOVUPS      tablecb61f4dcd078cd05<>+0(SB), Y14
 	VPERMPS      Y13, Y14, Y14
 	VFMADD231PS  Y14, Y12, Y3
-	VPMADDUBSW   416(SI), Y11, Y12
+	VPMADDUBSW   416(DI), Y11, Y12
 	VPMADDWD     Y0, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       1184(SI), Y9, Y13
+	VMULPS       1184(DI), Y9, Y13
 	VMOVUPS      tablecb61f4dcd078cd05<>+0(SB), Y14
 	VPERMPS      Y13, Y14, Y14
 	VFMADD231PS  Y14, Y12, Y4
-	VPMADDUBSW   672(SI), Y11, Y12
+	VPMADDUBSW   672(DI), Y11, Y12
 	VPMADDWD     Y0, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       1312(SI), Y9, Y13
+	VMULPS       1312(DI), Y9, Y13
 	VMOVUPS      tablecb61f4dcd078cd05<>+0(SB), Y14
 	VPERMPS      Y13, Y14, Y14
 	VFMADD231PS  Y14, Y12, Y5
-	VPMADDUBSW   928(SI), Y11, Y11
+	VPMADDUBSW   928(DI), Y11, Y11
 	VPMADDWD     Y0, Y11, Y11
 	VCVTDQ2PS    Y11, Y11
-	VMULPS       1440(SI), Y9, Y12
+	VMULPS       1440(DI), Y9, Y12
 	VMOVUPS      tablecb61f4dcd078cd05<>+0(SB), Y13
 	VPERMPS      Y12, Y13, Y13
 	VFMADD231PS  Y13, Y11, Y6
 	VPSRLD       $+4, Y7, Y7
-	VANDPS       Y1, Y7, Y7
-	VANDPS       Y2, Y10, Y11
+	VANDPS       Y2, Y7, Y7
+	VANDPS       splat30303030<>+0(SB), Y10, Y11
 	VORPS        Y11, Y7, Y7
-	VPMADDUBSW   192(SI), Y7, Y11
+	VPMADDUBSW   192(DI), Y7, Y11
 	VPMADDWD     Y0, Y11, Y11
 	VCVTDQ2PS    Y11, Y11
-	VMULPS       1056(SI), Y9, Y12
+	VMULPS       1056(DI), Y9, Y12
 	VMOVUPS      table0492403600adff85<>+0(SB), Y13
 	VPERMPS      Y12, Y13, Y13
 	VFMADD231PS  Y13, Y11, Y3
-	VPMADDUBSW   448(SI), Y7, Y11
+	VPMADDUBSW   448(DI), Y7, Y11
 	VPMADDWD     Y0, Y11, Y11
 	VCVTDQ2PS    Y11, Y11
-	VMULPS       1184(SI), Y9, Y12
+	VMULPS       1184(DI), Y9, Y12
 	VMOVUPS      table0492403600adff85<>+0(SB), Y13
 	VPERMPS      Y12, Y13, Y13
 	VFMADD231PS  Y13, Y11, Y4
-	VPMADDUBSW   704(SI), Y7, Y11
+	VPMADDUBSW   704(DI), Y7, Y11
 	VPMADDWD     Y0, Y11, Y11
 	VCVTDQ2PS    Y11, Y11
-	VMULPS       1312(SI), Y9, Y12
+	VMULPS       1312(DI), Y9, Y12
 	VMOVUPS      table0492403600adff85<>+0(SB), Y13
 	VPERMPS      Y12, Y13, Y13
 	VFMADD231PS  Y13, Y11, Y5
-	VPMADDUBSW   960(SI), Y7, Y7
+	VPMADDUBSW   960(DI), Y7, Y7
 	VPMADDWD     Y0, Y7, Y7
 	VCVTDQ2PS    Y7, Y7
-	VMULPS       1440(SI), Y9, Y11
+	VMULPS       1440(DI), Y9, Y11
 	VMOVUPS      table0492403600adff85<>+0(SB), Y12
 	VPERMPS      Y11, Y12, Y12
 	VFMADD231PS  Y12, Y7, Y6
 	VPSRLD       $+4, Y8, Y8
-	VANDPS       Y1, Y8, Y8
+	VANDPS       Y2, Y8, Y8
 	VPSRLD       $+2, Y10, Y10
-	VANDPS       Y2, Y10, Y10
+	VANDPS       splat30303030<>+0(SB), Y10, Y10
 	VORPS        Y10, Y8, Y8
-	VPMADDUBSW   224(SI), Y8, Y7
+	VPMADDUBSW   224(DI), Y8, Y7
 	VPMADDWD     Y0, Y7, Y7
 	VCVTDQ2PS    Y7, Y7
-	VMULPS       1056(SI), Y9, Y10
+	VMULPS       1056(DI), Y9, Y10
 	VMOVUPS      table9c2cd1c2f09c4405<>+0(SB), Y11
 	VPERMPS      Y10, Y11, Y11
 	VFMADD231PS  Y11, Y7, Y3
-	VPMADDUBSW   480(SI), Y8, Y7
+	VPMADDUBSW   480(DI), Y8, Y7
 	VPMADDWD     Y0, Y7, Y7
 	VCVTDQ2PS    Y7, Y7
-	VMULPS       1184(SI), Y9, Y10
+	VMULPS       1184(DI), Y9, Y10
 	VMOVUPS      table9c2cd1c2f09c4405<>+0(SB), Y11
 	VPERMPS      Y10, Y11, Y11
 	VFMADD231PS  Y11, Y7, Y4
-	VPMADDUBSW   736(SI), Y8, Y7
+	VPMADDUBSW   736(DI), Y8, Y7
 	VPMADDWD     Y0, Y7, Y7
 	VCVTDQ2PS    Y7, Y7
-	VMULPS       1312(SI), Y9, Y10
+	VMULPS       1312(DI), Y9, Y10
 	VMOVUPS      table9c2cd1c2f09c4405<>+0(SB), Y11
 	VPERMPS      Y10, Y11, Y11
 	VFMADD231PS  Y11, Y7, Y5
-	VPMADDUBSW   992(SI), Y8, Y8
+	VPMADDUBSW   992(DI), Y8, Y8
 	VPMADDWD     Y0, Y8, Y8
 	VCVTDQ2PS    Y8, Y8
-	VMULPS       1440(SI), Y9, Y9
+	VMULPS       1440(DI), Y9, Y9
 	VMOVUPS      table9c2cd1c2f09c4405<>+0(SB), Y7
 	VPERMPS      Y9, Y7, Y7
 	VFMADD231PS  Y7, Y8, Y6
-	ADDQ         $+210, DI
-	ADDQ         $+1536, SI
-	CMPQ         DI, R9
+	VMOVUPS      Y3, (R11)
+	VMOVUPS      Y4, 64(R11)
+	VMOVUPS      Y5, 128(R11)
+	VMOVUPS      Y6, 192(R11)
+	ADDQ         BX, R9
+	ADDQ         $+256, R11
+	CMPQ         R11, AX
+	JLT          loop4
+	ADDQ         $+210, R8
+	ADDQ         $+1536, DI
+	MOVQ         R10, R9
+	ADDQ         $+210, R9
+	CMPQ         R8, R9
 	JLT          loop3
-	MOVQ         AX, SI
-	VPERM2F128   $+1, Y3, Y3, Y7
-	VADDPS       Y7, Y3, Y3
-	VPSHUFD      $+78, Y3, Y7
-	VADDPS       Y7, Y3, Y3
-	VPSHUFD      $+177, Y3, Y7
-	VADDPS       Y7, Y3, Y3
-	VMOVSS       X3, (SI)
-	MOVQ         cRow+32(FP), DI
-	ADDQ         DI, SI
-	VPERM2F128   $+1, Y4, Y4, Y3
-	VADDPS       Y3, Y4, Y4
-	VPSHUFD      $+78, Y4, Y3
-	VADDPS       Y3, Y4, Y4
-	VPSHUFD      $+177, Y4, Y3
-	VADDPS       Y3, Y4, Y4
-	VMOVSS       X4, (SI)
-	MOVQ         cRow+32(FP), DI
-	ADDQ         DI, SI
-	VPERM2F128   $+1, Y5, Y5, Y3
-	VADDPS       Y3, Y5, Y5
-	VPSHUFD      $+78, Y5, Y3
-	VADDPS       Y3, Y5, Y5
-	VPSHUFD      $+177, Y5, Y3
-	VADDPS       Y3, Y5, Y5
-	VMOVSS       X5, (SI)
-	MOVQ         cRow+32(FP), DI
-	ADDQ         DI, SI
-	VPERM2F128   $+1, Y6, Y6, Y3
-	VADDPS       Y3, Y6, Y6
-	VPSHUFD      $+78, Y6, Y3
-	VADDPS       Y3, Y6, Y6
-	VPSHUFD      $+177, Y6, Y3
-	VADDPS       Y3, Y6, Y6
-	VMOVSS       X6, (SI)
-	ADDQ         $+4, AX
-	MOVQ         weightRow+40(FP), SI
-	ADDQ         SI, CX
-	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          loop2
+	MOVQ         SI, DI
+	SHLQ         $+2, DI
+	MOVQ         c+0(FP), R8
+	ADDQ         R8, DI
+	MOVQ         scratch+24(FP), R8
 
-skip1:
+loop5:
+	VMOVUPS    (R8), Y3
+	VMOVUPS    64(R8), Y4
+	VMOVUPS    128(R8), Y5
+	VMOVUPS    192(R8), Y6
+	MOVQ       DI, R9
+	VPERM2F128 $+1, Y3, Y3, Y7
+	VADDPS     Y7, Y3, Y3
+	VPSHUFD    $+78, Y3, Y7
+	VADDPS     Y7, Y3, Y3
+	VPSHUFD    $+177, Y3, Y7
+	VADDPS     Y7, Y3, Y3
+	VMOVSS     X3, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y4, Y4, Y3
+	VADDPS     Y3, Y4, Y4
+	VPSHUFD    $+78, Y4, Y3
+	VADDPS     Y3, Y4, Y4
+	VPSHUFD    $+177, Y4, Y3
+	VADDPS     Y3, Y4, Y4
+	VMOVSS     X4, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y5, Y5, Y3
+	VADDPS     Y3, Y5, Y5
+	VPSHUFD    $+78, Y5, Y3
+	VADDPS     Y3, Y5, Y5
+	VPSHUFD    $+177, Y5, Y3
+	VADDPS     Y3, Y5, Y5
+	VMOVSS     X5, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VPERM2F128 $+1, Y6, Y6, Y3
+	VADDPS     Y3, Y6, Y6
+	VPSHUFD    $+78, Y6, Y3
+	VADDPS     Y3, Y6, Y6
+	VPSHUFD    $+177, Y6, Y3
+	VADDPS     Y3, Y6, Y6
+	VMOVSS     X6, (R9)
+	VMOVUPS    Y1, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    Y1, 64(R8)
+	VMOVUPS    Y1, 96(R8)
+	VMOVUPS    Y1, 128(R8)
+	VMOVUPS    Y1, 160(R8)
+	VMOVUPS    Y1, 192(R8)
+	VMOVUPS    Y1, 224(R8)
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	ADDQ       $+256, R8
+	CMPQ       R8, AX
+	JLT        loop5
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
 	VZEROUPPER
 	RET
 

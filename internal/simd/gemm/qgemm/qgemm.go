@@ -14,7 +14,7 @@ import (
 
 type (
 	dequantizeRoutine = func(dst, src, scratch unsafe.Pointer, steps, ahead int)
-	dotsRoutine       = func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+	dotsRoutine       = func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 	quantizeRoutine   = func(codes, scales, sums, src, scratch unsafe.Pointer, groups, scaleStep, offset int)
 	microkernel       = func(c, a, b, scales, factors, scratch unsafe.Pointer, rows, depth, cRow, aRow, scaleStep int, add bool)
 )
@@ -22,8 +22,8 @@ type (
 // ScratchSize is the bytes of scratch memory that the routines need, starting on a cache line.
 const ScratchSize = 64 + 4096
 
-// Ahead is how far to prefetch weights. One stream then reads memory as fast as several do (measured on Zen 4).
-var Ahead = 3072
+// Ahead is how far to prefetch a lone stream of weights.
+const Ahead = 3072
 
 // A Format has the routines of a packed dtype.
 type Format struct {

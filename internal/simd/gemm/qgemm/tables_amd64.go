@@ -122,197 +122,197 @@ func dequantizeQ6_KAVX2(dst, src, scratch unsafe.Pointer, steps, ahead int)
 //go:noescape
 func dequantizeQ6_KAVX512(dst, src, scratch unsafe.Pointer, steps, ahead int)
 
-var dots1Q4_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q4_0AVX2, isa.AVX512: dots1Q4_0AVX512}
+var dots1Q4_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q4_0AVX2, isa.AVX512: dots1Q4_0AVX512}
 
 //go:noescape
-func dots1Q4_0AVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1Q4_0AVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots1Q4_0AVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1Q4_0AVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
-var dots2Q4_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots2Q4_0AVX2, isa.AVX512: dots2Q4_0AVX512}
-
-//go:noescape
-func dots2Q4_0AVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+var dots2Q4_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots2Q4_0AVX2, isa.AVX512: dots2Q4_0AVX512}
 
 //go:noescape
-func dots2Q4_0AVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots4Q4_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots4Q4_0AVX2, isa.AVX512: dots4Q4_0AVX512}
+func dots2Q4_0AVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots4Q4_0AVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots2Q4_0AVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots4Q4_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots4Q4_0AVX2, isa.AVX512: dots4Q4_0AVX512}
 
 //go:noescape
-func dots4Q4_0AVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots1Q4_1 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q4_1AVX2, isa.AVX512: dots1Q4_1AVX512}
+func dots4Q4_0AVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots1Q4_1AVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots4Q4_0AVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots1Q4_1 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q4_1AVX2, isa.AVX512: dots1Q4_1AVX512}
 
 //go:noescape
-func dots1Q4_1AVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots1Q5_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q5_0AVX2, isa.AVX512: dots1Q5_0AVX512}
+func dots1Q4_1AVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots1Q5_0AVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1Q4_1AVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots1Q5_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q5_0AVX2, isa.AVX512: dots1Q5_0AVX512}
 
 //go:noescape
-func dots1Q5_0AVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots2Q5_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots2Q5_0AVX2, isa.AVX512: dots2Q5_0AVX512}
+func dots1Q5_0AVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots2Q5_0AVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1Q5_0AVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots2Q5_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots2Q5_0AVX2, isa.AVX512: dots2Q5_0AVX512}
 
 //go:noescape
-func dots2Q5_0AVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots4Q5_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots4Q5_0AVX2, isa.AVX512: dots4Q5_0AVX512}
+func dots2Q5_0AVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots4Q5_0AVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots2Q5_0AVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots4Q5_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots4Q5_0AVX2, isa.AVX512: dots4Q5_0AVX512}
 
 //go:noescape
-func dots4Q5_0AVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots1Q5_1 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q5_1AVX2, isa.AVX512: dots1Q5_1AVX512}
+func dots4Q5_0AVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots1Q5_1AVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots4Q5_0AVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots1Q5_1 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q5_1AVX2, isa.AVX512: dots1Q5_1AVX512}
 
 //go:noescape
-func dots1Q5_1AVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots1Q8_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q8_0AVX2, isa.AVX512: dots1Q8_0AVX512}
+func dots1Q5_1AVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots1Q8_0AVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1Q5_1AVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots1Q8_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q8_0AVX2, isa.AVX512: dots1Q8_0AVX512}
 
 //go:noescape
-func dots1Q8_0AVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots2Q8_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots2Q8_0AVX2, isa.AVX512: dots2Q8_0AVX512}
+func dots1Q8_0AVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots2Q8_0AVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1Q8_0AVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots2Q8_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots2Q8_0AVX2, isa.AVX512: dots2Q8_0AVX512}
 
 //go:noescape
-func dots2Q8_0AVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots4Q8_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots4Q8_0AVX2, isa.AVX512: dots4Q8_0AVX512}
+func dots2Q8_0AVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots4Q8_0AVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots2Q8_0AVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots4Q8_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots4Q8_0AVX2, isa.AVX512: dots4Q8_0AVX512}
 
 //go:noescape
-func dots4Q8_0AVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots1IQ4_NL = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1IQ4_NLAVX2, isa.AVX512: dots1IQ4_NLAVX512}
+func dots4Q8_0AVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots1IQ4_NLAVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots4Q8_0AVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots1IQ4_NL = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1IQ4_NLAVX2, isa.AVX512: dots1IQ4_NLAVX512}
 
 //go:noescape
-func dots1IQ4_NLAVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots1MXFP4 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1MXFP4AVX2, isa.AVX512: dots1MXFP4AVX512}
+func dots1IQ4_NLAVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots1MXFP4AVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1IQ4_NLAVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots1MXFP4 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1MXFP4AVX2, isa.AVX512: dots1MXFP4AVX512}
 
 //go:noescape
-func dots1MXFP4AVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots1Q2_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q2_KAVX2, isa.AVX512: dots1Q2_KAVX512}
+func dots1MXFP4AVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots1Q2_KAVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1MXFP4AVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots1Q2_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q2_KAVX2, isa.AVX512: dots1Q2_KAVX512}
 
 //go:noescape
-func dots1Q2_KAVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots1Q3_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q3_KAVX2, isa.AVX512: dots1Q3_KAVX512}
+func dots1Q2_KAVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots1Q3_KAVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1Q2_KAVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots1Q3_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q3_KAVX2, isa.AVX512: dots1Q3_KAVX512}
 
 //go:noescape
-func dots1Q3_KAVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots1Q4_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q4_KAVX2, isa.AVX512: dots1Q4_KAVX512}
+func dots1Q3_KAVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots1Q4_KAVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1Q3_KAVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots1Q4_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q4_KAVX2, isa.AVX512: dots1Q4_KAVX512}
 
 //go:noescape
-func dots1Q4_KAVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots2Q4_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots2Q4_KAVX2, isa.AVX512: dots2Q4_KAVX512}
+func dots1Q4_KAVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots2Q4_KAVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1Q4_KAVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots2Q4_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots2Q4_KAVX2, isa.AVX512: dots2Q4_KAVX512}
 
 //go:noescape
-func dots2Q4_KAVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots4Q4_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots4Q4_KAVX2, isa.AVX512: dots4Q4_KAVX512}
+func dots2Q4_KAVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots4Q4_KAVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots2Q4_KAVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots4Q4_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots4Q4_KAVX2, isa.AVX512: dots4Q4_KAVX512}
 
 //go:noescape
-func dots4Q4_KAVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots1Q5_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q5_KAVX2, isa.AVX512: dots1Q5_KAVX512}
+func dots4Q4_KAVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots1Q5_KAVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots4Q4_KAVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots1Q5_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q5_KAVX2, isa.AVX512: dots1Q5_KAVX512}
 
 //go:noescape
-func dots1Q5_KAVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots2Q5_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots2Q5_KAVX2, isa.AVX512: dots2Q5_KAVX512}
+func dots1Q5_KAVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots2Q5_KAVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1Q5_KAVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots2Q5_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots2Q5_KAVX2, isa.AVX512: dots2Q5_KAVX512}
 
 //go:noescape
-func dots2Q5_KAVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots4Q5_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots4Q5_KAVX2, isa.AVX512: dots4Q5_KAVX512}
+func dots2Q5_KAVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots4Q5_KAVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots2Q5_KAVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots4Q5_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots4Q5_KAVX2, isa.AVX512: dots4Q5_KAVX512}
 
 //go:noescape
-func dots4Q5_KAVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots1Q6_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q6_KAVX2, isa.AVX512: dots1Q6_KAVX512}
+func dots4Q5_KAVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots1Q6_KAVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots4Q5_KAVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots1Q6_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q6_KAVX2, isa.AVX512: dots1Q6_KAVX512}
 
 //go:noescape
-func dots1Q6_KAVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots2Q6_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots2Q6_KAVX2, isa.AVX512: dots2Q6_KAVX512}
+func dots1Q6_KAVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots2Q6_KAVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1Q6_KAVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots2Q6_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots2Q6_KAVX2, isa.AVX512: dots2Q6_KAVX512}
 
 //go:noescape
-func dots2Q6_KAVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots4Q6_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots4Q6_KAVX2, isa.AVX512: dots4Q6_KAVX512}
+func dots2Q6_KAVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 //go:noescape
-func dots4Q6_KAVX2(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots2Q6_KAVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots4Q6_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots4Q6_KAVX2, isa.AVX512: dots4Q6_KAVX512}
 
 //go:noescape
-func dots4Q6_KAVX512(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots4Q6_KAVX2(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+//go:noescape
+func dots4Q6_KAVX512(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 var quantize16 = [isa.Count]func(codes, scales, sums, src, scratch unsafe.Pointer, groups, scaleStep, offset int){isa.Generic: nil, isa.AVX2: quantize16AVX2, isa.AVX512: quantize16AVX512}
 

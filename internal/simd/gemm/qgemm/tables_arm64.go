@@ -80,125 +80,125 @@ var dequantizeQ6_K = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ah
 //go:noescape
 func dequantizeQ6_KNEON(dst, src, scratch unsafe.Pointer, steps, ahead int)
 
-var dots1Q4_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q4_0NEON}
+var dots1Q4_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q4_0NEON}
 
 //go:noescape
-func dots1Q4_0NEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1Q4_0NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
-var dots2Q4_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots2Q4_0NEON}
-
-//go:noescape
-func dots2Q4_0NEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots4Q4_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots4Q4_0NEON}
+var dots2Q4_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots2Q4_0NEON}
 
 //go:noescape
-func dots4Q4_0NEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots2Q4_0NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
-var dots1Q4_1 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q4_1NEON}
-
-//go:noescape
-func dots1Q4_1NEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots1Q5_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q5_0NEON}
+var dots4Q4_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots4Q4_0NEON}
 
 //go:noescape
-func dots1Q5_0NEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots4Q4_0NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
-var dots2Q5_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots2Q5_0NEON}
-
-//go:noescape
-func dots2Q5_0NEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots4Q5_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots4Q5_0NEON}
+var dots1Q4_1 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q4_1NEON}
 
 //go:noescape
-func dots4Q5_0NEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1Q4_1NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
-var dots1Q5_1 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q5_1NEON}
-
-//go:noescape
-func dots1Q5_1NEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots1Q8_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q8_0NEON}
+var dots1Q5_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q5_0NEON}
 
 //go:noescape
-func dots1Q8_0NEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1Q5_0NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
-var dots2Q8_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots2Q8_0NEON}
-
-//go:noescape
-func dots2Q8_0NEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots4Q8_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots4Q8_0NEON}
+var dots2Q5_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots2Q5_0NEON}
 
 //go:noescape
-func dots4Q8_0NEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots2Q5_0NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
-var dots1IQ4_NL = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1IQ4_NLNEON}
-
-//go:noescape
-func dots1IQ4_NLNEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots1MXFP4 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1MXFP4NEON}
+var dots4Q5_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots4Q5_0NEON}
 
 //go:noescape
-func dots1MXFP4NEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots4Q5_0NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
-var dots1Q2_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q2_KNEON}
-
-//go:noescape
-func dots1Q2_KNEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots1Q3_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q3_KNEON}
+var dots1Q5_1 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q5_1NEON}
 
 //go:noescape
-func dots1Q3_KNEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1Q5_1NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
-var dots1Q4_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q4_KNEON}
-
-//go:noescape
-func dots1Q4_KNEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots2Q4_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots2Q4_KNEON}
+var dots1Q8_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q8_0NEON}
 
 //go:noescape
-func dots2Q4_KNEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1Q8_0NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
-var dots4Q4_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots4Q4_KNEON}
-
-//go:noescape
-func dots4Q4_KNEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots1Q5_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q5_KNEON}
+var dots2Q8_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots2Q8_0NEON}
 
 //go:noescape
-func dots1Q5_KNEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots2Q8_0NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
-var dots2Q5_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots2Q5_KNEON}
-
-//go:noescape
-func dots2Q5_KNEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots4Q5_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots4Q5_KNEON}
+var dots4Q8_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots4Q8_0NEON}
 
 //go:noescape
-func dots4Q5_KNEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots4Q8_0NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
-var dots1Q6_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q6_KNEON}
-
-//go:noescape
-func dots1Q6_KNEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
-
-var dots2Q6_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots2Q6_KNEON}
+var dots1IQ4_NL = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1IQ4_NLNEON}
 
 //go:noescape
-func dots2Q6_KNEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1IQ4_NLNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
-var dots4Q6_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots4Q6_KNEON}
+var dots1MXFP4 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1MXFP4NEON}
 
 //go:noescape
-func dots4Q6_KNEON(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)
+func dots1MXFP4NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots1Q2_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q2_KNEON}
+
+//go:noescape
+func dots1Q2_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots1Q3_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q3_KNEON}
+
+//go:noescape
+func dots1Q3_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots1Q4_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q4_KNEON}
+
+//go:noescape
+func dots1Q4_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots2Q4_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots2Q4_KNEON}
+
+//go:noescape
+func dots2Q4_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots4Q4_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots4Q4_KNEON}
+
+//go:noescape
+func dots4Q4_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots1Q5_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q5_KNEON}
+
+//go:noescape
+func dots1Q5_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots2Q5_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots2Q5_KNEON}
+
+//go:noescape
+func dots2Q5_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots4Q5_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots4Q5_KNEON}
+
+//go:noescape
+func dots4Q5_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots1Q6_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q6_KNEON}
+
+//go:noescape
+func dots1Q6_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots2Q6_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots2Q6_KNEON}
+
+//go:noescape
+func dots2Q6_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+
+var dots4Q6_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots4Q6_KNEON}
+
+//go:noescape
+func dots4Q6_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 
 var quantize16 = [isa.Count]func(codes, scales, sums, src, scratch unsafe.Pointer, groups, scaleStep, offset int){isa.Generic: nil, isa.NEON: quantize16NEON}
 

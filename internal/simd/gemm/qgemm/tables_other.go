@@ -38,53 +38,53 @@ var dequantizeQ5_K = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ah
 
 var dequantizeQ6_K = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil}
 
-var dots1Q4_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots1Q4_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots2Q4_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots2Q4_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots4Q4_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots4Q4_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots1Q4_1 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots1Q4_1 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots1Q5_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots1Q5_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots2Q5_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots2Q5_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots4Q5_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots4Q5_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots1Q5_1 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots1Q5_1 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots1Q8_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots1Q8_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots2Q8_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots2Q8_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots4Q8_0 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots4Q8_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots1IQ4_NL = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots1IQ4_NL = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots1MXFP4 = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots1MXFP4 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots1Q2_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots1Q2_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots1Q3_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots1Q3_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots1Q4_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots1Q4_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots2Q4_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots2Q4_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots4Q4_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots4Q4_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots1Q5_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots1Q5_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots2Q5_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots2Q5_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots4Q5_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots4Q5_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots1Q6_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots1Q6_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots2Q6_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots2Q6_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
-var dots4Q6_K = [isa.Count]func(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
+var dots4Q6_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 
 var quantize16 = [isa.Count]func(codes, scales, sums, src, scratch unsafe.Pointer, groups, scaleStep, offset int){isa.Generic: nil}
 

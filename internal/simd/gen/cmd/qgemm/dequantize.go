@@ -9,7 +9,10 @@ func (format *format) dequantize(f *vec.Func) {
 	const scalesAt, minimumsAt = 256, 320
 	dst, src, scratch, ahead, lanes := f.Arg("dst"), f.Arg("src"), f.Arg("scratch"), f.Arg("ahead"), f.Lanes(vec.F32)
 	f.Repeat(f.Arg("steps"), func() {
-		s := newStep(f, format, src, ahead)
+		for at := 0; at < format.stepBytes(); at += vec.CacheLine {
+			f.PrefetchFar(src.At(at).Plus(ahead))
+		}
+		s := newStep(f, format, src)
 		scales, minimums := format.factors(s)
 		for i := range scales {
 			f.Store(scratch.At(scalesAt+4*i*s.factorLanes()), vec.Whole(s.factorLanes()), scales[i])

@@ -2,7 +2,7 @@ package main
 
 import "github.com/tenon/tenon/internal/simd/gen/vec"
 
-const dotsSignature = "(c, weights, x unsafe.Pointer, cols, cRow, weightRow, lastStep, ahead int)"
+const dotsSignature = "(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)"
 
 // sumFactor returns what multiplies the sums of the activations' groups, for the minimums or for codes that are too high.
 func (format *format) sumFactor(tier vec.Tier) int {
@@ -12,7 +12,7 @@ func (format *format) sumFactor(tier vec.Tier) int {
 	return format.minSign - format.zero
 }
 
-// A dots emits the products of some rows of activations with one row of weights after another.
+// A dots emits the products of some rows of activations with a step of weights.
 type dots struct {
 	*step
 	x                vec.Int
@@ -28,37 +28,80 @@ func (d *dots) factorsAt(row, index int) vec.Vec {
 	return d.Operand(vec.F32, d.x.At(len(d.sums)*d.stepLen()+4*(2*row*d.groups()+index)), d.factorLanes())
 }
 
+// dots reads several streams of weights, each of cols rows, and takes a step of each in turn. Their sums wait in scratch memory.
 func (format *format) dots(f *vec.Func, rows int) {
-	c, weights, ahead := f.Arg("c"), f.Arg("weights"), f.Arg("ahead")
-	f.Repeat(f.Arg("cols"), func() {
-		d := dots{sums: f.Accumulators(vec.F32, 1, rows)[0], x: f.Arg("x")}
-		if format.sumFactor(f.Tier()) != 0 && (rows == 1 || f.Tier() != vec.AVX2) {
-			for range rows {
-				d.correction = append(d.correction, f.Var(f.Zero(vec.F32)).Widened(min(format.groups(), f.Lanes(vec.F32))))
-			}
-		}
-		blocks, last := f.IntVar(weights), f.AddInt(weights, f.Arg("lastStep"))
-		end := f.AddInt(last, vec.Imm(format.stepBytes()))
-		f.DoWhile(blocks.Less(end), func() {
-			if format.blockLen < format.stepLen() { // the last step may overlap the one before
-				f.If(blocks.Greater(last), func() { f.SetInt(blocks, last) })
-			}
-			d.step = newStep(f, format, blocks, ahead)
-			d.accumulate()
-			f.Advance(vec.Imm(format.stepBytes()), blocks)
-			f.Advance(vec.Imm(format.recordSize(rows)), d.x)
+	lanes, corrected := f.Lanes(vec.F32), format.sumFactor(f.Tier()) != 0 && (rows == 1 || f.Tier() != vec.AVX2)
+	correctionLanes := min(format.groups(), lanes)
+	sumAt := func(state vec.Int, row int) vec.Addr { return state.At(2 * row * f.Bytes()) }
+	correctionAt := func(state vec.Int, row int) vec.Addr { return state.At((2*row + 1) * f.Bytes()) }
+	stateEnd := f.AddInt(f.MulInt(f.Arg("streams"), vec.Imm(2*rows*f.Bytes())), f.Arg("scratch"))
+	eachStream := func(body func(state vec.Int)) {
+		state := f.Arg("scratch")
+		f.DoWhile(state.Less(stateEnd), func() {
+			body(state)
+			f.Advance(vec.Imm(2*rows*f.Bytes()), state)
 		})
-		out := f.IntVar(c)
-		for row, sum := range d.sums {
-			if d.correction != nil {
-				sum = f.Add(sum, f.ZeroExtended(d.correction[row]))
-			}
-			if f.Store(out.At(0), vec.Whole(1), f.Fold(sum, f.Add)); row < rows-1 {
-				f.Advance(f.Arg("cRow"), out)
+	}
+	load := func(state vec.Int) (d dots) {
+		for row := range rows {
+			if d.sums = append(d.sums, f.Load(vec.F32, sumAt(state, row), vec.Whole(lanes))); corrected {
+				d.correction = append(d.correction, f.Load(vec.F32, correctionAt(state, row), vec.Whole(correctionLanes)))
 			}
 		}
-		f.Advance(vec.Imm(4), c)
+		return d
+	}
+	reset := func(state vec.Int) {
+		zero := f.Zero(vec.F32)
+		for i := range 2 * rows {
+			f.Store(state.At(i*f.Bytes()), vec.Whole(lanes), zero)
+		}
+	}
+
+	weights, ahead, apart := f.Arg("weights"), f.Arg("ahead"), f.MulInt(f.Arg("cols"), f.Arg("weightRow"))
+	col := f.IntVar(vec.Imm(0))
+	eachStream(reset)
+	f.Loop(func() vec.Cond {
+		x, first, last := f.Arg("x"), f.IntVar(weights), f.AddInt(weights, f.Arg("lastStep"))
+		f.Loop(func() vec.Cond {
+			if format.blockLen < format.stepLen() { // the last step may overlap the one before
+				f.If(first.Greater(last), func() { f.SetInt(first, last) })
+			}
+			blocks := f.IntVar(first)
+			eachStream(func(state vec.Int) {
+				for at := 0; at < format.stepBytes(); at += vec.CacheLine {
+					f.Prefetch(blocks.At(at).Plus(ahead))
+				}
+				d := load(state)
+				d.step, d.x = newStep(f, format, blocks), x
+				d.accumulate()
+				for row, sum := range d.sums {
+					if f.Store(sumAt(state, row), vec.Whole(lanes), sum); corrected {
+						f.Store(correctionAt(state, row), vec.Whole(correctionLanes), d.correction[row])
+					}
+				}
+				f.Advance(apart, blocks)
+			})
+			f.Advance(vec.Imm(format.stepBytes()), first)
+			f.Advance(vec.Imm(format.recordSize(rows)), x)
+			return first.Less(f.AddInt(last, vec.Imm(format.stepBytes())))
+		})
+		c := f.AddInt(f.ShlInt(col, 2), f.Arg("c"))
+		eachStream(func(state vec.Int) {
+			d, out := load(state), f.IntVar(c)
+			for row, sum := range d.sums {
+				if corrected {
+					sum = f.Add(sum, f.ZeroExtended(d.correction[row]))
+				}
+				if f.Store(out.At(0), vec.Whole(1), f.Fold(sum, f.Add)); row < rows-1 {
+					f.Advance(f.Arg("cRow"), out)
+				}
+			}
+			reset(state)
+			f.Advance(f.ShlInt(f.Arg("cols"), 2), c)
+		})
 		f.Advance(f.Arg("weightRow"), weights)
+		f.Advance(vec.Imm(1), col)
+		return col.Less(f.Arg("cols"))
 	})
 }
 

@@ -50,11 +50,7 @@ type step struct {
 	loaded map[string]vec.Vec
 }
 
-// newStep also prefetches the step that is some bytes ahead.
-func newStep(f *vec.Func, format *format, blocks, ahead vec.Int) *step {
-	for at := 0; at < format.stepBytes(); at += vec.CacheLine {
-		f.PrefetchFar(blocks.At(at).Plus(ahead))
-	}
+func newStep(f *vec.Func, format *format, blocks vec.Int) *step {
 	return &step{f, format, blocks, map[string]vec.Vec{}}
 }
 
