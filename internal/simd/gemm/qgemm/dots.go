@@ -79,12 +79,15 @@ func (f *Format) SetRow(tier isa.Tier, x *Activations, row int, src, scratch uns
 // It reads the weights as several streams, which an Ice Lake core fetches up to half as fast again as it does one.
 func (f *Format) Dots(tier isa.Tier, c unsafe.Pointer, cRow int, x *Activations, weights unsafe.Pointer, weightRow, cols int, scratch unsafe.Pointer) {
 	const (
-		maxStreams = 8    // whose sums fit in scratch
+		maxStreams = 8
 		leastBytes = 2048 // in a stream
 		leastAhead = 1024
 	)
 	routine, lastStep := f.dots[x.Rows/2][tier], f.Bytes(x.K-f.step)
 	streams := max(1, 1<<bits.Len(uint(min(maxStreams, cols, cols*f.Bytes(x.K)/leastBytes)))/2)
+	if x.Rows == 4 { // arithmetic bounds that routine, which has only one
+		streams = 1
+	}
 	each, ahead := cols/streams, max(Ahead/streams, leastAhead)
 	routine(c, weights, x.Data, scratch, streams, each, cRow, weightRow, lastStep, ahead)
 	if done := streams * each; done < cols {

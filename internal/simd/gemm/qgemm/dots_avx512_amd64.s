@@ -6,27 +6,30 @@
 
 // func dots1Q4_0AVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots1Q4_0AVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z2
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z1
 	MOVQ         streams+32(FP), AX
 	IMULQ        $+128, AX
 	MOVQ         scratch+24(FP), CX
 	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	MOVQ         scratch+24(FP), CX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	ADDQ    $+128, DI
-	CMPQ    DI, AX
+	VMOVUPS (CX), Z2
+	VMOVUPS 64(CX), X3
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VMOVUPS Z2, (CX)
+	VMOVUPS X3, 64(CX)
+	ADDQ    $+128, CX
+	CMPQ    CX, AX
 	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
 
 loop2:
 	MOVQ x+16(FP), DI
@@ -45,35 +48,35 @@ skip4:
 	MOVQ scratch+24(FP), R11
 
 loop5:
+	VMOVUPS      (R11), Z2
+	VMOVUPS      64(R11), X3
 	PREFETCHT0   (R9)(DX*1)
 	PREFETCHT0   64(R9)(DX*1)
-	VMOVUPS      (R11), Z3
-	VMOVUPS      64(R11), X4
-	VMOVSS       (R9), X5
-	VPINSRW      $+1, 18(R9), X5, X5
-	VPINSRW      $+2, 36(R9), X5, X5
-	VPINSRW      $+3, 54(R9), X5, X5
-	VCVTPH2PS    X5, X5
-	VFMADD231PS  144(DI), X5, X4
-	VMOVUPS      2(R9), X6
-	VINSERTI32X4 $+1, 20(R9), Z6, Z6
-	VINSERTI32X4 $+2, 38(R9), Z6, Z6
-	VINSERTI32X4 $+3, 56(R9), Z6, Z6
-	VANDPS       Z1, Z6, Z7
-	VPSRLD       $+4, Z6, Z6
-	VANDPS       Z1, Z6, Z6
-	VXORPS       X8, X8, X8
-	VMOVUPS      (DI), Z9
-	LONG $0x48455262; BYTE $0x50; BYTE $0xc1 // vpdpbusd zmm8, zmm7, zmm9
-	VMOVUPS      64(DI), Z7
-	LONG $0x484d7262; BYTE $0x50; BYTE $0xc7 // vpdpbusd zmm8, zmm6, zmm7
-	VCVTDQ2PS    Z8, Z8
-	VMULPS       128(DI), X5, X5
-	VPERMPS      Z5, Z2, Z5
-	VFMADD231PS  Z5, Z8, Z3
-	VMOVUPS      Z3, (R11)
-	VMOVUPS      X4, 64(R11)
+	VMOVSS       (R9), X4
+	VPINSRW      $+1, 18(R9), X4, X4
+	VPINSRW      $+2, 36(R9), X4, X4
+	VPINSRW      $+3, 54(R9), X4, X4
+	VCVTPH2PS    X4, X4
+	VFMADD231PS  144(DI), X4, X3
+	VMOVUPS      2(R9), X5
+	VINSERTI32X4 $+1, 20(R9), Z5, Z5
+	VINSERTI32X4 $+2, 38(R9), Z5, Z5
+	VINSERTI32X4 $+3, 56(R9), Z5, Z5
+	VANDPS       Z0, Z5, Z6
+	VPSRLD       $+4, Z5, Z5
+	VANDPS       Z0, Z5, Z5
+	VXORPS       X7, X7, X7
+	VMOVUPS      (DI), Z8
+	LONG $0x484dd262; BYTE $0x50; BYTE $0xf8 // vpdpbusd zmm7, zmm6, zmm8
+	VMOVUPS      64(DI), Z6
+	LONG $0x4855f262; BYTE $0x50; BYTE $0xfe // vpdpbusd zmm7, zmm5, zmm6
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       128(DI), X4, X4
+	VPERMPS      Z4, Z1, Z4
+	VFMADD231PS  Z4, Z7, Z2
 	ADDQ         BX, R9
+	VMOVUPS      Z2, (R11)
+	VMOVUPS      X3, 64(R11)
 	ADDQ         $+128, R11
 	CMPQ         R11, AX
 	JLT          loop5
@@ -90,24 +93,26 @@ loop5:
 	MOVQ         scratch+24(FP), R8
 
 loop6:
-	VMOVUPS    (R8), Z3
-	VMOVUPS    64(R8), X4
+	VMOVUPS    (R8), Z2
+	VMOVUPS    64(R8), X3
 	MOVQ       DI, R9
-	VADDPS     Z4, Z3, Z3
-	VSHUFF64X2 $+78, Z3, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VSHUFF64X2 $+177, Z3, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VPSHUFD    $+78, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VPSHUFD    $+177, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VMOVSS     X3, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
+	VADDPS     Z3, Z2, Z4
+	VSHUFF64X2 $+78, Z4, Z4, Z5
+	VADDPS     Z5, Z4, Z4
+	VSHUFF64X2 $+177, Z4, Z4, Z5
+	VADDPS     Z5, Z4, Z4
+	VPSHUFD    $+78, Z4, Z5
+	VADDPS     Z5, Z4, Z4
+	VPSHUFD    $+177, Z4, Z5
+	VADDPS     Z5, Z4, Z4
+	VMOVSS     X4, (R9)
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
 	MOVQ       cols+40(FP), R9
 	SHLQ       $+2, R9
 	ADDQ       R9, DI
+	VMOVUPS    Z2, (R8)
+	VMOVUPS    X3, 64(R8)
 	ADDQ       $+128, R8
 	CMPQ       R8, AX
 	JLT        loop6
@@ -122,29 +127,36 @@ loop6:
 
 // func dots2Q4_0AVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots2Q4_0AVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z2
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z1
 	MOVQ         streams+32(FP), AX
 	IMULQ        $+256, AX
 	MOVQ         scratch+24(FP), CX
 	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	MOVQ         scratch+24(FP), CX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	VMOVUPS Z0, 128(DI)
-	VMOVUPS Z0, 192(DI)
-	ADDQ    $+256, DI
-	CMPQ    DI, AX
+	VMOVUPS (CX), Z2
+	VMOVUPS 64(CX), Z3
+	VMOVUPS 128(CX), X4
+	VMOVUPS 192(CX), X5
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, 64(CX)
+	VMOVUPS X4, 128(CX)
+	VMOVUPS X5, 192(CX)
+	ADDQ    $+256, CX
+	CMPQ    CX, AX
 	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
 
 loop2:
 	MOVQ x+16(FP), DI
@@ -163,49 +175,49 @@ skip4:
 	MOVQ scratch+24(FP), R11
 
 loop5:
+	VMOVUPS      (R11), Z2
+	VMOVUPS      64(R11), Z3
+	VMOVUPS      128(R11), X4
+	VMOVUPS      192(R11), X5
 	PREFETCHT0   (R9)(DX*1)
 	PREFETCHT0   64(R9)(DX*1)
-	VMOVUPS      (R11), Z3
-	VMOVUPS      64(R11), X4
-	VMOVUPS      128(R11), Z5
-	VMOVUPS      192(R11), X6
-	VMOVSS       (R9), X7
-	VPINSRW      $+1, 18(R9), X7, X7
-	VPINSRW      $+2, 36(R9), X7, X7
-	VPINSRW      $+3, 54(R9), X7, X7
-	VCVTPH2PS    X7, X7
-	VFMADD231PS  272(DI), X7, X4
-	VFMADD231PS  304(DI), X7, X6
-	VMOVUPS      2(R9), X8
-	VINSERTI32X4 $+1, 20(R9), Z8, Z8
-	VINSERTI32X4 $+2, 38(R9), Z8, Z8
-	VINSERTI32X4 $+3, 56(R9), Z8, Z8
-	VANDPS       Z1, Z8, Z9
-	VPSRLD       $+4, Z8, Z8
-	VANDPS       Z1, Z8, Z8
-	VXORPS       X10, X10, X10
-	VMOVUPS      (DI), Z11
-	LONG $0x48355262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm10, zmm9, zmm11
-	VMOVUPS      64(DI), Z11
-	LONG $0x483d5262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm10, zmm8, zmm11
-	VCVTDQ2PS    Z10, Z10
-	VMULPS       256(DI), X7, X11
-	VPERMPS      Z11, Z2, Z11
-	VFMADD231PS  Z11, Z10, Z3
-	VXORPS       X10, X10, X10
-	VMOVUPS      128(DI), Z11
-	LONG $0x48355262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm10, zmm9, zmm11
-	VMOVUPS      192(DI), Z9
-	LONG $0x483d5262; BYTE $0x50; BYTE $0xd1 // vpdpbusd zmm10, zmm8, zmm9
-	VCVTDQ2PS    Z10, Z10
-	VMULPS       288(DI), X7, X7
-	VPERMPS      Z7, Z2, Z7
-	VFMADD231PS  Z7, Z10, Z5
-	VMOVUPS      Z3, (R11)
-	VMOVUPS      X4, 64(R11)
-	VMOVUPS      Z5, 128(R11)
-	VMOVUPS      X6, 192(R11)
+	VMOVSS       (R9), X6
+	VPINSRW      $+1, 18(R9), X6, X6
+	VPINSRW      $+2, 36(R9), X6, X6
+	VPINSRW      $+3, 54(R9), X6, X6
+	VCVTPH2PS    X6, X6
+	VFMADD231PS  272(DI), X6, X4
+	VFMADD231PS  304(DI), X6, X5
+	VMOVUPS      2(R9), X7
+	VINSERTI32X4 $+1, 20(R9), Z7, Z7
+	VINSERTI32X4 $+2, 38(R9), Z7, Z7
+	VINSERTI32X4 $+3, 56(R9), Z7, Z7
+	VANDPS       Z0, Z7, Z8
+	VPSRLD       $+4, Z7, Z7
+	VANDPS       Z0, Z7, Z7
+	VXORPS       X9, X9, X9
+	VMOVUPS      (DI), Z10
+	LONG $0x483d5262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm9, zmm8, zmm10
+	VMOVUPS      64(DI), Z10
+	LONG $0x48455262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm9, zmm7, zmm10
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       256(DI), X6, X10
+	VPERMPS      Z10, Z1, Z10
+	VFMADD231PS  Z10, Z9, Z2
+	VXORPS       X9, X9, X9
+	VMOVUPS      128(DI), Z10
+	LONG $0x483d5262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm9, zmm8, zmm10
+	VMOVUPS      192(DI), Z8
+	LONG $0x48455262; BYTE $0x50; BYTE $0xc8 // vpdpbusd zmm9, zmm7, zmm8
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       288(DI), X6, X6
+	VPERMPS      Z6, Z1, Z6
+	VFMADD231PS  Z6, Z9, Z3
 	ADDQ         BX, R9
+	VMOVUPS      Z2, (R11)
+	VMOVUPS      Z3, 64(R11)
+	VMOVUPS      X4, 128(R11)
+	VMOVUPS      X5, 192(R11)
 	ADDQ         $+256, R11
 	CMPQ         R11, AX
 	JLT          loop5
@@ -222,40 +234,44 @@ loop5:
 	MOVQ         scratch+24(FP), R8
 
 loop6:
-	VMOVUPS    (R8), Z3
-	VMOVUPS    64(R8), X4
-	VMOVUPS    128(R8), Z5
-	VMOVUPS    192(R8), X6
+	VMOVUPS    (R8), Z2
+	VMOVUPS    64(R8), Z3
+	VMOVUPS    128(R8), X4
+	VMOVUPS    192(R8), X5
 	MOVQ       DI, R9
-	VADDPS     Z4, Z3, Z3
-	VSHUFF64X2 $+78, Z3, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VSHUFF64X2 $+177, Z3, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VPSHUFD    $+78, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VPSHUFD    $+177, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VMOVSS     X3, (R9)
+	VADDPS     Z4, Z2, Z6
+	VSHUFF64X2 $+78, Z6, Z6, Z7
+	VADDPS     Z7, Z6, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z7
+	VADDPS     Z7, Z6, Z6
+	VPSHUFD    $+78, Z6, Z7
+	VADDPS     Z7, Z6, Z6
+	VPSHUFD    $+177, Z6, Z7
+	VADDPS     Z7, Z6, Z6
+	VMOVSS     X6, (R9)
 	MOVQ       cRow+48(FP), R10
 	ADDQ       R10, R9
-	VADDPS     Z6, Z5, Z5
-	VSHUFF64X2 $+78, Z5, Z5, Z3
-	VADDPS     Z3, Z5, Z5
-	VSHUFF64X2 $+177, Z5, Z5, Z3
-	VADDPS     Z3, Z5, Z5
-	VPSHUFD    $+78, Z5, Z3
-	VADDPS     Z3, Z5, Z5
-	VPSHUFD    $+177, Z5, Z3
-	VADDPS     Z3, Z5, Z5
-	VMOVSS     X5, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
-	VMOVUPS    Z0, 128(R8)
-	VMOVUPS    Z0, 192(R8)
+	VADDPS     Z5, Z3, Z6
+	VSHUFF64X2 $+78, Z6, Z6, Z7
+	VADDPS     Z7, Z6, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z7
+	VADDPS     Z7, Z6, Z6
+	VPSHUFD    $+78, Z6, Z7
+	VADDPS     Z7, Z6, Z6
+	VPSHUFD    $+177, Z6, Z7
+	VADDPS     Z7, Z6, Z6
+	VMOVSS     X6, (R9)
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
 	MOVQ       cols+40(FP), R9
 	SHLQ       $+2, R9
 	ADDQ       R9, DI
+	VMOVUPS    Z2, (R8)
+	VMOVUPS    Z3, 64(R8)
+	VMOVUPS    X4, 128(R8)
+	VMOVUPS    X5, 192(R8)
 	ADDQ       $+256, R8
 	CMPQ       R8, AX
 	JLT        loop6
@@ -270,239 +286,195 @@ loop6:
 
 // func dots4Q4_0AVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots4Q4_0AVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z1
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z2
-	MOVQ         streams+32(FP), AX
-	IMULQ        $+512, AX
-	MOVQ         scratch+24(FP), CX
-	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z0
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	MOVQ         weights+8(FP), AX
+	MOVQ         ahead+72(FP), CX
+	MOVQ         cols+40(FP), DX
+	MOVQ         weightRow+56(FP), BX
+	IMULQ        BX, DX
+	MOVQ         $+0, BX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	VMOVUPS Z0, 128(DI)
-	VMOVUPS Z0, 192(DI)
-	VMOVUPS Z0, 256(DI)
-	VMOVUPS Z0, 320(DI)
-	VMOVUPS Z0, 384(DI)
-	VMOVUPS Z0, 448(DI)
-	ADDQ    $+512, DI
-	CMPQ    DI, AX
-	JLT     loop1
+	MOVQ x+16(FP), SI
+	MOVQ AX, DI
+	MOVQ lastStep+64(FP), R8
+	MOVQ AX, R9
+	ADDQ R8, R9
 
 loop2:
-	MOVQ x+16(FP), DI
-	MOVQ CX, R8
-	MOVQ lastStep+64(FP), R9
-	MOVQ CX, R10
-	ADDQ R9, R10
+	CMPQ DI, R9
+	JLE  skip3
+	MOVQ R9, DI
 
-loop3:
-	CMPQ R8, R10
-	JLE  skip4
-	MOVQ R10, R8
-
-skip4:
-	MOVQ R8, R9
-	MOVQ scratch+24(FP), R11
-
-loop5:
-	PREFETCHT0   (R9)(DX*1)
-	PREFETCHT0   64(R9)(DX*1)
-	VMOVUPS      (R11), Z3
-	VMOVUPS      64(R11), X4
-	VMOVUPS      128(R11), Z5
-	VMOVUPS      192(R11), X6
-	VMOVUPS      256(R11), Z7
-	VMOVUPS      320(R11), X8
-	VMOVUPS      384(R11), Z9
-	VMOVUPS      448(R11), X10
-	VMOVSS       (R9), X11
-	VPINSRW      $+1, 18(R9), X11, X11
-	VPINSRW      $+2, 36(R9), X11, X11
-	VPINSRW      $+3, 54(R9), X11, X11
-	VCVTPH2PS    X11, X11
-	VFMADD231PS  528(DI), X11, X4
-	VFMADD231PS  560(DI), X11, X6
-	VFMADD231PS  592(DI), X11, X8
-	VFMADD231PS  624(DI), X11, X10
-	VMOVUPS      2(R9), X12
-	VINSERTI32X4 $+1, 20(R9), Z12, Z12
-	VINSERTI32X4 $+2, 38(R9), Z12, Z12
-	VINSERTI32X4 $+3, 56(R9), Z12, Z12
-	VANDPS       Z2, Z12, Z13
-	VPSRLD       $+4, Z12, Z12
-	VANDPS       Z2, Z12, Z12
-	VXORPS       X14, X14, X14
-	VMOVUPS      (DI), Z15
-	LONG $0x48155262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm13, zmm15
-	VMOVUPS      64(DI), Z15
-	LONG $0x481d5262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm12, zmm15
-	VCVTDQ2PS    Z14, Z14
-	VMULPS       512(DI), X11, X15
-	VPERMPS      Z15, Z1, Z15
-	VFMADD231PS  Z15, Z14, Z3
-	VXORPS       X14, X14, X14
-	VMOVUPS      128(DI), Z15
-	LONG $0x48155262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm13, zmm15
-	VMOVUPS      192(DI), Z15
-	LONG $0x481d5262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm12, zmm15
-	VCVTDQ2PS    Z14, Z14
-	VMULPS       544(DI), X11, X15
-	VPERMPS      Z15, Z1, Z15
-	VFMADD231PS  Z15, Z14, Z5
-	VXORPS       X14, X14, X14
-	VMOVUPS      256(DI), Z15
-	LONG $0x48155262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm13, zmm15
-	VMOVUPS      320(DI), Z15
-	LONG $0x481d5262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm12, zmm15
-	VCVTDQ2PS    Z14, Z14
-	VMULPS       576(DI), X11, X15
-	VPERMPS      Z15, Z1, Z15
-	VFMADD231PS  Z15, Z14, Z7
-	VXORPS       X14, X14, X14
-	VMOVUPS      384(DI), Z15
-	LONG $0x48155262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm13, zmm15
-	VMOVUPS      448(DI), Z13
-	LONG $0x481d5262; BYTE $0x50; BYTE $0xf5 // vpdpbusd zmm14, zmm12, zmm13
-	VCVTDQ2PS    Z14, Z14
-	VMULPS       608(DI), X11, X11
-	VPERMPS      Z11, Z1, Z11
-	VFMADD231PS  Z11, Z14, Z9
-	VMOVUPS      Z3, (R11)
-	VMOVUPS      X4, 64(R11)
-	VMOVUPS      Z5, 128(R11)
-	VMOVUPS      X6, 192(R11)
-	VMOVUPS      Z7, 256(R11)
-	VMOVUPS      X8, 320(R11)
-	VMOVUPS      Z9, 384(R11)
-	VMOVUPS      X10, 448(R11)
-	ADDQ         BX, R9
-	ADDQ         $+512, R11
-	CMPQ         R11, AX
-	JLT          loop5
+skip3:
+	MOVQ         DI, R8
+	PREFETCHT0   (R8)(CX*1)
+	PREFETCHT0   64(R8)(CX*1)
+	VMOVSS       (R8), X10
+	VPINSRW      $+1, 18(R8), X10, X10
+	VPINSRW      $+2, 36(R8), X10, X10
+	VPINSRW      $+3, 54(R8), X10, X10
+	VCVTPH2PS    X10, X10
+	VFMADD231PS  528(SI), X10, X6
+	VFMADD231PS  560(SI), X10, X7
+	VFMADD231PS  592(SI), X10, X8
+	VFMADD231PS  624(SI), X10, X9
+	VMOVUPS      2(R8), X11
+	VINSERTI32X4 $+1, 20(R8), Z11, Z11
+	VINSERTI32X4 $+2, 38(R8), Z11, Z11
+	VINSERTI32X4 $+3, 56(R8), Z11, Z11
+	VANDPS       Z1, Z11, Z12
+	VPSRLD       $+4, Z11, Z11
+	VANDPS       Z1, Z11, Z11
+	VXORPS       X13, X13, X13
+	VMOVUPS      (SI), Z14
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm12, zmm14
+	VMOVUPS      64(SI), Z14
+	LONG $0x48255262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm11, zmm14
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       512(SI), X10, X14
+	VPERMPS      Z14, Z0, Z14
+	VFMADD231PS  Z14, Z13, Z2
+	VXORPS       X13, X13, X13
+	VMOVUPS      128(SI), Z14
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm12, zmm14
+	VMOVUPS      192(SI), Z14
+	LONG $0x48255262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm11, zmm14
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       544(SI), X10, X14
+	VPERMPS      Z14, Z0, Z14
+	VFMADD231PS  Z14, Z13, Z3
+	VXORPS       X13, X13, X13
+	VMOVUPS      256(SI), Z14
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm12, zmm14
+	VMOVUPS      320(SI), Z14
+	LONG $0x48255262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm11, zmm14
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       576(SI), X10, X14
+	VPERMPS      Z14, Z0, Z14
+	VFMADD231PS  Z14, Z13, Z4
+	VXORPS       X13, X13, X13
+	VMOVUPS      384(SI), Z14
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm12, zmm14
+	VMOVUPS      448(SI), Z12
+	LONG $0x48255262; BYTE $0x50; BYTE $0xec // vpdpbusd zmm13, zmm11, zmm12
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       608(SI), X10, X10
+	VPERMPS      Z10, Z0, Z10
+	VFMADD231PS  Z10, Z13, Z5
+	ADDQ         DX, R8
+	ADDQ         $+72, DI
+	ADDQ         $+640, SI
+	MOVQ         R9, R8
 	ADDQ         $+72, R8
-	ADDQ         $+640, DI
-	MOVQ         R10, R9
-	ADDQ         $+72, R9
-	CMPQ         R8, R9
-	JLT          loop3
+	CMPQ         DI, R8
+	JLT          loop2
+	MOVQ         BX, SI
+	SHLQ         $+2, SI
+	MOVQ         c+0(FP), DI
+	ADDQ         DI, SI
 	MOVQ         SI, DI
-	SHLQ         $+2, DI
-	MOVQ         c+0(FP), R8
+	VADDPS       Z6, Z2, Z10
+	VSHUFF64X2   $+78, Z10, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VSHUFF64X2   $+177, Z10, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VPSHUFD      $+78, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VPSHUFD      $+177, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VMOVSS       X10, (DI)
+	MOVQ         cRow+48(FP), R8
 	ADDQ         R8, DI
-	MOVQ         scratch+24(FP), R8
-
-loop6:
-	VMOVUPS    (R8), Z3
-	VMOVUPS    64(R8), X4
-	VMOVUPS    128(R8), Z5
-	VMOVUPS    192(R8), X6
-	VMOVUPS    256(R8), Z7
-	VMOVUPS    320(R8), X8
-	VMOVUPS    384(R8), Z9
-	VMOVUPS    448(R8), X10
-	MOVQ       DI, R9
-	VADDPS     Z4, Z3, Z3
-	VSHUFF64X2 $+78, Z3, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VSHUFF64X2 $+177, Z3, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VPSHUFD    $+78, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VPSHUFD    $+177, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VMOVSS     X3, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z6, Z5, Z5
-	VSHUFF64X2 $+78, Z5, Z5, Z3
-	VADDPS     Z3, Z5, Z5
-	VSHUFF64X2 $+177, Z5, Z5, Z3
-	VADDPS     Z3, Z5, Z5
-	VPSHUFD    $+78, Z5, Z3
-	VADDPS     Z3, Z5, Z5
-	VPSHUFD    $+177, Z5, Z3
-	VADDPS     Z3, Z5, Z5
-	VMOVSS     X5, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z8, Z7, Z7
-	VSHUFF64X2 $+78, Z7, Z7, Z3
-	VADDPS     Z3, Z7, Z7
-	VSHUFF64X2 $+177, Z7, Z7, Z3
-	VADDPS     Z3, Z7, Z7
-	VPSHUFD    $+78, Z7, Z3
-	VADDPS     Z3, Z7, Z7
-	VPSHUFD    $+177, Z7, Z3
-	VADDPS     Z3, Z7, Z7
-	VMOVSS     X7, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z10, Z9, Z9
-	VSHUFF64X2 $+78, Z9, Z9, Z3
-	VADDPS     Z3, Z9, Z9
-	VSHUFF64X2 $+177, Z9, Z9, Z3
-	VADDPS     Z3, Z9, Z9
-	VPSHUFD    $+78, Z9, Z3
-	VADDPS     Z3, Z9, Z9
-	VPSHUFD    $+177, Z9, Z3
-	VADDPS     Z3, Z9, Z9
-	VMOVSS     X9, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
-	VMOVUPS    Z0, 128(R8)
-	VMOVUPS    Z0, 192(R8)
-	VMOVUPS    Z0, 256(R8)
-	VMOVUPS    Z0, 320(R8)
-	VMOVUPS    Z0, 384(R8)
-	VMOVUPS    Z0, 448(R8)
-	MOVQ       cols+40(FP), R9
-	SHLQ       $+2, R9
-	ADDQ       R9, DI
-	ADDQ       $+512, R8
-	CMPQ       R8, AX
-	JLT        loop6
-	MOVQ       weightRow+56(FP), DI
-	ADDQ       DI, CX
-	ADDQ       $+1, SI
-	MOVQ       cols+40(FP), DI
-	CMPQ       SI, DI
-	JLT        loop2
+	VADDPS       Z7, Z3, Z10
+	VSHUFF64X2   $+78, Z10, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VSHUFF64X2   $+177, Z10, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VPSHUFD      $+78, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VPSHUFD      $+177, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VMOVSS       X10, (DI)
+	MOVQ         cRow+48(FP), R8
+	ADDQ         R8, DI
+	VADDPS       Z8, Z4, Z10
+	VSHUFF64X2   $+78, Z10, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VSHUFF64X2   $+177, Z10, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VPSHUFD      $+78, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VPSHUFD      $+177, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VMOVSS       X10, (DI)
+	MOVQ         cRow+48(FP), R8
+	ADDQ         R8, DI
+	VADDPS       Z9, Z5, Z10
+	VSHUFF64X2   $+78, Z10, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VSHUFF64X2   $+177, Z10, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VPSHUFD      $+78, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VPSHUFD      $+177, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VMOVSS       X10, (DI)
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	MOVQ         cols+40(FP), DI
+	SHLQ         $+2, DI
+	ADDQ         DI, SI
+	MOVQ         weightRow+56(FP), SI
+	ADDQ         SI, AX
+	ADDQ         $+1, BX
+	MOVQ         cols+40(FP), SI
+	CMPQ         BX, SI
+	JLT          loop1
 	VZEROUPPER
 	RET
 
 // func dots1Q4_1AVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots1Q4_1AVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z2
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z1
 	MOVQ         streams+32(FP), AX
 	IMULQ        $+128, AX
 	MOVQ         scratch+24(FP), CX
 	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	MOVQ         scratch+24(FP), CX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	ADDQ    $+128, DI
-	CMPQ    DI, AX
+	VMOVUPS (CX), Z2
+	VMOVUPS 64(CX), X3
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VMOVUPS Z2, (CX)
+	VMOVUPS X3, 64(CX)
+	ADDQ    $+128, CX
+	CMPQ    CX, AX
 	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
 
 loop2:
 	MOVQ x+16(FP), DI
@@ -521,40 +493,40 @@ skip4:
 	MOVQ scratch+24(FP), R11
 
 loop5:
+	VMOVUPS      (R11), Z2
+	VMOVUPS      64(R11), X3
 	PREFETCHT0   (R9)(DX*1)
 	PREFETCHT0   64(R9)(DX*1)
-	VMOVUPS      (R11), Z3
-	VMOVUPS      64(R11), X4
-	VMOVSS       (R9), X5
-	VPINSRW      $+1, 20(R9), X5, X5
-	VPINSRW      $+2, 40(R9), X5, X5
-	VPINSRW      $+3, 60(R9), X5, X5
+	VMOVSS       (R9), X4
+	VPINSRW      $+1, 20(R9), X4, X4
+	VPINSRW      $+2, 40(R9), X4, X4
+	VPINSRW      $+3, 60(R9), X4, X4
+	VCVTPH2PS    X4, X4
+	VMOVSS       2(R9), X5
+	VPINSRW      $+1, 22(R9), X5, X5
+	VPINSRW      $+2, 42(R9), X5, X5
+	VPINSRW      $+3, 62(R9), X5, X5
 	VCVTPH2PS    X5, X5
-	VMOVSS       2(R9), X6
-	VPINSRW      $+1, 22(R9), X6, X6
-	VPINSRW      $+2, 42(R9), X6, X6
-	VPINSRW      $+3, 62(R9), X6, X6
-	VCVTPH2PS    X6, X6
-	VFMADD231PS  144(DI), X6, X4
-	VMOVUPS      4(R9), X6
-	VINSERTI32X4 $+1, 24(R9), Z6, Z6
-	VINSERTI32X4 $+2, 44(R9), Z6, Z6
-	VINSERTI32X4 $+3, 64(R9), Z6, Z6
-	VANDPS       Z1, Z6, Z7
-	VPSRLD       $+4, Z6, Z6
-	VANDPS       Z1, Z6, Z6
-	VXORPS       X8, X8, X8
-	VMOVUPS      (DI), Z9
-	LONG $0x48455262; BYTE $0x50; BYTE $0xc1 // vpdpbusd zmm8, zmm7, zmm9
-	VMOVUPS      64(DI), Z7
-	LONG $0x484d7262; BYTE $0x50; BYTE $0xc7 // vpdpbusd zmm8, zmm6, zmm7
-	VCVTDQ2PS    Z8, Z8
-	VMULPS       128(DI), X5, X5
-	VPERMPS      Z5, Z2, Z5
-	VFMADD231PS  Z5, Z8, Z3
-	VMOVUPS      Z3, (R11)
-	VMOVUPS      X4, 64(R11)
+	VFMADD231PS  144(DI), X5, X3
+	VMOVUPS      4(R9), X5
+	VINSERTI32X4 $+1, 24(R9), Z5, Z5
+	VINSERTI32X4 $+2, 44(R9), Z5, Z5
+	VINSERTI32X4 $+3, 64(R9), Z5, Z5
+	VANDPS       Z0, Z5, Z6
+	VPSRLD       $+4, Z5, Z5
+	VANDPS       Z0, Z5, Z5
+	VXORPS       X7, X7, X7
+	VMOVUPS      (DI), Z8
+	LONG $0x484dd262; BYTE $0x50; BYTE $0xf8 // vpdpbusd zmm7, zmm6, zmm8
+	VMOVUPS      64(DI), Z6
+	LONG $0x4855f262; BYTE $0x50; BYTE $0xfe // vpdpbusd zmm7, zmm5, zmm6
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       128(DI), X4, X4
+	VPERMPS      Z4, Z1, Z4
+	VFMADD231PS  Z4, Z7, Z2
 	ADDQ         BX, R9
+	VMOVUPS      Z2, (R11)
+	VMOVUPS      X3, 64(R11)
 	ADDQ         $+128, R11
 	CMPQ         R11, AX
 	JLT          loop5
@@ -571,24 +543,26 @@ loop5:
 	MOVQ         scratch+24(FP), R8
 
 loop6:
-	VMOVUPS    (R8), Z3
-	VMOVUPS    64(R8), X4
+	VMOVUPS    (R8), Z2
+	VMOVUPS    64(R8), X3
 	MOVQ       DI, R9
-	VADDPS     Z4, Z3, Z3
-	VSHUFF64X2 $+78, Z3, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VSHUFF64X2 $+177, Z3, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VPSHUFD    $+78, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VPSHUFD    $+177, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VMOVSS     X3, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
+	VADDPS     Z3, Z2, Z4
+	VSHUFF64X2 $+78, Z4, Z4, Z5
+	VADDPS     Z5, Z4, Z4
+	VSHUFF64X2 $+177, Z4, Z4, Z5
+	VADDPS     Z5, Z4, Z4
+	VPSHUFD    $+78, Z4, Z5
+	VADDPS     Z5, Z4, Z4
+	VPSHUFD    $+177, Z4, Z5
+	VADDPS     Z5, Z4, Z4
+	VMOVSS     X4, (R9)
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
 	MOVQ       cols+40(FP), R9
 	SHLQ       $+2, R9
 	ADDQ       R9, DI
+	VMOVUPS    Z2, (R8)
+	VMOVUPS    X3, 64(R8)
 	ADDQ       $+128, R8
 	CMPQ       R8, AX
 	JLT        loop6
@@ -603,31 +577,34 @@ loop6:
 
 // func dots1Q5_0AVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots1Q5_0AVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
-	VBROADCASTSD splat8040201008040201<>+0(SB), Z2
-	VBROADCASTSD splat10101010<>+0(SB), Z3
-	VMOVUPS      table878ab1ccfca60a45<>+0(SB), Z4
-	VMOVUPS      tableb94338b0787e96c5<>+0(SB), Z5
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z6
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VBROADCASTSD splat8040201008040201<>+0(SB), Z1
+	VBROADCASTSD splat10101010<>+0(SB), Z2
+	VMOVUPS      table878ab1ccfca60a45<>+0(SB), Z3
+	VMOVUPS      tableb94338b0787e96c5<>+0(SB), Z4
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z5
 	MOVQ         streams+32(FP), AX
 	IMULQ        $+128, AX
 	MOVQ         scratch+24(FP), CX
 	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	MOVQ         scratch+24(FP), CX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	ADDQ    $+128, DI
-	CMPQ    DI, AX
+	VMOVUPS (CX), Z6
+	VMOVUPS 64(CX), X7
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VMOVUPS Z6, (CX)
+	VMOVUPS X7, 64(CX)
+	ADDQ    $+128, CX
+	CMPQ    CX, AX
 	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
 
 loop2:
 	MOVQ x+16(FP), DI
@@ -646,45 +623,45 @@ skip4:
 	MOVQ scratch+24(FP), R11
 
 loop5:
+	VMOVUPS      (R11), Z6
+	VMOVUPS      64(R11), X7
 	PREFETCHT0   (R9)(DX*1)
 	PREFETCHT0   64(R9)(DX*1)
-	VMOVUPS      (R11), Z7
-	VMOVUPS      64(R11), X8
-	VMOVSS       (R9), X9
-	VPINSRW      $+1, 22(R9), X9, X9
-	VPINSRW      $+2, 44(R9), X9, X9
-	VPINSRW      $+3, 66(R9), X9, X9
-	VCVTPH2PS    X9, X9
-	VFMADD231PS  144(DI), X9, X8
-	VMOVUPS      6(R9), X10
-	VINSERTI32X4 $+1, 28(R9), Z10, Z10
-	VINSERTI32X4 $+2, 50(R9), Z10, Z10
-	VINSERTI32X4 $+3, 72(R9), Z10, Z10
-	VANDPS       Z1, Z10, Z11
-	VMOVUPS      2(R9), X12
-	VINSERTI32X4 $+1, 24(R9), Z12, Z12
-	VINSERTI32X4 $+2, 46(R9), Z12, Z12
-	VINSERTI32X4 $+3, 68(R9), Z12, Z12
-	VPSHUFB      Z4, Z12, Z13
-	VPTESTMB     Z2, Z13, K1
-	VPADDB       Z3, Z11, K1, Z11
-	VPSRLD       $+4, Z10, Z10
-	VANDPS       Z1, Z10, Z10
-	VPSHUFB      Z5, Z12, Z12
-	VPTESTMB     Z2, Z12, K1
-	VPADDB       Z3, Z10, K1, Z10
-	VXORPS       X12, X12, X12
-	VMOVUPS      (DI), Z13
-	LONG $0x48255262; BYTE $0x50; BYTE $0xe5 // vpdpbusd zmm12, zmm11, zmm13
-	VMOVUPS      64(DI), Z11
-	LONG $0x482d5262; BYTE $0x50; BYTE $0xe3 // vpdpbusd zmm12, zmm10, zmm11
-	VCVTDQ2PS    Z12, Z12
-	VMULPS       128(DI), X9, X9
-	VPERMPS      Z9, Z6, Z9
-	VFMADD231PS  Z9, Z12, Z7
-	VMOVUPS      Z7, (R11)
-	VMOVUPS      X8, 64(R11)
+	VMOVSS       (R9), X8
+	VPINSRW      $+1, 22(R9), X8, X8
+	VPINSRW      $+2, 44(R9), X8, X8
+	VPINSRW      $+3, 66(R9), X8, X8
+	VCVTPH2PS    X8, X8
+	VFMADD231PS  144(DI), X8, X7
+	VMOVUPS      6(R9), X9
+	VINSERTI32X4 $+1, 28(R9), Z9, Z9
+	VINSERTI32X4 $+2, 50(R9), Z9, Z9
+	VINSERTI32X4 $+3, 72(R9), Z9, Z9
+	VANDPS       Z0, Z9, Z10
+	VMOVUPS      2(R9), X11
+	VINSERTI32X4 $+1, 24(R9), Z11, Z11
+	VINSERTI32X4 $+2, 46(R9), Z11, Z11
+	VINSERTI32X4 $+3, 68(R9), Z11, Z11
+	VPSHUFB      Z3, Z11, Z12
+	VPTESTMB     Z1, Z12, K1
+	VPADDB       Z2, Z10, K1, Z10
+	VPSRLD       $+4, Z9, Z9
+	VANDPS       Z0, Z9, Z9
+	VPSHUFB      Z4, Z11, Z11
+	VPTESTMB     Z1, Z11, K1
+	VPADDB       Z2, Z9, K1, Z9
+	VXORPS       X11, X11, X11
+	VMOVUPS      (DI), Z12
+	LONG $0x482d5262; BYTE $0x50; BYTE $0xdc // vpdpbusd zmm11, zmm10, zmm12
+	VMOVUPS      64(DI), Z10
+	LONG $0x48355262; BYTE $0x50; BYTE $0xda // vpdpbusd zmm11, zmm9, zmm10
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       128(DI), X8, X8
+	VPERMPS      Z8, Z5, Z8
+	VFMADD231PS  Z8, Z11, Z6
 	ADDQ         BX, R9
+	VMOVUPS      Z6, (R11)
+	VMOVUPS      X7, 64(R11)
 	ADDQ         $+128, R11
 	CMPQ         R11, AX
 	JLT          loop5
@@ -701,24 +678,26 @@ loop5:
 	MOVQ         scratch+24(FP), R8
 
 loop6:
-	VMOVUPS    (R8), Z7
-	VMOVUPS    64(R8), X8
+	VMOVUPS    (R8), Z6
+	VMOVUPS    64(R8), X7
 	MOVQ       DI, R9
-	VADDPS     Z8, Z7, Z7
-	VSHUFF64X2 $+78, Z7, Z7, Z8
-	VADDPS     Z8, Z7, Z7
-	VSHUFF64X2 $+177, Z7, Z7, Z8
-	VADDPS     Z8, Z7, Z7
-	VPSHUFD    $+78, Z7, Z8
-	VADDPS     Z8, Z7, Z7
-	VPSHUFD    $+177, Z7, Z8
-	VADDPS     Z8, Z7, Z7
-	VMOVSS     X7, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
+	VADDPS     Z7, Z6, Z8
+	VSHUFF64X2 $+78, Z8, Z8, Z9
+	VADDPS     Z9, Z8, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z9
+	VADDPS     Z9, Z8, Z8
+	VPSHUFD    $+78, Z8, Z9
+	VADDPS     Z9, Z8, Z8
+	VPSHUFD    $+177, Z8, Z9
+	VADDPS     Z9, Z8, Z8
+	VMOVSS     X8, (R9)
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
 	MOVQ       cols+40(FP), R9
 	SHLQ       $+2, R9
 	ADDQ       R9, DI
+	VMOVUPS    Z6, (R8)
+	VMOVUPS    X7, 64(R8)
 	ADDQ       $+128, R8
 	CMPQ       R8, AX
 	JLT        loop6
@@ -733,33 +712,40 @@ loop6:
 
 // func dots2Q5_0AVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots2Q5_0AVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
-	VBROADCASTSD splat8040201008040201<>+0(SB), Z2
-	VBROADCASTSD splat10101010<>+0(SB), Z3
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z4
-	VMOVUPS      table878ab1ccfca60a45<>+0(SB), Z5
-	VMOVUPS      tableb94338b0787e96c5<>+0(SB), Z6
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VBROADCASTSD splat8040201008040201<>+0(SB), Z1
+	VBROADCASTSD splat10101010<>+0(SB), Z2
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z3
+	VMOVUPS      table878ab1ccfca60a45<>+0(SB), Z4
+	VMOVUPS      tableb94338b0787e96c5<>+0(SB), Z5
 	MOVQ         streams+32(FP), AX
 	IMULQ        $+256, AX
 	MOVQ         scratch+24(FP), CX
 	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	MOVQ         scratch+24(FP), CX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	VMOVUPS Z0, 128(DI)
-	VMOVUPS Z0, 192(DI)
-	ADDQ    $+256, DI
-	CMPQ    DI, AX
+	VMOVUPS (CX), Z6
+	VMOVUPS 64(CX), Z7
+	VMOVUPS 128(CX), X8
+	VMOVUPS 192(CX), X9
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS X8, 128(CX)
+	VMOVUPS X9, 192(CX)
+	ADDQ    $+256, CX
+	CMPQ    CX, AX
 	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
 
 loop2:
 	MOVQ x+16(FP), DI
@@ -778,59 +764,59 @@ skip4:
 	MOVQ scratch+24(FP), R11
 
 loop5:
+	VMOVUPS      (R11), Z6
+	VMOVUPS      64(R11), Z7
+	VMOVUPS      128(R11), X8
+	VMOVUPS      192(R11), X9
 	PREFETCHT0   (R9)(DX*1)
 	PREFETCHT0   64(R9)(DX*1)
-	VMOVUPS      (R11), Z7
-	VMOVUPS      64(R11), X8
-	VMOVUPS      128(R11), Z9
-	VMOVUPS      192(R11), X10
-	VMOVSS       (R9), X11
-	VPINSRW      $+1, 22(R9), X11, X11
-	VPINSRW      $+2, 44(R9), X11, X11
-	VPINSRW      $+3, 66(R9), X11, X11
-	VCVTPH2PS    X11, X11
-	VFMADD231PS  272(DI), X11, X8
-	VFMADD231PS  304(DI), X11, X10
-	VMOVUPS      6(R9), X12
-	VINSERTI32X4 $+1, 28(R9), Z12, Z12
-	VINSERTI32X4 $+2, 50(R9), Z12, Z12
-	VINSERTI32X4 $+3, 72(R9), Z12, Z12
-	VANDPS       Z1, Z12, Z13
-	VMOVUPS      2(R9), X14
-	VINSERTI32X4 $+1, 24(R9), Z14, Z14
-	VINSERTI32X4 $+2, 46(R9), Z14, Z14
-	VINSERTI32X4 $+3, 68(R9), Z14, Z14
-	VPSHUFB      Z5, Z14, Z15
-	VPTESTMB     Z2, Z15, K1
-	VPADDB       Z3, Z13, K1, Z13
-	VPSRLD       $+4, Z12, Z12
-	VANDPS       Z1, Z12, Z12
-	VPSHUFB      Z6, Z14, Z14
-	VPTESTMB     Z2, Z14, K1
-	VPADDB       Z3, Z12, K1, Z12
-	VXORPS       X14, X14, X14
-	VMOVUPS      (DI), Z15
-	LONG $0x48155262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm13, zmm15
-	VMOVUPS      64(DI), Z15
-	LONG $0x481d5262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm12, zmm15
-	VCVTDQ2PS    Z14, Z14
-	VMULPS       256(DI), X11, X15
-	VPERMPS      Z15, Z4, Z15
-	VFMADD231PS  Z15, Z14, Z7
-	VXORPS       X14, X14, X14
-	VMOVUPS      128(DI), Z15
-	LONG $0x48155262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm13, zmm15
-	VMOVUPS      192(DI), Z13
-	LONG $0x481d5262; BYTE $0x50; BYTE $0xf5 // vpdpbusd zmm14, zmm12, zmm13
-	VCVTDQ2PS    Z14, Z14
-	VMULPS       288(DI), X11, X11
-	VPERMPS      Z11, Z4, Z11
-	VFMADD231PS  Z11, Z14, Z9
-	VMOVUPS      Z7, (R11)
-	VMOVUPS      X8, 64(R11)
-	VMOVUPS      Z9, 128(R11)
-	VMOVUPS      X10, 192(R11)
+	VMOVSS       (R9), X10
+	VPINSRW      $+1, 22(R9), X10, X10
+	VPINSRW      $+2, 44(R9), X10, X10
+	VPINSRW      $+3, 66(R9), X10, X10
+	VCVTPH2PS    X10, X10
+	VFMADD231PS  272(DI), X10, X8
+	VFMADD231PS  304(DI), X10, X9
+	VMOVUPS      6(R9), X11
+	VINSERTI32X4 $+1, 28(R9), Z11, Z11
+	VINSERTI32X4 $+2, 50(R9), Z11, Z11
+	VINSERTI32X4 $+3, 72(R9), Z11, Z11
+	VANDPS       Z0, Z11, Z12
+	VMOVUPS      2(R9), X13
+	VINSERTI32X4 $+1, 24(R9), Z13, Z13
+	VINSERTI32X4 $+2, 46(R9), Z13, Z13
+	VINSERTI32X4 $+3, 68(R9), Z13, Z13
+	VPSHUFB      Z4, Z13, Z14
+	VPTESTMB     Z1, Z14, K1
+	VPADDB       Z2, Z12, K1, Z12
+	VPSRLD       $+4, Z11, Z11
+	VANDPS       Z0, Z11, Z11
+	VPSHUFB      Z5, Z13, Z13
+	VPTESTMB     Z1, Z13, K1
+	VPADDB       Z2, Z11, K1, Z11
+	VXORPS       X13, X13, X13
+	VMOVUPS      (DI), Z14
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm12, zmm14
+	VMOVUPS      64(DI), Z14
+	LONG $0x48255262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm11, zmm14
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       256(DI), X10, X14
+	VPERMPS      Z14, Z3, Z14
+	VFMADD231PS  Z14, Z13, Z6
+	VXORPS       X13, X13, X13
+	VMOVUPS      128(DI), Z14
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm12, zmm14
+	VMOVUPS      192(DI), Z12
+	LONG $0x48255262; BYTE $0x50; BYTE $0xec // vpdpbusd zmm13, zmm11, zmm12
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       288(DI), X10, X10
+	VPERMPS      Z10, Z3, Z10
+	VFMADD231PS  Z10, Z13, Z7
 	ADDQ         BX, R9
+	VMOVUPS      Z6, (R11)
+	VMOVUPS      Z7, 64(R11)
+	VMOVUPS      X8, 128(R11)
+	VMOVUPS      X9, 192(R11)
 	ADDQ         $+256, R11
 	CMPQ         R11, AX
 	JLT          loop5
@@ -847,40 +833,44 @@ loop5:
 	MOVQ         scratch+24(FP), R8
 
 loop6:
-	VMOVUPS    (R8), Z7
-	VMOVUPS    64(R8), X8
-	VMOVUPS    128(R8), Z9
-	VMOVUPS    192(R8), X10
+	VMOVUPS    (R8), Z6
+	VMOVUPS    64(R8), Z7
+	VMOVUPS    128(R8), X8
+	VMOVUPS    192(R8), X9
 	MOVQ       DI, R9
-	VADDPS     Z8, Z7, Z7
-	VSHUFF64X2 $+78, Z7, Z7, Z8
-	VADDPS     Z8, Z7, Z7
-	VSHUFF64X2 $+177, Z7, Z7, Z8
-	VADDPS     Z8, Z7, Z7
-	VPSHUFD    $+78, Z7, Z8
-	VADDPS     Z8, Z7, Z7
-	VPSHUFD    $+177, Z7, Z8
-	VADDPS     Z8, Z7, Z7
-	VMOVSS     X7, (R9)
+	VADDPS     Z8, Z6, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z11
+	VADDPS     Z11, Z10, Z10
+	VSHUFF64X2 $+177, Z10, Z10, Z11
+	VADDPS     Z11, Z10, Z10
+	VPSHUFD    $+78, Z10, Z11
+	VADDPS     Z11, Z10, Z10
+	VPSHUFD    $+177, Z10, Z11
+	VADDPS     Z11, Z10, Z10
+	VMOVSS     X10, (R9)
 	MOVQ       cRow+48(FP), R10
 	ADDQ       R10, R9
-	VADDPS     Z10, Z9, Z9
-	VSHUFF64X2 $+78, Z9, Z9, Z7
-	VADDPS     Z7, Z9, Z9
-	VSHUFF64X2 $+177, Z9, Z9, Z7
-	VADDPS     Z7, Z9, Z9
-	VPSHUFD    $+78, Z9, Z7
-	VADDPS     Z7, Z9, Z9
-	VPSHUFD    $+177, Z9, Z7
-	VADDPS     Z7, Z9, Z9
-	VMOVSS     X9, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
-	VMOVUPS    Z0, 128(R8)
-	VMOVUPS    Z0, 192(R8)
+	VADDPS     Z9, Z7, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z11
+	VADDPS     Z11, Z10, Z10
+	VSHUFF64X2 $+177, Z10, Z10, Z11
+	VADDPS     Z11, Z10, Z10
+	VPSHUFD    $+78, Z10, Z11
+	VADDPS     Z11, Z10, Z10
+	VPSHUFD    $+177, Z10, Z11
+	VADDPS     Z11, Z10, Z10
+	VMOVSS     X10, (R9)
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
 	MOVQ       cols+40(FP), R9
 	SHLQ       $+2, R9
 	ADDQ       R9, DI
+	VMOVUPS    Z6, (R8)
+	VMOVUPS    Z7, 64(R8)
+	VMOVUPS    X8, 128(R8)
+	VMOVUPS    X9, 192(R8)
 	ADDQ       $+256, R8
 	CMPQ       R8, AX
 	JLT        loop6
@@ -895,257 +885,213 @@ loop6:
 
 // func dots4Q5_0AVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots4Q5_0AVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z1
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z2
-	VBROADCASTSD splat8040201008040201<>+0(SB), Z3
-	VBROADCASTSD splat10101010<>+0(SB), Z4
-	VMOVUPS      table878ab1ccfca60a45<>+0(SB), Z5
-	VMOVUPS      tableb94338b0787e96c5<>+0(SB), Z6
-	MOVQ         streams+32(FP), AX
-	IMULQ        $+512, AX
-	MOVQ         scratch+24(FP), CX
-	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
-
-loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	VMOVUPS Z0, 128(DI)
-	VMOVUPS Z0, 192(DI)
-	VMOVUPS Z0, 256(DI)
-	VMOVUPS Z0, 320(DI)
-	VMOVUPS Z0, 384(DI)
-	VMOVUPS Z0, 448(DI)
-	ADDQ    $+512, DI
-	CMPQ    DI, AX
-	JLT     loop1
-
-loop2:
-	MOVQ x+16(FP), DI
-	MOVQ CX, R8
-	MOVQ lastStep+64(FP), R9
-	MOVQ CX, R10
-	ADDQ R9, R10
-
-loop3:
-	CMPQ R8, R10
-	JLE  skip4
-	MOVQ R10, R8
-
-skip4:
-	MOVQ R8, R9
-	MOVQ scratch+24(FP), R11
-
-loop5:
-	PREFETCHT0   (R9)(DX*1)
-	PREFETCHT0   64(R9)(DX*1)
-	VMOVUPS      (R11), Z7
-	VMOVUPS      64(R11), X8
-	VMOVUPS      128(R11), Z9
-	VMOVUPS      192(R11), X10
-	VMOVUPS      256(R11), Z11
-	VMOVUPS      320(R11), X12
-	VMOVUPS      384(R11), Z13
-	VMOVUPS      448(R11), X14
-	VMOVSS       (R9), X15
-	VPINSRW      $+1, 22(R9), X15, X15
-	VPINSRW      $+2, 44(R9), X15, X15
-	VPINSRW      $+3, 66(R9), X15, X15
-	VCVTPH2PS    X15, X15
-	VFMADD231PS  528(DI), X15, X8
-	VFMADD231PS  560(DI), X15, X10
-	VFMADD231PS  592(DI), X15, X12
-	VFMADD231PS  624(DI), X15, X14
-	VMOVUPS      6(R9), X16
-	VINSERTI32X4 $+1, 28(R9), Z16, Z16
-	VINSERTI32X4 $+2, 50(R9), Z16, Z16
-	VINSERTI32X4 $+3, 72(R9), Z16, Z16
-	VANDPS       Z2, Z16, Z17
-	VMOVUPS      2(R9), X18
-	VINSERTI32X4 $+1, 24(R9), Z18, Z18
-	VINSERTI32X4 $+2, 46(R9), Z18, Z18
-	VINSERTI32X4 $+3, 68(R9), Z18, Z18
-	VPSHUFB      Z5, Z18, Z19
-	VPTESTMB     Z3, Z19, K1
-	VPADDB       Z4, Z17, K1, Z17
-	VPSRLD       $+4, Z16, Z16
-	VANDPS       Z2, Z16, Z16
-	VPSHUFB      Z6, Z18, Z18
-	VPTESTMB     Z3, Z18, K1
-	VPADDB       Z4, Z16, K1, Z16
-	VXORPS       X18, X18, X18
-	VMOVUPS      (DI), Z19
-	LONG $0x4075a262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm18, zmm17, zmm19
-	VMOVUPS      64(DI), Z19
-	LONG $0x407da262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm18, zmm16, zmm19
-	VCVTDQ2PS    Z18, Z18
-	VMULPS       512(DI), X15, X19
-	VPERMPS      Z19, Z1, Z19
-	VFMADD231PS  Z19, Z18, Z7
-	VXORPS       X18, X18, X18
-	VMOVUPS      128(DI), Z19
-	LONG $0x4075a262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm18, zmm17, zmm19
-	VMOVUPS      192(DI), Z19
-	LONG $0x407da262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm18, zmm16, zmm19
-	VCVTDQ2PS    Z18, Z18
-	VMULPS       544(DI), X15, X19
-	VPERMPS      Z19, Z1, Z19
-	VFMADD231PS  Z19, Z18, Z9
-	VXORPS       X18, X18, X18
-	VMOVUPS      256(DI), Z19
-	LONG $0x4075a262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm18, zmm17, zmm19
-	VMOVUPS      320(DI), Z19
-	LONG $0x407da262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm18, zmm16, zmm19
-	VCVTDQ2PS    Z18, Z18
-	VMULPS       576(DI), X15, X19
-	VPERMPS      Z19, Z1, Z19
-	VFMADD231PS  Z19, Z18, Z11
-	VXORPS       X18, X18, X18
-	VMOVUPS      384(DI), Z19
-	LONG $0x4075a262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm18, zmm17, zmm19
-	VMOVUPS      448(DI), Z17
-	LONG $0x407da262; BYTE $0x50; BYTE $0xd1 // vpdpbusd zmm18, zmm16, zmm17
-	VCVTDQ2PS    Z18, Z18
-	VMULPS       608(DI), X15, X15
-	VPERMPS      Z15, Z1, Z15
-	VFMADD231PS  Z15, Z18, Z13
-	VMOVUPS      Z7, (R11)
-	VMOVUPS      X8, 64(R11)
-	VMOVUPS      Z9, 128(R11)
-	VMOVUPS      X10, 192(R11)
-	VMOVUPS      Z11, 256(R11)
-	VMOVUPS      X12, 320(R11)
-	VMOVUPS      Z13, 384(R11)
-	VMOVUPS      X14, 448(R11)
-	ADDQ         BX, R9
-	ADDQ         $+512, R11
-	CMPQ         R11, AX
-	JLT          loop5
-	ADDQ         $+88, R8
-	ADDQ         $+640, DI
-	MOVQ         R10, R9
-	ADDQ         $+88, R9
-	CMPQ         R8, R9
-	JLT          loop3
-	MOVQ         SI, DI
-	SHLQ         $+2, DI
-	MOVQ         c+0(FP), R8
-	ADDQ         R8, DI
-	MOVQ         scratch+24(FP), R8
-
-loop6:
-	VMOVUPS    (R8), Z7
-	VMOVUPS    64(R8), X8
-	VMOVUPS    128(R8), Z9
-	VMOVUPS    192(R8), X10
-	VMOVUPS    256(R8), Z11
-	VMOVUPS    320(R8), X12
-	VMOVUPS    384(R8), Z13
-	VMOVUPS    448(R8), X14
-	MOVQ       DI, R9
-	VADDPS     Z8, Z7, Z7
-	VSHUFF64X2 $+78, Z7, Z7, Z8
-	VADDPS     Z8, Z7, Z7
-	VSHUFF64X2 $+177, Z7, Z7, Z8
-	VADDPS     Z8, Z7, Z7
-	VPSHUFD    $+78, Z7, Z8
-	VADDPS     Z8, Z7, Z7
-	VPSHUFD    $+177, Z7, Z8
-	VADDPS     Z8, Z7, Z7
-	VMOVSS     X7, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z10, Z9, Z9
-	VSHUFF64X2 $+78, Z9, Z9, Z7
-	VADDPS     Z7, Z9, Z9
-	VSHUFF64X2 $+177, Z9, Z9, Z7
-	VADDPS     Z7, Z9, Z9
-	VPSHUFD    $+78, Z9, Z7
-	VADDPS     Z7, Z9, Z9
-	VPSHUFD    $+177, Z9, Z7
-	VADDPS     Z7, Z9, Z9
-	VMOVSS     X9, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z12, Z11, Z11
-	VSHUFF64X2 $+78, Z11, Z11, Z7
-	VADDPS     Z7, Z11, Z11
-	VSHUFF64X2 $+177, Z11, Z11, Z7
-	VADDPS     Z7, Z11, Z11
-	VPSHUFD    $+78, Z11, Z7
-	VADDPS     Z7, Z11, Z11
-	VPSHUFD    $+177, Z11, Z7
-	VADDPS     Z7, Z11, Z11
-	VMOVSS     X11, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z14, Z13, Z13
-	VSHUFF64X2 $+78, Z13, Z13, Z7
-	VADDPS     Z7, Z13, Z13
-	VSHUFF64X2 $+177, Z13, Z13, Z7
-	VADDPS     Z7, Z13, Z13
-	VPSHUFD    $+78, Z13, Z7
-	VADDPS     Z7, Z13, Z13
-	VPSHUFD    $+177, Z13, Z7
-	VADDPS     Z7, Z13, Z13
-	VMOVSS     X13, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
-	VMOVUPS    Z0, 128(R8)
-	VMOVUPS    Z0, 192(R8)
-	VMOVUPS    Z0, 256(R8)
-	VMOVUPS    Z0, 320(R8)
-	VMOVUPS    Z0, 384(R8)
-	VMOVUPS    Z0, 448(R8)
-	MOVQ       cols+40(FP), R9
-	SHLQ       $+2, R9
-	ADDQ       R9, DI
-	ADDQ       $+512, R8
-	CMPQ       R8, AX
-	JLT        loop6
-	MOVQ       weightRow+56(FP), DI
-	ADDQ       DI, CX
-	ADDQ       $+1, SI
-	MOVQ       cols+40(FP), DI
-	CMPQ       SI, DI
-	JLT        loop2
-	VZEROUPPER
-	RET
-
-// func dots1Q5_1AVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots1Q5_1AVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z0
 	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
 	VBROADCASTSD splat8040201008040201<>+0(SB), Z2
 	VBROADCASTSD splat10101010<>+0(SB), Z3
 	VMOVUPS      table878ab1ccfca60a45<>+0(SB), Z4
 	VMOVUPS      tableb94338b0787e96c5<>+0(SB), Z5
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z6
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	VXORPS       X12, X12, X12
+	VXORPS       X13, X13, X13
+	MOVQ         weights+8(FP), AX
+	MOVQ         ahead+72(FP), CX
+	MOVQ         cols+40(FP), DX
+	MOVQ         weightRow+56(FP), BX
+	IMULQ        BX, DX
+	MOVQ         $+0, BX
+
+loop1:
+	MOVQ x+16(FP), SI
+	MOVQ AX, DI
+	MOVQ lastStep+64(FP), R8
+	MOVQ AX, R9
+	ADDQ R8, R9
+
+loop2:
+	CMPQ DI, R9
+	JLE  skip3
+	MOVQ R9, DI
+
+skip3:
+	MOVQ         DI, R8
+	PREFETCHT0   (R8)(CX*1)
+	PREFETCHT0   64(R8)(CX*1)
+	VMOVSS       (R8), X14
+	VPINSRW      $+1, 22(R8), X14, X14
+	VPINSRW      $+2, 44(R8), X14, X14
+	VPINSRW      $+3, 66(R8), X14, X14
+	VCVTPH2PS    X14, X14
+	VFMADD231PS  528(SI), X14, X10
+	VFMADD231PS  560(SI), X14, X11
+	VFMADD231PS  592(SI), X14, X12
+	VFMADD231PS  624(SI), X14, X13
+	VMOVUPS      6(R8), X15
+	VINSERTI32X4 $+1, 28(R8), Z15, Z15
+	VINSERTI32X4 $+2, 50(R8), Z15, Z15
+	VINSERTI32X4 $+3, 72(R8), Z15, Z15
+	VANDPS       Z1, Z15, Z16
+	VMOVUPS      2(R8), X17
+	VINSERTI32X4 $+1, 24(R8), Z17, Z17
+	VINSERTI32X4 $+2, 46(R8), Z17, Z17
+	VINSERTI32X4 $+3, 68(R8), Z17, Z17
+	VPSHUFB      Z4, Z17, Z18
+	VPTESTMB     Z2, Z18, K1
+	VPADDB       Z3, Z16, K1, Z16
+	VPSRLD       $+4, Z15, Z15
+	VANDPS       Z1, Z15, Z15
+	VPSHUFB      Z5, Z17, Z17
+	VPTESTMB     Z2, Z17, K1
+	VPADDB       Z3, Z15, K1, Z15
+	VXORPS       X17, X17, X17
+	VMOVUPS      (SI), Z18
+	LONG $0x407da262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm17, zmm16, zmm18
+	VMOVUPS      64(SI), Z18
+	LONG $0x4805a262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm17, zmm15, zmm18
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       512(SI), X14, X18
+	VPERMPS      Z18, Z0, Z18
+	VFMADD231PS  Z18, Z17, Z6
+	VXORPS       X17, X17, X17
+	VMOVUPS      128(SI), Z18
+	LONG $0x407da262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm17, zmm16, zmm18
+	VMOVUPS      192(SI), Z18
+	LONG $0x4805a262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm17, zmm15, zmm18
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       544(SI), X14, X18
+	VPERMPS      Z18, Z0, Z18
+	VFMADD231PS  Z18, Z17, Z7
+	VXORPS       X17, X17, X17
+	VMOVUPS      256(SI), Z18
+	LONG $0x407da262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm17, zmm16, zmm18
+	VMOVUPS      320(SI), Z18
+	LONG $0x4805a262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm17, zmm15, zmm18
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       576(SI), X14, X18
+	VPERMPS      Z18, Z0, Z18
+	VFMADD231PS  Z18, Z17, Z8
+	VXORPS       X17, X17, X17
+	VMOVUPS      384(SI), Z18
+	LONG $0x407da262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm17, zmm16, zmm18
+	VMOVUPS      448(SI), Z16
+	LONG $0x4805a262; BYTE $0x50; BYTE $0xc8 // vpdpbusd zmm17, zmm15, zmm16
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       608(SI), X14, X14
+	VPERMPS      Z14, Z0, Z14
+	VFMADD231PS  Z14, Z17, Z9
+	ADDQ         DX, R8
+	ADDQ         $+88, DI
+	ADDQ         $+640, SI
+	MOVQ         R9, R8
+	ADDQ         $+88, R8
+	CMPQ         DI, R8
+	JLT          loop2
+	MOVQ         BX, SI
+	SHLQ         $+2, SI
+	MOVQ         c+0(FP), DI
+	ADDQ         DI, SI
+	MOVQ         SI, DI
+	VADDPS       Z10, Z6, Z14
+	VSHUFF64X2   $+78, Z14, Z14, Z15
+	VADDPS       Z15, Z14, Z14
+	VSHUFF64X2   $+177, Z14, Z14, Z15
+	VADDPS       Z15, Z14, Z14
+	VPSHUFD      $+78, Z14, Z15
+	VADDPS       Z15, Z14, Z14
+	VPSHUFD      $+177, Z14, Z15
+	VADDPS       Z15, Z14, Z14
+	VMOVSS       X14, (DI)
+	MOVQ         cRow+48(FP), R8
+	ADDQ         R8, DI
+	VADDPS       Z11, Z7, Z14
+	VSHUFF64X2   $+78, Z14, Z14, Z15
+	VADDPS       Z15, Z14, Z14
+	VSHUFF64X2   $+177, Z14, Z14, Z15
+	VADDPS       Z15, Z14, Z14
+	VPSHUFD      $+78, Z14, Z15
+	VADDPS       Z15, Z14, Z14
+	VPSHUFD      $+177, Z14, Z15
+	VADDPS       Z15, Z14, Z14
+	VMOVSS       X14, (DI)
+	MOVQ         cRow+48(FP), R8
+	ADDQ         R8, DI
+	VADDPS       Z12, Z8, Z14
+	VSHUFF64X2   $+78, Z14, Z14, Z15
+	VADDPS       Z15, Z14, Z14
+	VSHUFF64X2   $+177, Z14, Z14, Z15
+	VADDPS       Z15, Z14, Z14
+	VPSHUFD      $+78, Z14, Z15
+	VADDPS       Z15, Z14, Z14
+	VPSHUFD      $+177, Z14, Z15
+	VADDPS       Z15, Z14, Z14
+	VMOVSS       X14, (DI)
+	MOVQ         cRow+48(FP), R8
+	ADDQ         R8, DI
+	VADDPS       Z13, Z9, Z14
+	VSHUFF64X2   $+78, Z14, Z14, Z15
+	VADDPS       Z15, Z14, Z14
+	VSHUFF64X2   $+177, Z14, Z14, Z15
+	VADDPS       Z15, Z14, Z14
+	VPSHUFD      $+78, Z14, Z15
+	VADDPS       Z15, Z14, Z14
+	VPSHUFD      $+177, Z14, Z15
+	VADDPS       Z15, Z14, Z14
+	VMOVSS       X14, (DI)
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	VXORPS       X12, X12, X12
+	VXORPS       X13, X13, X13
+	MOVQ         cols+40(FP), DI
+	SHLQ         $+2, DI
+	ADDQ         DI, SI
+	MOVQ         weightRow+56(FP), SI
+	ADDQ         SI, AX
+	ADDQ         $+1, BX
+	MOVQ         cols+40(FP), SI
+	CMPQ         BX, SI
+	JLT          loop1
+	VZEROUPPER
+	RET
+
+// func dots1Q5_1AVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots1Q5_1AVX512(SB), NOSPLIT, $0-80
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VBROADCASTSD splat8040201008040201<>+0(SB), Z1
+	VBROADCASTSD splat10101010<>+0(SB), Z2
+	VMOVUPS      table878ab1ccfca60a45<>+0(SB), Z3
+	VMOVUPS      tableb94338b0787e96c5<>+0(SB), Z4
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z5
 	MOVQ         streams+32(FP), AX
 	IMULQ        $+128, AX
 	MOVQ         scratch+24(FP), CX
 	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	MOVQ         scratch+24(FP), CX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	ADDQ    $+128, DI
-	CMPQ    DI, AX
+	VMOVUPS (CX), Z6
+	VMOVUPS 64(CX), X7
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VMOVUPS Z6, (CX)
+	VMOVUPS X7, 64(CX)
+	ADDQ    $+128, CX
+	CMPQ    CX, AX
 	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
 
 loop2:
 	MOVQ x+16(FP), DI
@@ -1164,50 +1110,50 @@ skip4:
 	MOVQ scratch+24(FP), R11
 
 loop5:
+	VMOVUPS      (R11), Z6
+	VMOVUPS      64(R11), X7
 	PREFETCHT0   (R9)(DX*1)
 	PREFETCHT0   64(R9)(DX*1)
-	VMOVUPS      (R11), Z7
-	VMOVUPS      64(R11), X8
-	VMOVSS       (R9), X9
-	VPINSRW      $+1, 24(R9), X9, X9
-	VPINSRW      $+2, 48(R9), X9, X9
-	VPINSRW      $+3, 72(R9), X9, X9
+	VMOVSS       (R9), X8
+	VPINSRW      $+1, 24(R9), X8, X8
+	VPINSRW      $+2, 48(R9), X8, X8
+	VPINSRW      $+3, 72(R9), X8, X8
+	VCVTPH2PS    X8, X8
+	VMOVSS       2(R9), X9
+	VPINSRW      $+1, 26(R9), X9, X9
+	VPINSRW      $+2, 50(R9), X9, X9
+	VPINSRW      $+3, 74(R9), X9, X9
 	VCVTPH2PS    X9, X9
-	VMOVSS       2(R9), X10
-	VPINSRW      $+1, 26(R9), X10, X10
-	VPINSRW      $+2, 50(R9), X10, X10
-	VPINSRW      $+3, 74(R9), X10, X10
-	VCVTPH2PS    X10, X10
-	VFMADD231PS  144(DI), X10, X8
-	VMOVUPS      8(R9), X10
-	VINSERTI32X4 $+1, 32(R9), Z10, Z10
-	VINSERTI32X4 $+2, 56(R9), Z10, Z10
-	VINSERTI32X4 $+3, 80(R9), Z10, Z10
-	VANDPS       Z1, Z10, Z11
-	VMOVUPS      4(R9), X12
-	VINSERTI32X4 $+1, 28(R9), Z12, Z12
-	VINSERTI32X4 $+2, 52(R9), Z12, Z12
-	VINSERTI32X4 $+3, 76(R9), Z12, Z12
-	VPSHUFB      Z4, Z12, Z13
-	VPTESTMB     Z2, Z13, K1
-	VPADDB       Z3, Z11, K1, Z11
-	VPSRLD       $+4, Z10, Z10
-	VANDPS       Z1, Z10, Z10
-	VPSHUFB      Z5, Z12, Z12
-	VPTESTMB     Z2, Z12, K1
-	VPADDB       Z3, Z10, K1, Z10
-	VXORPS       X12, X12, X12
-	VMOVUPS      (DI), Z13
-	LONG $0x48255262; BYTE $0x50; BYTE $0xe5 // vpdpbusd zmm12, zmm11, zmm13
-	VMOVUPS      64(DI), Z11
-	LONG $0x482d5262; BYTE $0x50; BYTE $0xe3 // vpdpbusd zmm12, zmm10, zmm11
-	VCVTDQ2PS    Z12, Z12
-	VMULPS       128(DI), X9, X9
-	VPERMPS      Z9, Z6, Z9
-	VFMADD231PS  Z9, Z12, Z7
-	VMOVUPS      Z7, (R11)
-	VMOVUPS      X8, 64(R11)
+	VFMADD231PS  144(DI), X9, X7
+	VMOVUPS      8(R9), X9
+	VINSERTI32X4 $+1, 32(R9), Z9, Z9
+	VINSERTI32X4 $+2, 56(R9), Z9, Z9
+	VINSERTI32X4 $+3, 80(R9), Z9, Z9
+	VANDPS       Z0, Z9, Z10
+	VMOVUPS      4(R9), X11
+	VINSERTI32X4 $+1, 28(R9), Z11, Z11
+	VINSERTI32X4 $+2, 52(R9), Z11, Z11
+	VINSERTI32X4 $+3, 76(R9), Z11, Z11
+	VPSHUFB      Z3, Z11, Z12
+	VPTESTMB     Z1, Z12, K1
+	VPADDB       Z2, Z10, K1, Z10
+	VPSRLD       $+4, Z9, Z9
+	VANDPS       Z0, Z9, Z9
+	VPSHUFB      Z4, Z11, Z11
+	VPTESTMB     Z1, Z11, K1
+	VPADDB       Z2, Z9, K1, Z9
+	VXORPS       X11, X11, X11
+	VMOVUPS      (DI), Z12
+	LONG $0x482d5262; BYTE $0x50; BYTE $0xdc // vpdpbusd zmm11, zmm10, zmm12
+	VMOVUPS      64(DI), Z10
+	LONG $0x48355262; BYTE $0x50; BYTE $0xda // vpdpbusd zmm11, zmm9, zmm10
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       128(DI), X8, X8
+	VPERMPS      Z8, Z5, Z8
+	VFMADD231PS  Z8, Z11, Z6
 	ADDQ         BX, R9
+	VMOVUPS      Z6, (R11)
+	VMOVUPS      X7, 64(R11)
 	ADDQ         $+128, R11
 	CMPQ         R11, AX
 	JLT          loop5
@@ -1224,24 +1170,26 @@ loop5:
 	MOVQ         scratch+24(FP), R8
 
 loop6:
-	VMOVUPS    (R8), Z7
-	VMOVUPS    64(R8), X8
+	VMOVUPS    (R8), Z6
+	VMOVUPS    64(R8), X7
 	MOVQ       DI, R9
-	VADDPS     Z8, Z7, Z7
-	VSHUFF64X2 $+78, Z7, Z7, Z8
-	VADDPS     Z8, Z7, Z7
-	VSHUFF64X2 $+177, Z7, Z7, Z8
-	VADDPS     Z8, Z7, Z7
-	VPSHUFD    $+78, Z7, Z8
-	VADDPS     Z8, Z7, Z7
-	VPSHUFD    $+177, Z7, Z8
-	VADDPS     Z8, Z7, Z7
-	VMOVSS     X7, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
+	VADDPS     Z7, Z6, Z8
+	VSHUFF64X2 $+78, Z8, Z8, Z9
+	VADDPS     Z9, Z8, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z9
+	VADDPS     Z9, Z8, Z8
+	VPSHUFD    $+78, Z8, Z9
+	VADDPS     Z9, Z8, Z8
+	VPSHUFD    $+177, Z8, Z9
+	VADDPS     Z9, Z8, Z8
+	VMOVSS     X8, (R9)
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
 	MOVQ       cols+40(FP), R9
 	SHLQ       $+2, R9
 	ADDQ       R9, DI
+	VMOVUPS    Z6, (R8)
+	VMOVUPS    X7, 64(R8)
 	ADDQ       $+128, R8
 	CMPQ       R8, AX
 	JLT        loop6
@@ -1256,27 +1204,30 @@ loop6:
 
 // func dots1Q8_0AVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots1Q8_0AVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat80808080<>+0(SB), Z1
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z2
+	VBROADCASTSD splat80808080<>+0(SB), Z0
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z1
 	MOVQ         streams+32(FP), AX
 	IMULQ        $+128, AX
 	MOVQ         scratch+24(FP), CX
 	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	MOVQ         scratch+24(FP), CX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	ADDQ    $+128, DI
-	CMPQ    DI, AX
+	VMOVUPS (CX), Z2
+	VMOVUPS 64(CX), X3
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VMOVUPS Z2, (CX)
+	VMOVUPS X3, 64(CX)
+	ADDQ    $+128, CX
+	CMPQ    CX, AX
 	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
 
 loop2:
 	MOVQ x+16(FP), DI
@@ -1295,39 +1246,39 @@ skip4:
 	MOVQ scratch+24(FP), R11
 
 loop5:
+	VMOVUPS      (R11), Z2
+	VMOVUPS      64(R11), X3
 	PREFETCHT0   (R9)(DX*1)
 	PREFETCHT0   64(R9)(DX*1)
 	PREFETCHT0   128(R9)(DX*1)
-	VMOVUPS      (R11), Z3
-	VMOVUPS      64(R11), X4
-	VMOVSS       (R9), X5
-	VPINSRW      $+1, 34(R9), X5, X5
-	VPINSRW      $+2, 68(R9), X5, X5
-	VPINSRW      $+3, 102(R9), X5, X5
-	VCVTPH2PS    X5, X5
-	VFMADD231PS  144(DI), X5, X4
-	VMOVUPS      2(R9), X6
-	VINSERTI32X4 $+1, 36(R9), Z6, Z6
-	VINSERTI32X4 $+2, 70(R9), Z6, Z6
-	VINSERTI32X4 $+3, 104(R9), Z6, Z6
-	VXORPS       Z1, Z6, Z6
-	VMOVUPS      18(R9), X7
-	VINSERTI32X4 $+1, 52(R9), Z7, Z7
-	VINSERTI32X4 $+2, 86(R9), Z7, Z7
-	VINSERTI32X4 $+3, 120(R9), Z7, Z7
-	VXORPS       Z1, Z7, Z7
-	VXORPS       X8, X8, X8
-	VMOVUPS      (DI), Z9
-	LONG $0x484d5262; BYTE $0x50; BYTE $0xc1 // vpdpbusd zmm8, zmm6, zmm9
-	VMOVUPS      64(DI), Z6
-	LONG $0x48457262; BYTE $0x50; BYTE $0xc6 // vpdpbusd zmm8, zmm7, zmm6
-	VCVTDQ2PS    Z8, Z8
-	VMULPS       128(DI), X5, X5
-	VPERMPS      Z5, Z2, Z5
-	VFMADD231PS  Z5, Z8, Z3
-	VMOVUPS      Z3, (R11)
-	VMOVUPS      X4, 64(R11)
+	VMOVSS       (R9), X4
+	VPINSRW      $+1, 34(R9), X4, X4
+	VPINSRW      $+2, 68(R9), X4, X4
+	VPINSRW      $+3, 102(R9), X4, X4
+	VCVTPH2PS    X4, X4
+	VFMADD231PS  144(DI), X4, X3
+	VMOVUPS      2(R9), X5
+	VINSERTI32X4 $+1, 36(R9), Z5, Z5
+	VINSERTI32X4 $+2, 70(R9), Z5, Z5
+	VINSERTI32X4 $+3, 104(R9), Z5, Z5
+	VXORPS       Z0, Z5, Z5
+	VMOVUPS      18(R9), X6
+	VINSERTI32X4 $+1, 52(R9), Z6, Z6
+	VINSERTI32X4 $+2, 86(R9), Z6, Z6
+	VINSERTI32X4 $+3, 120(R9), Z6, Z6
+	VXORPS       Z0, Z6, Z6
+	VXORPS       X7, X7, X7
+	VMOVUPS      (DI), Z8
+	LONG $0x4855d262; BYTE $0x50; BYTE $0xf8 // vpdpbusd zmm7, zmm5, zmm8
+	VMOVUPS      64(DI), Z5
+	LONG $0x484df262; BYTE $0x50; BYTE $0xfd // vpdpbusd zmm7, zmm6, zmm5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       128(DI), X4, X4
+	VPERMPS      Z4, Z1, Z4
+	VFMADD231PS  Z4, Z7, Z2
 	ADDQ         BX, R9
+	VMOVUPS      Z2, (R11)
+	VMOVUPS      X3, 64(R11)
 	ADDQ         $+128, R11
 	CMPQ         R11, AX
 	JLT          loop5
@@ -1344,24 +1295,26 @@ loop5:
 	MOVQ         scratch+24(FP), R8
 
 loop6:
-	VMOVUPS    (R8), Z3
-	VMOVUPS    64(R8), X4
+	VMOVUPS    (R8), Z2
+	VMOVUPS    64(R8), X3
 	MOVQ       DI, R9
-	VADDPS     Z4, Z3, Z3
-	VSHUFF64X2 $+78, Z3, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VSHUFF64X2 $+177, Z3, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VPSHUFD    $+78, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VPSHUFD    $+177, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VMOVSS     X3, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
+	VADDPS     Z3, Z2, Z4
+	VSHUFF64X2 $+78, Z4, Z4, Z5
+	VADDPS     Z5, Z4, Z4
+	VSHUFF64X2 $+177, Z4, Z4, Z5
+	VADDPS     Z5, Z4, Z4
+	VPSHUFD    $+78, Z4, Z5
+	VADDPS     Z5, Z4, Z4
+	VPSHUFD    $+177, Z4, Z5
+	VADDPS     Z5, Z4, Z4
+	VMOVSS     X4, (R9)
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
 	MOVQ       cols+40(FP), R9
 	SHLQ       $+2, R9
 	ADDQ       R9, DI
+	VMOVUPS    Z2, (R8)
+	VMOVUPS    X3, 64(R8)
 	ADDQ       $+128, R8
 	CMPQ       R8, AX
 	JLT        loop6
@@ -1376,29 +1329,36 @@ loop6:
 
 // func dots2Q8_0AVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots2Q8_0AVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat80808080<>+0(SB), Z1
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z2
+	VBROADCASTSD splat80808080<>+0(SB), Z0
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z1
 	MOVQ         streams+32(FP), AX
 	IMULQ        $+256, AX
 	MOVQ         scratch+24(FP), CX
 	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	MOVQ         scratch+24(FP), CX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	VMOVUPS Z0, 128(DI)
-	VMOVUPS Z0, 192(DI)
-	ADDQ    $+256, DI
-	CMPQ    DI, AX
+	VMOVUPS (CX), Z2
+	VMOVUPS 64(CX), Z3
+	VMOVUPS 128(CX), X4
+	VMOVUPS 192(CX), X5
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, 64(CX)
+	VMOVUPS X4, 128(CX)
+	VMOVUPS X5, 192(CX)
+	ADDQ    $+256, CX
+	CMPQ    CX, AX
 	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
 
 loop2:
 	MOVQ x+16(FP), DI
@@ -1417,53 +1377,53 @@ skip4:
 	MOVQ scratch+24(FP), R11
 
 loop5:
+	VMOVUPS      (R11), Z2
+	VMOVUPS      64(R11), Z3
+	VMOVUPS      128(R11), X4
+	VMOVUPS      192(R11), X5
 	PREFETCHT0   (R9)(DX*1)
 	PREFETCHT0   64(R9)(DX*1)
 	PREFETCHT0   128(R9)(DX*1)
-	VMOVUPS      (R11), Z3
-	VMOVUPS      64(R11), X4
-	VMOVUPS      128(R11), Z5
-	VMOVUPS      192(R11), X6
-	VMOVSS       (R9), X7
-	VPINSRW      $+1, 34(R9), X7, X7
-	VPINSRW      $+2, 68(R9), X7, X7
-	VPINSRW      $+3, 102(R9), X7, X7
-	VCVTPH2PS    X7, X7
-	VFMADD231PS  272(DI), X7, X4
-	VFMADD231PS  304(DI), X7, X6
-	VMOVUPS      2(R9), X8
-	VINSERTI32X4 $+1, 36(R9), Z8, Z8
-	VINSERTI32X4 $+2, 70(R9), Z8, Z8
-	VINSERTI32X4 $+3, 104(R9), Z8, Z8
-	VXORPS       Z1, Z8, Z8
-	VMOVUPS      18(R9), X9
-	VINSERTI32X4 $+1, 52(R9), Z9, Z9
-	VINSERTI32X4 $+2, 86(R9), Z9, Z9
-	VINSERTI32X4 $+3, 120(R9), Z9, Z9
-	VXORPS       Z1, Z9, Z9
-	VXORPS       X10, X10, X10
-	VMOVUPS      (DI), Z11
-	LONG $0x483d5262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm10, zmm8, zmm11
-	VMOVUPS      64(DI), Z11
-	LONG $0x48355262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm10, zmm9, zmm11
-	VCVTDQ2PS    Z10, Z10
-	VMULPS       256(DI), X7, X11
-	VPERMPS      Z11, Z2, Z11
-	VFMADD231PS  Z11, Z10, Z3
-	VXORPS       X10, X10, X10
-	VMOVUPS      128(DI), Z11
-	LONG $0x483d5262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm10, zmm8, zmm11
-	VMOVUPS      192(DI), Z8
-	LONG $0x48355262; BYTE $0x50; BYTE $0xd0 // vpdpbusd zmm10, zmm9, zmm8
-	VCVTDQ2PS    Z10, Z10
-	VMULPS       288(DI), X7, X7
-	VPERMPS      Z7, Z2, Z7
-	VFMADD231PS  Z7, Z10, Z5
-	VMOVUPS      Z3, (R11)
-	VMOVUPS      X4, 64(R11)
-	VMOVUPS      Z5, 128(R11)
-	VMOVUPS      X6, 192(R11)
+	VMOVSS       (R9), X6
+	VPINSRW      $+1, 34(R9), X6, X6
+	VPINSRW      $+2, 68(R9), X6, X6
+	VPINSRW      $+3, 102(R9), X6, X6
+	VCVTPH2PS    X6, X6
+	VFMADD231PS  272(DI), X6, X4
+	VFMADD231PS  304(DI), X6, X5
+	VMOVUPS      2(R9), X7
+	VINSERTI32X4 $+1, 36(R9), Z7, Z7
+	VINSERTI32X4 $+2, 70(R9), Z7, Z7
+	VINSERTI32X4 $+3, 104(R9), Z7, Z7
+	VXORPS       Z0, Z7, Z7
+	VMOVUPS      18(R9), X8
+	VINSERTI32X4 $+1, 52(R9), Z8, Z8
+	VINSERTI32X4 $+2, 86(R9), Z8, Z8
+	VINSERTI32X4 $+3, 120(R9), Z8, Z8
+	VXORPS       Z0, Z8, Z8
+	VXORPS       X9, X9, X9
+	VMOVUPS      (DI), Z10
+	LONG $0x48455262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm9, zmm7, zmm10
+	VMOVUPS      64(DI), Z10
+	LONG $0x483d5262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm9, zmm8, zmm10
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       256(DI), X6, X10
+	VPERMPS      Z10, Z1, Z10
+	VFMADD231PS  Z10, Z9, Z2
+	VXORPS       X9, X9, X9
+	VMOVUPS      128(DI), Z10
+	LONG $0x48455262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm9, zmm7, zmm10
+	VMOVUPS      192(DI), Z7
+	LONG $0x483d7262; BYTE $0x50; BYTE $0xcf // vpdpbusd zmm9, zmm8, zmm7
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       288(DI), X6, X6
+	VPERMPS      Z6, Z1, Z6
+	VFMADD231PS  Z6, Z9, Z3
 	ADDQ         BX, R9
+	VMOVUPS      Z2, (R11)
+	VMOVUPS      Z3, 64(R11)
+	VMOVUPS      X4, 128(R11)
+	VMOVUPS      X5, 192(R11)
 	ADDQ         $+256, R11
 	CMPQ         R11, AX
 	JLT          loop5
@@ -1480,40 +1440,44 @@ loop5:
 	MOVQ         scratch+24(FP), R8
 
 loop6:
-	VMOVUPS    (R8), Z3
-	VMOVUPS    64(R8), X4
-	VMOVUPS    128(R8), Z5
-	VMOVUPS    192(R8), X6
+	VMOVUPS    (R8), Z2
+	VMOVUPS    64(R8), Z3
+	VMOVUPS    128(R8), X4
+	VMOVUPS    192(R8), X5
 	MOVQ       DI, R9
-	VADDPS     Z4, Z3, Z3
-	VSHUFF64X2 $+78, Z3, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VSHUFF64X2 $+177, Z3, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VPSHUFD    $+78, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VPSHUFD    $+177, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VMOVSS     X3, (R9)
+	VADDPS     Z4, Z2, Z6
+	VSHUFF64X2 $+78, Z6, Z6, Z7
+	VADDPS     Z7, Z6, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z7
+	VADDPS     Z7, Z6, Z6
+	VPSHUFD    $+78, Z6, Z7
+	VADDPS     Z7, Z6, Z6
+	VPSHUFD    $+177, Z6, Z7
+	VADDPS     Z7, Z6, Z6
+	VMOVSS     X6, (R9)
 	MOVQ       cRow+48(FP), R10
 	ADDQ       R10, R9
-	VADDPS     Z6, Z5, Z5
-	VSHUFF64X2 $+78, Z5, Z5, Z3
-	VADDPS     Z3, Z5, Z5
-	VSHUFF64X2 $+177, Z5, Z5, Z3
-	VADDPS     Z3, Z5, Z5
-	VPSHUFD    $+78, Z5, Z3
-	VADDPS     Z3, Z5, Z5
-	VPSHUFD    $+177, Z5, Z3
-	VADDPS     Z3, Z5, Z5
-	VMOVSS     X5, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
-	VMOVUPS    Z0, 128(R8)
-	VMOVUPS    Z0, 192(R8)
+	VADDPS     Z5, Z3, Z6
+	VSHUFF64X2 $+78, Z6, Z6, Z7
+	VADDPS     Z7, Z6, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z7
+	VADDPS     Z7, Z6, Z6
+	VPSHUFD    $+78, Z6, Z7
+	VADDPS     Z7, Z6, Z6
+	VPSHUFD    $+177, Z6, Z7
+	VADDPS     Z7, Z6, Z6
+	VMOVSS     X6, (R9)
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
 	MOVQ       cols+40(FP), R9
 	SHLQ       $+2, R9
 	ADDQ       R9, DI
+	VMOVUPS    Z2, (R8)
+	VMOVUPS    Z3, 64(R8)
+	VMOVUPS    X4, 128(R8)
+	VMOVUPS    X5, 192(R8)
 	ADDQ       $+256, R8
 	CMPQ       R8, AX
 	JLT        loop6
@@ -1528,244 +1492,200 @@ loop6:
 
 // func dots4Q8_0AVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots4Q8_0AVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z1
-	VBROADCASTSD splat80808080<>+0(SB), Z2
-	MOVQ         streams+32(FP), AX
-	IMULQ        $+512, AX
-	MOVQ         scratch+24(FP), CX
-	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z0
+	VBROADCASTSD splat80808080<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	MOVQ         weights+8(FP), AX
+	MOVQ         ahead+72(FP), CX
+	MOVQ         cols+40(FP), DX
+	MOVQ         weightRow+56(FP), BX
+	IMULQ        BX, DX
+	MOVQ         $+0, BX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	VMOVUPS Z0, 128(DI)
-	VMOVUPS Z0, 192(DI)
-	VMOVUPS Z0, 256(DI)
-	VMOVUPS Z0, 320(DI)
-	VMOVUPS Z0, 384(DI)
-	VMOVUPS Z0, 448(DI)
-	ADDQ    $+512, DI
-	CMPQ    DI, AX
-	JLT     loop1
+	MOVQ x+16(FP), SI
+	MOVQ AX, DI
+	MOVQ lastStep+64(FP), R8
+	MOVQ AX, R9
+	ADDQ R8, R9
 
 loop2:
-	MOVQ x+16(FP), DI
-	MOVQ CX, R8
-	MOVQ lastStep+64(FP), R9
-	MOVQ CX, R10
-	ADDQ R9, R10
+	CMPQ DI, R9
+	JLE  skip3
+	MOVQ R9, DI
 
-loop3:
-	CMPQ R8, R10
-	JLE  skip4
-	MOVQ R10, R8
-
-skip4:
-	MOVQ R8, R9
-	MOVQ scratch+24(FP), R11
-
-loop5:
-	PREFETCHT0   (R9)(DX*1)
-	PREFETCHT0   64(R9)(DX*1)
-	PREFETCHT0   128(R9)(DX*1)
-	VMOVUPS      (R11), Z3
-	VMOVUPS      64(R11), X4
-	VMOVUPS      128(R11), Z5
-	VMOVUPS      192(R11), X6
-	VMOVUPS      256(R11), Z7
-	VMOVUPS      320(R11), X8
-	VMOVUPS      384(R11), Z9
-	VMOVUPS      448(R11), X10
-	VMOVSS       (R9), X11
-	VPINSRW      $+1, 34(R9), X11, X11
-	VPINSRW      $+2, 68(R9), X11, X11
-	VPINSRW      $+3, 102(R9), X11, X11
-	VCVTPH2PS    X11, X11
-	VFMADD231PS  528(DI), X11, X4
-	VFMADD231PS  560(DI), X11, X6
-	VFMADD231PS  592(DI), X11, X8
-	VFMADD231PS  624(DI), X11, X10
-	VMOVUPS      2(R9), X12
-	VINSERTI32X4 $+1, 36(R9), Z12, Z12
-	VINSERTI32X4 $+2, 70(R9), Z12, Z12
-	VINSERTI32X4 $+3, 104(R9), Z12, Z12
-	VXORPS       Z2, Z12, Z12
-	VMOVUPS      18(R9), X13
-	VINSERTI32X4 $+1, 52(R9), Z13, Z13
-	VINSERTI32X4 $+2, 86(R9), Z13, Z13
-	VINSERTI32X4 $+3, 120(R9), Z13, Z13
-	VXORPS       Z2, Z13, Z13
-	VXORPS       X14, X14, X14
-	VMOVUPS      (DI), Z15
-	LONG $0x481d5262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm12, zmm15
-	VMOVUPS      64(DI), Z15
-	LONG $0x48155262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm13, zmm15
-	VCVTDQ2PS    Z14, Z14
-	VMULPS       512(DI), X11, X15
-	VPERMPS      Z15, Z1, Z15
-	VFMADD231PS  Z15, Z14, Z3
-	VXORPS       X14, X14, X14
-	VMOVUPS      128(DI), Z15
-	LONG $0x481d5262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm12, zmm15
-	VMOVUPS      192(DI), Z15
-	LONG $0x48155262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm13, zmm15
-	VCVTDQ2PS    Z14, Z14
-	VMULPS       544(DI), X11, X15
-	VPERMPS      Z15, Z1, Z15
-	VFMADD231PS  Z15, Z14, Z5
-	VXORPS       X14, X14, X14
-	VMOVUPS      256(DI), Z15
-	LONG $0x481d5262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm12, zmm15
-	VMOVUPS      320(DI), Z15
-	LONG $0x48155262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm13, zmm15
-	VCVTDQ2PS    Z14, Z14
-	VMULPS       576(DI), X11, X15
-	VPERMPS      Z15, Z1, Z15
-	VFMADD231PS  Z15, Z14, Z7
-	VXORPS       X14, X14, X14
-	VMOVUPS      384(DI), Z15
-	LONG $0x481d5262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm12, zmm15
-	VMOVUPS      448(DI), Z12
-	LONG $0x48155262; BYTE $0x50; BYTE $0xf4 // vpdpbusd zmm14, zmm13, zmm12
-	VCVTDQ2PS    Z14, Z14
-	VMULPS       608(DI), X11, X11
-	VPERMPS      Z11, Z1, Z11
-	VFMADD231PS  Z11, Z14, Z9
-	VMOVUPS      Z3, (R11)
-	VMOVUPS      X4, 64(R11)
-	VMOVUPS      Z5, 128(R11)
-	VMOVUPS      X6, 192(R11)
-	VMOVUPS      Z7, 256(R11)
-	VMOVUPS      X8, 320(R11)
-	VMOVUPS      Z9, 384(R11)
-	VMOVUPS      X10, 448(R11)
-	ADDQ         BX, R9
-	ADDQ         $+512, R11
-	CMPQ         R11, AX
-	JLT          loop5
+skip3:
+	MOVQ         DI, R8
+	PREFETCHT0   (R8)(CX*1)
+	PREFETCHT0   64(R8)(CX*1)
+	PREFETCHT0   128(R8)(CX*1)
+	VMOVSS       (R8), X10
+	VPINSRW      $+1, 34(R8), X10, X10
+	VPINSRW      $+2, 68(R8), X10, X10
+	VPINSRW      $+3, 102(R8), X10, X10
+	VCVTPH2PS    X10, X10
+	VFMADD231PS  528(SI), X10, X6
+	VFMADD231PS  560(SI), X10, X7
+	VFMADD231PS  592(SI), X10, X8
+	VFMADD231PS  624(SI), X10, X9
+	VMOVUPS      2(R8), X11
+	VINSERTI32X4 $+1, 36(R8), Z11, Z11
+	VINSERTI32X4 $+2, 70(R8), Z11, Z11
+	VINSERTI32X4 $+3, 104(R8), Z11, Z11
+	VXORPS       Z1, Z11, Z11
+	VMOVUPS      18(R8), X12
+	VINSERTI32X4 $+1, 52(R8), Z12, Z12
+	VINSERTI32X4 $+2, 86(R8), Z12, Z12
+	VINSERTI32X4 $+3, 120(R8), Z12, Z12
+	VXORPS       Z1, Z12, Z12
+	VXORPS       X13, X13, X13
+	VMOVUPS      (SI), Z14
+	LONG $0x48255262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm11, zmm14
+	VMOVUPS      64(SI), Z14
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm12, zmm14
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       512(SI), X10, X14
+	VPERMPS      Z14, Z0, Z14
+	VFMADD231PS  Z14, Z13, Z2
+	VXORPS       X13, X13, X13
+	VMOVUPS      128(SI), Z14
+	LONG $0x48255262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm11, zmm14
+	VMOVUPS      192(SI), Z14
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm12, zmm14
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       544(SI), X10, X14
+	VPERMPS      Z14, Z0, Z14
+	VFMADD231PS  Z14, Z13, Z3
+	VXORPS       X13, X13, X13
+	VMOVUPS      256(SI), Z14
+	LONG $0x48255262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm11, zmm14
+	VMOVUPS      320(SI), Z14
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm12, zmm14
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       576(SI), X10, X14
+	VPERMPS      Z14, Z0, Z14
+	VFMADD231PS  Z14, Z13, Z4
+	VXORPS       X13, X13, X13
+	VMOVUPS      384(SI), Z14
+	LONG $0x48255262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm11, zmm14
+	VMOVUPS      448(SI), Z11
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xeb // vpdpbusd zmm13, zmm12, zmm11
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       608(SI), X10, X10
+	VPERMPS      Z10, Z0, Z10
+	VFMADD231PS  Z10, Z13, Z5
+	ADDQ         DX, R8
+	ADDQ         $+136, DI
+	ADDQ         $+640, SI
+	MOVQ         R9, R8
 	ADDQ         $+136, R8
-	ADDQ         $+640, DI
-	MOVQ         R10, R9
-	ADDQ         $+136, R9
-	CMPQ         R8, R9
-	JLT          loop3
+	CMPQ         DI, R8
+	JLT          loop2
+	MOVQ         BX, SI
+	SHLQ         $+2, SI
+	MOVQ         c+0(FP), DI
+	ADDQ         DI, SI
 	MOVQ         SI, DI
-	SHLQ         $+2, DI
-	MOVQ         c+0(FP), R8
+	VADDPS       Z6, Z2, Z10
+	VSHUFF64X2   $+78, Z10, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VSHUFF64X2   $+177, Z10, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VPSHUFD      $+78, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VPSHUFD      $+177, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VMOVSS       X10, (DI)
+	MOVQ         cRow+48(FP), R8
 	ADDQ         R8, DI
-	MOVQ         scratch+24(FP), R8
-
-loop6:
-	VMOVUPS    (R8), Z3
-	VMOVUPS    64(R8), X4
-	VMOVUPS    128(R8), Z5
-	VMOVUPS    192(R8), X6
-	VMOVUPS    256(R8), Z7
-	VMOVUPS    320(R8), X8
-	VMOVUPS    384(R8), Z9
-	VMOVUPS    448(R8), X10
-	MOVQ       DI, R9
-	VADDPS     Z4, Z3, Z3
-	VSHUFF64X2 $+78, Z3, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VSHUFF64X2 $+177, Z3, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VPSHUFD    $+78, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VPSHUFD    $+177, Z3, Z4
-	VADDPS     Z4, Z3, Z3
-	VMOVSS     X3, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z6, Z5, Z5
-	VSHUFF64X2 $+78, Z5, Z5, Z3
-	VADDPS     Z3, Z5, Z5
-	VSHUFF64X2 $+177, Z5, Z5, Z3
-	VADDPS     Z3, Z5, Z5
-	VPSHUFD    $+78, Z5, Z3
-	VADDPS     Z3, Z5, Z5
-	VPSHUFD    $+177, Z5, Z3
-	VADDPS     Z3, Z5, Z5
-	VMOVSS     X5, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z8, Z7, Z7
-	VSHUFF64X2 $+78, Z7, Z7, Z3
-	VADDPS     Z3, Z7, Z7
-	VSHUFF64X2 $+177, Z7, Z7, Z3
-	VADDPS     Z3, Z7, Z7
-	VPSHUFD    $+78, Z7, Z3
-	VADDPS     Z3, Z7, Z7
-	VPSHUFD    $+177, Z7, Z3
-	VADDPS     Z3, Z7, Z7
-	VMOVSS     X7, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z10, Z9, Z9
-	VSHUFF64X2 $+78, Z9, Z9, Z3
-	VADDPS     Z3, Z9, Z9
-	VSHUFF64X2 $+177, Z9, Z9, Z3
-	VADDPS     Z3, Z9, Z9
-	VPSHUFD    $+78, Z9, Z3
-	VADDPS     Z3, Z9, Z9
-	VPSHUFD    $+177, Z9, Z3
-	VADDPS     Z3, Z9, Z9
-	VMOVSS     X9, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
-	VMOVUPS    Z0, 128(R8)
-	VMOVUPS    Z0, 192(R8)
-	VMOVUPS    Z0, 256(R8)
-	VMOVUPS    Z0, 320(R8)
-	VMOVUPS    Z0, 384(R8)
-	VMOVUPS    Z0, 448(R8)
-	MOVQ       cols+40(FP), R9
-	SHLQ       $+2, R9
-	ADDQ       R9, DI
-	ADDQ       $+512, R8
-	CMPQ       R8, AX
-	JLT        loop6
-	MOVQ       weightRow+56(FP), DI
-	ADDQ       DI, CX
-	ADDQ       $+1, SI
-	MOVQ       cols+40(FP), DI
-	CMPQ       SI, DI
-	JLT        loop2
+	VADDPS       Z7, Z3, Z10
+	VSHUFF64X2   $+78, Z10, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VSHUFF64X2   $+177, Z10, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VPSHUFD      $+78, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VPSHUFD      $+177, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VMOVSS       X10, (DI)
+	MOVQ         cRow+48(FP), R8
+	ADDQ         R8, DI
+	VADDPS       Z8, Z4, Z10
+	VSHUFF64X2   $+78, Z10, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VSHUFF64X2   $+177, Z10, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VPSHUFD      $+78, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VPSHUFD      $+177, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VMOVSS       X10, (DI)
+	MOVQ         cRow+48(FP), R8
+	ADDQ         R8, DI
+	VADDPS       Z9, Z5, Z10
+	VSHUFF64X2   $+78, Z10, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VSHUFF64X2   $+177, Z10, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VPSHUFD      $+78, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VPSHUFD      $+177, Z10, Z11
+	VADDPS       Z11, Z10, Z10
+	VMOVSS       X10, (DI)
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	MOVQ         cols+40(FP), DI
+	SHLQ         $+2, DI
+	ADDQ         DI, SI
+	MOVQ         weightRow+56(FP), SI
+	ADDQ         SI, AX
+	ADDQ         $+1, BX
+	MOVQ         cols+40(FP), SI
+	CMPQ         BX, SI
+	JLT          loop1
 	VZEROUPPER
 	RET
 
 // func dots1IQ4_NLAVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots1IQ4_NLAVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
-	VMOVUPS      tablef865a69eebfd6b65<>+0(SB), Z2
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z3
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VMOVUPS      tablef865a69eebfd6b65<>+0(SB), Z1
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z2
 	MOVQ         streams+32(FP), AX
 	IMULQ        $+128, AX
 	MOVQ         scratch+24(FP), CX
 	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	MOVQ         scratch+24(FP), CX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	ADDQ    $+128, DI
-	CMPQ    DI, AX
+	VMOVUPS (CX), Z3
+	VMOVUPS 64(CX), X4
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VMOVUPS Z3, (CX)
+	VMOVUPS X4, 64(CX)
+	ADDQ    $+128, CX
+	CMPQ    CX, AX
 	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
 
 loop2:
 	MOVQ x+16(FP), DI
@@ -1784,37 +1704,37 @@ skip4:
 	MOVQ scratch+24(FP), R11
 
 loop5:
+	VMOVUPS      (R11), Z3
+	VMOVUPS      64(R11), X4
 	PREFETCHT0   (R9)(DX*1)
 	PREFETCHT0   64(R9)(DX*1)
-	VMOVUPS      (R11), Z4
-	VMOVUPS      64(R11), X5
-	VMOVSS       (R9), X6
-	VPINSRW      $+1, 18(R9), X6, X6
-	VPINSRW      $+2, 36(R9), X6, X6
-	VPINSRW      $+3, 54(R9), X6, X6
-	VCVTPH2PS    X6, X6
-	VFMADD231PS  144(DI), X6, X5
-	VMOVUPS      2(R9), X7
-	VINSERTI32X4 $+1, 20(R9), Z7, Z7
-	VINSERTI32X4 $+2, 38(R9), Z7, Z7
-	VINSERTI32X4 $+3, 56(R9), Z7, Z7
-	VANDPS       Z1, Z7, Z8
-	VPSHUFB      Z8, Z2, Z8
-	VPSRLD       $+4, Z7, Z7
-	VANDPS       Z1, Z7, Z7
-	VPSHUFB      Z7, Z2, Z7
-	VXORPS       X9, X9, X9
-	VMOVUPS      (DI), Z10
-	LONG $0x483d5262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm9, zmm8, zmm10
-	VMOVUPS      64(DI), Z8
-	LONG $0x48455262; BYTE $0x50; BYTE $0xc8 // vpdpbusd zmm9, zmm7, zmm8
-	VCVTDQ2PS    Z9, Z9
-	VMULPS       128(DI), X6, X6
-	VPERMPS      Z6, Z3, Z6
-	VFMADD231PS  Z6, Z9, Z4
-	VMOVUPS      Z4, (R11)
-	VMOVUPS      X5, 64(R11)
+	VMOVSS       (R9), X5
+	VPINSRW      $+1, 18(R9), X5, X5
+	VPINSRW      $+2, 36(R9), X5, X5
+	VPINSRW      $+3, 54(R9), X5, X5
+	VCVTPH2PS    X5, X5
+	VFMADD231PS  144(DI), X5, X4
+	VMOVUPS      2(R9), X6
+	VINSERTI32X4 $+1, 20(R9), Z6, Z6
+	VINSERTI32X4 $+2, 38(R9), Z6, Z6
+	VINSERTI32X4 $+3, 56(R9), Z6, Z6
+	VANDPS       Z0, Z6, Z7
+	VPSHUFB      Z7, Z1, Z7
+	VPSRLD       $+4, Z6, Z6
+	VANDPS       Z0, Z6, Z6
+	VPSHUFB      Z6, Z1, Z6
+	VXORPS       X8, X8, X8
+	VMOVUPS      (DI), Z9
+	LONG $0x48455262; BYTE $0x50; BYTE $0xc1 // vpdpbusd zmm8, zmm7, zmm9
+	VMOVUPS      64(DI), Z7
+	LONG $0x484d7262; BYTE $0x50; BYTE $0xc7 // vpdpbusd zmm8, zmm6, zmm7
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       128(DI), X5, X5
+	VPERMPS      Z5, Z2, Z5
+	VFMADD231PS  Z5, Z8, Z3
 	ADDQ         BX, R9
+	VMOVUPS      Z3, (R11)
+	VMOVUPS      X4, 64(R11)
 	ADDQ         $+128, R11
 	CMPQ         R11, AX
 	JLT          loop5
@@ -1831,24 +1751,26 @@ loop5:
 	MOVQ         scratch+24(FP), R8
 
 loop6:
-	VMOVUPS    (R8), Z4
-	VMOVUPS    64(R8), X5
+	VMOVUPS    (R8), Z3
+	VMOVUPS    64(R8), X4
 	MOVQ       DI, R9
-	VADDPS     Z5, Z4, Z4
-	VSHUFF64X2 $+78, Z4, Z4, Z5
-	VADDPS     Z5, Z4, Z4
-	VSHUFF64X2 $+177, Z4, Z4, Z5
-	VADDPS     Z5, Z4, Z4
-	VPSHUFD    $+78, Z4, Z5
-	VADDPS     Z5, Z4, Z4
-	VPSHUFD    $+177, Z4, Z5
-	VADDPS     Z5, Z4, Z4
-	VMOVSS     X4, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
+	VADDPS     Z4, Z3, Z5
+	VSHUFF64X2 $+78, Z5, Z5, Z6
+	VADDPS     Z6, Z5, Z5
+	VSHUFF64X2 $+177, Z5, Z5, Z6
+	VADDPS     Z6, Z5, Z5
+	VPSHUFD    $+78, Z5, Z6
+	VADDPS     Z6, Z5, Z5
+	VPSHUFD    $+177, Z5, Z6
+	VADDPS     Z6, Z5, Z5
+	VMOVSS     X5, (R9)
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
 	MOVQ       cols+40(FP), R9
 	SHLQ       $+2, R9
 	ADDQ       R9, DI
+	VMOVUPS    Z3, (R8)
+	VMOVUPS    X4, 64(R8)
 	ADDQ       $+128, R8
 	CMPQ       R8, AX
 	JLT        loop6
@@ -1863,30 +1785,33 @@ loop6:
 
 // func dots1MXFP4AVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots1MXFP4AVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat00000001<>+0(SB), Z1
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z2
-	VMOVUPS      table1af6042479bf7525<>+0(SB), Z3
-	VBROADCASTSD splat000000ff<>+0(SB), Z4
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z5
+	VBROADCASTSD splat00000001<>+0(SB), Z0
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
+	VMOVUPS      table1af6042479bf7525<>+0(SB), Z2
+	VBROADCASTSD splat000000ff<>+0(SB), Z3
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z4
 	MOVQ         streams+32(FP), AX
 	IMULQ        $+128, AX
 	MOVQ         scratch+24(FP), CX
 	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	MOVQ         scratch+24(FP), CX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	ADDQ    $+128, DI
-	CMPQ    DI, AX
+	VMOVUPS (CX), Z5
+	VMOVUPS 64(CX), X6
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VMOVUPS Z5, (CX)
+	VMOVUPS X6, 64(CX)
+	ADDQ    $+128, CX
+	CMPQ    CX, AX
 	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
 
 loop2:
 	MOVQ x+16(FP), DI
@@ -1905,42 +1830,42 @@ skip4:
 	MOVQ scratch+24(FP), R11
 
 loop5:
+	VMOVUPS      (R11), Z5
+	VMOVUPS      64(R11), X6
 	PREFETCHT0   (R9)(DX*1)
 	PREFETCHT0   64(R9)(DX*1)
-	VMOVUPS      (R11), Z6
-	VMOVUPS      64(R11), X7
-	VMOVSS       (R9), X8
-	VPINSRB      $+4, 17(R9), X8, X8
-	VPINSRB      $+8, 34(R9), X8, X8
-	VPINSRB      $+12, 51(R9), X8, X8
-	VANDPS       X4, X8, X8
-	VPSUBD       X1, X8, X9
-	VPSLLD       $+23, X9, X9
-	VPADDD       X1, X8, X8
-	VPSLLD       $+21, X8, X8
-	VPMAXSD      X8, X9, X9
-	VFMADD231PS  144(DI), X9, X7
-	VMOVUPS      1(R9), X8
-	VINSERTI32X4 $+1, 18(R9), Z8, Z8
-	VINSERTI32X4 $+2, 35(R9), Z8, Z8
-	VINSERTI32X4 $+3, 52(R9), Z8, Z8
-	VANDPS       Z2, Z8, Z10
-	VPSHUFB      Z10, Z3, Z10
-	VPSRLD       $+4, Z8, Z8
-	VANDPS       Z2, Z8, Z8
-	VPSHUFB      Z8, Z3, Z8
-	VXORPS       X11, X11, X11
-	VMOVUPS      (DI), Z12
-	LONG $0x482d5262; BYTE $0x50; BYTE $0xdc // vpdpbusd zmm11, zmm10, zmm12
-	VMOVUPS      64(DI), Z10
-	LONG $0x483d5262; BYTE $0x50; BYTE $0xda // vpdpbusd zmm11, zmm8, zmm10
-	VCVTDQ2PS    Z11, Z11
-	VMULPS       128(DI), X9, X9
-	VPERMPS      Z9, Z5, Z9
-	VFMADD231PS  Z9, Z11, Z6
-	VMOVUPS      Z6, (R11)
-	VMOVUPS      X7, 64(R11)
+	VMOVSS       (R9), X7
+	VPINSRB      $+4, 17(R9), X7, X7
+	VPINSRB      $+8, 34(R9), X7, X7
+	VPINSRB      $+12, 51(R9), X7, X7
+	VANDPS       X3, X7, X7
+	VPSUBD       X0, X7, X8
+	VPSLLD       $+23, X8, X8
+	VPADDD       X0, X7, X7
+	VPSLLD       $+21, X7, X7
+	VPMAXSD      X7, X8, X8
+	VFMADD231PS  144(DI), X8, X6
+	VMOVUPS      1(R9), X7
+	VINSERTI32X4 $+1, 18(R9), Z7, Z7
+	VINSERTI32X4 $+2, 35(R9), Z7, Z7
+	VINSERTI32X4 $+3, 52(R9), Z7, Z7
+	VANDPS       Z1, Z7, Z9
+	VPSHUFB      Z9, Z2, Z9
+	VPSRLD       $+4, Z7, Z7
+	VANDPS       Z1, Z7, Z7
+	VPSHUFB      Z7, Z2, Z7
+	VXORPS       X10, X10, X10
+	VMOVUPS      (DI), Z11
+	LONG $0x48355262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm10, zmm9, zmm11
+	VMOVUPS      64(DI), Z9
+	LONG $0x48455262; BYTE $0x50; BYTE $0xd1 // vpdpbusd zmm10, zmm7, zmm9
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       128(DI), X8, X8
+	VPERMPS      Z8, Z4, Z8
+	VFMADD231PS  Z8, Z10, Z5
 	ADDQ         BX, R9
+	VMOVUPS      Z5, (R11)
+	VMOVUPS      X6, 64(R11)
 	ADDQ         $+128, R11
 	CMPQ         R11, AX
 	JLT          loop5
@@ -1957,24 +1882,26 @@ loop5:
 	MOVQ         scratch+24(FP), R8
 
 loop6:
-	VMOVUPS    (R8), Z6
-	VMOVUPS    64(R8), X7
+	VMOVUPS    (R8), Z5
+	VMOVUPS    64(R8), X6
 	MOVQ       DI, R9
-	VADDPS     Z7, Z6, Z6
-	VSHUFF64X2 $+78, Z6, Z6, Z7
-	VADDPS     Z7, Z6, Z6
-	VSHUFF64X2 $+177, Z6, Z6, Z7
-	VADDPS     Z7, Z6, Z6
-	VPSHUFD    $+78, Z6, Z7
-	VADDPS     Z7, Z6, Z6
-	VPSHUFD    $+177, Z6, Z7
-	VADDPS     Z7, Z6, Z6
-	VMOVSS     X6, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
+	VADDPS     Z6, Z5, Z7
+	VSHUFF64X2 $+78, Z7, Z7, Z8
+	VADDPS     Z8, Z7, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z8
+	VADDPS     Z8, Z7, Z7
+	VPSHUFD    $+78, Z7, Z8
+	VADDPS     Z8, Z7, Z7
+	VPSHUFD    $+177, Z7, Z8
+	VADDPS     Z8, Z7, Z7
+	VMOVSS     X7, (R9)
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
 	MOVQ       cols+40(FP), R9
 	SHLQ       $+2, R9
 	ADDQ       R9, DI
+	VMOVUPS    Z5, (R8)
+	VMOVUPS    X6, 64(R8)
 	ADDQ       $+128, R8
 	CMPQ       R8, AX
 	JLT        loop6
@@ -1989,33 +1916,36 @@ loop6:
 
 // func dots1Q2_KAVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots1Q2_KAVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat03030303<>+0(SB), Z1
-	VMOVUPS      table514cd0c736eb4ca5<>+0(SB), Z2
-	VMOVUPS      table659ec30ec0adbaa5<>+0(SB), Z3
-	VBROADCASTSD splat0000000f<>+0(SB), Z4
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z5
-	VMOVUPS      table54736b102e6e5065<>+0(SB), Z6
-	VMOVUPS      table177d943991270665<>+0(SB), Z7
-	VMOVUPS      table2bcf86811ae97465<>+0(SB), Z8
+	VBROADCASTSD splat03030303<>+0(SB), Z0
+	VMOVUPS      table514cd0c736eb4ca5<>+0(SB), Z1
+	VMOVUPS      table659ec30ec0adbaa5<>+0(SB), Z2
+	VBROADCASTSD splat0000000f<>+0(SB), Z3
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z4
+	VMOVUPS      table54736b102e6e5065<>+0(SB), Z5
+	VMOVUPS      table177d943991270665<>+0(SB), Z6
+	VMOVUPS      table2bcf86811ae97465<>+0(SB), Z7
 	MOVQ         streams+32(FP), AX
 	IMULQ        $+128, AX
 	MOVQ         scratch+24(FP), CX
 	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	MOVQ         scratch+24(FP), CX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	ADDQ    $+128, DI
-	CMPQ    DI, AX
+	VMOVUPS (CX), Z8
+	VMOVUPS 64(CX), Z9
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	ADDQ    $+128, CX
+	CMPQ    CX, AX
 	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
 
 loop2:
 	MOVQ x+16(FP), DI
@@ -2029,61 +1959,61 @@ loop3:
 	MOVQ scratch+24(FP), R11
 
 loop4:
+	VMOVUPS         (R11), Z8
+	VMOVUPS         64(R11), Z9
 	PREFETCHT0      (R9)(DX*1)
 	PREFETCHT0      64(R9)(DX*1)
-	VMOVUPS         (R11), Z9
-	VMOVUPS         64(R11), Z10
-	VPBROADCASTW    80(R9), Y11
-	VCVTPH2PS       Y11, Z11
+	VPBROADCASTW    80(R9), Y10
+	VCVTPH2PS       Y10, Z10
+	VPMOVZXBD       (R9), Z11
+	VANDPS          Z3, Z11, Z11
+	VCVTDQ2PS       Z11, Z11
+	VMULPS          Z10, Z11, Z11
+	VPBROADCASTW    82(R9), Y10
+	VCVTPH2PS       Y10, Z10
 	VPMOVZXBD       (R9), Z12
-	VANDPS          Z4, Z12, Z12
+	VPSRAD          $+4, Z12, Z12
 	VCVTDQ2PS       Z12, Z12
-	VMULPS          Z11, Z12, Z12
-	VPBROADCASTW    82(R9), Y11
-	VCVTPH2PS       Y11, Z11
-	VPMOVZXBD       (R9), Z13
-	VPSRAD          $+4, Z13, Z13
-	VCVTDQ2PS       Z13, Z13
-	VMULPS          Z11, Z13, Z13
-	VFMADD231PS     320(DI), Z13, Z10
-	VBROADCASTI64X4 16(R9), Z11
-	VPSRLVD         Z2, Z11, Z13
-	VANDPS          Z1, Z13, Z13
-	VXORPS          X14, X14, X14
-	VMOVUPS         (DI), Z15
-	LONG $0x48155262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm13, zmm15
-	VCVTDQ2PS       Z14, Z14
-	VMULPS          256(DI), Z12, Z12
-	VPERMPS         Z12, Z5, Z13
-	VFMADD231PS     Z13, Z14, Z9
-	VPSRLVD         Z3, Z11, Z11
-	VANDPS          Z1, Z11, Z11
+	VMULPS          Z10, Z12, Z12
+	VFMADD231PS     320(DI), Z12, Z9
+	VBROADCASTI64X4 16(R9), Z10
+	VPSRLVD         Z1, Z10, Z12
+	VANDPS          Z0, Z12, Z12
 	VXORPS          X13, X13, X13
-	VMOVUPS         64(DI), Z14
-	LONG $0x48255262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm11, zmm14
+	VMOVUPS         (DI), Z14
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm12, zmm14
 	VCVTDQ2PS       Z13, Z13
-	VPERMPS         Z12, Z6, Z11
-	VFMADD231PS     Z11, Z13, Z9
-	VBROADCASTI64X4 48(R9), Z11
-	VPSRLVD         Z2, Z11, Z13
-	VANDPS          Z1, Z13, Z13
-	VXORPS          X14, X14, X14
-	VMOVUPS         128(DI), Z15
-	LONG $0x48155262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm13, zmm15
-	VCVTDQ2PS       Z14, Z14
-	VPERMPS         Z12, Z7, Z13
-	VFMADD231PS     Z13, Z14, Z9
-	VPSRLVD         Z3, Z11, Z11
-	VANDPS          Z1, Z11, Z11
+	VMULPS          256(DI), Z11, Z11
+	VPERMPS         Z11, Z4, Z12
+	VFMADD231PS     Z12, Z13, Z8
+	VPSRLVD         Z2, Z10, Z10
+	VANDPS          Z0, Z10, Z10
+	VXORPS          X12, X12, X12
+	VMOVUPS         64(DI), Z13
+	LONG $0x482d5262; BYTE $0x50; BYTE $0xe5 // vpdpbusd zmm12, zmm10, zmm13
+	VCVTDQ2PS       Z12, Z12
+	VPERMPS         Z11, Z5, Z10
+	VFMADD231PS     Z10, Z12, Z8
+	VBROADCASTI64X4 48(R9), Z10
+	VPSRLVD         Z1, Z10, Z12
+	VANDPS          Z0, Z12, Z12
 	VXORPS          X13, X13, X13
-	VMOVUPS         192(DI), Z14
-	LONG $0x48255262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm11, zmm14
+	VMOVUPS         128(DI), Z14
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm12, zmm14
 	VCVTDQ2PS       Z13, Z13
-	VPERMPS         Z12, Z8, Z12
-	VFMADD231PS     Z12, Z13, Z9
-	VMOVUPS         Z9, (R11)
-	VMOVUPS         Z10, 64(R11)
+	VPERMPS         Z11, Z6, Z12
+	VFMADD231PS     Z12, Z13, Z8
+	VPSRLVD         Z2, Z10, Z10
+	VANDPS          Z0, Z10, Z10
+	VXORPS          X12, X12, X12
+	VMOVUPS         192(DI), Z13
+	LONG $0x482d5262; BYTE $0x50; BYTE $0xe5 // vpdpbusd zmm12, zmm10, zmm13
+	VCVTDQ2PS       Z12, Z12
+	VPERMPS         Z11, Z7, Z11
+	VFMADD231PS     Z11, Z12, Z8
 	ADDQ            BX, R9
+	VMOVUPS         Z8, (R11)
+	VMOVUPS         Z9, 64(R11)
 	ADDQ            $+128, R11
 	CMPQ            R11, AX
 	JLT             loop4
@@ -2100,24 +2030,26 @@ loop4:
 	MOVQ            scratch+24(FP), R8
 
 loop5:
-	VMOVUPS    (R8), Z9
-	VMOVUPS    64(R8), Z10
+	VMOVUPS    (R8), Z8
+	VMOVUPS    64(R8), Z9
 	MOVQ       DI, R9
-	VADDPS     Z10, Z9, Z9
-	VSHUFF64X2 $+78, Z9, Z9, Z10
-	VADDPS     Z10, Z9, Z9
-	VSHUFF64X2 $+177, Z9, Z9, Z10
-	VADDPS     Z10, Z9, Z9
-	VPSHUFD    $+78, Z9, Z10
-	VADDPS     Z10, Z9, Z9
-	VPSHUFD    $+177, Z9, Z10
-	VADDPS     Z10, Z9, Z9
-	VMOVSS     X9, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
+	VADDPS     Z9, Z8, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z11
+	VADDPS     Z11, Z10, Z10
+	VSHUFF64X2 $+177, Z10, Z10, Z11
+	VADDPS     Z11, Z10, Z10
+	VPSHUFD    $+78, Z10, Z11
+	VADDPS     Z11, Z10, Z10
+	VPSHUFD    $+177, Z10, Z11
+	VADDPS     Z11, Z10, Z10
+	VMOVSS     X10, (R9)
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
 	MOVQ       cols+40(FP), R9
 	SHLQ       $+2, R9
 	ADDQ       R9, DI
+	VMOVUPS    Z8, (R8)
+	VMOVUPS    Z9, 64(R8)
 	ADDQ       $+128, R8
 	CMPQ       R8, AX
 	JLT        loop5
@@ -2132,45 +2064,48 @@ loop5:
 
 // func dots1Q3_KAVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots1Q3_KAVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat03030303<>+0(SB), Z1
-	VBROADCASTSD splat04040404<>+0(SB), Z2
-	VMOVUPS      table514cd0c736eb4ca5<>+0(SB), Z3
-	VMOVUPS      table659ec30ec0adbaa5<>+0(SB), Z4
-	VBROADCASTSD splat0908070605040302<>+0(SB), Z5
-	VMOVUPS      tablea797a2027d7ecf25<>+0(SB), Z6
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z7
-	VBROADCASTSD splat0d0c0b0a<>+0(SB), Z8
-	VMOVUPS      table1e26660b31eb1025<>+0(SB), Z9
-	VBROADCASTSD splat30303030<>+0(SB), Z10
-	VMOVUPS      table479af49fd2358c25<>+0(SB), Z11
-	VBROADCASTSD splat00000020<>+0(SB), Z12
-	VMOVUPS      tableb1d10a9ef77449c5<>+0(SB), Z13
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z14
-	VMOVUPS      tablede4742f987d910a5<>+0(SB), Z15
-	VMOVUPS      table54736b102e6e5065<>+0(SB), Z16
-	VMOVUPS      table17159bdbc4e04825<>+0(SB), Z17
-	VMOVUPS      table177d943991270665<>+0(SB), Z18
-	VMOVUPS      table7b7fe332d1695825<>+0(SB), Z19
-	VMOVUPS      table2bcf86811ae97465<>+0(SB), Z20
+	VBROADCASTSD splat03030303<>+0(SB), Z0
+	VBROADCASTSD splat04040404<>+0(SB), Z1
+	VMOVUPS      table514cd0c736eb4ca5<>+0(SB), Z2
+	VMOVUPS      table659ec30ec0adbaa5<>+0(SB), Z3
+	VBROADCASTSD splat0908070605040302<>+0(SB), Z4
+	VMOVUPS      tablea797a2027d7ecf25<>+0(SB), Z5
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z6
+	VBROADCASTSD splat0d0c0b0a<>+0(SB), Z7
+	VMOVUPS      table1e26660b31eb1025<>+0(SB), Z8
+	VBROADCASTSD splat30303030<>+0(SB), Z9
+	VMOVUPS      table479af49fd2358c25<>+0(SB), Z10
+	VBROADCASTSD splat00000020<>+0(SB), Z11
+	VMOVUPS      tableb1d10a9ef77449c5<>+0(SB), Z12
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z13
+	VMOVUPS      tablede4742f987d910a5<>+0(SB), Z14
+	VMOVUPS      table54736b102e6e5065<>+0(SB), Z15
+	VMOVUPS      table17159bdbc4e04825<>+0(SB), Z16
+	VMOVUPS      table177d943991270665<>+0(SB), Z17
+	VMOVUPS      table7b7fe332d1695825<>+0(SB), Z18
+	VMOVUPS      table2bcf86811ae97465<>+0(SB), Z19
 	MOVQ         streams+32(FP), AX
 	IMULQ        $+128, AX
 	MOVQ         scratch+24(FP), CX
 	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	MOVQ         scratch+24(FP), CX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	ADDQ    $+128, DI
-	CMPQ    DI, AX
+	VMOVUPS (CX), Z20
+	VMOVUPS 64(CX), Z21
+	VXORPS  X20, X20, X20
+	VXORPS  X21, X21, X21
+	VMOVUPS Z20, (CX)
+	VMOVUPS Z21, 64(CX)
+	ADDQ    $+128, CX
+	CMPQ    CX, AX
 	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
 
 loop2:
 	MOVQ x+16(FP), DI
@@ -2184,72 +2119,72 @@ loop3:
 	MOVQ scratch+24(FP), R11
 
 loop4:
+	VMOVUPS         (R11), Z20
+	VMOVUPS         64(R11), Z21
 	PREFETCHT0      (R9)(DX*1)
 	PREFETCHT0      64(R9)(DX*1)
-	VMOVUPS         (R11), Z21
-	VMOVUPS         64(R11), Z22
-	VBROADCASTI32X4 94(R9), Z23
-	VPSHUFB         Z5, Z23, Z24
-	VPSRLVD         Z6, Z24, Z24
-	VANDPS          Z7, Z24, Z24
-	VPSHUFB         Z8, Z23, Z23
-	VPSRLVD         Z9, Z23, Z23
-	VPSLLD          $+4, Z23, Z23
-	VPTERNLOGD      $+248, Z10, Z23, Z24
-	VPBROADCASTW    108(R9), Y23
-	VCVTPH2PS       Y23, Z23
-	VPSHUFB         Z11, Z24, Z24
-	VPSUBD          Z12, Z24, Z24
+	VBROADCASTI32X4 94(R9), Z22
+	VPSHUFB         Z4, Z22, Z23
+	VPSRLVD         Z5, Z23, Z23
+	VANDPS          Z6, Z23, Z23
+	VPSHUFB         Z7, Z22, Z22
+	VPSRLVD         Z8, Z22, Z22
+	VPSLLD          $+4, Z22, Z22
+	VPTERNLOGD      $+248, Z9, Z22, Z23
+	VPBROADCASTW    108(R9), Y22
+	VCVTPH2PS       Y22, Z22
+	VPSHUFB         Z10, Z23, Z23
+	VPSUBD          Z11, Z23, Z23
+	VCVTDQ2PS       Z23, Z23
+	VMULPS          Z22, Z23, Z23
+	VFMADD231PS     320(DI), Z23, Z21
+	VBROADCASTI64X4 32(R9), Z22
+	VPSRLVD         Z2, Z22, Z24
+	VANDPS          Z0, Z24, Z24
+	VBROADCASTI64X4 (R9), Z25
+	VPTESTMB        Z12, Z25, K1
+	VPADDB          Z1, Z24, K1, Z24
+	VXORPS          X26, X26, X26
+	VMOVUPS         (DI), Z27
+	LONG $0x403d0262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm26, zmm24, zmm27
+	VCVTDQ2PS       Z26, Z26
+	VMULPS          256(DI), Z23, Z23
+	VPERMPS         Z23, Z13, Z24
+	VFMADD231PS     Z24, Z26, Z20
+	VPSRLVD         Z3, Z22, Z22
+	VANDPS          Z0, Z22, Z22
+	VPTESTMB        Z14, Z25, K1
+	VPADDB          Z1, Z22, K1, Z22
+	VXORPS          X24, X24, X24
+	VMOVUPS         64(DI), Z26
+	LONG $0x404d0262; BYTE $0x50; BYTE $0xc2 // vpdpbusd zmm24, zmm22, zmm26
 	VCVTDQ2PS       Z24, Z24
-	VMULPS          Z23, Z24, Z24
-	VFMADD231PS     320(DI), Z24, Z22
-	VBROADCASTI64X4 32(R9), Z23
-	VPSRLVD         Z3, Z23, Z25
-	VANDPS          Z1, Z25, Z25
-	VBROADCASTI64X4 (R9), Z26
-	VPTESTMB        Z13, Z26, K1
-	VPADDB          Z2, Z25, K1, Z25
-	VXORPS          X27, X27, X27
-	VMOVUPS         (DI), Z28
-	LONG $0x40350262; BYTE $0x50; BYTE $0xdc // vpdpbusd zmm27, zmm25, zmm28
-	VCVTDQ2PS       Z27, Z27
-	VMULPS          256(DI), Z24, Z24
-	VPERMPS         Z24, Z14, Z25
-	VFMADD231PS     Z25, Z27, Z21
-	VPSRLVD         Z4, Z23, Z23
-	VANDPS          Z1, Z23, Z23
-	VPTESTMB        Z15, Z26, K1
-	VPADDB          Z2, Z23, K1, Z23
-	VXORPS          X25, X25, X25
-	VMOVUPS         64(DI), Z27
-	LONG $0x40450262; BYTE $0x50; BYTE $0xcb // vpdpbusd zmm25, zmm23, zmm27
-	VCVTDQ2PS       Z25, Z25
-	VPERMPS         Z24, Z16, Z23
-	VFMADD231PS     Z23, Z25, Z21
-	VBROADCASTI64X4 64(R9), Z23
-	VPSRLVD         Z3, Z23, Z25
-	VANDPS          Z1, Z25, Z25
-	VPTESTMB        Z17, Z26, K1
-	VPADDB          Z2, Z25, K1, Z25
-	VXORPS          X27, X27, X27
-	VMOVUPS         128(DI), Z28
-	LONG $0x40350262; BYTE $0x50; BYTE $0xdc // vpdpbusd zmm27, zmm25, zmm28
-	VCVTDQ2PS       Z27, Z27
-	VPERMPS         Z24, Z18, Z25
-	VFMADD231PS     Z25, Z27, Z21
-	VPSRLVD         Z4, Z23, Z23
-	VANDPS          Z1, Z23, Z23
-	VPTESTMB        Z19, Z26, K1
-	VPADDB          Z2, Z23, K1, Z23
-	VXORPS          X25, X25, X25
-	VMOVUPS         192(DI), Z26
-	LONG $0x40450262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm25, zmm23, zmm26
-	VCVTDQ2PS       Z25, Z25
-	VPERMPS         Z24, Z20, Z24
-	VFMADD231PS     Z24, Z25, Z21
-	VMOVUPS         Z21, (R11)
-	VMOVUPS         Z22, 64(R11)
+	VPERMPS         Z23, Z15, Z22
+	VFMADD231PS     Z22, Z24, Z20
+	VBROADCASTI64X4 64(R9), Z22
+	VPSRLVD         Z2, Z22, Z24
+	VANDPS          Z0, Z24, Z24
+	VPTESTMB        Z16, Z25, K1
+	VPADDB          Z1, Z24, K1, Z24
+	VXORPS          X26, X26, X26
+	VMOVUPS         128(DI), Z27
+	LONG $0x403d0262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm26, zmm24, zmm27
+	VCVTDQ2PS       Z26, Z26
+	VPERMPS         Z23, Z17, Z24
+	VFMADD231PS     Z24, Z26, Z20
+	VPSRLVD         Z3, Z22, Z22
+	VANDPS          Z0, Z22, Z22
+	VPTESTMB        Z18, Z25, K1
+	VPADDB          Z1, Z22, K1, Z22
+	VXORPS          X24, X24, X24
+	VMOVUPS         192(DI), Z25
+	LONG $0x404d0262; BYTE $0x50; BYTE $0xc1 // vpdpbusd zmm24, zmm22, zmm25
+	VCVTDQ2PS       Z24, Z24
+	VPERMPS         Z23, Z19, Z23
+	VFMADD231PS     Z23, Z24, Z20
 	ADDQ            BX, R9
+	VMOVUPS         Z20, (R11)
+	VMOVUPS         Z21, 64(R11)
 	ADDQ            $+128, R11
 	CMPQ            R11, AX
 	JLT             loop4
@@ -2266,24 +2201,26 @@ loop4:
 	MOVQ            scratch+24(FP), R8
 
 loop5:
-	VMOVUPS    (R8), Z21
-	VMOVUPS    64(R8), Z22
+	VMOVUPS    (R8), Z20
+	VMOVUPS    64(R8), Z21
 	MOVQ       DI, R9
-	VADDPS     Z22, Z21, Z21
-	VSHUFF64X2 $+78, Z21, Z21, Z22
-	VADDPS     Z22, Z21, Z21
-	VSHUFF64X2 $+177, Z21, Z21, Z22
-	VADDPS     Z22, Z21, Z21
-	VPSHUFD    $+78, Z21, Z22
-	VADDPS     Z22, Z21, Z21
-	VPSHUFD    $+177, Z21, Z22
-	VADDPS     Z22, Z21, Z21
-	VMOVSS     X21, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
+	VADDPS     Z21, Z20, Z22
+	VSHUFF64X2 $+78, Z22, Z22, Z23
+	VADDPS     Z23, Z22, Z22
+	VSHUFF64X2 $+177, Z22, Z22, Z23
+	VADDPS     Z23, Z22, Z22
+	VPSHUFD    $+78, Z22, Z23
+	VADDPS     Z23, Z22, Z22
+	VPSHUFD    $+177, Z22, Z23
+	VADDPS     Z23, Z22, Z22
+	VMOVSS     X22, (R9)
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
 	MOVQ       cols+40(FP), R9
 	SHLQ       $+2, R9
 	ADDQ       R9, DI
+	VMOVUPS    Z20, (R8)
+	VMOVUPS    Z21, 64(R8)
 	ADDQ       $+128, R8
 	CMPQ       R8, AX
 	JLT        loop5
@@ -2298,35 +2235,38 @@ loop5:
 
 // func dots1Q4_KAVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots1Q4_KAVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
-	VMOVUPS      table95686f941ac94e25<>+0(SB), Z2
-	VMOVUPS      table898619986136a625<>+0(SB), Z3
-	VBROADCASTSD splat0f0f0f0f3f3f3f3f<>+0(SB), Z4
-	VMOVUPS      table69a29a4bb0dadee5<>+0(SB), Z5
-	VBROADCASTSD splat3030303000000000<>+0(SB), Z6
-	VMOVUPS      table479af49fd2358c25<>+0(SB), Z7
-	VMOVUPS      table7dd6fe4903e50c25<>+0(SB), Z8
-	VMOVUPS      tableacd3cc1d8b9f53a5<>+0(SB), Z9
-	VMOVUPS      tableb1e848af6e0fef25<>+0(SB), Z10
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VMOVUPS      table95686f941ac94e25<>+0(SB), Z1
+	VMOVUPS      table898619986136a625<>+0(SB), Z2
+	VBROADCASTSD splat0f0f0f0f3f3f3f3f<>+0(SB), Z3
+	VMOVUPS      table69a29a4bb0dadee5<>+0(SB), Z4
+	VBROADCASTSD splat3030303000000000<>+0(SB), Z5
+	VMOVUPS      table479af49fd2358c25<>+0(SB), Z6
+	VMOVUPS      table7dd6fe4903e50c25<>+0(SB), Z7
+	VMOVUPS      tableacd3cc1d8b9f53a5<>+0(SB), Z8
+	VMOVUPS      tableb1e848af6e0fef25<>+0(SB), Z9
 	MOVQ         streams+32(FP), AX
 	IMULQ        $+128, AX
 	MOVQ         scratch+24(FP), CX
 	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	MOVQ         scratch+24(FP), CX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	ADDQ    $+128, DI
-	CMPQ    DI, AX
+	VMOVUPS (CX), Z10
+	VMOVUPS 64(CX), Y11
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	VMOVUPS Z10, (CX)
+	VMOVUPS Y11, 64(CX)
+	ADDQ    $+128, CX
+	CMPQ    CX, AX
 	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
 
 loop2:
 	MOVQ x+16(FP), DI
@@ -2340,59 +2280,59 @@ loop3:
 	MOVQ scratch+24(FP), R11
 
 loop4:
+	VMOVUPS         (R11), Z10
+	VMOVUPS         64(R11), Y11
 	PREFETCHT0      (R9)(DX*1)
 	PREFETCHT0      64(R9)(DX*1)
 	PREFETCHT0      128(R9)(DX*1)
-	VMOVUPS         (R11), Z11
-	VMOVUPS         64(R11), Y12
-	VBROADCASTI32X4 (R9), Z13
-	VPSHUFB         Y2, Y13, Y14
-	VPSRLVD         Y3, Y14, Y14
-	VANDPS          Y4, Y14, Y14
-	VPSHUFB         Y5, Y13, Y13
-	VPSRLD          $+2, Y13, Y13
-	VPTERNLOGD      $+248, Y6, Y13, Y14
-	VPBROADCASTW    (R9), X13
-	VCVTPH2PS       X13, Y13
-	VPSHUFB         Y7, Y14, Y15
-	VCVTDQ2PS       Y15, Y15
-	VMULPS          Y13, Y15, Y15
-	VPBROADCASTW    2(R9), X13
-	VCVTPH2PS       X13, Y13
-	VPSHUFB         Y8, Y14, Y14
+	VBROADCASTI32X4 (R9), Z12
+	VPSHUFB         Y1, Y12, Y13
+	VPSRLVD         Y2, Y13, Y13
+	VANDPS          Y3, Y13, Y13
+	VPSHUFB         Y4, Y12, Y12
+	VPSRLD          $+2, Y12, Y12
+	VPTERNLOGD      $+248, Y5, Y12, Y13
+	VPBROADCASTW    (R9), X12
+	VCVTPH2PS       X12, Y12
+	VPSHUFB         Y6, Y13, Y14
 	VCVTDQ2PS       Y14, Y14
-	VMULPS          Y13, Y14, Y14
-	VFMADD231PS     288(DI), Y14, Y12
-	VMOVUPS         16(R9), Z13
-	VMOVUPS         80(R9), Z14
-	VSHUFI64X2      $+136, Z14, Z13, Z16
-	VANDPS          Z1, Z16, Z17
-	VSHUFI64X2      $+221, Z14, Z13, Z13
-	VANDPS          Z1, Z13, Z14
-	VXORPS          X18, X18, X18
-	VMOVUPS         (DI), Z19
-	LONG $0x4075a262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm18, zmm17, zmm19
-	VMOVUPS         64(DI), Z17
-	LONG $0x480da262; BYTE $0x50; BYTE $0xd1 // vpdpbusd zmm18, zmm14, zmm17
-	VCVTDQ2PS       Z18, Z18
-	VMULPS          256(DI), Y15, Y15
-	VPERMPS         Z15, Z9, Z14
-	VFMADD231PS     Z14, Z18, Z11
-	VPSRLD          $+4, Z16, Z16
-	VANDPS          Z1, Z16, Z16
-	VPSRLD          $+4, Z13, Z13
-	VANDPS          Z1, Z13, Z13
-	VXORPS          X14, X14, X14
-	VMOVUPS         128(DI), Z17
-	LONG $0x407d3262; BYTE $0x50; BYTE $0xf1 // vpdpbusd zmm14, zmm16, zmm17
-	VMOVUPS         192(DI), Z16
-	LONG $0x48153262; BYTE $0x50; BYTE $0xf0 // vpdpbusd zmm14, zmm13, zmm16
-	VCVTDQ2PS       Z14, Z14
-	VPERMPS         Z15, Z10, Z15
-	VFMADD231PS     Z15, Z14, Z11
-	VMOVUPS         Z11, (R11)
-	VMOVUPS         Y12, 64(R11)
+	VMULPS          Y12, Y14, Y14
+	VPBROADCASTW    2(R9), X12
+	VCVTPH2PS       X12, Y12
+	VPSHUFB         Y7, Y13, Y13
+	VCVTDQ2PS       Y13, Y13
+	VMULPS          Y12, Y13, Y13
+	VFMADD231PS     288(DI), Y13, Y11
+	VMOVUPS         16(R9), Z12
+	VMOVUPS         80(R9), Z13
+	VSHUFI64X2      $+136, Z13, Z12, Z15
+	VANDPS          Z0, Z15, Z16
+	VSHUFI64X2      $+221, Z13, Z12, Z12
+	VANDPS          Z0, Z12, Z13
+	VXORPS          X17, X17, X17
+	VMOVUPS         (DI), Z18
+	LONG $0x407da262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm17, zmm16, zmm18
+	VMOVUPS         64(DI), Z16
+	LONG $0x4815a262; BYTE $0x50; BYTE $0xc8 // vpdpbusd zmm17, zmm13, zmm16
+	VCVTDQ2PS       Z17, Z17
+	VMULPS          256(DI), Y14, Y14
+	VPERMPS         Z14, Z8, Z13
+	VFMADD231PS     Z13, Z17, Z10
+	VPSRLD          $+4, Z15, Z15
+	VANDPS          Z0, Z15, Z15
+	VPSRLD          $+4, Z12, Z12
+	VANDPS          Z0, Z12, Z12
+	VXORPS          X13, X13, X13
+	VMOVUPS         128(DI), Z16
+	LONG $0x48053262; BYTE $0x50; BYTE $0xe8 // vpdpbusd zmm13, zmm15, zmm16
+	VMOVUPS         192(DI), Z15
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xef // vpdpbusd zmm13, zmm12, zmm15
+	VCVTDQ2PS       Z13, Z13
+	VPERMPS         Z14, Z9, Z14
+	VFMADD231PS     Z14, Z13, Z10
 	ADDQ            BX, R9
+	VMOVUPS         Z10, (R11)
+	VMOVUPS         Y11, 64(R11)
 	ADDQ            $+128, R11
 	CMPQ            R11, AX
 	JLT             loop4
@@ -2409,24 +2349,26 @@ loop4:
 	MOVQ            scratch+24(FP), R8
 
 loop5:
-	VMOVUPS    (R8), Z11
-	VMOVUPS    64(R8), Y12
+	VMOVUPS    (R8), Z10
+	VMOVUPS    64(R8), Y11
 	MOVQ       DI, R9
-	VADDPS     Z12, Z11, Z11
-	VSHUFF64X2 $+78, Z11, Z11, Z12
-	VADDPS     Z12, Z11, Z11
-	VSHUFF64X2 $+177, Z11, Z11, Z12
-	VADDPS     Z12, Z11, Z11
-	VPSHUFD    $+78, Z11, Z12
-	VADDPS     Z12, Z11, Z11
-	VPSHUFD    $+177, Z11, Z12
-	VADDPS     Z12, Z11, Z11
-	VMOVSS     X11, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
+	VADDPS     Z11, Z10, Z12
+	VSHUFF64X2 $+78, Z12, Z12, Z13
+	VADDPS     Z13, Z12, Z12
+	VSHUFF64X2 $+177, Z12, Z12, Z13
+	VADDPS     Z13, Z12, Z12
+	VPSHUFD    $+78, Z12, Z13
+	VADDPS     Z13, Z12, Z12
+	VPSHUFD    $+177, Z12, Z13
+	VADDPS     Z13, Z12, Z12
+	VMOVSS     X12, (R9)
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
 	MOVQ       cols+40(FP), R9
 	SHLQ       $+2, R9
 	ADDQ       R9, DI
+	VMOVUPS    Z10, (R8)
+	VMOVUPS    Y11, 64(R8)
 	ADDQ       $+128, R8
 	CMPQ       R8, AX
 	JLT        loop5
@@ -2441,37 +2383,44 @@ loop5:
 
 // func dots2Q4_KAVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots2Q4_KAVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
-	VMOVUPS      tableacd3cc1d8b9f53a5<>+0(SB), Z2
-	VMOVUPS      tableb1e848af6e0fef25<>+0(SB), Z3
-	VMOVUPS      table95686f941ac94e25<>+0(SB), Z4
-	VMOVUPS      table898619986136a625<>+0(SB), Z5
-	VBROADCASTSD splat0f0f0f0f3f3f3f3f<>+0(SB), Z6
-	VMOVUPS      table69a29a4bb0dadee5<>+0(SB), Z7
-	VBROADCASTSD splat3030303000000000<>+0(SB), Z8
-	VMOVUPS      table479af49fd2358c25<>+0(SB), Z9
-	VMOVUPS      table7dd6fe4903e50c25<>+0(SB), Z10
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VMOVUPS      tableacd3cc1d8b9f53a5<>+0(SB), Z1
+	VMOVUPS      tableb1e848af6e0fef25<>+0(SB), Z2
+	VMOVUPS      table95686f941ac94e25<>+0(SB), Z3
+	VMOVUPS      table898619986136a625<>+0(SB), Z4
+	VBROADCASTSD splat0f0f0f0f3f3f3f3f<>+0(SB), Z5
+	VMOVUPS      table69a29a4bb0dadee5<>+0(SB), Z6
+	VBROADCASTSD splat3030303000000000<>+0(SB), Z7
+	VMOVUPS      table479af49fd2358c25<>+0(SB), Z8
+	VMOVUPS      table7dd6fe4903e50c25<>+0(SB), Z9
 	MOVQ         streams+32(FP), AX
 	IMULQ        $+256, AX
 	MOVQ         scratch+24(FP), CX
 	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	MOVQ         scratch+24(FP), CX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	VMOVUPS Z0, 128(DI)
-	VMOVUPS Z0, 192(DI)
-	ADDQ    $+256, DI
-	CMPQ    DI, AX
+	VMOVUPS (CX), Z10
+	VMOVUPS 64(CX), Z11
+	VMOVUPS 128(CX), Y12
+	VMOVUPS 192(CX), Y13
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	VXORPS  X12, X12, X12
+	VXORPS  X13, X13, X13
+	VMOVUPS Z10, (CX)
+	VMOVUPS Z11, 64(CX)
+	VMOVUPS Y12, 128(CX)
+	VMOVUPS Y13, 192(CX)
+	ADDQ    $+256, CX
+	CMPQ    CX, AX
 	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
 
 loop2:
 	MOVQ x+16(FP), DI
@@ -2485,13 +2434,418 @@ loop3:
 	MOVQ scratch+24(FP), R11
 
 loop4:
+	VMOVUPS         (R11), Z10
+	VMOVUPS         64(R11), Z11
+	VMOVUPS         128(R11), Y12
+	VMOVUPS         192(R11), Y13
 	PREFETCHT0      (R9)(DX*1)
 	PREFETCHT0      64(R9)(DX*1)
 	PREFETCHT0      128(R9)(DX*1)
-	VMOVUPS         (R11), Z11
-	VMOVUPS         64(R11), Y12
-	VMOVUPS         128(R11), Z13
-	VMOVUPS         192(R11), Y14
+	VBROADCASTI32X4 (R9), Z14
+	VPSHUFB         Y3, Y14, Y15
+	VPSRLVD         Y4, Y15, Y15
+	VANDPS          Y5, Y15, Y15
+	VPSHUFB         Y6, Y14, Y14
+	VPSRLD          $+2, Y14, Y14
+	VPTERNLOGD      $+248, Y7, Y14, Y15
+	VPBROADCASTW    (R9), X14
+	VCVTPH2PS       X14, Y14
+	VPSHUFB         Y8, Y15, Y16
+	VCVTDQ2PS       Y16, Y16
+	VMULPS          Y14, Y16, Y16
+	VPBROADCASTW    2(R9), X14
+	VCVTPH2PS       X14, Y14
+	VPSHUFB         Y9, Y15, Y15
+	VCVTDQ2PS       Y15, Y15
+	VMULPS          Y14, Y15, Y15
+	VFMADD231PS     544(DI), Y15, Y12
+	VFMADD231PS     608(DI), Y15, Y13
+	VMOVUPS         16(R9), Z14
+	VMOVUPS         80(R9), Z15
+	VSHUFI64X2      $+136, Z15, Z14, Z17
+	VANDPS          Z0, Z17, Z18
+	VSHUFI64X2      $+221, Z15, Z14, Z14
+	VANDPS          Z0, Z14, Z15
+	VXORPS          X19, X19, X19
+	VMOVUPS         (DI), Z20
+	LONG $0x406da262; BYTE $0x50; BYTE $0xdc // vpdpbusd zmm19, zmm18, zmm20
+	VMOVUPS         64(DI), Z20
+	LONG $0x4805a262; BYTE $0x50; BYTE $0xdc // vpdpbusd zmm19, zmm15, zmm20
+	VCVTDQ2PS       Z19, Z19
+	VMULPS          512(DI), Y16, Y20
+	VPERMPS         Z20, Z1, Z21
+	VFMADD231PS     Z21, Z19, Z10
+	VXORPS          X19, X19, X19
+	VMOVUPS         256(DI), Z21
+	LONG $0x406da262; BYTE $0x50; BYTE $0xdd // vpdpbusd zmm19, zmm18, zmm21
+	VMOVUPS         320(DI), Z18
+	LONG $0x4805a262; BYTE $0x50; BYTE $0xda // vpdpbusd zmm19, zmm15, zmm18
+	VCVTDQ2PS       Z19, Z19
+	VMULPS          576(DI), Y16, Y16
+	VPERMPS         Z16, Z1, Z15
+	VFMADD231PS     Z15, Z19, Z11
+	VPSRLD          $+4, Z17, Z17
+	VANDPS          Z0, Z17, Z17
+	VPSRLD          $+4, Z14, Z14
+	VANDPS          Z0, Z14, Z14
+	VXORPS          X15, X15, X15
+	VMOVUPS         128(DI), Z18
+	LONG $0x40753262; BYTE $0x50; BYTE $0xfa // vpdpbusd zmm15, zmm17, zmm18
+	VMOVUPS         192(DI), Z18
+	LONG $0x480d3262; BYTE $0x50; BYTE $0xfa // vpdpbusd zmm15, zmm14, zmm18
+	VCVTDQ2PS       Z15, Z15
+	VPERMPS         Z20, Z2, Z20
+	VFMADD231PS     Z20, Z15, Z10
+	VXORPS          X15, X15, X15
+	VMOVUPS         384(DI), Z18
+	LONG $0x40753262; BYTE $0x50; BYTE $0xfa // vpdpbusd zmm15, zmm17, zmm18
+	VMOVUPS         448(DI), Z17
+	LONG $0x480d3262; BYTE $0x50; BYTE $0xf9 // vpdpbusd zmm15, zmm14, zmm17
+	VCVTDQ2PS       Z15, Z15
+	VPERMPS         Z16, Z2, Z16
+	VFMADD231PS     Z16, Z15, Z11
+	ADDQ            BX, R9
+	VMOVUPS         Z10, (R11)
+	VMOVUPS         Z11, 64(R11)
+	VMOVUPS         Y12, 128(R11)
+	VMOVUPS         Y13, 192(R11)
+	ADDQ            $+256, R11
+	CMPQ            R11, AX
+	JLT             loop4
+	ADDQ            $+144, R8
+	ADDQ            $+640, DI
+	MOVQ            R10, R9
+	ADDQ            $+144, R9
+	CMPQ            R8, R9
+	JLT             loop3
+	MOVQ            SI, DI
+	SHLQ            $+2, DI
+	MOVQ            c+0(FP), R8
+	ADDQ            R8, DI
+	MOVQ            scratch+24(FP), R8
+
+loop5:
+	VMOVUPS    (R8), Z10
+	VMOVUPS    64(R8), Z11
+	VMOVUPS    128(R8), Y12
+	VMOVUPS    192(R8), Y13
+	MOVQ       DI, R9
+	VADDPS     Z12, Z10, Z14
+	VSHUFF64X2 $+78, Z14, Z14, Z15
+	VADDPS     Z15, Z14, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z15
+	VADDPS     Z15, Z14, Z14
+	VPSHUFD    $+78, Z14, Z15
+	VADDPS     Z15, Z14, Z14
+	VPSHUFD    $+177, Z14, Z15
+	VADDPS     Z15, Z14, Z14
+	VMOVSS     X14, (R9)
+	MOVQ       cRow+48(FP), R10
+	ADDQ       R10, R9
+	VADDPS     Z13, Z11, Z14
+	VSHUFF64X2 $+78, Z14, Z14, Z15
+	VADDPS     Z15, Z14, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z15
+	VADDPS     Z15, Z14, Z14
+	VPSHUFD    $+78, Z14, Z15
+	VADDPS     Z15, Z14, Z14
+	VPSHUFD    $+177, Z14, Z15
+	VADDPS     Z15, Z14, Z14
+	VMOVSS     X14, (R9)
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	MOVQ       cols+40(FP), R9
+	SHLQ       $+2, R9
+	ADDQ       R9, DI
+	VMOVUPS    Z10, (R8)
+	VMOVUPS    Z11, 64(R8)
+	VMOVUPS    Y12, 128(R8)
+	VMOVUPS    Y13, 192(R8)
+	ADDQ       $+256, R8
+	CMPQ       R8, AX
+	JLT        loop5
+	MOVQ       weightRow+56(FP), DI
+	ADDQ       DI, CX
+	ADDQ       $+1, SI
+	MOVQ       cols+40(FP), DI
+	CMPQ       SI, DI
+	JLT        loop2
+	VZEROUPPER
+	RET
+
+// func dots4Q4_KAVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots4Q4_KAVX512(SB), NOSPLIT, $0-80
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VMOVUPS      tableacd3cc1d8b9f53a5<>+0(SB), Z1
+	VMOVUPS      tableb1e848af6e0fef25<>+0(SB), Z2
+	VMOVUPS      table95686f941ac94e25<>+0(SB), Z3
+	VMOVUPS      table898619986136a625<>+0(SB), Z4
+	VBROADCASTSD splat0f0f0f0f3f3f3f3f<>+0(SB), Z5
+	VMOVUPS      table69a29a4bb0dadee5<>+0(SB), Z6
+	VBROADCASTSD splat3030303000000000<>+0(SB), Z7
+	VMOVUPS      table479af49fd2358c25<>+0(SB), Z8
+	VMOVUPS      table7dd6fe4903e50c25<>+0(SB), Z9
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	VXORPS       X12, X12, X12
+	VXORPS       X13, X13, X13
+	VXORPS       X14, X14, X14
+	VXORPS       X15, X15, X15
+	VXORPS       X16, X16, X16
+	VXORPS       X17, X17, X17
+	MOVQ         weights+8(FP), AX
+	MOVQ         ahead+72(FP), CX
+	MOVQ         cols+40(FP), DX
+	MOVQ         weightRow+56(FP), BX
+	IMULQ        BX, DX
+	MOVQ         $+0, BX
+
+loop1:
+	MOVQ x+16(FP), SI
+	MOVQ AX, DI
+	MOVQ lastStep+64(FP), R8
+	MOVQ AX, R9
+	ADDQ R8, R9
+
+loop2:
+	MOVQ            DI, R8
+	PREFETCHT0      (R8)(CX*1)
+	PREFETCHT0      64(R8)(CX*1)
+	PREFETCHT0      128(R8)(CX*1)
+	VBROADCASTI32X4 (R8), Z18
+	VPSHUFB         Y3, Y18, Y19
+	VPSRLVD         Y4, Y19, Y19
+	VANDPS          Y5, Y19, Y19
+	VPSHUFB         Y6, Y18, Y18
+	VPSRLD          $+2, Y18, Y18
+	VPTERNLOGD      $+248, Y7, Y18, Y19
+	VPBROADCASTW    (R8), X18
+	VCVTPH2PS       X18, Y18
+	VPSHUFB         Y8, Y19, Y20
+	VCVTDQ2PS       Y20, Y20
+	VMULPS          Y18, Y20, Y20
+	VPBROADCASTW    2(R8), X18
+	VCVTPH2PS       X18, Y18
+	VPSHUFB         Y9, Y19, Y19
+	VCVTDQ2PS       Y19, Y19
+	VMULPS          Y18, Y19, Y19
+	VFMADD231PS     1056(SI), Y19, Y14
+	VFMADD231PS     1120(SI), Y19, Y15
+	VFMADD231PS     1184(SI), Y19, Y16
+	VFMADD231PS     1248(SI), Y19, Y17
+	VMOVUPS         16(R8), Z18
+	VMOVUPS         80(R8), Z19
+	VSHUFI64X2      $+136, Z19, Z18, Z21
+	VANDPS          Z0, Z21, Z22
+	VSHUFI64X2      $+221, Z19, Z18, Z18
+	VANDPS          Z0, Z18, Z19
+	VXORPS          X23, X23, X23
+	VMOVUPS         (SI), Z24
+	LONG $0x404d8262; BYTE $0x50; BYTE $0xf8 // vpdpbusd zmm23, zmm22, zmm24
+	VMOVUPS         64(SI), Z24
+	LONG $0x40658262; BYTE $0x50; BYTE $0xf8 // vpdpbusd zmm23, zmm19, zmm24
+	VCVTDQ2PS       Z23, Z23
+	VMULPS          1024(SI), Y20, Y24
+	VPERMPS         Z24, Z1, Z25
+	VFMADD231PS     Z25, Z23, Z10
+	VXORPS          X23, X23, X23
+	VMOVUPS         256(SI), Z25
+	LONG $0x404d8262; BYTE $0x50; BYTE $0xf9 // vpdpbusd zmm23, zmm22, zmm25
+	VMOVUPS         320(SI), Z25
+	LONG $0x40658262; BYTE $0x50; BYTE $0xf9 // vpdpbusd zmm23, zmm19, zmm25
+	VCVTDQ2PS       Z23, Z23
+	VMULPS          1088(SI), Y20, Y25
+	VPERMPS         Z25, Z1, Z26
+	VFMADD231PS     Z26, Z23, Z11
+	VXORPS          X23, X23, X23
+	VMOVUPS         512(SI), Z26
+	LONG $0x404d8262; BYTE $0x50; BYTE $0xfa // vpdpbusd zmm23, zmm22, zmm26
+	VMOVUPS         576(SI), Z26
+	LONG $0x40658262; BYTE $0x50; BYTE $0xfa // vpdpbusd zmm23, zmm19, zmm26
+	VCVTDQ2PS       Z23, Z23
+	VMULPS          1152(SI), Y20, Y26
+	VPERMPS         Z26, Z1, Z27
+	VFMADD231PS     Z27, Z23, Z12
+	VXORPS          X23, X23, X23
+	VMOVUPS         768(SI), Z27
+	LONG $0x404d8262; BYTE $0x50; BYTE $0xfb // vpdpbusd zmm23, zmm22, zmm27
+	VMOVUPS         832(SI), Z22
+	LONG $0x4065a262; BYTE $0x50; BYTE $0xfe // vpdpbusd zmm23, zmm19, zmm22
+	VCVTDQ2PS       Z23, Z23
+	VMULPS          1216(SI), Y20, Y20
+	VPERMPS         Z20, Z1, Z19
+	VFMADD231PS     Z19, Z23, Z13
+	VPSRLD          $+4, Z21, Z21
+	VANDPS          Z0, Z21, Z21
+	VPSRLD          $+4, Z18, Z18
+	VANDPS          Z0, Z18, Z18
+	VXORPS          X19, X19, X19
+	VMOVUPS         128(SI), Z22
+	LONG $0x4055a262; BYTE $0x50; BYTE $0xde // vpdpbusd zmm19, zmm21, zmm22
+	VMOVUPS         192(SI), Z22
+	LONG $0x406da262; BYTE $0x50; BYTE $0xde // vpdpbusd zmm19, zmm18, zmm22
+	VCVTDQ2PS       Z19, Z19
+	VPERMPS         Z24, Z2, Z24
+	VFMADD231PS     Z24, Z19, Z10
+	VXORPS          X19, X19, X19
+	VMOVUPS         384(SI), Z22
+	LONG $0x4055a262; BYTE $0x50; BYTE $0xde // vpdpbusd zmm19, zmm21, zmm22
+	VMOVUPS         448(SI), Z22
+	LONG $0x406da262; BYTE $0x50; BYTE $0xde // vpdpbusd zmm19, zmm18, zmm22
+	VCVTDQ2PS       Z19, Z19
+	VPERMPS         Z25, Z2, Z25
+	VFMADD231PS     Z25, Z19, Z11
+	VXORPS          X19, X19, X19
+	VMOVUPS         640(SI), Z22
+	LONG $0x4055a262; BYTE $0x50; BYTE $0xde // vpdpbusd zmm19, zmm21, zmm22
+	VMOVUPS         704(SI), Z22
+	LONG $0x406da262; BYTE $0x50; BYTE $0xde // vpdpbusd zmm19, zmm18, zmm22
+	VCVTDQ2PS       Z19, Z19
+	VPERMPS         Z26, Z2, Z26
+	VFMADD231PS     Z26, Z19, Z12
+	VXORPS          X19, X19, X19
+	VMOVUPS         896(SI), Z22
+	LONG $0x4055a262; BYTE $0x50; BYTE $0xde // vpdpbusd zmm19, zmm21, zmm22
+	VMOVUPS         960(SI), Z21
+	LONG $0x406da262; BYTE $0x50; BYTE $0xdd // vpdpbusd zmm19, zmm18, zmm21
+	VCVTDQ2PS       Z19, Z19
+	VPERMPS         Z20, Z2, Z20
+	VFMADD231PS     Z20, Z19, Z13
+	ADDQ            DX, R8
+	ADDQ            $+144, DI
+	ADDQ            $+1280, SI
+	MOVQ            R9, R8
+	ADDQ            $+144, R8
+	CMPQ            DI, R8
+	JLT             loop2
+	MOVQ            BX, SI
+	SHLQ            $+2, SI
+	MOVQ            c+0(FP), DI
+	ADDQ            DI, SI
+	MOVQ            SI, DI
+	VADDPS          Z14, Z10, Z18
+	VSHUFF64X2      $+78, Z18, Z18, Z19
+	VADDPS          Z19, Z18, Z18
+	VSHUFF64X2      $+177, Z18, Z18, Z19
+	VADDPS          Z19, Z18, Z18
+	VPSHUFD         $+78, Z18, Z19
+	VADDPS          Z19, Z18, Z18
+	VPSHUFD         $+177, Z18, Z19
+	VADDPS          Z19, Z18, Z18
+	VMOVSS          X18, (DI)
+	MOVQ            cRow+48(FP), R8
+	ADDQ            R8, DI
+	VADDPS          Z15, Z11, Z18
+	VSHUFF64X2      $+78, Z18, Z18, Z19
+	VADDPS          Z19, Z18, Z18
+	VSHUFF64X2      $+177, Z18, Z18, Z19
+	VADDPS          Z19, Z18, Z18
+	VPSHUFD         $+78, Z18, Z19
+	VADDPS          Z19, Z18, Z18
+	VPSHUFD         $+177, Z18, Z19
+	VADDPS          Z19, Z18, Z18
+	VMOVSS          X18, (DI)
+	MOVQ            cRow+48(FP), R8
+	ADDQ            R8, DI
+	VADDPS          Z16, Z12, Z18
+	VSHUFF64X2      $+78, Z18, Z18, Z19
+	VADDPS          Z19, Z18, Z18
+	VSHUFF64X2      $+177, Z18, Z18, Z19
+	VADDPS          Z19, Z18, Z18
+	VPSHUFD         $+78, Z18, Z19
+	VADDPS          Z19, Z18, Z18
+	VPSHUFD         $+177, Z18, Z19
+	VADDPS          Z19, Z18, Z18
+	VMOVSS          X18, (DI)
+	MOVQ            cRow+48(FP), R8
+	ADDQ            R8, DI
+	VADDPS          Z17, Z13, Z18
+	VSHUFF64X2      $+78, Z18, Z18, Z19
+	VADDPS          Z19, Z18, Z18
+	VSHUFF64X2      $+177, Z18, Z18, Z19
+	VADDPS          Z19, Z18, Z18
+	VPSHUFD         $+78, Z18, Z19
+	VADDPS          Z19, Z18, Z18
+	VPSHUFD         $+177, Z18, Z19
+	VADDPS          Z19, Z18, Z18
+	VMOVSS          X18, (DI)
+	VXORPS          X10, X10, X10
+	VXORPS          X11, X11, X11
+	VXORPS          X12, X12, X12
+	VXORPS          X13, X13, X13
+	VXORPS          X14, X14, X14
+	VXORPS          X15, X15, X15
+	VXORPS          X16, X16, X16
+	VXORPS          X17, X17, X17
+	MOVQ            cols+40(FP), DI
+	SHLQ            $+2, DI
+	ADDQ            DI, SI
+	MOVQ            weightRow+56(FP), SI
+	ADDQ            SI, AX
+	ADDQ            $+1, BX
+	MOVQ            cols+40(FP), SI
+	CMPQ            BX, SI
+	JLT             loop1
+	VZEROUPPER
+	RET
+
+// func dots1Q5_KAVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
+TEXT ·dots1Q5_KAVX512(SB), NOSPLIT, $0-80
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VBROADCASTSD splat10101010<>+0(SB), Z1
+	VMOVUPS      table68ce209132857b75<>+0(SB), Z2
+	VMOVUPS      tabled096a72e0343fae5<>+0(SB), Z3
+	VMOVUPS      table95686f941ac94e25<>+0(SB), Z4
+	VMOVUPS      table898619986136a625<>+0(SB), Z5
+	VBROADCASTSD splat0f0f0f0f3f3f3f3f<>+0(SB), Z6
+	VMOVUPS      table69a29a4bb0dadee5<>+0(SB), Z7
+	VBROADCASTSD splat3030303000000000<>+0(SB), Z8
+	VMOVUPS      table479af49fd2358c25<>+0(SB), Z9
+	VMOVUPS      table7dd6fe4903e50c25<>+0(SB), Z10
+	VMOVUPS      tableacd3cc1d8b9f53a5<>+0(SB), Z11
+	VMOVUPS      tableb1e848af6e0fef25<>+0(SB), Z12
+	MOVQ         streams+32(FP), AX
+	IMULQ        $+128, AX
+	MOVQ         scratch+24(FP), CX
+	ADDQ         CX, AX
+	MOVQ         scratch+24(FP), CX
+
+loop1:
+	VMOVUPS (CX), Z13
+	VMOVUPS 64(CX), Y14
+	VXORPS  X13, X13, X13
+	VXORPS  X14, X14, X14
+	VMOVUPS Z13, (CX)
+	VMOVUPS Y14, 64(CX)
+	ADDQ    $+128, CX
+	CMPQ    CX, AX
+	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
+
+loop2:
+	MOVQ x+16(FP), DI
+	MOVQ CX, R8
+	MOVQ lastStep+64(FP), R9
+	MOVQ CX, R10
+	ADDQ R9, R10
+
+loop3:
+	MOVQ R8, R9
+	MOVQ scratch+24(FP), R11
+
+loop4:
+	VMOVUPS         (R11), Z13
+	VMOVUPS         64(R11), Y14
+	PREFETCHT0      (R9)(DX*1)
+	PREFETCHT0      64(R9)(DX*1)
+	PREFETCHT0      128(R9)(DX*1)
 	VBROADCASTI32X4 (R9), Z15
 	VPSHUFB         Y4, Y15, Y16
 	VPSRLVD         Y5, Y16, Y16
@@ -2509,492 +2863,47 @@ loop4:
 	VPSHUFB         Y10, Y16, Y16
 	VCVTDQ2PS       Y16, Y16
 	VMULPS          Y15, Y16, Y16
-	VFMADD231PS     544(DI), Y16, Y12
-	VFMADD231PS     608(DI), Y16, Y14
-	VMOVUPS         16(R9), Z15
-	VMOVUPS         80(R9), Z16
+	VFMADD231PS     288(DI), Y16, Y14
+	VMOVUPS         48(R9), Z15
+	VMOVUPS         112(R9), Z16
 	VSHUFI64X2      $+136, Z16, Z15, Z18
-	VANDPS          Z1, Z18, Z19
+	VANDPS          Z0, Z18, Z19
+	VBROADCASTI32X4 16(R9), Z20
+	VPTESTMB        Z2, Z20, K1
+	VPADDB          Z1, Z19, K1, Z19
 	VSHUFI64X2      $+221, Z16, Z15, Z15
-	VANDPS          Z1, Z15, Z16
-	VXORPS          X20, X20, X20
-	VMOVUPS         (DI), Z21
-	LONG $0x4065a262; BYTE $0x50; BYTE $0xe5 // vpdpbusd zmm20, zmm19, zmm21
-	VMOVUPS         64(DI), Z21
-	LONG $0x407da262; BYTE $0x50; BYTE $0xe5 // vpdpbusd zmm20, zmm16, zmm21
-	VCVTDQ2PS       Z20, Z20
-	VMULPS          512(DI), Y17, Y21
-	VPERMPS         Z21, Z2, Z22
-	VFMADD231PS     Z22, Z20, Z11
-	VXORPS          X20, X20, X20
-	VMOVUPS         256(DI), Z22
-	LONG $0x4065a262; BYTE $0x50; BYTE $0xe6 // vpdpbusd zmm20, zmm19, zmm22
-	VMOVUPS         320(DI), Z19
-	LONG $0x407da262; BYTE $0x50; BYTE $0xe3 // vpdpbusd zmm20, zmm16, zmm19
-	VCVTDQ2PS       Z20, Z20
-	VMULPS          576(DI), Y17, Y17
-	VPERMPS         Z17, Z2, Z16
-	VFMADD231PS     Z16, Z20, Z13
+	VANDPS          Z0, Z15, Z16
+	VBROADCASTI32X4 32(R9), Z21
+	VPTESTMB        Z2, Z21, K1
+	VPADDB          Z1, Z16, K1, Z16
+	VXORPS          X22, X22, X22
+	VMOVUPS         (DI), Z23
+	LONG $0x4065a262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm22, zmm19, zmm23
+	VMOVUPS         64(DI), Z19
+	LONG $0x407da262; BYTE $0x50; BYTE $0xf3 // vpdpbusd zmm22, zmm16, zmm19
+	VCVTDQ2PS       Z22, Z22
+	VMULPS          256(DI), Y17, Y17
+	VPERMPS         Z17, Z11, Z16
+	VFMADD231PS     Z16, Z22, Z13
 	VPSRLD          $+4, Z18, Z18
-	VANDPS          Z1, Z18, Z18
+	VANDPS          Z0, Z18, Z18
+	VPTESTMB        Z3, Z20, K1
+	VPADDB          Z1, Z18, K1, Z18
 	VPSRLD          $+4, Z15, Z15
-	VANDPS          Z1, Z15, Z15
+	VANDPS          Z0, Z15, Z15
+	VPTESTMB        Z3, Z21, K1
+	VPADDB          Z1, Z15, K1, Z15
 	VXORPS          X16, X16, X16
 	VMOVUPS         128(DI), Z19
 	LONG $0x406da262; BYTE $0x50; BYTE $0xc3 // vpdpbusd zmm16, zmm18, zmm19
-	VMOVUPS         192(DI), Z19
-	LONG $0x4805a262; BYTE $0x50; BYTE $0xc3 // vpdpbusd zmm16, zmm15, zmm19
-	VCVTDQ2PS       Z16, Z16
-	VPERMPS         Z21, Z3, Z21
-	VFMADD231PS     Z21, Z16, Z11
-	VXORPS          X16, X16, X16
-	VMOVUPS         384(DI), Z19
-	LONG $0x406da262; BYTE $0x50; BYTE $0xc3 // vpdpbusd zmm16, zmm18, zmm19
-	VMOVUPS         448(DI), Z18
+	VMOVUPS         192(DI), Z18
 	LONG $0x4805a262; BYTE $0x50; BYTE $0xc2 // vpdpbusd zmm16, zmm15, zmm18
 	VCVTDQ2PS       Z16, Z16
-	VPERMPS         Z17, Z3, Z17
+	VPERMPS         Z17, Z12, Z17
 	VFMADD231PS     Z17, Z16, Z13
-	VMOVUPS         Z11, (R11)
-	VMOVUPS         Y12, 64(R11)
-	VMOVUPS         Z13, 128(R11)
-	VMOVUPS         Y14, 192(R11)
 	ADDQ            BX, R9
-	ADDQ            $+256, R11
-	CMPQ            R11, AX
-	JLT             loop4
-	ADDQ            $+144, R8
-	ADDQ            $+640, DI
-	MOVQ            R10, R9
-	ADDQ            $+144, R9
-	CMPQ            R8, R9
-	JLT             loop3
-	MOVQ            SI, DI
-	SHLQ            $+2, DI
-	MOVQ            c+0(FP), R8
-	ADDQ            R8, DI
-	MOVQ            scratch+24(FP), R8
-
-loop5:
-	VMOVUPS    (R8), Z11
-	VMOVUPS    64(R8), Y12
-	VMOVUPS    128(R8), Z13
-	VMOVUPS    192(R8), Y14
-	MOVQ       DI, R9
-	VADDPS     Z12, Z11, Z11
-	VSHUFF64X2 $+78, Z11, Z11, Z12
-	VADDPS     Z12, Z11, Z11
-	VSHUFF64X2 $+177, Z11, Z11, Z12
-	VADDPS     Z12, Z11, Z11
-	VPSHUFD    $+78, Z11, Z12
-	VADDPS     Z12, Z11, Z11
-	VPSHUFD    $+177, Z11, Z12
-	VADDPS     Z12, Z11, Z11
-	VMOVSS     X11, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z14, Z13, Z13
-	VSHUFF64X2 $+78, Z13, Z13, Z11
-	VADDPS     Z11, Z13, Z13
-	VSHUFF64X2 $+177, Z13, Z13, Z11
-	VADDPS     Z11, Z13, Z13
-	VPSHUFD    $+78, Z13, Z11
-	VADDPS     Z11, Z13, Z13
-	VPSHUFD    $+177, Z13, Z11
-	VADDPS     Z11, Z13, Z13
-	VMOVSS     X13, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
-	VMOVUPS    Z0, 128(R8)
-	VMOVUPS    Z0, 192(R8)
-	MOVQ       cols+40(FP), R9
-	SHLQ       $+2, R9
-	ADDQ       R9, DI
-	ADDQ       $+256, R8
-	CMPQ       R8, AX
-	JLT        loop5
-	MOVQ       weightRow+56(FP), DI
-	ADDQ       DI, CX
-	ADDQ       $+1, SI
-	MOVQ       cols+40(FP), DI
-	CMPQ       SI, DI
-	JLT        loop2
-	VZEROUPPER
-	RET
-
-// func dots4Q4_KAVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots4Q4_KAVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
-	VMOVUPS      tableacd3cc1d8b9f53a5<>+0(SB), Z2
-	VMOVUPS      tableb1e848af6e0fef25<>+0(SB), Z3
-	VMOVUPS      table95686f941ac94e25<>+0(SB), Z4
-	VMOVUPS      table898619986136a625<>+0(SB), Z5
-	VBROADCASTSD splat0f0f0f0f3f3f3f3f<>+0(SB), Z6
-	VMOVUPS      table69a29a4bb0dadee5<>+0(SB), Z7
-	VBROADCASTSD splat3030303000000000<>+0(SB), Z8
-	VMOVUPS      table479af49fd2358c25<>+0(SB), Z9
-	VMOVUPS      table7dd6fe4903e50c25<>+0(SB), Z10
-	MOVQ         streams+32(FP), AX
-	IMULQ        $+512, AX
-	MOVQ         scratch+24(FP), CX
-	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
-
-loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	VMOVUPS Z0, 128(DI)
-	VMOVUPS Z0, 192(DI)
-	VMOVUPS Z0, 256(DI)
-	VMOVUPS Z0, 320(DI)
-	VMOVUPS Z0, 384(DI)
-	VMOVUPS Z0, 448(DI)
-	ADDQ    $+512, DI
-	CMPQ    DI, AX
-	JLT     loop1
-
-loop2:
-	MOVQ x+16(FP), DI
-	MOVQ CX, R8
-	MOVQ lastStep+64(FP), R9
-	MOVQ CX, R10
-	ADDQ R9, R10
-
-loop3:
-	MOVQ R8, R9
-	MOVQ scratch+24(FP), R11
-
-loop4:
-	PREFETCHT0      (R9)(DX*1)
-	PREFETCHT0      64(R9)(DX*1)
-	PREFETCHT0      128(R9)(DX*1)
-	VMOVUPS         (R11), Z11
-	VMOVUPS         64(R11), Y12
-	VMOVUPS         128(R11), Z13
-	VMOVUPS         192(R11), Y14
-	VMOVUPS         256(R11), Z15
-	VMOVUPS         320(R11), Y16
-	VMOVUPS         384(R11), Z17
-	VMOVUPS         448(R11), Y18
-	VBROADCASTI32X4 (R9), Z19
-	VPSHUFB         Y4, Y19, Y20
-	VPSRLVD         Y5, Y20, Y20
-	VANDPS          Y6, Y20, Y20
-	VPSHUFB         Y7, Y19, Y19
-	VPSRLD          $+2, Y19, Y19
-	VPTERNLOGD      $+248, Y8, Y19, Y20
-	VPBROADCASTW    (R9), X19
-	VCVTPH2PS       X19, Y19
-	VPSHUFB         Y9, Y20, Y21
-	VCVTDQ2PS       Y21, Y21
-	VMULPS          Y19, Y21, Y21
-	VPBROADCASTW    2(R9), X19
-	VCVTPH2PS       X19, Y19
-	VPSHUFB         Y10, Y20, Y20
-	VCVTDQ2PS       Y20, Y20
-	VMULPS          Y19, Y20, Y20
-	VFMADD231PS     1056(DI), Y20, Y12
-	VFMADD231PS     1120(DI), Y20, Y14
-	VFMADD231PS     1184(DI), Y20, Y16
-	VFMADD231PS     1248(DI), Y20, Y18
-	VMOVUPS         16(R9), Z19
-	VMOVUPS         80(R9), Z20
-	VSHUFI64X2      $+136, Z20, Z19, Z22
-	VANDPS          Z1, Z22, Z23
-	VSHUFI64X2      $+221, Z20, Z19, Z19
-	VANDPS          Z1, Z19, Z20
-	VXORPS          X24, X24, X24
-	VMOVUPS         (DI), Z25
-	LONG $0x40450262; BYTE $0x50; BYTE $0xc1 // vpdpbusd zmm24, zmm23, zmm25
-	VMOVUPS         64(DI), Z25
-	LONG $0x405d0262; BYTE $0x50; BYTE $0xc1 // vpdpbusd zmm24, zmm20, zmm25
-	VCVTDQ2PS       Z24, Z24
-	VMULPS          1024(DI), Y21, Y25
-	VPERMPS         Z25, Z2, Z26
-	VFMADD231PS     Z26, Z24, Z11
-	VXORPS          X24, X24, X24
-	VMOVUPS         256(DI), Z26
-	LONG $0x40450262; BYTE $0x50; BYTE $0xc2 // vpdpbusd zmm24, zmm23, zmm26
-	VMOVUPS         320(DI), Z26
-	LONG $0x405d0262; BYTE $0x50; BYTE $0xc2 // vpdpbusd zmm24, zmm20, zmm26
-	VCVTDQ2PS       Z24, Z24
-	VMULPS          1088(DI), Y21, Y26
-	VPERMPS         Z26, Z2, Z27
-	VFMADD231PS     Z27, Z24, Z13
-	VXORPS          X24, X24, X24
-	VMOVUPS         512(DI), Z27
-	LONG $0x40450262; BYTE $0x50; BYTE $0xc3 // vpdpbusd zmm24, zmm23, zmm27
-	VMOVUPS         576(DI), Z27
-	LONG $0x405d0262; BYTE $0x50; BYTE $0xc3 // vpdpbusd zmm24, zmm20, zmm27
-	VCVTDQ2PS       Z24, Z24
-	VMULPS          1152(DI), Y21, Y27
-	VPERMPS         Z27, Z2, Z28
-	VFMADD231PS     Z28, Z24, Z15
-	VXORPS          X24, X24, X24
-	VMOVUPS         768(DI), Z28
-	LONG $0x40450262; BYTE $0x50; BYTE $0xc4 // vpdpbusd zmm24, zmm23, zmm28
-	VMOVUPS         832(DI), Z23
-	LONG $0x405d2262; BYTE $0x50; BYTE $0xc7 // vpdpbusd zmm24, zmm20, zmm23
-	VCVTDQ2PS       Z24, Z24
-	VMULPS          1216(DI), Y21, Y21
-	VPERMPS         Z21, Z2, Z20
-	VFMADD231PS     Z20, Z24, Z17
-	VPSRLD          $+4, Z22, Z22
-	VANDPS          Z1, Z22, Z22
-	VPSRLD          $+4, Z19, Z19
-	VANDPS          Z1, Z19, Z19
-	VXORPS          X20, X20, X20
-	VMOVUPS         128(DI), Z23
-	LONG $0x404da262; BYTE $0x50; BYTE $0xe7 // vpdpbusd zmm20, zmm22, zmm23
-	VMOVUPS         192(DI), Z23
-	LONG $0x4065a262; BYTE $0x50; BYTE $0xe7 // vpdpbusd zmm20, zmm19, zmm23
-	VCVTDQ2PS       Z20, Z20
-	VPERMPS         Z25, Z3, Z25
-	VFMADD231PS     Z25, Z20, Z11
-	VXORPS          X20, X20, X20
-	VMOVUPS         384(DI), Z23
-	LONG $0x404da262; BYTE $0x50; BYTE $0xe7 // vpdpbusd zmm20, zmm22, zmm23
-	VMOVUPS         448(DI), Z23
-	LONG $0x4065a262; BYTE $0x50; BYTE $0xe7 // vpdpbusd zmm20, zmm19, zmm23
-	VCVTDQ2PS       Z20, Z20
-	VPERMPS         Z26, Z3, Z26
-	VFMADD231PS     Z26, Z20, Z13
-	VXORPS          X20, X20, X20
-	VMOVUPS         640(DI), Z23
-	LONG $0x404da262; BYTE $0x50; BYTE $0xe7 // vpdpbusd zmm20, zmm22, zmm23
-	VMOVUPS         704(DI), Z23
-	LONG $0x4065a262; BYTE $0x50; BYTE $0xe7 // vpdpbusd zmm20, zmm19, zmm23
-	VCVTDQ2PS       Z20, Z20
-	VPERMPS         Z27, Z3, Z27
-	VFMADD231PS     Z27, Z20, Z15
-	VXORPS          X20, X20, X20
-	VMOVUPS         896(DI), Z23
-	LONG $0x404da262; BYTE $0x50; BYTE $0xe7 // vpdpbusd zmm20, zmm22, zmm23
-	VMOVUPS         960(DI), Z22
-	LONG $0x4065a262; BYTE $0x50; BYTE $0xe6 // vpdpbusd zmm20, zmm19, zmm22
-	VCVTDQ2PS       Z20, Z20
-	VPERMPS         Z21, Z3, Z21
-	VFMADD231PS     Z21, Z20, Z17
-	VMOVUPS         Z11, (R11)
-	VMOVUPS         Y12, 64(R11)
-	VMOVUPS         Z13, 128(R11)
-	VMOVUPS         Y14, 192(R11)
-	VMOVUPS         Z15, 256(R11)
-	VMOVUPS         Y16, 320(R11)
-	VMOVUPS         Z17, 384(R11)
-	VMOVUPS         Y18, 448(R11)
-	ADDQ            BX, R9
-	ADDQ            $+512, R11
-	CMPQ            R11, AX
-	JLT             loop4
-	ADDQ            $+144, R8
-	ADDQ            $+1280, DI
-	MOVQ            R10, R9
-	ADDQ            $+144, R9
-	CMPQ            R8, R9
-	JLT             loop3
-	MOVQ            SI, DI
-	SHLQ            $+2, DI
-	MOVQ            c+0(FP), R8
-	ADDQ            R8, DI
-	MOVQ            scratch+24(FP), R8
-
-loop5:
-	VMOVUPS    (R8), Z11
-	VMOVUPS    64(R8), Y12
-	VMOVUPS    128(R8), Z13
-	VMOVUPS    192(R8), Y14
-	VMOVUPS    256(R8), Z15
-	VMOVUPS    320(R8), Y16
-	VMOVUPS    384(R8), Z17
-	VMOVUPS    448(R8), Y18
-	MOVQ       DI, R9
-	VADDPS     Z12, Z11, Z11
-	VSHUFF64X2 $+78, Z11, Z11, Z12
-	VADDPS     Z12, Z11, Z11
-	VSHUFF64X2 $+177, Z11, Z11, Z12
-	VADDPS     Z12, Z11, Z11
-	VPSHUFD    $+78, Z11, Z12
-	VADDPS     Z12, Z11, Z11
-	VPSHUFD    $+177, Z11, Z12
-	VADDPS     Z12, Z11, Z11
-	VMOVSS     X11, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z14, Z13, Z13
-	VSHUFF64X2 $+78, Z13, Z13, Z11
-	VADDPS     Z11, Z13, Z13
-	VSHUFF64X2 $+177, Z13, Z13, Z11
-	VADDPS     Z11, Z13, Z13
-	VPSHUFD    $+78, Z13, Z11
-	VADDPS     Z11, Z13, Z13
-	VPSHUFD    $+177, Z13, Z11
-	VADDPS     Z11, Z13, Z13
-	VMOVSS     X13, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z16, Z15, Z15
-	VSHUFF64X2 $+78, Z15, Z15, Z11
-	VADDPS     Z11, Z15, Z15
-	VSHUFF64X2 $+177, Z15, Z15, Z11
-	VADDPS     Z11, Z15, Z15
-	VPSHUFD    $+78, Z15, Z11
-	VADDPS     Z11, Z15, Z15
-	VPSHUFD    $+177, Z15, Z11
-	VADDPS     Z11, Z15, Z15
-	VMOVSS     X15, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z18, Z17, Z17
-	VSHUFF64X2 $+78, Z17, Z17, Z11
-	VADDPS     Z11, Z17, Z17
-	VSHUFF64X2 $+177, Z17, Z17, Z11
-	VADDPS     Z11, Z17, Z17
-	VPSHUFD    $+78, Z17, Z11
-	VADDPS     Z11, Z17, Z17
-	VPSHUFD    $+177, Z17, Z11
-	VADDPS     Z11, Z17, Z17
-	VMOVSS     X17, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
-	VMOVUPS    Z0, 128(R8)
-	VMOVUPS    Z0, 192(R8)
-	VMOVUPS    Z0, 256(R8)
-	VMOVUPS    Z0, 320(R8)
-	VMOVUPS    Z0, 384(R8)
-	VMOVUPS    Z0, 448(R8)
-	MOVQ       cols+40(FP), R9
-	SHLQ       $+2, R9
-	ADDQ       R9, DI
-	ADDQ       $+512, R8
-	CMPQ       R8, AX
-	JLT        loop5
-	MOVQ       weightRow+56(FP), DI
-	ADDQ       DI, CX
-	ADDQ       $+1, SI
-	MOVQ       cols+40(FP), DI
-	CMPQ       SI, DI
-	JLT        loop2
-	VZEROUPPER
-	RET
-
-// func dots1Q5_KAVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
-TEXT ·dots1Q5_KAVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
-	VBROADCASTSD splat10101010<>+0(SB), Z2
-	VMOVUPS      table68ce209132857b75<>+0(SB), Z3
-	VMOVUPS      tabled096a72e0343fae5<>+0(SB), Z4
-	VMOVUPS      table95686f941ac94e25<>+0(SB), Z5
-	VMOVUPS      table898619986136a625<>+0(SB), Z6
-	VBROADCASTSD splat0f0f0f0f3f3f3f3f<>+0(SB), Z7
-	VMOVUPS      table69a29a4bb0dadee5<>+0(SB), Z8
-	VBROADCASTSD splat3030303000000000<>+0(SB), Z9
-	VMOVUPS      table479af49fd2358c25<>+0(SB), Z10
-	VMOVUPS      table7dd6fe4903e50c25<>+0(SB), Z11
-	VMOVUPS      tableacd3cc1d8b9f53a5<>+0(SB), Z12
-	VMOVUPS      tableb1e848af6e0fef25<>+0(SB), Z13
-	MOVQ         streams+32(FP), AX
-	IMULQ        $+128, AX
-	MOVQ         scratch+24(FP), CX
-	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
-
-loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	ADDQ    $+128, DI
-	CMPQ    DI, AX
-	JLT     loop1
-
-loop2:
-	MOVQ x+16(FP), DI
-	MOVQ CX, R8
-	MOVQ lastStep+64(FP), R9
-	MOVQ CX, R10
-	ADDQ R9, R10
-
-loop3:
-	MOVQ R8, R9
-	MOVQ scratch+24(FP), R11
-
-loop4:
-	PREFETCHT0      (R9)(DX*1)
-	PREFETCHT0      64(R9)(DX*1)
-	PREFETCHT0      128(R9)(DX*1)
-	VMOVUPS         (R11), Z14
-	VMOVUPS         64(R11), Y15
-	VBROADCASTI32X4 (R9), Z16
-	VPSHUFB         Y5, Y16, Y17
-	VPSRLVD         Y6, Y17, Y17
-	VANDPS          Y7, Y17, Y17
-	VPSHUFB         Y8, Y16, Y16
-	VPSRLD          $+2, Y16, Y16
-	VPTERNLOGD      $+248, Y9, Y16, Y17
-	VPBROADCASTW    (R9), X16
-	VCVTPH2PS       X16, Y16
-	VPSHUFB         Y10, Y17, Y18
-	VCVTDQ2PS       Y18, Y18
-	VMULPS          Y16, Y18, Y18
-	VPBROADCASTW    2(R9), X16
-	VCVTPH2PS       X16, Y16
-	VPSHUFB         Y11, Y17, Y17
-	VCVTDQ2PS       Y17, Y17
-	VMULPS          Y16, Y17, Y17
-	VFMADD231PS     288(DI), Y17, Y15
-	VMOVUPS         48(R9), Z16
-	VMOVUPS         112(R9), Z17
-	VSHUFI64X2      $+136, Z17, Z16, Z19
-	VANDPS          Z1, Z19, Z20
-	VBROADCASTI32X4 16(R9), Z21
-	VPTESTMB        Z3, Z21, K1
-	VPADDB          Z2, Z20, K1, Z20
-	VSHUFI64X2      $+221, Z17, Z16, Z16
-	VANDPS          Z1, Z16, Z17
-	VBROADCASTI32X4 32(R9), Z22
-	VPTESTMB        Z3, Z22, K1
-	VPADDB          Z2, Z17, K1, Z17
-	VXORPS          X23, X23, X23
-	VMOVUPS         (DI), Z24
-	LONG $0x405d8262; BYTE $0x50; BYTE $0xf8 // vpdpbusd zmm23, zmm20, zmm24
-	VMOVUPS         64(DI), Z20
-	LONG $0x4075a262; BYTE $0x50; BYTE $0xfc // vpdpbusd zmm23, zmm17, zmm20
-	VCVTDQ2PS       Z23, Z23
-	VMULPS          256(DI), Y18, Y18
-	VPERMPS         Z18, Z12, Z17
-	VFMADD231PS     Z17, Z23, Z14
-	VPSRLD          $+4, Z19, Z19
-	VANDPS          Z1, Z19, Z19
-	VPTESTMB        Z4, Z21, K1
-	VPADDB          Z2, Z19, K1, Z19
-	VPSRLD          $+4, Z16, Z16
-	VANDPS          Z1, Z16, Z16
-	VPTESTMB        Z4, Z22, K1
-	VPADDB          Z2, Z16, K1, Z16
-	VXORPS          X17, X17, X17
-	VMOVUPS         128(DI), Z20
-	LONG $0x4065a262; BYTE $0x50; BYTE $0xcc // vpdpbusd zmm17, zmm19, zmm20
-	VMOVUPS         192(DI), Z19
-	LONG $0x407da262; BYTE $0x50; BYTE $0xcb // vpdpbusd zmm17, zmm16, zmm19
-	VCVTDQ2PS       Z17, Z17
-	VPERMPS         Z18, Z13, Z18
-	VFMADD231PS     Z18, Z17, Z14
-	VMOVUPS         Z14, (R11)
-	VMOVUPS         Y15, 64(R11)
-	ADDQ            BX, R9
+	VMOVUPS         Z13, (R11)
+	VMOVUPS         Y14, 64(R11)
 	ADDQ            $+128, R11
 	CMPQ            R11, AX
 	JLT             loop4
@@ -3011,24 +2920,26 @@ loop4:
 	MOVQ            scratch+24(FP), R8
 
 loop5:
-	VMOVUPS    (R8), Z14
-	VMOVUPS    64(R8), Y15
+	VMOVUPS    (R8), Z13
+	VMOVUPS    64(R8), Y14
 	MOVQ       DI, R9
-	VADDPS     Z15, Z14, Z14
-	VSHUFF64X2 $+78, Z14, Z14, Z15
-	VADDPS     Z15, Z14, Z14
-	VSHUFF64X2 $+177, Z14, Z14, Z15
-	VADDPS     Z15, Z14, Z14
-	VPSHUFD    $+78, Z14, Z15
-	VADDPS     Z15, Z14, Z14
-	VPSHUFD    $+177, Z14, Z15
-	VADDPS     Z15, Z14, Z14
-	VMOVSS     X14, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
+	VADDPS     Z14, Z13, Z15
+	VSHUFF64X2 $+78, Z15, Z15, Z16
+	VADDPS     Z16, Z15, Z15
+	VSHUFF64X2 $+177, Z15, Z15, Z16
+	VADDPS     Z16, Z15, Z15
+	VPSHUFD    $+78, Z15, Z16
+	VADDPS     Z16, Z15, Z15
+	VPSHUFD    $+177, Z15, Z16
+	VADDPS     Z16, Z15, Z15
+	VMOVSS     X15, (R9)
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
 	MOVQ       cols+40(FP), R9
 	SHLQ       $+2, R9
 	ADDQ       R9, DI
+	VMOVUPS    Z13, (R8)
+	VMOVUPS    Y14, 64(R8)
 	ADDQ       $+128, R8
 	CMPQ       R8, AX
 	JLT        loop5
@@ -3043,40 +2954,47 @@ loop5:
 
 // func dots2Q5_KAVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots2Q5_KAVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
-	VBROADCASTSD splat10101010<>+0(SB), Z2
-	VMOVUPS      table68ce209132857b75<>+0(SB), Z3
-	VMOVUPS      tableacd3cc1d8b9f53a5<>+0(SB), Z4
-	VMOVUPS      tabled096a72e0343fae5<>+0(SB), Z5
-	VMOVUPS      tableb1e848af6e0fef25<>+0(SB), Z6
-	VMOVUPS      table95686f941ac94e25<>+0(SB), Z7
-	VMOVUPS      table898619986136a625<>+0(SB), Z8
-	VBROADCASTSD splat0f0f0f0f3f3f3f3f<>+0(SB), Z9
-	VMOVUPS      table69a29a4bb0dadee5<>+0(SB), Z10
-	VBROADCASTSD splat3030303000000000<>+0(SB), Z11
-	VMOVUPS      table479af49fd2358c25<>+0(SB), Z12
-	VMOVUPS      table7dd6fe4903e50c25<>+0(SB), Z13
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VBROADCASTSD splat10101010<>+0(SB), Z1
+	VMOVUPS      table68ce209132857b75<>+0(SB), Z2
+	VMOVUPS      tableacd3cc1d8b9f53a5<>+0(SB), Z3
+	VMOVUPS      tabled096a72e0343fae5<>+0(SB), Z4
+	VMOVUPS      tableb1e848af6e0fef25<>+0(SB), Z5
+	VMOVUPS      table95686f941ac94e25<>+0(SB), Z6
+	VMOVUPS      table898619986136a625<>+0(SB), Z7
+	VBROADCASTSD splat0f0f0f0f3f3f3f3f<>+0(SB), Z8
+	VMOVUPS      table69a29a4bb0dadee5<>+0(SB), Z9
+	VBROADCASTSD splat3030303000000000<>+0(SB), Z10
+	VMOVUPS      table479af49fd2358c25<>+0(SB), Z11
+	VMOVUPS      table7dd6fe4903e50c25<>+0(SB), Z12
 	MOVQ         streams+32(FP), AX
 	IMULQ        $+256, AX
 	MOVQ         scratch+24(FP), CX
 	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	MOVQ         scratch+24(FP), CX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	VMOVUPS Z0, 128(DI)
-	VMOVUPS Z0, 192(DI)
-	ADDQ    $+256, DI
-	CMPQ    DI, AX
+	VMOVUPS (CX), Z13
+	VMOVUPS 64(CX), Z14
+	VMOVUPS 128(CX), Y15
+	VMOVUPS 192(CX), Y16
+	VXORPS  X13, X13, X13
+	VXORPS  X14, X14, X14
+	VXORPS  X15, X15, X15
+	VXORPS  X16, X16, X16
+	VMOVUPS Z13, (CX)
+	VMOVUPS Z14, 64(CX)
+	VMOVUPS Y15, 128(CX)
+	VMOVUPS Y16, 192(CX)
+	ADDQ    $+256, CX
+	CMPQ    CX, AX
 	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
 
 loop2:
 	MOVQ x+16(FP), DI
@@ -3090,91 +3008,91 @@ loop3:
 	MOVQ scratch+24(FP), R11
 
 loop4:
+	VMOVUPS         (R11), Z13
+	VMOVUPS         64(R11), Z14
+	VMOVUPS         128(R11), Y15
+	VMOVUPS         192(R11), Y16
 	PREFETCHT0      (R9)(DX*1)
 	PREFETCHT0      64(R9)(DX*1)
 	PREFETCHT0      128(R9)(DX*1)
-	VMOVUPS         (R11), Z14
-	VMOVUPS         64(R11), Y15
-	VMOVUPS         128(R11), Z16
-	VMOVUPS         192(R11), Y17
-	VBROADCASTI32X4 (R9), Z18
-	VPSHUFB         Y7, Y18, Y19
-	VPSRLVD         Y8, Y19, Y19
-	VANDPS          Y9, Y19, Y19
-	VPSHUFB         Y10, Y18, Y18
-	VPSRLD          $+2, Y18, Y18
-	VPTERNLOGD      $+248, Y11, Y18, Y19
-	VPBROADCASTW    (R9), X18
-	VCVTPH2PS       X18, Y18
-	VPSHUFB         Y12, Y19, Y20
-	VCVTDQ2PS       Y20, Y20
-	VMULPS          Y18, Y20, Y20
-	VPBROADCASTW    2(R9), X18
-	VCVTPH2PS       X18, Y18
-	VPSHUFB         Y13, Y19, Y19
+	VBROADCASTI32X4 (R9), Z17
+	VPSHUFB         Y6, Y17, Y18
+	VPSRLVD         Y7, Y18, Y18
+	VANDPS          Y8, Y18, Y18
+	VPSHUFB         Y9, Y17, Y17
+	VPSRLD          $+2, Y17, Y17
+	VPTERNLOGD      $+248, Y10, Y17, Y18
+	VPBROADCASTW    (R9), X17
+	VCVTPH2PS       X17, Y17
+	VPSHUFB         Y11, Y18, Y19
 	VCVTDQ2PS       Y19, Y19
-	VMULPS          Y18, Y19, Y19
-	VFMADD231PS     544(DI), Y19, Y15
-	VFMADD231PS     608(DI), Y19, Y17
-	VMOVUPS         48(R9), Z18
-	VMOVUPS         112(R9), Z19
-	VSHUFI64X2      $+136, Z19, Z18, Z21
-	VANDPS          Z1, Z21, Z22
-	VBROADCASTI32X4 16(R9), Z23
-	VPTESTMB        Z3, Z23, K1
-	VPADDB          Z2, Z22, K1, Z22
-	VSHUFI64X2      $+221, Z19, Z18, Z18
-	VANDPS          Z1, Z18, Z19
-	VBROADCASTI32X4 32(R9), Z24
-	VPTESTMB        Z3, Z24, K1
-	VPADDB          Z2, Z19, K1, Z19
-	VXORPS          X25, X25, X25
-	VMOVUPS         (DI), Z26
-	LONG $0x404d0262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm25, zmm22, zmm26
-	VMOVUPS         64(DI), Z26
-	LONG $0x40650262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm25, zmm19, zmm26
-	VCVTDQ2PS       Z25, Z25
-	VMULPS          512(DI), Y20, Y26
-	VPERMPS         Z26, Z4, Z27
-	VFMADD231PS     Z27, Z25, Z14
-	VXORPS          X25, X25, X25
-	VMOVUPS         256(DI), Z27
-	LONG $0x404d0262; BYTE $0x50; BYTE $0xcb // vpdpbusd zmm25, zmm22, zmm27
-	VMOVUPS         320(DI), Z22
-	LONG $0x40652262; BYTE $0x50; BYTE $0xce // vpdpbusd zmm25, zmm19, zmm22
-	VCVTDQ2PS       Z25, Z25
-	VMULPS          576(DI), Y20, Y20
-	VPERMPS         Z20, Z4, Z19
-	VFMADD231PS     Z19, Z25, Z16
-	VPSRLD          $+4, Z21, Z21
-	VANDPS          Z1, Z21, Z21
-	VPTESTMB        Z5, Z23, K1
-	VPADDB          Z2, Z21, K1, Z21
-	VPSRLD          $+4, Z18, Z18
-	VANDPS          Z1, Z18, Z18
-	VPTESTMB        Z5, Z24, K1
-	VPADDB          Z2, Z18, K1, Z18
-	VXORPS          X19, X19, X19
-	VMOVUPS         128(DI), Z22
-	LONG $0x4055a262; BYTE $0x50; BYTE $0xde // vpdpbusd zmm19, zmm21, zmm22
-	VMOVUPS         192(DI), Z22
-	LONG $0x406da262; BYTE $0x50; BYTE $0xde // vpdpbusd zmm19, zmm18, zmm22
-	VCVTDQ2PS       Z19, Z19
-	VPERMPS         Z26, Z6, Z26
-	VFMADD231PS     Z26, Z19, Z14
-	VXORPS          X19, X19, X19
-	VMOVUPS         384(DI), Z22
-	LONG $0x4055a262; BYTE $0x50; BYTE $0xde // vpdpbusd zmm19, zmm21, zmm22
-	VMOVUPS         448(DI), Z21
-	LONG $0x406da262; BYTE $0x50; BYTE $0xdd // vpdpbusd zmm19, zmm18, zmm21
-	VCVTDQ2PS       Z19, Z19
-	VPERMPS         Z20, Z6, Z20
-	VFMADD231PS     Z20, Z19, Z16
-	VMOVUPS         Z14, (R11)
-	VMOVUPS         Y15, 64(R11)
-	VMOVUPS         Z16, 128(R11)
-	VMOVUPS         Y17, 192(R11)
+	VMULPS          Y17, Y19, Y19
+	VPBROADCASTW    2(R9), X17
+	VCVTPH2PS       X17, Y17
+	VPSHUFB         Y12, Y18, Y18
+	VCVTDQ2PS       Y18, Y18
+	VMULPS          Y17, Y18, Y18
+	VFMADD231PS     544(DI), Y18, Y15
+	VFMADD231PS     608(DI), Y18, Y16
+	VMOVUPS         48(R9), Z17
+	VMOVUPS         112(R9), Z18
+	VSHUFI64X2      $+136, Z18, Z17, Z20
+	VANDPS          Z0, Z20, Z21
+	VBROADCASTI32X4 16(R9), Z22
+	VPTESTMB        Z2, Z22, K1
+	VPADDB          Z1, Z21, K1, Z21
+	VSHUFI64X2      $+221, Z18, Z17, Z17
+	VANDPS          Z0, Z17, Z18
+	VBROADCASTI32X4 32(R9), Z23
+	VPTESTMB        Z2, Z23, K1
+	VPADDB          Z1, Z18, K1, Z18
+	VXORPS          X24, X24, X24
+	VMOVUPS         (DI), Z25
+	LONG $0x40550262; BYTE $0x50; BYTE $0xc1 // vpdpbusd zmm24, zmm21, zmm25
+	VMOVUPS         64(DI), Z25
+	LONG $0x406d0262; BYTE $0x50; BYTE $0xc1 // vpdpbusd zmm24, zmm18, zmm25
+	VCVTDQ2PS       Z24, Z24
+	VMULPS          512(DI), Y19, Y25
+	VPERMPS         Z25, Z3, Z26
+	VFMADD231PS     Z26, Z24, Z13
+	VXORPS          X24, X24, X24
+	VMOVUPS         256(DI), Z26
+	LONG $0x40550262; BYTE $0x50; BYTE $0xc2 // vpdpbusd zmm24, zmm21, zmm26
+	VMOVUPS         320(DI), Z21
+	LONG $0x406d2262; BYTE $0x50; BYTE $0xc5 // vpdpbusd zmm24, zmm18, zmm21
+	VCVTDQ2PS       Z24, Z24
+	VMULPS          576(DI), Y19, Y19
+	VPERMPS         Z19, Z3, Z18
+	VFMADD231PS     Z18, Z24, Z14
+	VPSRLD          $+4, Z20, Z20
+	VANDPS          Z0, Z20, Z20
+	VPTESTMB        Z4, Z22, K1
+	VPADDB          Z1, Z20, K1, Z20
+	VPSRLD          $+4, Z17, Z17
+	VANDPS          Z0, Z17, Z17
+	VPTESTMB        Z4, Z23, K1
+	VPADDB          Z1, Z17, K1, Z17
+	VXORPS          X18, X18, X18
+	VMOVUPS         128(DI), Z21
+	LONG $0x405da262; BYTE $0x50; BYTE $0xd5 // vpdpbusd zmm18, zmm20, zmm21
+	VMOVUPS         192(DI), Z21
+	LONG $0x4075a262; BYTE $0x50; BYTE $0xd5 // vpdpbusd zmm18, zmm17, zmm21
+	VCVTDQ2PS       Z18, Z18
+	VPERMPS         Z25, Z5, Z25
+	VFMADD231PS     Z25, Z18, Z13
+	VXORPS          X18, X18, X18
+	VMOVUPS         384(DI), Z21
+	LONG $0x405da262; BYTE $0x50; BYTE $0xd5 // vpdpbusd zmm18, zmm20, zmm21
+	VMOVUPS         448(DI), Z20
+	LONG $0x4075a262; BYTE $0x50; BYTE $0xd4 // vpdpbusd zmm18, zmm17, zmm20
+	VCVTDQ2PS       Z18, Z18
+	VPERMPS         Z19, Z5, Z19
+	VFMADD231PS     Z19, Z18, Z14
 	ADDQ            BX, R9
+	VMOVUPS         Z13, (R11)
+	VMOVUPS         Z14, 64(R11)
+	VMOVUPS         Y15, 128(R11)
+	VMOVUPS         Y16, 192(R11)
 	ADDQ            $+256, R11
 	CMPQ            R11, AX
 	JLT             loop4
@@ -3191,40 +3109,44 @@ loop4:
 	MOVQ            scratch+24(FP), R8
 
 loop5:
-	VMOVUPS    (R8), Z14
-	VMOVUPS    64(R8), Y15
-	VMOVUPS    128(R8), Z16
-	VMOVUPS    192(R8), Y17
+	VMOVUPS    (R8), Z13
+	VMOVUPS    64(R8), Z14
+	VMOVUPS    128(R8), Y15
+	VMOVUPS    192(R8), Y16
 	MOVQ       DI, R9
-	VADDPS     Z15, Z14, Z14
-	VSHUFF64X2 $+78, Z14, Z14, Z15
-	VADDPS     Z15, Z14, Z14
-	VSHUFF64X2 $+177, Z14, Z14, Z15
-	VADDPS     Z15, Z14, Z14
-	VPSHUFD    $+78, Z14, Z15
-	VADDPS     Z15, Z14, Z14
-	VPSHUFD    $+177, Z14, Z15
-	VADDPS     Z15, Z14, Z14
-	VMOVSS     X14, (R9)
+	VADDPS     Z15, Z13, Z17
+	VSHUFF64X2 $+78, Z17, Z17, Z18
+	VADDPS     Z18, Z17, Z17
+	VSHUFF64X2 $+177, Z17, Z17, Z18
+	VADDPS     Z18, Z17, Z17
+	VPSHUFD    $+78, Z17, Z18
+	VADDPS     Z18, Z17, Z17
+	VPSHUFD    $+177, Z17, Z18
+	VADDPS     Z18, Z17, Z17
+	VMOVSS     X17, (R9)
 	MOVQ       cRow+48(FP), R10
 	ADDQ       R10, R9
-	VADDPS     Z17, Z16, Z16
-	VSHUFF64X2 $+78, Z16, Z16, Z14
-	VADDPS     Z14, Z16, Z16
-	VSHUFF64X2 $+177, Z16, Z16, Z14
-	VADDPS     Z14, Z16, Z16
-	VPSHUFD    $+78, Z16, Z14
-	VADDPS     Z14, Z16, Z16
-	VPSHUFD    $+177, Z16, Z14
-	VADDPS     Z14, Z16, Z16
-	VMOVSS     X16, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
-	VMOVUPS    Z0, 128(R8)
-	VMOVUPS    Z0, 192(R8)
+	VADDPS     Z16, Z14, Z17
+	VSHUFF64X2 $+78, Z17, Z17, Z18
+	VADDPS     Z18, Z17, Z17
+	VSHUFF64X2 $+177, Z17, Z17, Z18
+	VADDPS     Z18, Z17, Z17
+	VPSHUFD    $+78, Z17, Z18
+	VADDPS     Z18, Z17, Z17
+	VPSHUFD    $+177, Z17, Z18
+	VADDPS     Z18, Z17, Z17
+	VMOVSS     X17, (R9)
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
 	MOVQ       cols+40(FP), R9
 	SHLQ       $+2, R9
 	ADDQ       R9, DI
+	VMOVUPS    Z13, (R8)
+	VMOVUPS    Z14, 64(R8)
+	VMOVUPS    Y15, 128(R8)
+	VMOVUPS    Y16, 192(R8)
 	ADDQ       $+256, R8
 	CMPQ       R8, AX
 	JLT        loop5
@@ -3239,309 +3161,265 @@ loop5:
 
 // func dots4Q5_KAVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots4Q5_KAVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
-	VBROADCASTSD splat10101010<>+0(SB), Z2
-	VMOVUPS      tableacd3cc1d8b9f53a5<>+0(SB), Z3
-	VMOVUPS      tableb1e848af6e0fef25<>+0(SB), Z4
-	VMOVUPS      table68ce209132857b75<>+0(SB), Z5
-	VMOVUPS      tabled096a72e0343fae5<>+0(SB), Z6
-	VMOVUPS      table95686f941ac94e25<>+0(SB), Z7
-	VMOVUPS      table898619986136a625<>+0(SB), Z8
-	VBROADCASTSD splat0f0f0f0f3f3f3f3f<>+0(SB), Z9
-	VMOVUPS      table69a29a4bb0dadee5<>+0(SB), Z10
-	VBROADCASTSD splat3030303000000000<>+0(SB), Z11
-	MOVQ         streams+32(FP), AX
-	IMULQ        $+512, AX
-	MOVQ         scratch+24(FP), CX
-	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VBROADCASTSD splat10101010<>+0(SB), Z1
+	VMOVUPS      tableacd3cc1d8b9f53a5<>+0(SB), Z2
+	VMOVUPS      tableb1e848af6e0fef25<>+0(SB), Z3
+	VMOVUPS      table68ce209132857b75<>+0(SB), Z4
+	VMOVUPS      tabled096a72e0343fae5<>+0(SB), Z5
+	VMOVUPS      table95686f941ac94e25<>+0(SB), Z6
+	VMOVUPS      table898619986136a625<>+0(SB), Z7
+	VBROADCASTSD splat0f0f0f0f3f3f3f3f<>+0(SB), Z8
+	VMOVUPS      table69a29a4bb0dadee5<>+0(SB), Z9
+	VBROADCASTSD splat3030303000000000<>+0(SB), Z10
+	VMOVUPS      table479af49fd2358c25<>+0(SB), Z11
+	VXORPS       X12, X12, X12
+	VXORPS       X13, X13, X13
+	VXORPS       X14, X14, X14
+	VXORPS       X15, X15, X15
+	VXORPS       X16, X16, X16
+	VXORPS       X17, X17, X17
+	VXORPS       X18, X18, X18
+	VXORPS       X19, X19, X19
+	MOVQ         weights+8(FP), AX
+	MOVQ         ahead+72(FP), CX
+	MOVQ         cols+40(FP), DX
+	MOVQ         weightRow+56(FP), BX
+	IMULQ        BX, DX
+	MOVQ         $+0, BX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	VMOVUPS Z0, 128(DI)
-	VMOVUPS Z0, 192(DI)
-	VMOVUPS Z0, 256(DI)
-	VMOVUPS Z0, 320(DI)
-	VMOVUPS Z0, 384(DI)
-	VMOVUPS Z0, 448(DI)
-	ADDQ    $+512, DI
-	CMPQ    DI, AX
-	JLT     loop1
+	MOVQ x+16(FP), SI
+	MOVQ AX, DI
+	MOVQ lastStep+64(FP), R8
+	MOVQ AX, R9
+	ADDQ R8, R9
 
 loop2:
-	MOVQ x+16(FP), DI
-	MOVQ CX, R8
-	MOVQ lastStep+64(FP), R9
-	MOVQ CX, R10
-	ADDQ R9, R10
-
-loop3:
-	MOVQ R8, R9
-	MOVQ scratch+24(FP), R11
-
-loop4:
-	PREFETCHT0      (R9)(DX*1)
-	PREFETCHT0      64(R9)(DX*1)
-	PREFETCHT0      128(R9)(DX*1)
-	VMOVUPS         (R11), Z12
-	VMOVUPS         64(R11), Y13
-	VMOVUPS         128(R11), Z14
-	VMOVUPS         192(R11), Y15
-	VMOVUPS         256(R11), Z16
-	VMOVUPS         320(R11), Y17
-	VMOVUPS         384(R11), Z18
-	VMOVUPS         448(R11), Y19
-	VBROADCASTI32X4 (R9), Z20
-	VPSHUFB         Y7, Y20, Y21
-	VPSRLVD         Y8, Y21, Y21
-	VANDPS          Y9, Y21, Y21
-	VPSHUFB         Y10, Y20, Y20
+	MOVQ            DI, R8
+	PREFETCHT0      (R8)(CX*1)
+	PREFETCHT0      64(R8)(CX*1)
+	PREFETCHT0      128(R8)(CX*1)
+	VBROADCASTI32X4 (R8), Z20
+	VPSHUFB         Y6, Y20, Y21
+	VPSRLVD         Y7, Y21, Y21
+	VANDPS          Y8, Y21, Y21
+	VPSHUFB         Y9, Y20, Y20
 	VPSRLD          $+2, Y20, Y20
-	VPTERNLOGD      $+248, Y11, Y20, Y21
-	VPBROADCASTW    (R9), X20
+	VPTERNLOGD      $+248, Y10, Y20, Y21
+	VPBROADCASTW    (R8), X20
 	VCVTPH2PS       X20, Y20
-	VMOVUPS         table479af49fd2358c25<>+0(SB), Z22
-	VPSHUFB         Y22, Y21, Y22
+	VPSHUFB         Y11, Y21, Y22
 	VCVTDQ2PS       Y22, Y22
 	VMULPS          Y20, Y22, Y22
-	VPBROADCASTW    2(R9), X20
+	VPBROADCASTW    2(R8), X20
 	VCVTPH2PS       X20, Y20
 	VMOVUPS         table7dd6fe4903e50c25<>+0(SB), Z23
 	VPSHUFB         Y23, Y21, Y21
 	VCVTDQ2PS       Y21, Y21
 	VMULPS          Y20, Y21, Y21
-	VFMADD231PS     1056(DI), Y21, Y13
-	VFMADD231PS     1120(DI), Y21, Y15
-	VFMADD231PS     1184(DI), Y21, Y17
-	VFMADD231PS     1248(DI), Y21, Y19
-	VMOVUPS         48(R9), Z20
-	VMOVUPS         112(R9), Z21
+	VFMADD231PS     1056(SI), Y21, Y16
+	VFMADD231PS     1120(SI), Y21, Y17
+	VFMADD231PS     1184(SI), Y21, Y18
+	VFMADD231PS     1248(SI), Y21, Y19
+	VMOVUPS         48(R8), Z20
+	VMOVUPS         112(R8), Z21
 	VSHUFI64X2      $+136, Z21, Z20, Z23
-	VANDPS          Z1, Z23, Z24
-	VBROADCASTI32X4 16(R9), Z25
-	VPTESTMB        Z5, Z25, K1
-	VPADDB          Z2, Z24, K1, Z24
+	VANDPS          Z0, Z23, Z24
+	VBROADCASTI32X4 16(R8), Z25
+	VPTESTMB        Z4, Z25, K1
+	VPADDB          Z1, Z24, K1, Z24
 	VSHUFI64X2      $+221, Z21, Z20, Z20
-	VANDPS          Z1, Z20, Z21
-	VBROADCASTI32X4 32(R9), Z26
-	VPTESTMB        Z5, Z26, K1
-	VPADDB          Z2, Z21, K1, Z21
+	VANDPS          Z0, Z20, Z21
+	VBROADCASTI32X4 32(R8), Z26
+	VPTESTMB        Z4, Z26, K1
+	VPADDB          Z1, Z21, K1, Z21
 	VXORPS          X27, X27, X27
-	VMOVUPS         (DI), Z28
+	VMOVUPS         (SI), Z28
 	LONG $0x403d0262; BYTE $0x50; BYTE $0xdc // vpdpbusd zmm27, zmm24, zmm28
-	VMOVUPS         64(DI), Z28
+	VMOVUPS         64(SI), Z28
 	LONG $0x40550262; BYTE $0x50; BYTE $0xdc // vpdpbusd zmm27, zmm21, zmm28
 	VCVTDQ2PS       Z27, Z27
-	VMULPS          1024(DI), Y22, Y28
-	VPERMPS         Z28, Z3, Z29
+	VMULPS          1024(SI), Y22, Y28
+	VPERMPS         Z28, Z2, Z29
 	VFMADD231PS     Z29, Z27, Z12
 	VXORPS          X27, X27, X27
-	VMOVUPS         256(DI), Z29
+	VMOVUPS         256(SI), Z29
 	LONG $0x403d0262; BYTE $0x50; BYTE $0xdd // vpdpbusd zmm27, zmm24, zmm29
-	VMOVUPS         320(DI), Z29
+	VMOVUPS         320(SI), Z29
 	LONG $0x40550262; BYTE $0x50; BYTE $0xdd // vpdpbusd zmm27, zmm21, zmm29
 	VCVTDQ2PS       Z27, Z27
-	VMULPS          1088(DI), Y22, Y29
-	VPERMPS         Z29, Z3, Z30
-	VFMADD231PS     Z30, Z27, Z14
+	VMULPS          1088(SI), Y22, Y29
+	VPERMPS         Z29, Z2, Z30
+	VFMADD231PS     Z30, Z27, Z13
 	VXORPS          X27, X27, X27
-	VMOVUPS         512(DI), Z30
+	VMOVUPS         512(SI), Z30
 	LONG $0x403d0262; BYTE $0x50; BYTE $0xde // vpdpbusd zmm27, zmm24, zmm30
-	VMOVUPS         576(DI), Z30
+	VMOVUPS         576(SI), Z30
 	LONG $0x40550262; BYTE $0x50; BYTE $0xde // vpdpbusd zmm27, zmm21, zmm30
 	VCVTDQ2PS       Z27, Z27
-	VMULPS          1152(DI), Y22, Y30
-	VPERMPS         Z30, Z3, Z31
-	VFMADD231PS     Z31, Z27, Z16
+	VMULPS          1152(SI), Y22, Y30
+	VPERMPS         Z30, Z2, Z31
+	VFMADD231PS     Z31, Z27, Z14
 	VXORPS          X27, X27, X27
-	VMOVUPS         768(DI), Z31
+	VMOVUPS         768(SI), Z31
 	LONG $0x403d0262; BYTE $0x50; BYTE $0xdf // vpdpbusd zmm27, zmm24, zmm31
-	VMOVUPS         832(DI), Z24
+	VMOVUPS         832(SI), Z24
 	LONG $0x40550262; BYTE $0x50; BYTE $0xd8 // vpdpbusd zmm27, zmm21, zmm24
 	VCVTDQ2PS       Z27, Z27
-	VMULPS          1216(DI), Y22, Y22
-	VPERMPS         Z22, Z3, Z21
-	VFMADD231PS     Z21, Z27, Z18
+	VMULPS          1216(SI), Y22, Y22
+	VPERMPS         Z22, Z2, Z21
+	VFMADD231PS     Z21, Z27, Z15
 	VPSRLD          $+4, Z23, Z23
-	VANDPS          Z1, Z23, Z23
-	VPTESTMB        Z6, Z25, K1
-	VPADDB          Z2, Z23, K1, Z23
+	VANDPS          Z0, Z23, Z23
+	VPTESTMB        Z5, Z25, K1
+	VPADDB          Z1, Z23, K1, Z23
 	VPSRLD          $+4, Z20, Z20
-	VANDPS          Z1, Z20, Z20
-	VPTESTMB        Z6, Z26, K1
-	VPADDB          Z2, Z20, K1, Z20
+	VANDPS          Z0, Z20, Z20
+	VPTESTMB        Z5, Z26, K1
+	VPADDB          Z1, Z20, K1, Z20
 	VXORPS          X21, X21, X21
-	VMOVUPS         128(DI), Z24
+	VMOVUPS         128(SI), Z24
 	LONG $0x40458262; BYTE $0x50; BYTE $0xe8 // vpdpbusd zmm21, zmm23, zmm24
-	VMOVUPS         192(DI), Z24
+	VMOVUPS         192(SI), Z24
 	LONG $0x405d8262; BYTE $0x50; BYTE $0xe8 // vpdpbusd zmm21, zmm20, zmm24
 	VCVTDQ2PS       Z21, Z21
-	VPERMPS         Z28, Z4, Z28
+	VPERMPS         Z28, Z3, Z28
 	VFMADD231PS     Z28, Z21, Z12
 	VXORPS          X21, X21, X21
-	VMOVUPS         384(DI), Z24
+	VMOVUPS         384(SI), Z24
 	LONG $0x40458262; BYTE $0x50; BYTE $0xe8 // vpdpbusd zmm21, zmm23, zmm24
-	VMOVUPS         448(DI), Z24
+	VMOVUPS         448(SI), Z24
 	LONG $0x405d8262; BYTE $0x50; BYTE $0xe8 // vpdpbusd zmm21, zmm20, zmm24
 	VCVTDQ2PS       Z21, Z21
-	VPERMPS         Z29, Z4, Z29
-	VFMADD231PS     Z29, Z21, Z14
+	VPERMPS         Z29, Z3, Z29
+	VFMADD231PS     Z29, Z21, Z13
 	VXORPS          X21, X21, X21
-	VMOVUPS         640(DI), Z24
+	VMOVUPS         640(SI), Z24
 	LONG $0x40458262; BYTE $0x50; BYTE $0xe8 // vpdpbusd zmm21, zmm23, zmm24
-	VMOVUPS         704(DI), Z24
+	VMOVUPS         704(SI), Z24
 	LONG $0x405d8262; BYTE $0x50; BYTE $0xe8 // vpdpbusd zmm21, zmm20, zmm24
 	VCVTDQ2PS       Z21, Z21
-	VPERMPS         Z30, Z4, Z30
-	VFMADD231PS     Z30, Z21, Z16
+	VPERMPS         Z30, Z3, Z30
+	VFMADD231PS     Z30, Z21, Z14
 	VXORPS          X21, X21, X21
-	VMOVUPS         896(DI), Z24
+	VMOVUPS         896(SI), Z24
 	LONG $0x40458262; BYTE $0x50; BYTE $0xe8 // vpdpbusd zmm21, zmm23, zmm24
-	VMOVUPS         960(DI), Z23
+	VMOVUPS         960(SI), Z23
 	LONG $0x405da262; BYTE $0x50; BYTE $0xef // vpdpbusd zmm21, zmm20, zmm23
 	VCVTDQ2PS       Z21, Z21
-	VPERMPS         Z22, Z4, Z22
-	VFMADD231PS     Z22, Z21, Z18
-	VMOVUPS         Z12, (R11)
-	VMOVUPS         Y13, 64(R11)
-	VMOVUPS         Z14, 128(R11)
-	VMOVUPS         Y15, 192(R11)
-	VMOVUPS         Z16, 256(R11)
-	VMOVUPS         Y17, 320(R11)
-	VMOVUPS         Z18, 384(R11)
-	VMOVUPS         Y19, 448(R11)
-	ADDQ            BX, R9
-	ADDQ            $+512, R11
-	CMPQ            R11, AX
-	JLT             loop4
+	VPERMPS         Z22, Z3, Z22
+	VFMADD231PS     Z22, Z21, Z15
+	ADDQ            DX, R8
+	ADDQ            $+176, DI
+	ADDQ            $+1280, SI
+	MOVQ            R9, R8
 	ADDQ            $+176, R8
-	ADDQ            $+1280, DI
-	MOVQ            R10, R9
-	ADDQ            $+176, R9
-	CMPQ            R8, R9
-	JLT             loop3
+	CMPQ            DI, R8
+	JLT             loop2
+	MOVQ            BX, SI
+	SHLQ            $+2, SI
+	MOVQ            c+0(FP), DI
+	ADDQ            DI, SI
 	MOVQ            SI, DI
-	SHLQ            $+2, DI
-	MOVQ            c+0(FP), R8
+	VADDPS          Z16, Z12, Z20
+	VSHUFF64X2      $+78, Z20, Z20, Z21
+	VADDPS          Z21, Z20, Z20
+	VSHUFF64X2      $+177, Z20, Z20, Z21
+	VADDPS          Z21, Z20, Z20
+	VPSHUFD         $+78, Z20, Z21
+	VADDPS          Z21, Z20, Z20
+	VPSHUFD         $+177, Z20, Z21
+	VADDPS          Z21, Z20, Z20
+	VMOVSS          X20, (DI)
+	MOVQ            cRow+48(FP), R8
 	ADDQ            R8, DI
-	MOVQ            scratch+24(FP), R8
-
-loop5:
-	VMOVUPS    (R8), Z12
-	VMOVUPS    64(R8), Y13
-	VMOVUPS    128(R8), Z14
-	VMOVUPS    192(R8), Y15
-	VMOVUPS    256(R8), Z16
-	VMOVUPS    320(R8), Y17
-	VMOVUPS    384(R8), Z18
-	VMOVUPS    448(R8), Y19
-	MOVQ       DI, R9
-	VADDPS     Z13, Z12, Z12
-	VSHUFF64X2 $+78, Z12, Z12, Z13
-	VADDPS     Z13, Z12, Z12
-	VSHUFF64X2 $+177, Z12, Z12, Z13
-	VADDPS     Z13, Z12, Z12
-	VPSHUFD    $+78, Z12, Z13
-	VADDPS     Z13, Z12, Z12
-	VPSHUFD    $+177, Z12, Z13
-	VADDPS     Z13, Z12, Z12
-	VMOVSS     X12, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z15, Z14, Z14
-	VSHUFF64X2 $+78, Z14, Z14, Z12
-	VADDPS     Z12, Z14, Z14
-	VSHUFF64X2 $+177, Z14, Z14, Z12
-	VADDPS     Z12, Z14, Z14
-	VPSHUFD    $+78, Z14, Z12
-	VADDPS     Z12, Z14, Z14
-	VPSHUFD    $+177, Z14, Z12
-	VADDPS     Z12, Z14, Z14
-	VMOVSS     X14, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z17, Z16, Z16
-	VSHUFF64X2 $+78, Z16, Z16, Z12
-	VADDPS     Z12, Z16, Z16
-	VSHUFF64X2 $+177, Z16, Z16, Z12
-	VADDPS     Z12, Z16, Z16
-	VPSHUFD    $+78, Z16, Z12
-	VADDPS     Z12, Z16, Z16
-	VPSHUFD    $+177, Z16, Z12
-	VADDPS     Z12, Z16, Z16
-	VMOVSS     X16, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z19, Z18, Z18
-	VSHUFF64X2 $+78, Z18, Z18, Z12
-	VADDPS     Z12, Z18, Z18
-	VSHUFF64X2 $+177, Z18, Z18, Z12
-	VADDPS     Z12, Z18, Z18
-	VPSHUFD    $+78, Z18, Z12
-	VADDPS     Z12, Z18, Z18
-	VPSHUFD    $+177, Z18, Z12
-	VADDPS     Z12, Z18, Z18
-	VMOVSS     X18, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
-	VMOVUPS    Z0, 128(R8)
-	VMOVUPS    Z0, 192(R8)
-	VMOVUPS    Z0, 256(R8)
-	VMOVUPS    Z0, 320(R8)
-	VMOVUPS    Z0, 384(R8)
-	VMOVUPS    Z0, 448(R8)
-	MOVQ       cols+40(FP), R9
-	SHLQ       $+2, R9
-	ADDQ       R9, DI
-	ADDQ       $+512, R8
-	CMPQ       R8, AX
-	JLT        loop5
-	MOVQ       weightRow+56(FP), DI
-	ADDQ       DI, CX
-	ADDQ       $+1, SI
-	MOVQ       cols+40(FP), DI
-	CMPQ       SI, DI
-	JLT        loop2
+	VADDPS          Z17, Z13, Z20
+	VSHUFF64X2      $+78, Z20, Z20, Z21
+	VADDPS          Z21, Z20, Z20
+	VSHUFF64X2      $+177, Z20, Z20, Z21
+	VADDPS          Z21, Z20, Z20
+	VPSHUFD         $+78, Z20, Z21
+	VADDPS          Z21, Z20, Z20
+	VPSHUFD         $+177, Z20, Z21
+	VADDPS          Z21, Z20, Z20
+	VMOVSS          X20, (DI)
+	MOVQ            cRow+48(FP), R8
+	ADDQ            R8, DI
+	VADDPS          Z18, Z14, Z20
+	VSHUFF64X2      $+78, Z20, Z20, Z21
+	VADDPS          Z21, Z20, Z20
+	VSHUFF64X2      $+177, Z20, Z20, Z21
+	VADDPS          Z21, Z20, Z20
+	VPSHUFD         $+78, Z20, Z21
+	VADDPS          Z21, Z20, Z20
+	VPSHUFD         $+177, Z20, Z21
+	VADDPS          Z21, Z20, Z20
+	VMOVSS          X20, (DI)
+	MOVQ            cRow+48(FP), R8
+	ADDQ            R8, DI
+	VADDPS          Z19, Z15, Z20
+	VSHUFF64X2      $+78, Z20, Z20, Z21
+	VADDPS          Z21, Z20, Z20
+	VSHUFF64X2      $+177, Z20, Z20, Z21
+	VADDPS          Z21, Z20, Z20
+	VPSHUFD         $+78, Z20, Z21
+	VADDPS          Z21, Z20, Z20
+	VPSHUFD         $+177, Z20, Z21
+	VADDPS          Z21, Z20, Z20
+	VMOVSS          X20, (DI)
+	VXORPS          X12, X12, X12
+	VXORPS          X13, X13, X13
+	VXORPS          X14, X14, X14
+	VXORPS          X15, X15, X15
+	VXORPS          X16, X16, X16
+	VXORPS          X17, X17, X17
+	VXORPS          X18, X18, X18
+	VXORPS          X19, X19, X19
+	MOVQ            cols+40(FP), DI
+	SHLQ            $+2, DI
+	ADDQ            DI, SI
+	MOVQ            weightRow+56(FP), SI
+	ADDQ            SI, AX
+	ADDQ            $+1, BX
+	MOVQ            cols+40(FP), SI
+	CMPQ            BX, SI
+	JLT             loop1
 	VZEROUPPER
 	RET
 
 // func dots1Q6_KAVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots1Q6_KAVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
-	VBROADCASTSD splat30303030<>+0(SB), Z2
-	VMOVUPS      table94d3e628a08a43a5<>+0(SB), Z3
-	VMOVUPS      table514cd0c736eb4ca5<>+0(SB), Z4
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z5
-	VMOVUPS      table54736b102e6e5065<>+0(SB), Z6
-	VMOVUPS      table177d943991270665<>+0(SB), Z7
-	VMOVUPS      table2bcf86811ae97465<>+0(SB), Z8
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VBROADCASTSD splat30303030<>+0(SB), Z1
+	VMOVUPS      table94d3e628a08a43a5<>+0(SB), Z2
+	VMOVUPS      table514cd0c736eb4ca5<>+0(SB), Z3
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z4
+	VMOVUPS      table54736b102e6e5065<>+0(SB), Z5
+	VMOVUPS      table177d943991270665<>+0(SB), Z6
+	VMOVUPS      table2bcf86811ae97465<>+0(SB), Z7
 	MOVQ         streams+32(FP), AX
 	IMULQ        $+128, AX
 	MOVQ         scratch+24(FP), CX
 	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	MOVQ         scratch+24(FP), CX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	ADDQ    $+128, DI
-	CMPQ    DI, AX
+	VMOVUPS (CX), Z8
+	VMOVUPS 64(CX), Z9
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	ADDQ    $+128, CX
+	CMPQ    CX, AX
 	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
 
 loop2:
 	MOVQ x+16(FP), DI
@@ -3555,64 +3433,64 @@ loop3:
 	MOVQ scratch+24(FP), R11
 
 loop4:
+	VMOVUPS         (R11), Z8
+	VMOVUPS         64(R11), Z9
 	PREFETCHT0      (R9)(DX*1)
 	PREFETCHT0      64(R9)(DX*1)
 	PREFETCHT0      128(R9)(DX*1)
 	PREFETCHT0      192(R9)(DX*1)
-	VMOVUPS         (R11), Z9
-	VMOVUPS         64(R11), Z10
-	VPBROADCASTW    208(R9), Y11
-	VCVTPH2PS       Y11, Z11
-	VPMOVSXBD       192(R9), Z12
+	VPBROADCASTW    208(R9), Y10
+	VCVTPH2PS       Y10, Z10
+	VPMOVSXBD       192(R9), Z11
+	VCVTDQ2PS       Z11, Z11
+	VMULPS          Z10, Z11, Z11
+	VFMADD231PS     320(DI), Z11, Z9
+	VMOVUPS         (R9), Z10
+	VANDPS          Z0, Z10, Z12
+	VBROADCASTI64X4 128(R9), Z13
+	VPSLLVD         Z2, Z13, Z14
+	VPTERNLOGD      $+248, Z1, Z14, Z12
+	VXORPS          X14, X14, X14
+	VMOVUPS         (DI), Z15
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm12, zmm15
+	VCVTDQ2PS       Z14, Z14
+	VMULPS          256(DI), Z11, Z11
+	VPERMPS         Z11, Z4, Z12
+	VFMADD231PS     Z12, Z14, Z8
+	VPSRLD          $+4, Z10, Z10
+	VANDPS          Z0, Z10, Z10
+	VPSRLVD         Z3, Z13, Z13
+	VPTERNLOGD      $+248, Z1, Z13, Z10
+	VXORPS          X12, X12, X12
+	VMOVUPS         64(DI), Z13
+	LONG $0x482d5262; BYTE $0x50; BYTE $0xe5 // vpdpbusd zmm12, zmm10, zmm13
 	VCVTDQ2PS       Z12, Z12
-	VMULPS          Z11, Z12, Z12
-	VFMADD231PS     320(DI), Z12, Z10
-	VMOVUPS         (R9), Z11
-	VANDPS          Z1, Z11, Z13
-	VBROADCASTI64X4 128(R9), Z14
-	VPSLLVD         Z3, Z14, Z15
-	VPTERNLOGD      $+248, Z2, Z15, Z13
-	VXORPS          X15, X15, X15
-	VMOVUPS         (DI), Z16
-	LONG $0x48153262; BYTE $0x50; BYTE $0xf8 // vpdpbusd zmm15, zmm13, zmm16
-	VCVTDQ2PS       Z15, Z15
-	VMULPS          256(DI), Z12, Z12
-	VPERMPS         Z12, Z5, Z13
-	VFMADD231PS     Z13, Z15, Z9
-	VPSRLD          $+4, Z11, Z11
-	VANDPS          Z1, Z11, Z11
-	VPSRLVD         Z4, Z14, Z14
-	VPTERNLOGD      $+248, Z2, Z14, Z11
-	VXORPS          X13, X13, X13
-	VMOVUPS         64(DI), Z14
-	LONG $0x48255262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm11, zmm14
-	VCVTDQ2PS       Z13, Z13
-	VPERMPS         Z12, Z6, Z11
-	VFMADD231PS     Z11, Z13, Z9
-	VMOVUPS         64(R9), Z11
-	VANDPS          Z1, Z11, Z13
-	VBROADCASTI64X4 160(R9), Z14
-	VPSLLVD         Z3, Z14, Z15
-	VPTERNLOGD      $+248, Z2, Z15, Z13
-	VXORPS          X15, X15, X15
-	VMOVUPS         128(DI), Z16
-	LONG $0x48153262; BYTE $0x50; BYTE $0xf8 // vpdpbusd zmm15, zmm13, zmm16
-	VCVTDQ2PS       Z15, Z15
-	VPERMPS         Z12, Z7, Z13
-	VFMADD231PS     Z13, Z15, Z9
-	VPSRLD          $+4, Z11, Z11
-	VANDPS          Z1, Z11, Z11
-	VPSRLVD         Z4, Z14, Z14
-	VPTERNLOGD      $+248, Z2, Z14, Z11
-	VXORPS          X13, X13, X13
-	VMOVUPS         192(DI), Z14
-	LONG $0x48255262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm13, zmm11, zmm14
-	VCVTDQ2PS       Z13, Z13
-	VPERMPS         Z12, Z8, Z12
-	VFMADD231PS     Z12, Z13, Z9
-	VMOVUPS         Z9, (R11)
-	VMOVUPS         Z10, 64(R11)
+	VPERMPS         Z11, Z5, Z10
+	VFMADD231PS     Z10, Z12, Z8
+	VMOVUPS         64(R9), Z10
+	VANDPS          Z0, Z10, Z12
+	VBROADCASTI64X4 160(R9), Z13
+	VPSLLVD         Z2, Z13, Z14
+	VPTERNLOGD      $+248, Z1, Z14, Z12
+	VXORPS          X14, X14, X14
+	VMOVUPS         128(DI), Z15
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm12, zmm15
+	VCVTDQ2PS       Z14, Z14
+	VPERMPS         Z11, Z6, Z12
+	VFMADD231PS     Z12, Z14, Z8
+	VPSRLD          $+4, Z10, Z10
+	VANDPS          Z0, Z10, Z10
+	VPSRLVD         Z3, Z13, Z13
+	VPTERNLOGD      $+248, Z1, Z13, Z10
+	VXORPS          X12, X12, X12
+	VMOVUPS         192(DI), Z13
+	LONG $0x482d5262; BYTE $0x50; BYTE $0xe5 // vpdpbusd zmm12, zmm10, zmm13
+	VCVTDQ2PS       Z12, Z12
+	VPERMPS         Z11, Z7, Z11
+	VFMADD231PS     Z11, Z12, Z8
 	ADDQ            BX, R9
+	VMOVUPS         Z8, (R11)
+	VMOVUPS         Z9, 64(R11)
 	ADDQ            $+128, R11
 	CMPQ            R11, AX
 	JLT             loop4
@@ -3629,24 +3507,26 @@ loop4:
 	MOVQ            scratch+24(FP), R8
 
 loop5:
-	VMOVUPS    (R8), Z9
-	VMOVUPS    64(R8), Z10
+	VMOVUPS    (R8), Z8
+	VMOVUPS    64(R8), Z9
 	MOVQ       DI, R9
-	VADDPS     Z10, Z9, Z9
-	VSHUFF64X2 $+78, Z9, Z9, Z10
-	VADDPS     Z10, Z9, Z9
-	VSHUFF64X2 $+177, Z9, Z9, Z10
-	VADDPS     Z10, Z9, Z9
-	VPSHUFD    $+78, Z9, Z10
-	VADDPS     Z10, Z9, Z9
-	VPSHUFD    $+177, Z9, Z10
-	VADDPS     Z10, Z9, Z9
-	VMOVSS     X9, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
+	VADDPS     Z9, Z8, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z11
+	VADDPS     Z11, Z10, Z10
+	VSHUFF64X2 $+177, Z10, Z10, Z11
+	VADDPS     Z11, Z10, Z10
+	VPSHUFD    $+78, Z10, Z11
+	VADDPS     Z11, Z10, Z10
+	VPSHUFD    $+177, Z10, Z11
+	VADDPS     Z11, Z10, Z10
+	VMOVSS     X10, (R9)
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
 	MOVQ       cols+40(FP), R9
 	SHLQ       $+2, R9
 	ADDQ       R9, DI
+	VMOVUPS    Z8, (R8)
+	VMOVUPS    Z9, 64(R8)
 	ADDQ       $+128, R8
 	CMPQ       R8, AX
 	JLT        loop5
@@ -3661,35 +3541,42 @@ loop5:
 
 // func dots2Q6_KAVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots2Q6_KAVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
-	VBROADCASTSD splat30303030<>+0(SB), Z2
-	VMOVUPS      table94d3e628a08a43a5<>+0(SB), Z3
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z4
-	VMOVUPS      table514cd0c736eb4ca5<>+0(SB), Z5
-	VMOVUPS      table54736b102e6e5065<>+0(SB), Z6
-	VMOVUPS      table177d943991270665<>+0(SB), Z7
-	VMOVUPS      table2bcf86811ae97465<>+0(SB), Z8
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VBROADCASTSD splat30303030<>+0(SB), Z1
+	VMOVUPS      table94d3e628a08a43a5<>+0(SB), Z2
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z3
+	VMOVUPS      table514cd0c736eb4ca5<>+0(SB), Z4
+	VMOVUPS      table54736b102e6e5065<>+0(SB), Z5
+	VMOVUPS      table177d943991270665<>+0(SB), Z6
+	VMOVUPS      table2bcf86811ae97465<>+0(SB), Z7
 	MOVQ         streams+32(FP), AX
 	IMULQ        $+256, AX
 	MOVQ         scratch+24(FP), CX
 	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	MOVQ         scratch+24(FP), CX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	VMOVUPS Z0, 128(DI)
-	VMOVUPS Z0, 192(DI)
-	ADDQ    $+256, DI
-	CMPQ    DI, AX
+	VMOVUPS (CX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 128(CX), Z10
+	VMOVUPS 192(CX), Z11
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, 192(CX)
+	ADDQ    $+256, CX
+	CMPQ    CX, AX
 	JLT     loop1
+	MOVQ    weights+8(FP), CX
+	MOVQ    ahead+72(FP), DX
+	MOVQ    cols+40(FP), BX
+	MOVQ    weightRow+56(FP), SI
+	IMULQ   SI, BX
+	MOVQ    $+0, SI
 
 loop2:
 	MOVQ x+16(FP), DI
@@ -3703,94 +3590,94 @@ loop3:
 	MOVQ scratch+24(FP), R11
 
 loop4:
+	VMOVUPS         (R11), Z8
+	VMOVUPS         64(R11), Z9
+	VMOVUPS         128(R11), Z10
+	VMOVUPS         192(R11), Z11
 	PREFETCHT0      (R9)(DX*1)
 	PREFETCHT0      64(R9)(DX*1)
 	PREFETCHT0      128(R9)(DX*1)
 	PREFETCHT0      192(R9)(DX*1)
-	VMOVUPS         (R11), Z9
-	VMOVUPS         64(R11), Z10
-	VMOVUPS         128(R11), Z11
-	VMOVUPS         192(R11), Z12
-	VPBROADCASTW    208(R9), Y13
-	VCVTPH2PS       Y13, Z13
-	VPMOVSXBD       192(R9), Z14
+	VPBROADCASTW    208(R9), Y12
+	VCVTPH2PS       Y12, Z12
+	VPMOVSXBD       192(R9), Z13
+	VCVTDQ2PS       Z13, Z13
+	VMULPS          Z12, Z13, Z13
+	VFMADD231PS     576(DI), Z13, Z10
+	VFMADD231PS     704(DI), Z13, Z11
+	VMOVUPS         (R9), Z12
+	VANDPS          Z0, Z12, Z14
+	VBROADCASTI64X4 128(R9), Z15
+	VPSLLVD         Z2, Z15, Z16
+	VPTERNLOGD      $+248, Z1, Z16, Z14
+	VXORPS          X16, X16, X16
+	VMOVUPS         (DI), Z17
+	LONG $0x480da262; BYTE $0x50; BYTE $0xc1 // vpdpbusd zmm16, zmm14, zmm17
+	VCVTDQ2PS       Z16, Z16
+	VMULPS          512(DI), Z13, Z17
+	VPERMPS         Z17, Z3, Z18
+	VFMADD231PS     Z18, Z16, Z8
+	VXORPS          X16, X16, X16
+	VMOVUPS         256(DI), Z18
+	LONG $0x480da262; BYTE $0x50; BYTE $0xc2 // vpdpbusd zmm16, zmm14, zmm18
+	VCVTDQ2PS       Z16, Z16
+	VMULPS          640(DI), Z13, Z13
+	VPERMPS         Z13, Z3, Z14
+	VFMADD231PS     Z14, Z16, Z9
+	VPSRLD          $+4, Z12, Z12
+	VANDPS          Z0, Z12, Z12
+	VPSRLVD         Z4, Z15, Z15
+	VPTERNLOGD      $+248, Z1, Z15, Z12
+	VXORPS          X14, X14, X14
+	VMOVUPS         64(DI), Z15
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm12, zmm15
 	VCVTDQ2PS       Z14, Z14
-	VMULPS          Z13, Z14, Z14
-	VFMADD231PS     576(DI), Z14, Z10
-	VFMADD231PS     704(DI), Z14, Z12
-	VMOVUPS         (R9), Z13
-	VANDPS          Z1, Z13, Z15
-	VBROADCASTI64X4 128(R9), Z16
-	VPSLLVD         Z3, Z16, Z17
-	VPTERNLOGD      $+248, Z2, Z17, Z15
-	VXORPS          X17, X17, X17
-	VMOVUPS         (DI), Z18
-	LONG $0x4805a262; BYTE $0x50; BYTE $0xca // vpdpbusd zmm17, zmm15, zmm18
-	VCVTDQ2PS       Z17, Z17
-	VMULPS          512(DI), Z14, Z18
-	VPERMPS         Z18, Z4, Z19
-	VFMADD231PS     Z19, Z17, Z9
-	VXORPS          X17, X17, X17
-	VMOVUPS         256(DI), Z19
-	LONG $0x4805a262; BYTE $0x50; BYTE $0xcb // vpdpbusd zmm17, zmm15, zmm19
-	VCVTDQ2PS       Z17, Z17
-	VMULPS          640(DI), Z14, Z14
-	VPERMPS         Z14, Z4, Z15
-	VFMADD231PS     Z15, Z17, Z11
-	VPSRLD          $+4, Z13, Z13
-	VANDPS          Z1, Z13, Z13
-	VPSRLVD         Z5, Z16, Z16
-	VPTERNLOGD      $+248, Z2, Z16, Z13
-	VXORPS          X15, X15, X15
-	VMOVUPS         64(DI), Z16
-	LONG $0x48153262; BYTE $0x50; BYTE $0xf8 // vpdpbusd zmm15, zmm13, zmm16
-	VCVTDQ2PS       Z15, Z15
-	VPERMPS         Z18, Z6, Z16
-	VFMADD231PS     Z16, Z15, Z9
-	VXORPS          X15, X15, X15
-	VMOVUPS         320(DI), Z16
-	LONG $0x48153262; BYTE $0x50; BYTE $0xf8 // vpdpbusd zmm15, zmm13, zmm16
-	VCVTDQ2PS       Z15, Z15
-	VPERMPS         Z14, Z6, Z13
-	VFMADD231PS     Z13, Z15, Z11
-	VMOVUPS         64(R9), Z13
-	VANDPS          Z1, Z13, Z15
-	VBROADCASTI64X4 160(R9), Z16
-	VPSLLVD         Z3, Z16, Z17
-	VPTERNLOGD      $+248, Z2, Z17, Z15
-	VXORPS          X17, X17, X17
-	VMOVUPS         128(DI), Z19
-	LONG $0x4805a262; BYTE $0x50; BYTE $0xcb // vpdpbusd zmm17, zmm15, zmm19
-	VCVTDQ2PS       Z17, Z17
-	VPERMPS         Z18, Z7, Z19
-	VFMADD231PS     Z19, Z17, Z9
-	VXORPS          X17, X17, X17
-	VMOVUPS         384(DI), Z19
-	LONG $0x4805a262; BYTE $0x50; BYTE $0xcb // vpdpbusd zmm17, zmm15, zmm19
-	VCVTDQ2PS       Z17, Z17
-	VPERMPS         Z14, Z7, Z15
-	VFMADD231PS     Z15, Z17, Z11
-	VPSRLD          $+4, Z13, Z13
-	VANDPS          Z1, Z13, Z13
-	VPSRLVD         Z5, Z16, Z16
-	VPTERNLOGD      $+248, Z2, Z16, Z13
-	VXORPS          X15, X15, X15
-	VMOVUPS         192(DI), Z16
-	LONG $0x48153262; BYTE $0x50; BYTE $0xf8 // vpdpbusd zmm15, zmm13, zmm16
-	VCVTDQ2PS       Z15, Z15
-	VPERMPS         Z18, Z8, Z18
-	VFMADD231PS     Z18, Z15, Z9
-	VXORPS          X15, X15, X15
-	VMOVUPS         448(DI), Z16
-	LONG $0x48153262; BYTE $0x50; BYTE $0xf8 // vpdpbusd zmm15, zmm13, zmm16
-	VCVTDQ2PS       Z15, Z15
-	VPERMPS         Z14, Z8, Z14
-	VFMADD231PS     Z14, Z15, Z11
-	VMOVUPS         Z9, (R11)
-	VMOVUPS         Z10, 64(R11)
-	VMOVUPS         Z11, 128(R11)
-	VMOVUPS         Z12, 192(R11)
+	VPERMPS         Z17, Z5, Z15
+	VFMADD231PS     Z15, Z14, Z8
+	VXORPS          X14, X14, X14
+	VMOVUPS         320(DI), Z15
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm12, zmm15
+	VCVTDQ2PS       Z14, Z14
+	VPERMPS         Z13, Z5, Z12
+	VFMADD231PS     Z12, Z14, Z9
+	VMOVUPS         64(R9), Z12
+	VANDPS          Z0, Z12, Z14
+	VBROADCASTI64X4 160(R9), Z15
+	VPSLLVD         Z2, Z15, Z16
+	VPTERNLOGD      $+248, Z1, Z16, Z14
+	VXORPS          X16, X16, X16
+	VMOVUPS         128(DI), Z18
+	LONG $0x480da262; BYTE $0x50; BYTE $0xc2 // vpdpbusd zmm16, zmm14, zmm18
+	VCVTDQ2PS       Z16, Z16
+	VPERMPS         Z17, Z6, Z18
+	VFMADD231PS     Z18, Z16, Z8
+	VXORPS          X16, X16, X16
+	VMOVUPS         384(DI), Z18
+	LONG $0x480da262; BYTE $0x50; BYTE $0xc2 // vpdpbusd zmm16, zmm14, zmm18
+	VCVTDQ2PS       Z16, Z16
+	VPERMPS         Z13, Z6, Z14
+	VFMADD231PS     Z14, Z16, Z9
+	VPSRLD          $+4, Z12, Z12
+	VANDPS          Z0, Z12, Z12
+	VPSRLVD         Z4, Z15, Z15
+	VPTERNLOGD      $+248, Z1, Z15, Z12
+	VXORPS          X14, X14, X14
+	VMOVUPS         192(DI), Z15
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm12, zmm15
+	VCVTDQ2PS       Z14, Z14
+	VPERMPS         Z17, Z7, Z17
+	VFMADD231PS     Z17, Z14, Z8
+	VXORPS          X14, X14, X14
+	VMOVUPS         448(DI), Z15
+	LONG $0x481d5262; BYTE $0x50; BYTE $0xf7 // vpdpbusd zmm14, zmm12, zmm15
+	VCVTDQ2PS       Z14, Z14
+	VPERMPS         Z13, Z7, Z13
+	VFMADD231PS     Z13, Z14, Z9
 	ADDQ            BX, R9
+	VMOVUPS         Z8, (R11)
+	VMOVUPS         Z9, 64(R11)
+	VMOVUPS         Z10, 128(R11)
+	VMOVUPS         Z11, 192(R11)
 	ADDQ            $+256, R11
 	CMPQ            R11, AX
 	JLT             loop4
@@ -3807,40 +3694,44 @@ loop4:
 	MOVQ            scratch+24(FP), R8
 
 loop5:
-	VMOVUPS    (R8), Z9
-	VMOVUPS    64(R8), Z10
-	VMOVUPS    128(R8), Z11
-	VMOVUPS    192(R8), Z12
+	VMOVUPS    (R8), Z8
+	VMOVUPS    64(R8), Z9
+	VMOVUPS    128(R8), Z10
+	VMOVUPS    192(R8), Z11
 	MOVQ       DI, R9
-	VADDPS     Z10, Z9, Z9
-	VSHUFF64X2 $+78, Z9, Z9, Z10
-	VADDPS     Z10, Z9, Z9
-	VSHUFF64X2 $+177, Z9, Z9, Z10
-	VADDPS     Z10, Z9, Z9
-	VPSHUFD    $+78, Z9, Z10
-	VADDPS     Z10, Z9, Z9
-	VPSHUFD    $+177, Z9, Z10
-	VADDPS     Z10, Z9, Z9
-	VMOVSS     X9, (R9)
+	VADDPS     Z10, Z8, Z12
+	VSHUFF64X2 $+78, Z12, Z12, Z13
+	VADDPS     Z13, Z12, Z12
+	VSHUFF64X2 $+177, Z12, Z12, Z13
+	VADDPS     Z13, Z12, Z12
+	VPSHUFD    $+78, Z12, Z13
+	VADDPS     Z13, Z12, Z12
+	VPSHUFD    $+177, Z12, Z13
+	VADDPS     Z13, Z12, Z12
+	VMOVSS     X12, (R9)
 	MOVQ       cRow+48(FP), R10
 	ADDQ       R10, R9
-	VADDPS     Z12, Z11, Z11
-	VSHUFF64X2 $+78, Z11, Z11, Z9
-	VADDPS     Z9, Z11, Z11
-	VSHUFF64X2 $+177, Z11, Z11, Z9
-	VADDPS     Z9, Z11, Z11
-	VPSHUFD    $+78, Z11, Z9
-	VADDPS     Z9, Z11, Z11
-	VPSHUFD    $+177, Z11, Z9
-	VADDPS     Z9, Z11, Z11
-	VMOVSS     X11, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
-	VMOVUPS    Z0, 128(R8)
-	VMOVUPS    Z0, 192(R8)
+	VADDPS     Z11, Z9, Z12
+	VSHUFF64X2 $+78, Z12, Z12, Z13
+	VADDPS     Z13, Z12, Z12
+	VSHUFF64X2 $+177, Z12, Z12, Z13
+	VADDPS     Z13, Z12, Z12
+	VPSHUFD    $+78, Z12, Z13
+	VADDPS     Z13, Z12, Z12
+	VPSHUFD    $+177, Z12, Z13
+	VADDPS     Z13, Z12, Z12
+	VMOVSS     X12, (R9)
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
 	MOVQ       cols+40(FP), R9
 	SHLQ       $+2, R9
 	ADDQ       R9, DI
+	VMOVUPS    Z8, (R8)
+	VMOVUPS    Z9, 64(R8)
+	VMOVUPS    Z10, 128(R8)
+	VMOVUPS    Z11, 192(R8)
 	ADDQ       $+256, R8
 	CMPQ       R8, AX
 	JLT        loop5
@@ -3855,291 +3746,244 @@ loop5:
 
 // func dots4Q6_KAVX512(c *byte, weights *byte, x *byte, scratch *byte, streams int, cols int, cRow int, weightRow int, lastStep int, ahead int)
 TEXT ·dots4Q6_KAVX512(SB), NOSPLIT, $0-80
-	VXORPS       X0, X0, X0
-	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
-	VBROADCASTSD splat30303030<>+0(SB), Z2
-	VMOVUPS      table402178c8a4abe265<>+0(SB), Z3
-	VMOVUPS      table54736b102e6e5065<>+0(SB), Z4
-	VMOVUPS      table177d943991270665<>+0(SB), Z5
-	VMOVUPS      table2bcf86811ae97465<>+0(SB), Z6
-	VMOVUPS      table94d3e628a08a43a5<>+0(SB), Z7
-	VMOVUPS      table514cd0c736eb4ca5<>+0(SB), Z8
-	MOVQ         streams+32(FP), AX
-	IMULQ        $+512, AX
-	MOVQ         scratch+24(FP), CX
-	ADDQ         CX, AX
-	MOVQ         weights+8(FP), CX
-	MOVQ         ahead+72(FP), DX
-	MOVQ         cols+40(FP), BX
-	MOVQ         weightRow+56(FP), SI
-	IMULQ        SI, BX
-	MOVQ         $+0, SI
-	MOVQ         scratch+24(FP), DI
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VBROADCASTSD splat30303030<>+0(SB), Z1
+	VMOVUPS      table402178c8a4abe265<>+0(SB), Z2
+	VMOVUPS      table54736b102e6e5065<>+0(SB), Z3
+	VMOVUPS      table177d943991270665<>+0(SB), Z4
+	VMOVUPS      table2bcf86811ae97465<>+0(SB), Z5
+	VMOVUPS      table94d3e628a08a43a5<>+0(SB), Z6
+	VMOVUPS      table514cd0c736eb4ca5<>+0(SB), Z7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	VXORPS       X12, X12, X12
+	VXORPS       X13, X13, X13
+	VXORPS       X14, X14, X14
+	VXORPS       X15, X15, X15
+	MOVQ         weights+8(FP), AX
+	MOVQ         ahead+72(FP), CX
+	MOVQ         cols+40(FP), DX
+	MOVQ         weightRow+56(FP), BX
+	IMULQ        BX, DX
+	MOVQ         $+0, BX
 
 loop1:
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z0, 64(DI)
-	VMOVUPS Z0, 128(DI)
-	VMOVUPS Z0, 192(DI)
-	VMOVUPS Z0, 256(DI)
-	VMOVUPS Z0, 320(DI)
-	VMOVUPS Z0, 384(DI)
-	VMOVUPS Z0, 448(DI)
-	ADDQ    $+512, DI
-	CMPQ    DI, AX
-	JLT     loop1
+	MOVQ x+16(FP), SI
+	MOVQ AX, DI
+	MOVQ lastStep+64(FP), R8
+	MOVQ AX, R9
+	ADDQ R8, R9
 
 loop2:
-	MOVQ x+16(FP), DI
-	MOVQ CX, R8
-	MOVQ lastStep+64(FP), R9
-	MOVQ CX, R10
-	ADDQ R9, R10
-
-loop3:
-	MOVQ R8, R9
-	MOVQ scratch+24(FP), R11
-
-loop4:
-	PREFETCHT0      (R9)(DX*1)
-	PREFETCHT0      64(R9)(DX*1)
-	PREFETCHT0      128(R9)(DX*1)
-	PREFETCHT0      192(R9)(DX*1)
-	VMOVUPS         (R11), Z9
-	VMOVUPS         64(R11), Z10
-	VMOVUPS         128(R11), Z11
-	VMOVUPS         192(R11), Z12
-	VMOVUPS         256(R11), Z13
-	VMOVUPS         320(R11), Z14
-	VMOVUPS         384(R11), Z15
-	VMOVUPS         448(R11), Z16
-	VPBROADCASTW    208(R9), Y17
-	VCVTPH2PS       Y17, Z17
-	VPMOVSXBD       192(R9), Z18
+	MOVQ            DI, R8
+	PREFETCHT0      (R8)(CX*1)
+	PREFETCHT0      64(R8)(CX*1)
+	PREFETCHT0      128(R8)(CX*1)
+	PREFETCHT0      192(R8)(CX*1)
+	VPBROADCASTW    208(R8), Y16
+	VCVTPH2PS       Y16, Z16
+	VPMOVSXBD       192(R8), Z17
+	VCVTDQ2PS       Z17, Z17
+	VMULPS          Z16, Z17, Z17
+	VFMADD231PS     1088(SI), Z17, Z12
+	VFMADD231PS     1216(SI), Z17, Z13
+	VFMADD231PS     1344(SI), Z17, Z14
+	VFMADD231PS     1472(SI), Z17, Z15
+	VMOVUPS         (R8), Z16
+	VANDPS          Z0, Z16, Z18
+	VBROADCASTI64X4 128(R8), Z19
+	VPSLLVD         Z6, Z19, Z20
+	VPTERNLOGD      $+248, Z1, Z20, Z18
+	VXORPS          X20, X20, X20
+	VMOVUPS         (SI), Z21
+	LONG $0x406da262; BYTE $0x50; BYTE $0xe5 // vpdpbusd zmm20, zmm18, zmm21
+	VCVTDQ2PS       Z20, Z20
+	VMULPS          1024(SI), Z17, Z21
+	VPERMPS         Z21, Z2, Z22
+	VFMADD231PS     Z22, Z20, Z8
+	VXORPS          X20, X20, X20
+	VMOVUPS         256(SI), Z22
+	LONG $0x406da262; BYTE $0x50; BYTE $0xe6 // vpdpbusd zmm20, zmm18, zmm22
+	VCVTDQ2PS       Z20, Z20
+	VMULPS          1152(SI), Z17, Z22
+	VPERMPS         Z22, Z2, Z23
+	VFMADD231PS     Z23, Z20, Z9
+	VXORPS          X20, X20, X20
+	VMOVUPS         512(SI), Z23
+	LONG $0x406da262; BYTE $0x50; BYTE $0xe7 // vpdpbusd zmm20, zmm18, zmm23
+	VCVTDQ2PS       Z20, Z20
+	VMULPS          1280(SI), Z17, Z23
+	VPERMPS         Z23, Z2, Z24
+	VFMADD231PS     Z24, Z20, Z10
+	VXORPS          X20, X20, X20
+	VMOVUPS         768(SI), Z24
+	LONG $0x406d8262; BYTE $0x50; BYTE $0xe0 // vpdpbusd zmm20, zmm18, zmm24
+	VCVTDQ2PS       Z20, Z20
+	VMULPS          1408(SI), Z17, Z17
+	VPERMPS         Z17, Z2, Z18
+	VFMADD231PS     Z18, Z20, Z11
+	VPSRLD          $+4, Z16, Z16
+	VANDPS          Z0, Z16, Z16
+	VPSRLVD         Z7, Z19, Z19
+	VPTERNLOGD      $+248, Z1, Z19, Z16
+	VXORPS          X18, X18, X18
+	VMOVUPS         64(SI), Z19
+	LONG $0x407da262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm18, zmm16, zmm19
 	VCVTDQ2PS       Z18, Z18
-	VMULPS          Z17, Z18, Z18
-	VFMADD231PS     1088(DI), Z18, Z10
-	VFMADD231PS     1216(DI), Z18, Z12
-	VFMADD231PS     1344(DI), Z18, Z14
-	VFMADD231PS     1472(DI), Z18, Z16
-	VMOVUPS         (R9), Z17
-	VANDPS          Z1, Z17, Z19
-	VBROADCASTI64X4 128(R9), Z20
-	VPSLLVD         Z7, Z20, Z21
-	VPTERNLOGD      $+248, Z2, Z21, Z19
-	VXORPS          X21, X21, X21
-	VMOVUPS         (DI), Z22
-	LONG $0x4065a262; BYTE $0x50; BYTE $0xee // vpdpbusd zmm21, zmm19, zmm22
-	VCVTDQ2PS       Z21, Z21
-	VMULPS          1024(DI), Z18, Z22
-	VPERMPS         Z22, Z3, Z23
-	VFMADD231PS     Z23, Z21, Z9
-	VXORPS          X21, X21, X21
-	VMOVUPS         256(DI), Z23
-	LONG $0x4065a262; BYTE $0x50; BYTE $0xef // vpdpbusd zmm21, zmm19, zmm23
-	VCVTDQ2PS       Z21, Z21
-	VMULPS          1152(DI), Z18, Z23
-	VPERMPS         Z23, Z3, Z24
-	VFMADD231PS     Z24, Z21, Z11
-	VXORPS          X21, X21, X21
-	VMOVUPS         512(DI), Z24
-	LONG $0x40658262; BYTE $0x50; BYTE $0xe8 // vpdpbusd zmm21, zmm19, zmm24
-	VCVTDQ2PS       Z21, Z21
-	VMULPS          1280(DI), Z18, Z24
-	VPERMPS         Z24, Z3, Z25
-	VFMADD231PS     Z25, Z21, Z13
-	VXORPS          X21, X21, X21
-	VMOVUPS         768(DI), Z25
-	LONG $0x40658262; BYTE $0x50; BYTE $0xe9 // vpdpbusd zmm21, zmm19, zmm25
-	VCVTDQ2PS       Z21, Z21
-	VMULPS          1408(DI), Z18, Z18
-	VPERMPS         Z18, Z3, Z19
-	VFMADD231PS     Z19, Z21, Z15
-	VPSRLD          $+4, Z17, Z17
-	VANDPS          Z1, Z17, Z17
-	VPSRLVD         Z8, Z20, Z20
-	VPTERNLOGD      $+248, Z2, Z20, Z17
-	VXORPS          X19, X19, X19
-	VMOVUPS         64(DI), Z20
-	LONG $0x4075a262; BYTE $0x50; BYTE $0xdc // vpdpbusd zmm19, zmm17, zmm20
-	VCVTDQ2PS       Z19, Z19
-	VPERMPS         Z22, Z4, Z20
-	VFMADD231PS     Z20, Z19, Z9
-	VXORPS          X19, X19, X19
-	VMOVUPS         320(DI), Z20
-	LONG $0x4075a262; BYTE $0x50; BYTE $0xdc // vpdpbusd zmm19, zmm17, zmm20
-	VCVTDQ2PS       Z19, Z19
-	VPERMPS         Z23, Z4, Z20
-	VFMADD231PS     Z20, Z19, Z11
-	VXORPS          X19, X19, X19
-	VMOVUPS         576(DI), Z20
-	LONG $0x4075a262; BYTE $0x50; BYTE $0xdc // vpdpbusd zmm19, zmm17, zmm20
-	VCVTDQ2PS       Z19, Z19
-	VPERMPS         Z24, Z4, Z20
-	VFMADD231PS     Z20, Z19, Z13
-	VXORPS          X19, X19, X19
-	VMOVUPS         832(DI), Z20
-	LONG $0x4075a262; BYTE $0x50; BYTE $0xdc // vpdpbusd zmm19, zmm17, zmm20
-	VCVTDQ2PS       Z19, Z19
-	VPERMPS         Z18, Z4, Z17
-	VFMADD231PS     Z17, Z19, Z15
-	VMOVUPS         64(R9), Z17
-	VANDPS          Z1, Z17, Z19
-	VBROADCASTI64X4 160(R9), Z20
-	VPSLLVD         Z7, Z20, Z21
-	VPTERNLOGD      $+248, Z2, Z21, Z19
-	VXORPS          X21, X21, X21
-	VMOVUPS         128(DI), Z25
-	LONG $0x40658262; BYTE $0x50; BYTE $0xe9 // vpdpbusd zmm21, zmm19, zmm25
-	VCVTDQ2PS       Z21, Z21
-	VPERMPS         Z22, Z5, Z25
-	VFMADD231PS     Z25, Z21, Z9
-	VXORPS          X21, X21, X21
-	VMOVUPS         384(DI), Z25
-	LONG $0x40658262; BYTE $0x50; BYTE $0xe9 // vpdpbusd zmm21, zmm19, zmm25
-	VCVTDQ2PS       Z21, Z21
-	VPERMPS         Z23, Z5, Z25
-	VFMADD231PS     Z25, Z21, Z11
-	VXORPS          X21, X21, X21
-	VMOVUPS         640(DI), Z25
-	LONG $0x40658262; BYTE $0x50; BYTE $0xe9 // vpdpbusd zmm21, zmm19, zmm25
-	VCVTDQ2PS       Z21, Z21
-	VPERMPS         Z24, Z5, Z25
-	VFMADD231PS     Z25, Z21, Z13
-	VXORPS          X21, X21, X21
-	VMOVUPS         896(DI), Z25
-	LONG $0x40658262; BYTE $0x50; BYTE $0xe9 // vpdpbusd zmm21, zmm19, zmm25
-	VCVTDQ2PS       Z21, Z21
-	VPERMPS         Z18, Z5, Z19
-	VFMADD231PS     Z19, Z21, Z15
-	VPSRLD          $+4, Z17, Z17
-	VANDPS          Z1, Z17, Z17
-	VPSRLVD         Z8, Z20, Z20
-	VPTERNLOGD      $+248, Z2, Z20, Z17
-	VXORPS          X19, X19, X19
-	VMOVUPS         192(DI), Z20
-	LONG $0x4075a262; BYTE $0x50; BYTE $0xdc // vpdpbusd zmm19, zmm17, zmm20
-	VCVTDQ2PS       Z19, Z19
-	VPERMPS         Z22, Z6, Z22
-	VFMADD231PS     Z22, Z19, Z9
-	VXORPS          X19, X19, X19
-	VMOVUPS         448(DI), Z20
-	LONG $0x4075a262; BYTE $0x50; BYTE $0xdc // vpdpbusd zmm19, zmm17, zmm20
-	VCVTDQ2PS       Z19, Z19
-	VPERMPS         Z23, Z6, Z23
-	VFMADD231PS     Z23, Z19, Z11
-	VXORPS          X19, X19, X19
-	VMOVUPS         704(DI), Z20
-	LONG $0x4075a262; BYTE $0x50; BYTE $0xdc // vpdpbusd zmm19, zmm17, zmm20
-	VCVTDQ2PS       Z19, Z19
-	VPERMPS         Z24, Z6, Z24
-	VFMADD231PS     Z24, Z19, Z13
-	VXORPS          X19, X19, X19
-	VMOVUPS         960(DI), Z20
-	LONG $0x4075a262; BYTE $0x50; BYTE $0xdc // vpdpbusd zmm19, zmm17, zmm20
-	VCVTDQ2PS       Z19, Z19
-	VPERMPS         Z18, Z6, Z18
-	VFMADD231PS     Z18, Z19, Z15
-	VMOVUPS         Z9, (R11)
-	VMOVUPS         Z10, 64(R11)
-	VMOVUPS         Z11, 128(R11)
-	VMOVUPS         Z12, 192(R11)
-	VMOVUPS         Z13, 256(R11)
-	VMOVUPS         Z14, 320(R11)
-	VMOVUPS         Z15, 384(R11)
-	VMOVUPS         Z16, 448(R11)
-	ADDQ            BX, R9
-	ADDQ            $+512, R11
-	CMPQ            R11, AX
-	JLT             loop4
+	VPERMPS         Z21, Z3, Z19
+	VFMADD231PS     Z19, Z18, Z8
+	VXORPS          X18, X18, X18
+	VMOVUPS         320(SI), Z19
+	LONG $0x407da262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm18, zmm16, zmm19
+	VCVTDQ2PS       Z18, Z18
+	VPERMPS         Z22, Z3, Z19
+	VFMADD231PS     Z19, Z18, Z9
+	VXORPS          X18, X18, X18
+	VMOVUPS         576(SI), Z19
+	LONG $0x407da262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm18, zmm16, zmm19
+	VCVTDQ2PS       Z18, Z18
+	VPERMPS         Z23, Z3, Z19
+	VFMADD231PS     Z19, Z18, Z10
+	VXORPS          X18, X18, X18
+	VMOVUPS         832(SI), Z19
+	LONG $0x407da262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm18, zmm16, zmm19
+	VCVTDQ2PS       Z18, Z18
+	VPERMPS         Z17, Z3, Z16
+	VFMADD231PS     Z16, Z18, Z11
+	VMOVUPS         64(R8), Z16
+	VANDPS          Z0, Z16, Z18
+	VBROADCASTI64X4 160(R8), Z19
+	VPSLLVD         Z6, Z19, Z20
+	VPTERNLOGD      $+248, Z1, Z20, Z18
+	VXORPS          X20, X20, X20
+	VMOVUPS         128(SI), Z24
+	LONG $0x406d8262; BYTE $0x50; BYTE $0xe0 // vpdpbusd zmm20, zmm18, zmm24
+	VCVTDQ2PS       Z20, Z20
+	VPERMPS         Z21, Z4, Z24
+	VFMADD231PS     Z24, Z20, Z8
+	VXORPS          X20, X20, X20
+	VMOVUPS         384(SI), Z24
+	LONG $0x406d8262; BYTE $0x50; BYTE $0xe0 // vpdpbusd zmm20, zmm18, zmm24
+	VCVTDQ2PS       Z20, Z20
+	VPERMPS         Z22, Z4, Z24
+	VFMADD231PS     Z24, Z20, Z9
+	VXORPS          X20, X20, X20
+	VMOVUPS         640(SI), Z24
+	LONG $0x406d8262; BYTE $0x50; BYTE $0xe0 // vpdpbusd zmm20, zmm18, zmm24
+	VCVTDQ2PS       Z20, Z20
+	VPERMPS         Z23, Z4, Z24
+	VFMADD231PS     Z24, Z20, Z10
+	VXORPS          X20, X20, X20
+	VMOVUPS         896(SI), Z24
+	LONG $0x406d8262; BYTE $0x50; BYTE $0xe0 // vpdpbusd zmm20, zmm18, zmm24
+	VCVTDQ2PS       Z20, Z20
+	VPERMPS         Z17, Z4, Z18
+	VFMADD231PS     Z18, Z20, Z11
+	VPSRLD          $+4, Z16, Z16
+	VANDPS          Z0, Z16, Z16
+	VPSRLVD         Z7, Z19, Z19
+	VPTERNLOGD      $+248, Z1, Z19, Z16
+	VXORPS          X18, X18, X18
+	VMOVUPS         192(SI), Z19
+	LONG $0x407da262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm18, zmm16, zmm19
+	VCVTDQ2PS       Z18, Z18
+	VPERMPS         Z21, Z5, Z21
+	VFMADD231PS     Z21, Z18, Z8
+	VXORPS          X18, X18, X18
+	VMOVUPS         448(SI), Z19
+	LONG $0x407da262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm18, zmm16, zmm19
+	VCVTDQ2PS       Z18, Z18
+	VPERMPS         Z22, Z5, Z22
+	VFMADD231PS     Z22, Z18, Z9
+	VXORPS          X18, X18, X18
+	VMOVUPS         704(SI), Z19
+	LONG $0x407da262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm18, zmm16, zmm19
+	VCVTDQ2PS       Z18, Z18
+	VPERMPS         Z23, Z5, Z23
+	VFMADD231PS     Z23, Z18, Z10
+	VXORPS          X18, X18, X18
+	VMOVUPS         960(SI), Z19
+	LONG $0x407da262; BYTE $0x50; BYTE $0xd3 // vpdpbusd zmm18, zmm16, zmm19
+	VCVTDQ2PS       Z18, Z18
+	VPERMPS         Z17, Z5, Z17
+	VFMADD231PS     Z17, Z18, Z11
+	ADDQ            DX, R8
+	ADDQ            $+210, DI
+	ADDQ            $+1536, SI
+	MOVQ            R9, R8
 	ADDQ            $+210, R8
-	ADDQ            $+1536, DI
-	MOVQ            R10, R9
-	ADDQ            $+210, R9
-	CMPQ            R8, R9
-	JLT             loop3
+	CMPQ            DI, R8
+	JLT             loop2
+	MOVQ            BX, SI
+	SHLQ            $+2, SI
+	MOVQ            c+0(FP), DI
+	ADDQ            DI, SI
 	MOVQ            SI, DI
-	SHLQ            $+2, DI
-	MOVQ            c+0(FP), R8
+	VADDPS          Z12, Z8, Z16
+	VSHUFF64X2      $+78, Z16, Z16, Z17
+	VADDPS          Z17, Z16, Z16
+	VSHUFF64X2      $+177, Z16, Z16, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $+78, Z16, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $+177, Z16, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVSS          X16, (DI)
+	MOVQ            cRow+48(FP), R8
 	ADDQ            R8, DI
-	MOVQ            scratch+24(FP), R8
-
-loop5:
-	VMOVUPS    (R8), Z9
-	VMOVUPS    64(R8), Z10
-	VMOVUPS    128(R8), Z11
-	VMOVUPS    192(R8), Z12
-	VMOVUPS    256(R8), Z13
-	VMOVUPS    320(R8), Z14
-	VMOVUPS    384(R8), Z15
-	VMOVUPS    448(R8), Z16
-	MOVQ       DI, R9
-	VADDPS     Z10, Z9, Z9
-	VSHUFF64X2 $+78, Z9, Z9, Z10
-	VADDPS     Z10, Z9, Z9
-	VSHUFF64X2 $+177, Z9, Z9, Z10
-	VADDPS     Z10, Z9, Z9
-	VPSHUFD    $+78, Z9, Z10
-	VADDPS     Z10, Z9, Z9
-	VPSHUFD    $+177, Z9, Z10
-	VADDPS     Z10, Z9, Z9
-	VMOVSS     X9, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z12, Z11, Z11
-	VSHUFF64X2 $+78, Z11, Z11, Z9
-	VADDPS     Z9, Z11, Z11
-	VSHUFF64X2 $+177, Z11, Z11, Z9
-	VADDPS     Z9, Z11, Z11
-	VPSHUFD    $+78, Z11, Z9
-	VADDPS     Z9, Z11, Z11
-	VPSHUFD    $+177, Z11, Z9
-	VADDPS     Z9, Z11, Z11
-	VMOVSS     X11, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z14, Z13, Z13
-	VSHUFF64X2 $+78, Z13, Z13, Z9
-	VADDPS     Z9, Z13, Z13
-	VSHUFF64X2 $+177, Z13, Z13, Z9
-	VADDPS     Z9, Z13, Z13
-	VPSHUFD    $+78, Z13, Z9
-	VADDPS     Z9, Z13, Z13
-	VPSHUFD    $+177, Z13, Z9
-	VADDPS     Z9, Z13, Z13
-	VMOVSS     X13, (R9)
-	MOVQ       cRow+48(FP), R10
-	ADDQ       R10, R9
-	VADDPS     Z16, Z15, Z15
-	VSHUFF64X2 $+78, Z15, Z15, Z9
-	VADDPS     Z9, Z15, Z15
-	VSHUFF64X2 $+177, Z15, Z15, Z9
-	VADDPS     Z9, Z15, Z15
-	VPSHUFD    $+78, Z15, Z9
-	VADDPS     Z9, Z15, Z15
-	VPSHUFD    $+177, Z15, Z9
-	VADDPS     Z9, Z15, Z15
-	VMOVSS     X15, (R9)
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z0, 64(R8)
-	VMOVUPS    Z0, 128(R8)
-	VMOVUPS    Z0, 192(R8)
-	VMOVUPS    Z0, 256(R8)
-	VMOVUPS    Z0, 320(R8)
-	VMOVUPS    Z0, 384(R8)
-	VMOVUPS    Z0, 448(R8)
-	MOVQ       cols+40(FP), R9
-	SHLQ       $+2, R9
-	ADDQ       R9, DI
-	ADDQ       $+512, R8
-	CMPQ       R8, AX
-	JLT        loop5
-	MOVQ       weightRow+56(FP), DI
-	ADDQ       DI, CX
-	ADDQ       $+1, SI
-	MOVQ       cols+40(FP), DI
-	CMPQ       SI, DI
-	JLT        loop2
+	VADDPS          Z13, Z9, Z16
+	VSHUFF64X2      $+78, Z16, Z16, Z17
+	VADDPS          Z17, Z16, Z16
+	VSHUFF64X2      $+177, Z16, Z16, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $+78, Z16, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $+177, Z16, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVSS          X16, (DI)
+	MOVQ            cRow+48(FP), R8
+	ADDQ            R8, DI
+	VADDPS          Z14, Z10, Z16
+	VSHUFF64X2      $+78, Z16, Z16, Z17
+	VADDPS          Z17, Z16, Z16
+	VSHUFF64X2      $+177, Z16, Z16, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $+78, Z16, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $+177, Z16, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVSS          X16, (DI)
+	MOVQ            cRow+48(FP), R8
+	ADDQ            R8, DI
+	VADDPS          Z15, Z11, Z16
+	VSHUFF64X2      $+78, Z16, Z16, Z17
+	VADDPS          Z17, Z16, Z16
+	VSHUFF64X2      $+177, Z16, Z16, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $+78, Z16, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $+177, Z16, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVSS          X16, (DI)
+	VXORPS          X8, X8, X8
+	VXORPS          X9, X9, X9
+	VXORPS          X10, X10, X10
+	VXORPS          X11, X11, X11
+	VXORPS          X12, X12, X12
+	VXORPS          X13, X13, X13
+	VXORPS          X14, X14, X14
+	VXORPS          X15, X15, X15
+	MOVQ            cols+40(FP), DI
+	SHLQ            $+2, DI
+	ADDQ            DI, SI
+	MOVQ            weightRow+56(FP), SI
+	ADDQ            SI, AX
+	ADDQ            $+1, BX
+	MOVQ            cols+40(FP), SI
+	CMPQ            BX, SI
+	JLT             loop1
 	VZEROUPPER
 	RET
 

@@ -7,26 +7,29 @@
 // func dots1Q4_0NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 TEXT ·dots1Q4_0NEON(SB), NOSPLIT, $0-80
 	WORD $0x4f00e5e0 // movi v0.16b, #15
-	WORD $0x4f00e401 // movi v1.16b, #0
 	MOVD streams+32(FP), R0
 	MOVD $32, R1
 	MUL R1, R0
 	MOVD scratch+24(FP), R1
 	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc00021 // ldr q1, [x1, #0]
+	WORD $0x3dc00422 // ldr q2, [x1, #16]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3d800422 // str q2, [x1, #16]
+	ADD $32, R1
+	CMP R0, R1
+	BLT loop1
 	MOVD weights+8(FP), R1
 	MOVD ahead+72(FP), R2
 	MOVD cols+40(FP), R3
 	MOVD weightRow+56(FP), R4
 	MUL R4, R3
 	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a1 // str q1, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	ADD $32, R5
-	CMP R0, R5
-	BLT loop1
 
 loop2:
 	MOVD x+16(FP), R5
@@ -45,76 +48,76 @@ skip4:
 	MOVD scratch+24(FP), R9
 
 loop5:
+	WORD $0x3dc00121 // ldr q1, [x9, #0]
+	WORD $0x3dc00522 // ldr q2, [x9, #16]
 	ADD R2, R7, R10
 	PRFM (R10), PLDL1KEEP
 	ADD R2, R7, R10
 	ADD $64, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00122 // ldr q2, [x9, #0]
-	WORD $0x3dc00523 // ldr q3, [x9, #16]
-	WORD $0xbd4000e4 // ldr s4, [x7, #0]
+	WORD $0xbd4000e3 // ldr s3, [x7, #0]
 	ADD $18, R7, R10
-	WORD $0x0d404944 // ld1 {v4.h}[1], [x10]
+	WORD $0x0d404943 // ld1 {v3.h}[1], [x10]
 	ADD $36, R7, R10
-	WORD $0x0d405144 // ld1 {v4.h}[2], [x10]
+	WORD $0x0d405143 // ld1 {v3.h}[2], [x10]
 	ADD $54, R7, R10
-	WORD $0x0d405944 // ld1 {v4.h}[3], [x10]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x3dc024a5 // ldr q5, [x5, #144]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x0d405943 // ld1 {v3.h}[3], [x10]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x3dc024a4 // ldr q4, [x5, #144]
+	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 	ADD $2, R7, R10
-	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc000a8 // ldr q8, [x5, #0]
-	WORD $0x4e8894c7 // sdot v7.4s, v6.16b, v8.16b
-	WORD $0x3dc004a6 // ldr q6, [x5, #16]
-	WORD $0x4e8694a7 // sdot v7.4s, v5.16b, v6.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x3dc020a5 // ldr q5, [x5, #128]
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x3dc00144 // ldr q4, [x10, #0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc000a7 // ldr q7, [x5, #0]
+	WORD $0x4e8794a6 // sdot v6.4s, v5.16b, v7.16b
+	WORD $0x3dc004a5 // ldr q5, [x5, #16]
+	WORD $0x4e859486 // sdot v6.4s, v4.16b, v5.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x3dc020a4 // ldr q4, [x5, #128]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4f8310c1 // fmla v1.4s, v6.4s, v3.s[0]
 	ADD $20, R7, R10
-	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc008a8 // ldr q8, [x5, #32]
-	WORD $0x4e8894c7 // sdot v7.4s, v6.16b, v8.16b
-	WORD $0x3dc00ca6 // ldr q6, [x5, #48]
-	WORD $0x4e8694a7 // sdot v7.4s, v5.16b, v6.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4fa410e2 // fmla v2.4s, v7.4s, v4.s[1]
+	WORD $0x3dc00144 // ldr q4, [x10, #0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc008a7 // ldr q7, [x5, #32]
+	WORD $0x4e8794a6 // sdot v6.4s, v5.16b, v7.16b
+	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
+	WORD $0x4e859486 // sdot v6.4s, v4.16b, v5.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4fa310c1 // fmla v1.4s, v6.4s, v3.s[1]
 	ADD $38, R7, R10
-	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc010a8 // ldr q8, [x5, #64]
-	WORD $0x4e8894c7 // sdot v7.4s, v6.16b, v8.16b
-	WORD $0x3dc014a6 // ldr q6, [x5, #80]
-	WORD $0x4e8694a7 // sdot v7.4s, v5.16b, v6.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4f8418e2 // fmla v2.4s, v7.4s, v4.s[2]
+	WORD $0x3dc00144 // ldr q4, [x10, #0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc010a7 // ldr q7, [x5, #64]
+	WORD $0x4e8794a6 // sdot v6.4s, v5.16b, v7.16b
+	WORD $0x3dc014a5 // ldr q5, [x5, #80]
+	WORD $0x4e859486 // sdot v6.4s, v4.16b, v5.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4f8318c1 // fmla v1.4s, v6.4s, v3.s[2]
 	ADD $56, R7, R10
-	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc018a8 // ldr q8, [x5, #96]
-	WORD $0x4e8894c7 // sdot v7.4s, v6.16b, v8.16b
-	WORD $0x3dc01ca6 // ldr q6, [x5, #112]
-	WORD $0x4e8694a7 // sdot v7.4s, v5.16b, v6.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4fa418e2 // fmla v2.4s, v7.4s, v4.s[3]
-	WORD $0x3d800122 // str q2, [x9, #0]
-	WORD $0x3d800523 // str q3, [x9, #16]
+	WORD $0x3dc00144 // ldr q4, [x10, #0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc018a7 // ldr q7, [x5, #96]
+	WORD $0x4e8794a6 // sdot v6.4s, v5.16b, v7.16b
+	WORD $0x3dc01ca5 // ldr q5, [x5, #112]
+	WORD $0x4e859486 // sdot v6.4s, v4.16b, v5.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4fa318c1 // fmla v1.4s, v6.4s, v3.s[3]
 	ADD R3, R7
+	WORD $0x3d800121 // str q1, [x9, #0]
+	WORD $0x3d800522 // str q2, [x9, #16]
 	ADD $32, R9
 	CMP R0, R9
 	BLT loop5
@@ -131,20 +134,22 @@ loop5:
 	MOVD scratch+24(FP), R6
 
 loop6:
-	WORD $0x3dc000c2 // ldr q2, [x6, #0]
-	WORD $0x3dc004c3 // ldr q3, [x6, #16]
+	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	WORD $0x3dc004c2 // ldr q2, [x6, #16]
 	MOVD R5, R7
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0xbd0000e2 // str s2, [x7, #0]
-	WORD $0x3d8000c1 // str q1, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0xbd0000e3 // str s3, [x7, #0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
 	MOVD cols+40(FP), R7
 	LSL $2, R7
 	ADD R7, R5
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
 	ADD $32, R6
 	CMP R0, R6
 	BLT loop6
@@ -158,29 +163,36 @@ loop6:
 
 // func dots2Q4_0NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 TEXT ·dots2Q4_0NEON(SB), NOSPLIT, $0-80
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e5e1 // movi v1.16b, #15
+	WORD $0x4f00e5e0 // movi v0.16b, #15
 	MOVD streams+32(FP), R0
 	MOVD $64, R1
 	MUL R1, R0
 	MOVD scratch+24(FP), R1
 	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc00021 // ldr q1, [x1, #0]
+	WORD $0x3dc00422 // ldr q2, [x1, #16]
+	WORD $0x3dc00823 // ldr q3, [x1, #32]
+	WORD $0x3dc00c24 // ldr q4, [x1, #48]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3d800422 // str q2, [x1, #16]
+	WORD $0x3d800823 // str q3, [x1, #32]
+	WORD $0x3d800c24 // str q4, [x1, #48]
+	ADD $64, R1
+	CMP R0, R1
+	BLT loop1
 	MOVD weights+8(FP), R1
 	MOVD ahead+72(FP), R2
 	MOVD cols+40(FP), R3
 	MOVD weightRow+56(FP), R4
 	MUL R4, R3
 	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a0 // str q0, [x5, #16]
-	WORD $0x3d8008a0 // str q0, [x5, #32]
-	WORD $0x3d800ca0 // str q0, [x5, #48]
-	ADD $64, R5
-	CMP R0, R5
-	BLT loop1
 
 loop2:
 	MOVD x+16(FP), R5
@@ -199,112 +211,112 @@ skip4:
 	MOVD scratch+24(FP), R9
 
 loop5:
+	WORD $0x3dc00121 // ldr q1, [x9, #0]
+	WORD $0x3dc00522 // ldr q2, [x9, #16]
+	WORD $0x3dc00923 // ldr q3, [x9, #32]
+	WORD $0x3dc00d24 // ldr q4, [x9, #48]
 	ADD R2, R7, R10
 	PRFM (R10), PLDL1KEEP
 	ADD R2, R7, R10
 	ADD $64, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00122 // ldr q2, [x9, #0]
-	WORD $0x3dc00523 // ldr q3, [x9, #16]
-	WORD $0x3dc00924 // ldr q4, [x9, #32]
-	WORD $0x3dc00d25 // ldr q5, [x9, #48]
-	WORD $0xbd4000e6 // ldr s6, [x7, #0]
+	WORD $0xbd4000e5 // ldr s5, [x7, #0]
 	ADD $18, R7, R10
-	WORD $0x0d404946 // ld1 {v6.h}[1], [x10]
+	WORD $0x0d404945 // ld1 {v5.h}[1], [x10]
 	ADD $36, R7, R10
-	WORD $0x0d405146 // ld1 {v6.h}[2], [x10]
+	WORD $0x0d405145 // ld1 {v5.h}[2], [x10]
 	ADD $54, R7, R10
-	WORD $0x0d405946 // ld1 {v6.h}[3], [x10]
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x3dc044a7 // ldr q7, [x5, #272]
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
-	WORD $0x3dc04ca7 // ldr q7, [x5, #304]
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0x0d405945 // ld1 {v5.h}[3], [x10]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x3dc044a6 // ldr q6, [x5, #272]
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	WORD $0x3dc04ca6 // ldr q6, [x5, #304]
+	WORD $0x4e26cca4 // fmla v4.4s, v5.4s, v6.4s
 	ADD $2, R7, R10
-	WORD $0x3dc00147 // ldr q7, [x10, #0]
-	WORD $0x4e211ce8 // and v8.16b, v7.16b, v1.16b
-	WORD $0x6f3c04e7 // ushr v7.4s, v7.4s, #4
-	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x3dc000aa // ldr q10, [x5, #0]
-	WORD $0x4e8a9509 // sdot v9.4s, v8.16b, v10.16b
-	WORD $0x3dc004aa // ldr q10, [x5, #16]
-	WORD $0x4e8a94e9 // sdot v9.4s, v7.16b, v10.16b
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x3dc040aa // ldr q10, [x5, #256]
-	WORD $0x6e2adcca // fmul v10.4s, v6.4s, v10.4s
-	WORD $0x4f8a1122 // fmla v2.4s, v9.4s, v10.s[0]
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x3dc020ab // ldr q11, [x5, #128]
-	WORD $0x4e8b9509 // sdot v9.4s, v8.16b, v11.16b
-	WORD $0x3dc024a8 // ldr q8, [x5, #144]
-	WORD $0x4e8894e9 // sdot v9.4s, v7.16b, v8.16b
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x3dc048a7 // ldr q7, [x5, #288]
-	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
-	WORD $0x4f861124 // fmla v4.4s, v9.4s, v6.s[0]
+	WORD $0x3dc00146 // ldr q6, [x10, #0]
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x3dc000a9 // ldr q9, [x5, #0]
+	WORD $0x4e8994e8 // sdot v8.4s, v7.16b, v9.16b
+	WORD $0x3dc004a9 // ldr q9, [x5, #16]
+	WORD $0x4e8994c8 // sdot v8.4s, v6.16b, v9.16b
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x3dc040a9 // ldr q9, [x5, #256]
+	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x3dc020aa // ldr q10, [x5, #128]
+	WORD $0x4e8a94e8 // sdot v8.4s, v7.16b, v10.16b
+	WORD $0x3dc024a7 // ldr q7, [x5, #144]
+	WORD $0x4e8794c8 // sdot v8.4s, v6.16b, v7.16b
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x3dc048a6 // ldr q6, [x5, #288]
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	WORD $0x4f851102 // fmla v2.4s, v8.4s, v5.s[0]
 	ADD $20, R7, R10
-	WORD $0x3dc00147 // ldr q7, [x10, #0]
-	WORD $0x4e211ce8 // and v8.16b, v7.16b, v1.16b
-	WORD $0x6f3c04e7 // ushr v7.4s, v7.4s, #4
-	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x3dc008ab // ldr q11, [x5, #32]
-	WORD $0x4e8b9509 // sdot v9.4s, v8.16b, v11.16b
-	WORD $0x3dc00cab // ldr q11, [x5, #48]
-	WORD $0x4e8b94e9 // sdot v9.4s, v7.16b, v11.16b
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4faa1122 // fmla v2.4s, v9.4s, v10.s[1]
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x3dc028ab // ldr q11, [x5, #160]
-	WORD $0x4e8b9509 // sdot v9.4s, v8.16b, v11.16b
-	WORD $0x3dc02ca8 // ldr q8, [x5, #176]
-	WORD $0x4e8894e9 // sdot v9.4s, v7.16b, v8.16b
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4fa61124 // fmla v4.4s, v9.4s, v6.s[1]
+	WORD $0x3dc00146 // ldr q6, [x10, #0]
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x3dc008aa // ldr q10, [x5, #32]
+	WORD $0x4e8a94e8 // sdot v8.4s, v7.16b, v10.16b
+	WORD $0x3dc00caa // ldr q10, [x5, #48]
+	WORD $0x4e8a94c8 // sdot v8.4s, v6.16b, v10.16b
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fa91101 // fmla v1.4s, v8.4s, v9.s[1]
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x3dc028aa // ldr q10, [x5, #160]
+	WORD $0x4e8a94e8 // sdot v8.4s, v7.16b, v10.16b
+	WORD $0x3dc02ca7 // ldr q7, [x5, #176]
+	WORD $0x4e8794c8 // sdot v8.4s, v6.16b, v7.16b
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fa51102 // fmla v2.4s, v8.4s, v5.s[1]
 	ADD $38, R7, R10
-	WORD $0x3dc00147 // ldr q7, [x10, #0]
-	WORD $0x4e211ce8 // and v8.16b, v7.16b, v1.16b
-	WORD $0x6f3c04e7 // ushr v7.4s, v7.4s, #4
-	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x3dc010ab // ldr q11, [x5, #64]
-	WORD $0x4e8b9509 // sdot v9.4s, v8.16b, v11.16b
-	WORD $0x3dc014ab // ldr q11, [x5, #80]
-	WORD $0x4e8b94e9 // sdot v9.4s, v7.16b, v11.16b
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4f8a1922 // fmla v2.4s, v9.4s, v10.s[2]
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x3dc030ab // ldr q11, [x5, #192]
-	WORD $0x4e8b9509 // sdot v9.4s, v8.16b, v11.16b
-	WORD $0x3dc034a8 // ldr q8, [x5, #208]
-	WORD $0x4e8894e9 // sdot v9.4s, v7.16b, v8.16b
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4f861924 // fmla v4.4s, v9.4s, v6.s[2]
+	WORD $0x3dc00146 // ldr q6, [x10, #0]
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x3dc010aa // ldr q10, [x5, #64]
+	WORD $0x4e8a94e8 // sdot v8.4s, v7.16b, v10.16b
+	WORD $0x3dc014aa // ldr q10, [x5, #80]
+	WORD $0x4e8a94c8 // sdot v8.4s, v6.16b, v10.16b
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4f891901 // fmla v1.4s, v8.4s, v9.s[2]
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x3dc030aa // ldr q10, [x5, #192]
+	WORD $0x4e8a94e8 // sdot v8.4s, v7.16b, v10.16b
+	WORD $0x3dc034a7 // ldr q7, [x5, #208]
+	WORD $0x4e8794c8 // sdot v8.4s, v6.16b, v7.16b
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4f851902 // fmla v2.4s, v8.4s, v5.s[2]
 	ADD $56, R7, R10
-	WORD $0x3dc00147 // ldr q7, [x10, #0]
-	WORD $0x4e211ce8 // and v8.16b, v7.16b, v1.16b
-	WORD $0x6f3c04e7 // ushr v7.4s, v7.4s, #4
-	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x3dc018ab // ldr q11, [x5, #96]
-	WORD $0x4e8b9509 // sdot v9.4s, v8.16b, v11.16b
-	WORD $0x3dc01cab // ldr q11, [x5, #112]
-	WORD $0x4e8b94e9 // sdot v9.4s, v7.16b, v11.16b
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4faa1922 // fmla v2.4s, v9.4s, v10.s[3]
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x3dc038aa // ldr q10, [x5, #224]
-	WORD $0x4e8a9509 // sdot v9.4s, v8.16b, v10.16b
-	WORD $0x3dc03ca8 // ldr q8, [x5, #240]
-	WORD $0x4e8894e9 // sdot v9.4s, v7.16b, v8.16b
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4fa61924 // fmla v4.4s, v9.4s, v6.s[3]
-	WORD $0x3d800122 // str q2, [x9, #0]
-	WORD $0x3d800523 // str q3, [x9, #16]
-	WORD $0x3d800924 // str q4, [x9, #32]
-	WORD $0x3d800d25 // str q5, [x9, #48]
+	WORD $0x3dc00146 // ldr q6, [x10, #0]
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x3dc018aa // ldr q10, [x5, #96]
+	WORD $0x4e8a94e8 // sdot v8.4s, v7.16b, v10.16b
+	WORD $0x3dc01caa // ldr q10, [x5, #112]
+	WORD $0x4e8a94c8 // sdot v8.4s, v6.16b, v10.16b
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fa91901 // fmla v1.4s, v8.4s, v9.s[3]
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x3dc038a9 // ldr q9, [x5, #224]
+	WORD $0x4e8994e8 // sdot v8.4s, v7.16b, v9.16b
+	WORD $0x3dc03ca7 // ldr q7, [x5, #240]
+	WORD $0x4e8794c8 // sdot v8.4s, v6.16b, v7.16b
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fa51902 // fmla v2.4s, v8.4s, v5.s[3]
 	ADD R3, R7
+	WORD $0x3d800121 // str q1, [x9, #0]
+	WORD $0x3d800522 // str q2, [x9, #16]
+	WORD $0x3d800923 // str q3, [x9, #32]
+	WORD $0x3d800d24 // str q4, [x9, #48]
 	ADD $64, R9
 	CMP R0, R9
 	BLT loop5
@@ -321,32 +333,36 @@ loop5:
 	MOVD scratch+24(FP), R6
 
 loop6:
-	WORD $0x3dc000c2 // ldr q2, [x6, #0]
-	WORD $0x3dc004c3 // ldr q3, [x6, #16]
-	WORD $0x3dc008c4 // ldr q4, [x6, #32]
-	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
+	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	WORD $0x3dc004c2 // ldr q2, [x6, #16]
+	WORD $0x3dc008c3 // ldr q3, [x6, #32]
+	WORD $0x3dc00cc4 // ldr q4, [x6, #48]
 	MOVD R5, R7
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0xbd0000e2 // str s2, [x7, #0]
+	WORD $0x4e23d425 // fadd v5.4s, v1.4s, v3.4s
+	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4ea008a6 // rev64 v6.4s, v5.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0xbd0000e5 // str s5, [x7, #0]
 	MOVD cRow+48(FP), R8
 	ADD R8, R7
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x6e044082 // ext v2.16b, v4.16b, v4.16b, #8
-	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
-	WORD $0x4ea00882 // rev64 v2.4s, v4.4s
-	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
-	WORD $0xbd0000e4 // str s4, [x7, #0]
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c0 // str q0, [x6, #16]
-	WORD $0x3d8008c0 // str q0, [x6, #32]
-	WORD $0x3d800cc0 // str q0, [x6, #48]
+	WORD $0x4e24d445 // fadd v5.4s, v2.4s, v4.4s
+	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4ea008a6 // rev64 v6.4s, v5.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0xbd0000e5 // str s5, [x7, #0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
 	MOVD cols+40(FP), R7
 	LSL $2, R7
 	ADD R7, R5
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
 	ADD $64, R6
 	CMP R0, R6
 	BLT loop6
@@ -360,329 +376,284 @@ loop6:
 
 // func dots4Q4_0NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 TEXT ·dots4Q4_0NEON(SB), NOSPLIT, $0-80
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e5e1 // movi v1.16b, #15
-	MOVD streams+32(FP), R0
-	MOVD $128, R1
-	MUL R1, R0
-	MOVD scratch+24(FP), R1
-	ADD R1, R0
-	MOVD weights+8(FP), R1
-	MOVD ahead+72(FP), R2
-	MOVD cols+40(FP), R3
-	MOVD weightRow+56(FP), R4
-	MUL R4, R3
-	MOVD $0, R4
-	MOVD scratch+24(FP), R5
+	WORD $0x4f00e5e0 // movi v0.16b, #15
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	MOVD weights+8(FP), R0
+	MOVD ahead+72(FP), R1
+	MOVD cols+40(FP), R2
+	MOVD weightRow+56(FP), R3
+	MUL R3, R2
+	MOVD $0, R3
 
 loop1:
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a0 // str q0, [x5, #16]
-	WORD $0x3d8008a0 // str q0, [x5, #32]
-	WORD $0x3d800ca0 // str q0, [x5, #48]
-	WORD $0x3d8010a0 // str q0, [x5, #64]
-	WORD $0x3d8014a0 // str q0, [x5, #80]
-	WORD $0x3d8018a0 // str q0, [x5, #96]
-	WORD $0x3d801ca0 // str q0, [x5, #112]
-	ADD $128, R5
-	CMP R0, R5
-	BLT loop1
+	MOVD x+16(FP), R4
+	MOVD R0, R5
+	MOVD lastStep+64(FP), R6
+	MOVD R0, R7
+	ADD R6, R7
 
 loop2:
-	MOVD x+16(FP), R5
-	MOVD R1, R6
-	MOVD lastStep+64(FP), R7
-	MOVD R1, R8
-	ADD R7, R8
+	CMP R7, R5
+	BLE skip3
+	MOVD R7, R5
 
-loop3:
-	CMP R8, R6
-	BLE skip4
-	MOVD R8, R6
-
-skip4:
-	MOVD R6, R7
-	MOVD scratch+24(FP), R9
-
-loop5:
-	ADD R2, R7, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R2, R7, R10
-	ADD $64, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00122 // ldr q2, [x9, #0]
-	WORD $0x3dc00523 // ldr q3, [x9, #16]
-	WORD $0x3dc00924 // ldr q4, [x9, #32]
-	WORD $0x3dc00d25 // ldr q5, [x9, #48]
-	WORD $0x3dc01126 // ldr q6, [x9, #64]
-	WORD $0x3dc01527 // ldr q7, [x9, #80]
-	WORD $0x3dc01928 // ldr q8, [x9, #96]
-	WORD $0x3dc01d29 // ldr q9, [x9, #112]
-	WORD $0xbd4000ea // ldr s10, [x7, #0]
-	ADD $18, R7, R10
-	WORD $0x0d40494a // ld1 {v10.h}[1], [x10]
-	ADD $36, R7, R10
-	WORD $0x0d40514a // ld1 {v10.h}[2], [x10]
-	ADD $54, R7, R10
-	WORD $0x0d40594a // ld1 {v10.h}[3], [x10]
-	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	WORD $0x3dc084ab // ldr q11, [x5, #528]
-	WORD $0x4e2bcd43 // fmla v3.4s, v10.4s, v11.4s
-	WORD $0x3dc08cab // ldr q11, [x5, #560]
-	WORD $0x4e2bcd45 // fmla v5.4s, v10.4s, v11.4s
-	WORD $0x3dc094ab // ldr q11, [x5, #592]
-	WORD $0x4e2bcd47 // fmla v7.4s, v10.4s, v11.4s
-	WORD $0x3dc09cab // ldr q11, [x5, #624]
-	WORD $0x4e2bcd49 // fmla v9.4s, v10.4s, v11.4s
-	ADD $2, R7, R10
-	WORD $0x3dc0014b // ldr q11, [x10, #0]
-	WORD $0x4e211d6c // and v12.16b, v11.16b, v1.16b
-	WORD $0x6f3c056b // ushr v11.4s, v11.4s, #4
-	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc000ae // ldr q14, [x5, #0]
-	WORD $0x4e8e958d // sdot v13.4s, v12.16b, v14.16b
-	WORD $0x3dc004ae // ldr q14, [x5, #16]
-	WORD $0x4e8e956d // sdot v13.4s, v11.16b, v14.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x3dc080ae // ldr q14, [x5, #512]
-	WORD $0x6e2edd4e // fmul v14.4s, v10.4s, v14.4s
-	WORD $0x4f8e11a2 // fmla v2.4s, v13.4s, v14.s[0]
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc020af // ldr q15, [x5, #128]
-	WORD $0x4e8f958d // sdot v13.4s, v12.16b, v15.16b
-	WORD $0x3dc024af // ldr q15, [x5, #144]
-	WORD $0x4e8f956d // sdot v13.4s, v11.16b, v15.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x3dc088af // ldr q15, [x5, #544]
-	WORD $0x6e2fdd4f // fmul v15.4s, v10.4s, v15.4s
-	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc040b0 // ldr q16, [x5, #256]
-	WORD $0x4e90958d // sdot v13.4s, v12.16b, v16.16b
-	WORD $0x3dc044b0 // ldr q16, [x5, #272]
-	WORD $0x4e90956d // sdot v13.4s, v11.16b, v16.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x3dc090b0 // ldr q16, [x5, #576]
-	WORD $0x6e30dd50 // fmul v16.4s, v10.4s, v16.4s
-	WORD $0x4f9011a6 // fmla v6.4s, v13.4s, v16.s[0]
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc060b1 // ldr q17, [x5, #384]
-	WORD $0x4e91958d // sdot v13.4s, v12.16b, v17.16b
-	WORD $0x3dc064ac // ldr q12, [x5, #400]
-	WORD $0x4e8c956d // sdot v13.4s, v11.16b, v12.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x3dc098ab // ldr q11, [x5, #608]
-	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
-	WORD $0x4f8a11a8 // fmla v8.4s, v13.4s, v10.s[0]
-	ADD $20, R7, R10
-	WORD $0x3dc0014b // ldr q11, [x10, #0]
-	WORD $0x4e211d6c // and v12.16b, v11.16b, v1.16b
-	WORD $0x6f3c056b // ushr v11.4s, v11.4s, #4
-	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc008b1 // ldr q17, [x5, #32]
-	WORD $0x4e91958d // sdot v13.4s, v12.16b, v17.16b
-	WORD $0x3dc00cb1 // ldr q17, [x5, #48]
-	WORD $0x4e91956d // sdot v13.4s, v11.16b, v17.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4fae11a2 // fmla v2.4s, v13.4s, v14.s[1]
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc028b1 // ldr q17, [x5, #160]
-	WORD $0x4e91958d // sdot v13.4s, v12.16b, v17.16b
-	WORD $0x3dc02cb1 // ldr q17, [x5, #176]
-	WORD $0x4e91956d // sdot v13.4s, v11.16b, v17.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4faf11a4 // fmla v4.4s, v13.4s, v15.s[1]
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc048b1 // ldr q17, [x5, #288]
-	WORD $0x4e91958d // sdot v13.4s, v12.16b, v17.16b
-	WORD $0x3dc04cb1 // ldr q17, [x5, #304]
-	WORD $0x4e91956d // sdot v13.4s, v11.16b, v17.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4fb011a6 // fmla v6.4s, v13.4s, v16.s[1]
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc068b1 // ldr q17, [x5, #416]
-	WORD $0x4e91958d // sdot v13.4s, v12.16b, v17.16b
-	WORD $0x3dc06cac // ldr q12, [x5, #432]
-	WORD $0x4e8c956d // sdot v13.4s, v11.16b, v12.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4faa11a8 // fmla v8.4s, v13.4s, v10.s[1]
-	ADD $38, R7, R10
-	WORD $0x3dc0014b // ldr q11, [x10, #0]
-	WORD $0x4e211d6c // and v12.16b, v11.16b, v1.16b
-	WORD $0x6f3c056b // ushr v11.4s, v11.4s, #4
-	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc010b1 // ldr q17, [x5, #64]
-	WORD $0x4e91958d // sdot v13.4s, v12.16b, v17.16b
-	WORD $0x3dc014b1 // ldr q17, [x5, #80]
-	WORD $0x4e91956d // sdot v13.4s, v11.16b, v17.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4f8e19a2 // fmla v2.4s, v13.4s, v14.s[2]
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc030b1 // ldr q17, [x5, #192]
-	WORD $0x4e91958d // sdot v13.4s, v12.16b, v17.16b
-	WORD $0x3dc034b1 // ldr q17, [x5, #208]
-	WORD $0x4e91956d // sdot v13.4s, v11.16b, v17.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4f8f19a4 // fmla v4.4s, v13.4s, v15.s[2]
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc050b1 // ldr q17, [x5, #320]
-	WORD $0x4e91958d // sdot v13.4s, v12.16b, v17.16b
-	WORD $0x3dc054b1 // ldr q17, [x5, #336]
-	WORD $0x4e91956d // sdot v13.4s, v11.16b, v17.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4f9019a6 // fmla v6.4s, v13.4s, v16.s[2]
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc070b1 // ldr q17, [x5, #448]
-	WORD $0x4e91958d // sdot v13.4s, v12.16b, v17.16b
-	WORD $0x3dc074ac // ldr q12, [x5, #464]
-	WORD $0x4e8c956d // sdot v13.4s, v11.16b, v12.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4f8a19a8 // fmla v8.4s, v13.4s, v10.s[2]
-	ADD $56, R7, R10
-	WORD $0x3dc0014b // ldr q11, [x10, #0]
-	WORD $0x4e211d6c // and v12.16b, v11.16b, v1.16b
-	WORD $0x6f3c056b // ushr v11.4s, v11.4s, #4
-	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc018b1 // ldr q17, [x5, #96]
-	WORD $0x4e91958d // sdot v13.4s, v12.16b, v17.16b
-	WORD $0x3dc01cb1 // ldr q17, [x5, #112]
-	WORD $0x4e91956d // sdot v13.4s, v11.16b, v17.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4fae19a2 // fmla v2.4s, v13.4s, v14.s[3]
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc038ae // ldr q14, [x5, #224]
-	WORD $0x4e8e958d // sdot v13.4s, v12.16b, v14.16b
-	WORD $0x3dc03cae // ldr q14, [x5, #240]
-	WORD $0x4e8e956d // sdot v13.4s, v11.16b, v14.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4faf19a4 // fmla v4.4s, v13.4s, v15.s[3]
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc058ae // ldr q14, [x5, #352]
-	WORD $0x4e8e958d // sdot v13.4s, v12.16b, v14.16b
-	WORD $0x3dc05cae // ldr q14, [x5, #368]
-	WORD $0x4e8e956d // sdot v13.4s, v11.16b, v14.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4fb019a6 // fmla v6.4s, v13.4s, v16.s[3]
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc078ae // ldr q14, [x5, #480]
-	WORD $0x4e8e958d // sdot v13.4s, v12.16b, v14.16b
-	WORD $0x3dc07cac // ldr q12, [x5, #496]
-	WORD $0x4e8c956d // sdot v13.4s, v11.16b, v12.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4faa19a8 // fmla v8.4s, v13.4s, v10.s[3]
-	WORD $0x3d800122 // str q2, [x9, #0]
-	WORD $0x3d800523 // str q3, [x9, #16]
-	WORD $0x3d800924 // str q4, [x9, #32]
-	WORD $0x3d800d25 // str q5, [x9, #48]
-	WORD $0x3d801126 // str q6, [x9, #64]
-	WORD $0x3d801527 // str q7, [x9, #80]
-	WORD $0x3d801928 // str q8, [x9, #96]
-	WORD $0x3d801d29 // str q9, [x9, #112]
-	ADD R3, R7
-	ADD $128, R9
-	CMP R0, R9
-	BLT loop5
+skip3:
+	MOVD R5, R6
+	ADD R1, R6, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R1, R6, R8
+	ADD $64, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0xbd4000c9 // ldr s9, [x6, #0]
+	ADD $18, R6, R8
+	WORD $0x0d404909 // ld1 {v9.h}[1], [x8]
+	ADD $36, R6, R8
+	WORD $0x0d405109 // ld1 {v9.h}[2], [x8]
+	ADD $54, R6, R8
+	WORD $0x0d405909 // ld1 {v9.h}[3], [x8]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x3dc0848a // ldr q10, [x4, #528]
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
+	WORD $0x3dc08c8a // ldr q10, [x4, #560]
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0x3dc0948a // ldr q10, [x4, #592]
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0x3dc09c8a // ldr q10, [x4, #624]
+	WORD $0x4e2acd28 // fmla v8.4s, v9.4s, v10.4s
+	ADD $2, R6, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
+	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc0008d // ldr q13, [x4, #0]
+	WORD $0x4e8d956c // sdot v12.4s, v11.16b, v13.16b
+	WORD $0x3dc0048d // ldr q13, [x4, #16]
+	WORD $0x4e8d954c // sdot v12.4s, v10.16b, v13.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x3dc0808d // ldr q13, [x4, #512]
+	WORD $0x6e2ddd2d // fmul v13.4s, v9.4s, v13.4s
+	WORD $0x4f8d1181 // fmla v1.4s, v12.4s, v13.s[0]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc0208e // ldr q14, [x4, #128]
+	WORD $0x4e8e956c // sdot v12.4s, v11.16b, v14.16b
+	WORD $0x3dc0248e // ldr q14, [x4, #144]
+	WORD $0x4e8e954c // sdot v12.4s, v10.16b, v14.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x3dc0888e // ldr q14, [x4, #544]
+	WORD $0x6e2edd2e // fmul v14.4s, v9.4s, v14.4s
+	WORD $0x4f8e1182 // fmla v2.4s, v12.4s, v14.s[0]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc0408f // ldr q15, [x4, #256]
+	WORD $0x4e8f956c // sdot v12.4s, v11.16b, v15.16b
+	WORD $0x3dc0448f // ldr q15, [x4, #272]
+	WORD $0x4e8f954c // sdot v12.4s, v10.16b, v15.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x3dc0908f // ldr q15, [x4, #576]
+	WORD $0x6e2fdd2f // fmul v15.4s, v9.4s, v15.4s
+	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc06090 // ldr q16, [x4, #384]
+	WORD $0x4e90956c // sdot v12.4s, v11.16b, v16.16b
+	WORD $0x3dc0648b // ldr q11, [x4, #400]
+	WORD $0x4e8b954c // sdot v12.4s, v10.16b, v11.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x3dc0988a // ldr q10, [x4, #608]
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	WORD $0x4f891184 // fmla v4.4s, v12.4s, v9.s[0]
+	ADD $20, R6, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
+	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc00890 // ldr q16, [x4, #32]
+	WORD $0x4e90956c // sdot v12.4s, v11.16b, v16.16b
+	WORD $0x3dc00c90 // ldr q16, [x4, #48]
+	WORD $0x4e90954c // sdot v12.4s, v10.16b, v16.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fad1181 // fmla v1.4s, v12.4s, v13.s[1]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc02890 // ldr q16, [x4, #160]
+	WORD $0x4e90956c // sdot v12.4s, v11.16b, v16.16b
+	WORD $0x3dc02c90 // ldr q16, [x4, #176]
+	WORD $0x4e90954c // sdot v12.4s, v10.16b, v16.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fae1182 // fmla v2.4s, v12.4s, v14.s[1]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc04890 // ldr q16, [x4, #288]
+	WORD $0x4e90956c // sdot v12.4s, v11.16b, v16.16b
+	WORD $0x3dc04c90 // ldr q16, [x4, #304]
+	WORD $0x4e90954c // sdot v12.4s, v10.16b, v16.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4faf1183 // fmla v3.4s, v12.4s, v15.s[1]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc06890 // ldr q16, [x4, #416]
+	WORD $0x4e90956c // sdot v12.4s, v11.16b, v16.16b
+	WORD $0x3dc06c8b // ldr q11, [x4, #432]
+	WORD $0x4e8b954c // sdot v12.4s, v10.16b, v11.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fa91184 // fmla v4.4s, v12.4s, v9.s[1]
+	ADD $38, R6, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
+	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc01090 // ldr q16, [x4, #64]
+	WORD $0x4e90956c // sdot v12.4s, v11.16b, v16.16b
+	WORD $0x3dc01490 // ldr q16, [x4, #80]
+	WORD $0x4e90954c // sdot v12.4s, v10.16b, v16.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f8d1981 // fmla v1.4s, v12.4s, v13.s[2]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc03090 // ldr q16, [x4, #192]
+	WORD $0x4e90956c // sdot v12.4s, v11.16b, v16.16b
+	WORD $0x3dc03490 // ldr q16, [x4, #208]
+	WORD $0x4e90954c // sdot v12.4s, v10.16b, v16.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f8e1982 // fmla v2.4s, v12.4s, v14.s[2]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc05090 // ldr q16, [x4, #320]
+	WORD $0x4e90956c // sdot v12.4s, v11.16b, v16.16b
+	WORD $0x3dc05490 // ldr q16, [x4, #336]
+	WORD $0x4e90954c // sdot v12.4s, v10.16b, v16.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f8f1983 // fmla v3.4s, v12.4s, v15.s[2]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc07090 // ldr q16, [x4, #448]
+	WORD $0x4e90956c // sdot v12.4s, v11.16b, v16.16b
+	WORD $0x3dc0748b // ldr q11, [x4, #464]
+	WORD $0x4e8b954c // sdot v12.4s, v10.16b, v11.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f891984 // fmla v4.4s, v12.4s, v9.s[2]
+	ADD $56, R6, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
+	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc01890 // ldr q16, [x4, #96]
+	WORD $0x4e90956c // sdot v12.4s, v11.16b, v16.16b
+	WORD $0x3dc01c90 // ldr q16, [x4, #112]
+	WORD $0x4e90954c // sdot v12.4s, v10.16b, v16.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fad1981 // fmla v1.4s, v12.4s, v13.s[3]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc0388d // ldr q13, [x4, #224]
+	WORD $0x4e8d956c // sdot v12.4s, v11.16b, v13.16b
+	WORD $0x3dc03c8d // ldr q13, [x4, #240]
+	WORD $0x4e8d954c // sdot v12.4s, v10.16b, v13.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fae1982 // fmla v2.4s, v12.4s, v14.s[3]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc0588d // ldr q13, [x4, #352]
+	WORD $0x4e8d956c // sdot v12.4s, v11.16b, v13.16b
+	WORD $0x3dc05c8d // ldr q13, [x4, #368]
+	WORD $0x4e8d954c // sdot v12.4s, v10.16b, v13.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4faf1983 // fmla v3.4s, v12.4s, v15.s[3]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc0788d // ldr q13, [x4, #480]
+	WORD $0x4e8d956c // sdot v12.4s, v11.16b, v13.16b
+	WORD $0x3dc07c8b // ldr q11, [x4, #496]
+	WORD $0x4e8b954c // sdot v12.4s, v10.16b, v11.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fa91984 // fmla v4.4s, v12.4s, v9.s[3]
+	ADD R2, R6
+	ADD $72, R5
+	ADD $640, R4
+	MOVD R7, R6
 	ADD $72, R6
-	ADD $640, R5
-	MOVD R8, R7
-	ADD $72, R7
-	CMP R7, R6
-	BLT loop3
-	MOVD R4, R5
-	LSL $2, R5
-	MOVD c+0(FP), R6
-	ADD R6, R5
-	MOVD scratch+24(FP), R6
-
-loop6:
-	WORD $0x3dc000c2 // ldr q2, [x6, #0]
-	WORD $0x3dc004c3 // ldr q3, [x6, #16]
-	WORD $0x3dc008c4 // ldr q4, [x6, #32]
-	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
-	WORD $0x3dc010c6 // ldr q6, [x6, #64]
-	WORD $0x3dc014c7 // ldr q7, [x6, #80]
-	WORD $0x3dc018c8 // ldr q8, [x6, #96]
-	WORD $0x3dc01cc9 // ldr q9, [x6, #112]
-	MOVD R5, R7
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0xbd0000e2 // str s2, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x6e044082 // ext v2.16b, v4.16b, v4.16b, #8
-	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
-	WORD $0x4ea00882 // rev64 v2.4s, v4.4s
-	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
-	WORD $0xbd0000e4 // str s4, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x6e0640c2 // ext v2.16b, v6.16b, v6.16b, #8
-	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
-	WORD $0x4ea008c2 // rev64 v2.4s, v6.4s
-	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
-	WORD $0xbd0000e6 // str s6, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-	WORD $0x6e084102 // ext v2.16b, v8.16b, v8.16b, #8
-	WORD $0x4e22d508 // fadd v8.4s, v8.4s, v2.4s
-	WORD $0x4ea00902 // rev64 v2.4s, v8.4s
-	WORD $0x4e22d508 // fadd v8.4s, v8.4s, v2.4s
-	WORD $0xbd0000e8 // str s8, [x7, #0]
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c0 // str q0, [x6, #16]
-	WORD $0x3d8008c0 // str q0, [x6, #32]
-	WORD $0x3d800cc0 // str q0, [x6, #48]
-	WORD $0x3d8010c0 // str q0, [x6, #64]
-	WORD $0x3d8014c0 // str q0, [x6, #80]
-	WORD $0x3d8018c0 // str q0, [x6, #96]
-	WORD $0x3d801cc0 // str q0, [x6, #112]
-	MOVD cols+40(FP), R7
-	LSL $2, R7
-	ADD R7, R5
-	ADD $128, R6
-	CMP R0, R6
-	BLT loop6
-	MOVD weightRow+56(FP), R5
-	ADD R5, R1
-	ADD $1, R4
-	MOVD cols+40(FP), R5
-	CMP R5, R4
+	CMP R6, R5
 	BLT loop2
+	MOVD R3, R4
+	LSL $2, R4
+	MOVD c+0(FP), R5
+	ADD R5, R4
+	MOVD R4, R5
+	WORD $0x4e25d429 // fadd v9.4s, v1.4s, v5.4s
+	WORD $0x6e09412a // ext v10.16b, v9.16b, v9.16b, #8
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x4ea0092a // rev64 v10.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0xbd0000a9 // str s9, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x4e26d449 // fadd v9.4s, v2.4s, v6.4s
+	WORD $0x6e09412a // ext v10.16b, v9.16b, v9.16b, #8
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x4ea0092a // rev64 v10.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0xbd0000a9 // str s9, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x4e27d469 // fadd v9.4s, v3.4s, v7.4s
+	WORD $0x6e09412a // ext v10.16b, v9.16b, v9.16b, #8
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x4ea0092a // rev64 v10.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0xbd0000a9 // str s9, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x4e28d489 // fadd v9.4s, v4.4s, v8.4s
+	WORD $0x6e09412a // ext v10.16b, v9.16b, v9.16b, #8
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x4ea0092a // rev64 v10.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0xbd0000a9 // str s9, [x5, #0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	MOVD cols+40(FP), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD weightRow+56(FP), R4
+	ADD R4, R0
+	ADD $1, R3
+	MOVD cols+40(FP), R4
+	CMP R4, R3
+	BLT loop1
 	RET
 
 // func dots1Q4_1NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 TEXT ·dots1Q4_1NEON(SB), NOSPLIT, $0-80
 	WORD $0x4f00e5e0 // movi v0.16b, #15
-	WORD $0x4f00e401 // movi v1.16b, #0
 	MOVD streams+32(FP), R0
 	MOVD $32, R1
 	MUL R1, R0
 	MOVD scratch+24(FP), R1
 	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc00021 // ldr q1, [x1, #0]
+	WORD $0x3dc00422 // ldr q2, [x1, #16]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3d800422 // str q2, [x1, #16]
+	ADD $32, R1
+	CMP R0, R1
+	BLT loop1
 	MOVD weights+8(FP), R1
 	MOVD ahead+72(FP), R2
 	MOVD cols+40(FP), R3
 	MOVD weightRow+56(FP), R4
 	MUL R4, R3
 	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a1 // str q1, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	ADD $32, R5
-	CMP R0, R5
-	BLT loop1
 
 loop2:
 	MOVD x+16(FP), R5
@@ -701,84 +672,84 @@ skip4:
 	MOVD scratch+24(FP), R9
 
 loop5:
+	WORD $0x3dc00121 // ldr q1, [x9, #0]
+	WORD $0x3dc00522 // ldr q2, [x9, #16]
 	ADD R2, R7, R10
 	PRFM (R10), PLDL1KEEP
 	ADD R2, R7, R10
 	ADD $64, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00122 // ldr q2, [x9, #0]
-	WORD $0x3dc00523 // ldr q3, [x9, #16]
-	WORD $0xbd4000e4 // ldr s4, [x7, #0]
+	WORD $0xbd4000e3 // ldr s3, [x7, #0]
 	ADD $20, R7, R10
-	WORD $0x0d404944 // ld1 {v4.h}[1], [x10]
+	WORD $0x0d404943 // ld1 {v3.h}[1], [x10]
 	ADD $40, R7, R10
-	WORD $0x0d405144 // ld1 {v4.h}[2], [x10]
+	WORD $0x0d405143 // ld1 {v3.h}[2], [x10]
 	ADD $60, R7, R10
+	WORD $0x0d405943 // ld1 {v3.h}[3], [x10]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	ADD $2, R7, R10
+	WORD $0xbd400144 // ldr s4, [x10, #0]
+	ADD $22, R7, R10
+	WORD $0x0d404944 // ld1 {v4.h}[1], [x10]
+	ADD $42, R7, R10
+	WORD $0x0d405144 // ld1 {v4.h}[2], [x10]
+	ADD $62, R7, R10
 	WORD $0x0d405944 // ld1 {v4.h}[3], [x10]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	ADD $2, R7, R10
-	WORD $0xbd400145 // ldr s5, [x10, #0]
-	ADD $22, R7, R10
-	WORD $0x0d404945 // ld1 {v5.h}[1], [x10]
-	ADD $42, R7, R10
-	WORD $0x0d405145 // ld1 {v5.h}[2], [x10]
-	ADD $62, R7, R10
-	WORD $0x0d405945 // ld1 {v5.h}[3], [x10]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x3dc024a6 // ldr q6, [x5, #144]
-	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	WORD $0x3dc024a5 // ldr q5, [x5, #144]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
 	ADD $4, R7, R10
-	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc000a8 // ldr q8, [x5, #0]
-	WORD $0x4e8894c7 // sdot v7.4s, v6.16b, v8.16b
-	WORD $0x3dc004a6 // ldr q6, [x5, #16]
-	WORD $0x4e8694a7 // sdot v7.4s, v5.16b, v6.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x3dc020a5 // ldr q5, [x5, #128]
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x3dc00144 // ldr q4, [x10, #0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc000a7 // ldr q7, [x5, #0]
+	WORD $0x4e8794a6 // sdot v6.4s, v5.16b, v7.16b
+	WORD $0x3dc004a5 // ldr q5, [x5, #16]
+	WORD $0x4e859486 // sdot v6.4s, v4.16b, v5.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x3dc020a4 // ldr q4, [x5, #128]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4f8310c1 // fmla v1.4s, v6.4s, v3.s[0]
 	ADD $24, R7, R10
-	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc008a8 // ldr q8, [x5, #32]
-	WORD $0x4e8894c7 // sdot v7.4s, v6.16b, v8.16b
-	WORD $0x3dc00ca6 // ldr q6, [x5, #48]
-	WORD $0x4e8694a7 // sdot v7.4s, v5.16b, v6.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4fa410e2 // fmla v2.4s, v7.4s, v4.s[1]
+	WORD $0x3dc00144 // ldr q4, [x10, #0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc008a7 // ldr q7, [x5, #32]
+	WORD $0x4e8794a6 // sdot v6.4s, v5.16b, v7.16b
+	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
+	WORD $0x4e859486 // sdot v6.4s, v4.16b, v5.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4fa310c1 // fmla v1.4s, v6.4s, v3.s[1]
 	ADD $44, R7, R10
-	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc010a8 // ldr q8, [x5, #64]
-	WORD $0x4e8894c7 // sdot v7.4s, v6.16b, v8.16b
-	WORD $0x3dc014a6 // ldr q6, [x5, #80]
-	WORD $0x4e8694a7 // sdot v7.4s, v5.16b, v6.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4f8418e2 // fmla v2.4s, v7.4s, v4.s[2]
-	WORD $0x3dc010e5 // ldr q5, [x7, #64]
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc018a8 // ldr q8, [x5, #96]
-	WORD $0x4e8894c7 // sdot v7.4s, v6.16b, v8.16b
-	WORD $0x3dc01ca6 // ldr q6, [x5, #112]
-	WORD $0x4e8694a7 // sdot v7.4s, v5.16b, v6.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4fa418e2 // fmla v2.4s, v7.4s, v4.s[3]
-	WORD $0x3d800122 // str q2, [x9, #0]
-	WORD $0x3d800523 // str q3, [x9, #16]
+	WORD $0x3dc00144 // ldr q4, [x10, #0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc010a7 // ldr q7, [x5, #64]
+	WORD $0x4e8794a6 // sdot v6.4s, v5.16b, v7.16b
+	WORD $0x3dc014a5 // ldr q5, [x5, #80]
+	WORD $0x4e859486 // sdot v6.4s, v4.16b, v5.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4f8318c1 // fmla v1.4s, v6.4s, v3.s[2]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc018a7 // ldr q7, [x5, #96]
+	WORD $0x4e8794a6 // sdot v6.4s, v5.16b, v7.16b
+	WORD $0x3dc01ca5 // ldr q5, [x5, #112]
+	WORD $0x4e859486 // sdot v6.4s, v4.16b, v5.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4fa318c1 // fmla v1.4s, v6.4s, v3.s[3]
 	ADD R3, R7
+	WORD $0x3d800121 // str q1, [x9, #0]
+	WORD $0x3d800522 // str q2, [x9, #16]
 	ADD $32, R9
 	CMP R0, R9
 	BLT loop5
@@ -795,20 +766,22 @@ loop5:
 	MOVD scratch+24(FP), R6
 
 loop6:
-	WORD $0x3dc000c2 // ldr q2, [x6, #0]
-	WORD $0x3dc004c3 // ldr q3, [x6, #16]
+	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	WORD $0x3dc004c2 // ldr q2, [x6, #16]
 	MOVD R5, R7
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0xbd0000e2 // str s2, [x7, #0]
-	WORD $0x3d8000c1 // str q1, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0xbd0000e3 // str s3, [x7, #0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
 	MOVD cols+40(FP), R7
 	LSL $2, R7
 	ADD R7, R5
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
 	ADD $32, R6
 	CMP R0, R6
 	BLT loop6
@@ -826,30 +799,33 @@ TEXT ·dots1Q5_0NEON(SB), NOSPLIT, $0-80
 	WORD $0x3dc00000 // ldr q0, [x0]
 	WORD $0x4f00e5e1 // movi v1.16b, #15
 	WORD $0x4f00e602 // movi v2.16b, #16
-	WORD $0x4f00e403 // movi v3.16b, #0
 	MOVD $tablec73bbd29e5f0f1ed<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD $tableb1fdf8991107e90d<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD streams+32(FP), R0
 	MOVD $32, R1
 	MUL R1, R0
 	MOVD scratch+24(FP), R1
 	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc00025 // ldr q5, [x1, #0]
+	WORD $0x3dc00426 // ldr q6, [x1, #16]
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3d800025 // str q5, [x1, #0]
+	WORD $0x3d800426 // str q6, [x1, #16]
+	ADD $32, R1
+	CMP R0, R1
+	BLT loop1
 	MOVD weights+8(FP), R1
 	MOVD ahead+72(FP), R2
 	MOVD cols+40(FP), R3
 	MOVD weightRow+56(FP), R4
 	MUL R4, R3
 	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a3 // str q3, [x5, #0]
-	WORD $0x3d8004a3 // str q3, [x5, #16]
-	ADD $32, R5
-	CMP R0, R5
-	BLT loop1
 
 loop2:
 	MOVD x+16(FP), R5
@@ -868,124 +844,124 @@ skip4:
 	MOVD scratch+24(FP), R9
 
 loop5:
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	WORD $0x3dc00526 // ldr q6, [x9, #16]
 	ADD R2, R7, R10
 	PRFM (R10), PLDL1KEEP
 	ADD R2, R7, R10
 	ADD $64, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
-	WORD $0xbd4000e8 // ldr s8, [x7, #0]
+	WORD $0xbd4000e7 // ldr s7, [x7, #0]
 	ADD $22, R7, R10
-	WORD $0x0d404948 // ld1 {v8.h}[1], [x10]
+	WORD $0x0d404947 // ld1 {v7.h}[1], [x10]
 	ADD $44, R7, R10
-	WORD $0x0d405148 // ld1 {v8.h}[2], [x10]
+	WORD $0x0d405147 // ld1 {v7.h}[2], [x10]
 	ADD $66, R7, R10
-	WORD $0x0d405948 // ld1 {v8.h}[3], [x10]
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0x3dc024a9 // ldr q9, [x5, #144]
-	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
+	WORD $0x0d405947 // ld1 {v7.h}[3], [x10]
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x3dc024a8 // ldr q8, [x5, #144]
+	WORD $0x4e28cce6 // fmla v6.4s, v7.4s, v8.4s
 	ADD $6, R7, R10
-	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0x4e211d2a // and v10.16b, v9.16b, v1.16b
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
 	ADD $2, R7, R10
-	WORD $0x3dc0014b // ldr q11, [x10, #0]
-	WORD $0x4e04016c // tbl v12.16b, {v11.16b}, v4.16b
-	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
-	WORD $0x6e2c8c0c // cmeq v12.16b, v0.16b, v12.16b
-	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
-	WORD $0x4e2c854a // add v10.16b, v10.16b, v12.16b
-	WORD $0x6f3c0529 // ushr v9.4s, v9.4s, #4
-	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
-	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4e03014b // tbl v11.16b, {v10.16b}, v3.16b
 	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
 	WORD $0x6e2b8c0b // cmeq v11.16b, v0.16b, v11.16b
 	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
 	WORD $0x4e2b8529 // add v9.16b, v9.16b, v11.16b
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc000ac // ldr q12, [x5, #0]
-	WORD $0x4e8c954b // sdot v11.4s, v10.16b, v12.16b
-	WORD $0x3dc004aa // ldr q10, [x5, #16]
-	WORD $0x4e8a952b // sdot v11.4s, v9.16b, v10.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x3dc020a9 // ldr q9, [x5, #128]
-	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
-	WORD $0x4f881166 // fmla v6.4s, v11.4s, v8.s[0]
+	WORD $0x6f3c0508 // ushr v8.4s, v8.4s, #4
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x6e2a8c0a // cmeq v10.16b, v0.16b, v10.16b
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x4e2a8508 // add v8.16b, v8.16b, v10.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc000ab // ldr q11, [x5, #0]
+	WORD $0x4e8b952a // sdot v10.4s, v9.16b, v11.16b
+	WORD $0x3dc004a9 // ldr q9, [x5, #16]
+	WORD $0x4e89950a // sdot v10.4s, v8.16b, v9.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x3dc020a8 // ldr q8, [x5, #128]
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	WORD $0x4f871145 // fmla v5.4s, v10.4s, v7.s[0]
 	ADD $28, R7, R10
-	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0x4e211d2a // and v10.16b, v9.16b, v1.16b
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
 	ADD $24, R7, R10
-	WORD $0x3dc0014b // ldr q11, [x10, #0]
-	WORD $0x4e04016c // tbl v12.16b, {v11.16b}, v4.16b
-	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
-	WORD $0x6e2c8c0c // cmeq v12.16b, v0.16b, v12.16b
-	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
-	WORD $0x4e2c854a // add v10.16b, v10.16b, v12.16b
-	WORD $0x6f3c0529 // ushr v9.4s, v9.4s, #4
-	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
-	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4e03014b // tbl v11.16b, {v10.16b}, v3.16b
 	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
 	WORD $0x6e2b8c0b // cmeq v11.16b, v0.16b, v11.16b
 	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
 	WORD $0x4e2b8529 // add v9.16b, v9.16b, v11.16b
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc008ac // ldr q12, [x5, #32]
-	WORD $0x4e8c954b // sdot v11.4s, v10.16b, v12.16b
-	WORD $0x3dc00caa // ldr q10, [x5, #48]
-	WORD $0x4e8a952b // sdot v11.4s, v9.16b, v10.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x6f3c0508 // ushr v8.4s, v8.4s, #4
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x6e2a8c0a // cmeq v10.16b, v0.16b, v10.16b
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x4e2a8508 // add v8.16b, v8.16b, v10.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc008ab // ldr q11, [x5, #32]
+	WORD $0x4e8b952a // sdot v10.4s, v9.16b, v11.16b
+	WORD $0x3dc00ca9 // ldr q9, [x5, #48]
+	WORD $0x4e89950a // sdot v10.4s, v8.16b, v9.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fa71145 // fmla v5.4s, v10.4s, v7.s[1]
 	ADD $50, R7, R10
-	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0x4e211d2a // and v10.16b, v9.16b, v1.16b
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
 	ADD $46, R7, R10
-	WORD $0x3dc0014b // ldr q11, [x10, #0]
-	WORD $0x4e04016c // tbl v12.16b, {v11.16b}, v4.16b
-	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
-	WORD $0x6e2c8c0c // cmeq v12.16b, v0.16b, v12.16b
-	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
-	WORD $0x4e2c854a // add v10.16b, v10.16b, v12.16b
-	WORD $0x6f3c0529 // ushr v9.4s, v9.4s, #4
-	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
-	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4e03014b // tbl v11.16b, {v10.16b}, v3.16b
 	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
 	WORD $0x6e2b8c0b // cmeq v11.16b, v0.16b, v11.16b
 	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
 	WORD $0x4e2b8529 // add v9.16b, v9.16b, v11.16b
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc010ac // ldr q12, [x5, #64]
-	WORD $0x4e8c954b // sdot v11.4s, v10.16b, v12.16b
-	WORD $0x3dc014aa // ldr q10, [x5, #80]
-	WORD $0x4e8a952b // sdot v11.4s, v9.16b, v10.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4f881966 // fmla v6.4s, v11.4s, v8.s[2]
+	WORD $0x6f3c0508 // ushr v8.4s, v8.4s, #4
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x6e2a8c0a // cmeq v10.16b, v0.16b, v10.16b
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x4e2a8508 // add v8.16b, v8.16b, v10.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc010ab // ldr q11, [x5, #64]
+	WORD $0x4e8b952a // sdot v10.4s, v9.16b, v11.16b
+	WORD $0x3dc014a9 // ldr q9, [x5, #80]
+	WORD $0x4e89950a // sdot v10.4s, v8.16b, v9.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f871945 // fmla v5.4s, v10.4s, v7.s[2]
 	ADD $72, R7, R10
-	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0x4e211d2a // and v10.16b, v9.16b, v1.16b
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
 	ADD $68, R7, R10
-	WORD $0x3dc0014b // ldr q11, [x10, #0]
-	WORD $0x4e04016c // tbl v12.16b, {v11.16b}, v4.16b
-	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
-	WORD $0x6e2c8c0c // cmeq v12.16b, v0.16b, v12.16b
-	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
-	WORD $0x4e2c854a // add v10.16b, v10.16b, v12.16b
-	WORD $0x6f3c0529 // ushr v9.4s, v9.4s, #4
-	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
-	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4e03014b // tbl v11.16b, {v10.16b}, v3.16b
 	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
 	WORD $0x6e2b8c0b // cmeq v11.16b, v0.16b, v11.16b
 	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
 	WORD $0x4e2b8529 // add v9.16b, v9.16b, v11.16b
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc018ac // ldr q12, [x5, #96]
-	WORD $0x4e8c954b // sdot v11.4s, v10.16b, v12.16b
-	WORD $0x3dc01caa // ldr q10, [x5, #112]
-	WORD $0x4e8a952b // sdot v11.4s, v9.16b, v10.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fa81966 // fmla v6.4s, v11.4s, v8.s[3]
-	WORD $0x3d800126 // str q6, [x9, #0]
-	WORD $0x3d800527 // str q7, [x9, #16]
+	WORD $0x6f3c0508 // ushr v8.4s, v8.4s, #4
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x6e2a8c0a // cmeq v10.16b, v0.16b, v10.16b
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x4e2a8508 // add v8.16b, v8.16b, v10.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc018ab // ldr q11, [x5, #96]
+	WORD $0x4e8b952a // sdot v10.4s, v9.16b, v11.16b
+	WORD $0x3dc01ca9 // ldr q9, [x5, #112]
+	WORD $0x4e89950a // sdot v10.4s, v8.16b, v9.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fa71945 // fmla v5.4s, v10.4s, v7.s[3]
 	ADD R3, R7
+	WORD $0x3d800125 // str q5, [x9, #0]
+	WORD $0x3d800526 // str q6, [x9, #16]
 	ADD $32, R9
 	CMP R0, R9
 	BLT loop5
@@ -1002,20 +978,22 @@ loop5:
 	MOVD scratch+24(FP), R6
 
 loop6:
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
 	MOVD R5, R7
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x6e0640c7 // ext v7.16b, v6.16b, v6.16b, #8
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x4ea008c7 // rev64 v7.4s, v6.4s
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0xbd0000e6 // str s6, [x7, #0]
-	WORD $0x3d8000c3 // str q3, [x6, #0]
-	WORD $0x3d8004c3 // str q3, [x6, #16]
+	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
+	WORD $0x6e0740e8 // ext v8.16b, v7.16b, v7.16b, #8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4ea008e8 // rev64 v8.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0xbd0000e7 // str s7, [x7, #0]
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
 	MOVD cols+40(FP), R7
 	LSL $2, R7
 	ADD R7, R5
+	WORD $0x3d8000c5 // str q5, [x6, #0]
+	WORD $0x3d8004c6 // str q6, [x6, #16]
 	ADD $32, R6
 	CMP R0, R6
 	BLT loop6
@@ -1031,34 +1009,41 @@ loop6:
 TEXT ·dots2Q5_0NEON(SB), NOSPLIT, $0-80
 	MOVD $splat8040201008040201<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e5e2 // movi v2.16b, #15
-	WORD $0x4f00e603 // movi v3.16b, #16
+	WORD $0x4f00e5e1 // movi v1.16b, #15
+	WORD $0x4f00e602 // movi v2.16b, #16
 	MOVD $tablec73bbd29e5f0f1ed<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD $tableb1fdf8991107e90d<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD streams+32(FP), R0
 	MOVD $64, R1
 	MUL R1, R0
 	MOVD scratch+24(FP), R1
 	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc00025 // ldr q5, [x1, #0]
+	WORD $0x3dc00426 // ldr q6, [x1, #16]
+	WORD $0x3dc00827 // ldr q7, [x1, #32]
+	WORD $0x3dc00c28 // ldr q8, [x1, #48]
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x3d800025 // str q5, [x1, #0]
+	WORD $0x3d800426 // str q6, [x1, #16]
+	WORD $0x3d800827 // str q7, [x1, #32]
+	WORD $0x3d800c28 // str q8, [x1, #48]
+	ADD $64, R1
+	CMP R0, R1
+	BLT loop1
 	MOVD weights+8(FP), R1
 	MOVD ahead+72(FP), R2
 	MOVD cols+40(FP), R3
 	MOVD weightRow+56(FP), R4
 	MUL R4, R3
 	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a1 // str q1, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a1 // str q1, [x5, #32]
-	WORD $0x3d800ca1 // str q1, [x5, #48]
-	ADD $64, R5
-	CMP R0, R5
-	BLT loop1
 
 loop2:
 	MOVD x+16(FP), R5
@@ -1077,160 +1062,160 @@ skip4:
 	MOVD scratch+24(FP), R9
 
 loop5:
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	WORD $0x3dc00d28 // ldr q8, [x9, #48]
 	ADD R2, R7, R10
 	PRFM (R10), PLDL1KEEP
 	ADD R2, R7, R10
 	ADD $64, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
-	WORD $0x3dc00928 // ldr q8, [x9, #32]
-	WORD $0x3dc00d29 // ldr q9, [x9, #48]
-	WORD $0xbd4000ea // ldr s10, [x7, #0]
+	WORD $0xbd4000e9 // ldr s9, [x7, #0]
 	ADD $22, R7, R10
-	WORD $0x0d40494a // ld1 {v10.h}[1], [x10]
+	WORD $0x0d404949 // ld1 {v9.h}[1], [x10]
 	ADD $44, R7, R10
-	WORD $0x0d40514a // ld1 {v10.h}[2], [x10]
+	WORD $0x0d405149 // ld1 {v9.h}[2], [x10]
 	ADD $66, R7, R10
-	WORD $0x0d40594a // ld1 {v10.h}[3], [x10]
-	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	WORD $0x3dc044ab // ldr q11, [x5, #272]
-	WORD $0x4e2bcd47 // fmla v7.4s, v10.4s, v11.4s
-	WORD $0x3dc04cab // ldr q11, [x5, #304]
-	WORD $0x4e2bcd49 // fmla v9.4s, v10.4s, v11.4s
+	WORD $0x0d405949 // ld1 {v9.h}[3], [x10]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x3dc044aa // ldr q10, [x5, #272]
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0x3dc04caa // ldr q10, [x5, #304]
+	WORD $0x4e2acd28 // fmla v8.4s, v9.4s, v10.4s
 	ADD $6, R7, R10
-	WORD $0x3dc0014b // ldr q11, [x10, #0]
-	WORD $0x4e221d6c // and v12.16b, v11.16b, v2.16b
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4e211d4b // and v11.16b, v10.16b, v1.16b
 	ADD $2, R7, R10
-	WORD $0x3dc0014d // ldr q13, [x10, #0]
-	WORD $0x4e0401ae // tbl v14.16b, {v13.16b}, v4.16b
+	WORD $0x3dc0014c // ldr q12, [x10, #0]
+	WORD $0x4e03018d // tbl v13.16b, {v12.16b}, v3.16b
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x6e2d8c0d // cmeq v13.16b, v0.16b, v13.16b
+	WORD $0x4e221dad // and v13.16b, v13.16b, v2.16b
+	WORD $0x4e2d856b // add v11.16b, v11.16b, v13.16b
+	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
+	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
+	WORD $0x4e04018c // tbl v12.16b, {v12.16b}, v4.16b
+	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
+	WORD $0x6e2c8c0c // cmeq v12.16b, v0.16b, v12.16b
+	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
+	WORD $0x4e2c854a // add v10.16b, v10.16b, v12.16b
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc000ad // ldr q13, [x5, #0]
+	WORD $0x4e8d956c // sdot v12.4s, v11.16b, v13.16b
+	WORD $0x3dc004ad // ldr q13, [x5, #16]
+	WORD $0x4e8d954c // sdot v12.4s, v10.16b, v13.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x3dc040ad // ldr q13, [x5, #256]
+	WORD $0x6e2ddd2d // fmul v13.4s, v9.4s, v13.4s
+	WORD $0x4f8d1185 // fmla v5.4s, v12.4s, v13.s[0]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc020ae // ldr q14, [x5, #128]
+	WORD $0x4e8e956c // sdot v12.4s, v11.16b, v14.16b
+	WORD $0x3dc024ab // ldr q11, [x5, #144]
+	WORD $0x4e8b954c // sdot v12.4s, v10.16b, v11.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x3dc048aa // ldr q10, [x5, #288]
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	WORD $0x4f891186 // fmla v6.4s, v12.4s, v9.s[0]
+	ADD $28, R7, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4e211d4b // and v11.16b, v10.16b, v1.16b
+	ADD $24, R7, R10
+	WORD $0x3dc0014c // ldr q12, [x10, #0]
+	WORD $0x4e03018e // tbl v14.16b, {v12.16b}, v3.16b
 	WORD $0x4e201dce // and v14.16b, v14.16b, v0.16b
 	WORD $0x6e2e8c0e // cmeq v14.16b, v0.16b, v14.16b
-	WORD $0x4e231dce // and v14.16b, v14.16b, v3.16b
-	WORD $0x4e2e858c // add v12.16b, v12.16b, v14.16b
-	WORD $0x6f3c056b // ushr v11.4s, v11.4s, #4
-	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
-	WORD $0x4e0501ad // tbl v13.16b, {v13.16b}, v5.16b
-	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
-	WORD $0x6e2d8c0d // cmeq v13.16b, v0.16b, v13.16b
-	WORD $0x4e231dad // and v13.16b, v13.16b, v3.16b
-	WORD $0x4e2d856b // add v11.16b, v11.16b, v13.16b
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc000ae // ldr q14, [x5, #0]
-	WORD $0x4e8e958d // sdot v13.4s, v12.16b, v14.16b
-	WORD $0x3dc004ae // ldr q14, [x5, #16]
-	WORD $0x4e8e956d // sdot v13.4s, v11.16b, v14.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x3dc040ae // ldr q14, [x5, #256]
-	WORD $0x6e2edd4e // fmul v14.4s, v10.4s, v14.4s
-	WORD $0x4f8e11a6 // fmla v6.4s, v13.4s, v14.s[0]
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc020af // ldr q15, [x5, #128]
-	WORD $0x4e8f958d // sdot v13.4s, v12.16b, v15.16b
-	WORD $0x3dc024ac // ldr q12, [x5, #144]
-	WORD $0x4e8c956d // sdot v13.4s, v11.16b, v12.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x3dc048ab // ldr q11, [x5, #288]
-	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
-	WORD $0x4f8a11a8 // fmla v8.4s, v13.4s, v10.s[0]
-	ADD $28, R7, R10
-	WORD $0x3dc0014b // ldr q11, [x10, #0]
-	WORD $0x4e221d6c // and v12.16b, v11.16b, v2.16b
-	ADD $24, R7, R10
-	WORD $0x3dc0014d // ldr q13, [x10, #0]
-	WORD $0x4e0401af // tbl v15.16b, {v13.16b}, v4.16b
-	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
-	WORD $0x6e2f8c0f // cmeq v15.16b, v0.16b, v15.16b
-	WORD $0x4e231def // and v15.16b, v15.16b, v3.16b
-	WORD $0x4e2f858c // add v12.16b, v12.16b, v15.16b
-	WORD $0x6f3c056b // ushr v11.4s, v11.4s, #4
-	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
-	WORD $0x4e0501ad // tbl v13.16b, {v13.16b}, v5.16b
-	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
-	WORD $0x6e2d8c0d // cmeq v13.16b, v0.16b, v13.16b
-	WORD $0x4e231dad // and v13.16b, v13.16b, v3.16b
-	WORD $0x4e2d856b // add v11.16b, v11.16b, v13.16b
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc008af // ldr q15, [x5, #32]
-	WORD $0x4e8f958d // sdot v13.4s, v12.16b, v15.16b
-	WORD $0x3dc00caf // ldr q15, [x5, #48]
-	WORD $0x4e8f956d // sdot v13.4s, v11.16b, v15.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4fae11a6 // fmla v6.4s, v13.4s, v14.s[1]
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc028af // ldr q15, [x5, #160]
-	WORD $0x4e8f958d // sdot v13.4s, v12.16b, v15.16b
-	WORD $0x3dc02cac // ldr q12, [x5, #176]
-	WORD $0x4e8c956d // sdot v13.4s, v11.16b, v12.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4faa11a8 // fmla v8.4s, v13.4s, v10.s[1]
+	WORD $0x4e221dce // and v14.16b, v14.16b, v2.16b
+	WORD $0x4e2e856b // add v11.16b, v11.16b, v14.16b
+	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
+	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
+	WORD $0x4e04018c // tbl v12.16b, {v12.16b}, v4.16b
+	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
+	WORD $0x6e2c8c0c // cmeq v12.16b, v0.16b, v12.16b
+	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
+	WORD $0x4e2c854a // add v10.16b, v10.16b, v12.16b
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc008ae // ldr q14, [x5, #32]
+	WORD $0x4e8e956c // sdot v12.4s, v11.16b, v14.16b
+	WORD $0x3dc00cae // ldr q14, [x5, #48]
+	WORD $0x4e8e954c // sdot v12.4s, v10.16b, v14.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fad1185 // fmla v5.4s, v12.4s, v13.s[1]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc028ae // ldr q14, [x5, #160]
+	WORD $0x4e8e956c // sdot v12.4s, v11.16b, v14.16b
+	WORD $0x3dc02cab // ldr q11, [x5, #176]
+	WORD $0x4e8b954c // sdot v12.4s, v10.16b, v11.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fa91186 // fmla v6.4s, v12.4s, v9.s[1]
 	ADD $50, R7, R10
-	WORD $0x3dc0014b // ldr q11, [x10, #0]
-	WORD $0x4e221d6c // and v12.16b, v11.16b, v2.16b
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4e211d4b // and v11.16b, v10.16b, v1.16b
 	ADD $46, R7, R10
-	WORD $0x3dc0014d // ldr q13, [x10, #0]
-	WORD $0x4e0401af // tbl v15.16b, {v13.16b}, v4.16b
-	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
-	WORD $0x6e2f8c0f // cmeq v15.16b, v0.16b, v15.16b
-	WORD $0x4e231def // and v15.16b, v15.16b, v3.16b
-	WORD $0x4e2f858c // add v12.16b, v12.16b, v15.16b
-	WORD $0x6f3c056b // ushr v11.4s, v11.4s, #4
-	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
-	WORD $0x4e0501ad // tbl v13.16b, {v13.16b}, v5.16b
-	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
-	WORD $0x6e2d8c0d // cmeq v13.16b, v0.16b, v13.16b
-	WORD $0x4e231dad // and v13.16b, v13.16b, v3.16b
-	WORD $0x4e2d856b // add v11.16b, v11.16b, v13.16b
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc010af // ldr q15, [x5, #64]
-	WORD $0x4e8f958d // sdot v13.4s, v12.16b, v15.16b
-	WORD $0x3dc014af // ldr q15, [x5, #80]
-	WORD $0x4e8f956d // sdot v13.4s, v11.16b, v15.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4f8e19a6 // fmla v6.4s, v13.4s, v14.s[2]
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc030af // ldr q15, [x5, #192]
-	WORD $0x4e8f958d // sdot v13.4s, v12.16b, v15.16b
-	WORD $0x3dc034ac // ldr q12, [x5, #208]
-	WORD $0x4e8c956d // sdot v13.4s, v11.16b, v12.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4f8a19a8 // fmla v8.4s, v13.4s, v10.s[2]
+	WORD $0x3dc0014c // ldr q12, [x10, #0]
+	WORD $0x4e03018e // tbl v14.16b, {v12.16b}, v3.16b
+	WORD $0x4e201dce // and v14.16b, v14.16b, v0.16b
+	WORD $0x6e2e8c0e // cmeq v14.16b, v0.16b, v14.16b
+	WORD $0x4e221dce // and v14.16b, v14.16b, v2.16b
+	WORD $0x4e2e856b // add v11.16b, v11.16b, v14.16b
+	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
+	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
+	WORD $0x4e04018c // tbl v12.16b, {v12.16b}, v4.16b
+	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
+	WORD $0x6e2c8c0c // cmeq v12.16b, v0.16b, v12.16b
+	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
+	WORD $0x4e2c854a // add v10.16b, v10.16b, v12.16b
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc010ae // ldr q14, [x5, #64]
+	WORD $0x4e8e956c // sdot v12.4s, v11.16b, v14.16b
+	WORD $0x3dc014ae // ldr q14, [x5, #80]
+	WORD $0x4e8e954c // sdot v12.4s, v10.16b, v14.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f8d1985 // fmla v5.4s, v12.4s, v13.s[2]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc030ae // ldr q14, [x5, #192]
+	WORD $0x4e8e956c // sdot v12.4s, v11.16b, v14.16b
+	WORD $0x3dc034ab // ldr q11, [x5, #208]
+	WORD $0x4e8b954c // sdot v12.4s, v10.16b, v11.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f891986 // fmla v6.4s, v12.4s, v9.s[2]
 	ADD $72, R7, R10
-	WORD $0x3dc0014b // ldr q11, [x10, #0]
-	WORD $0x4e221d6c // and v12.16b, v11.16b, v2.16b
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4e211d4b // and v11.16b, v10.16b, v1.16b
 	ADD $68, R7, R10
-	WORD $0x3dc0014d // ldr q13, [x10, #0]
-	WORD $0x4e0401af // tbl v15.16b, {v13.16b}, v4.16b
-	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
-	WORD $0x6e2f8c0f // cmeq v15.16b, v0.16b, v15.16b
-	WORD $0x4e231def // and v15.16b, v15.16b, v3.16b
-	WORD $0x4e2f858c // add v12.16b, v12.16b, v15.16b
-	WORD $0x6f3c056b // ushr v11.4s, v11.4s, #4
-	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
-	WORD $0x4e0501ad // tbl v13.16b, {v13.16b}, v5.16b
-	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
-	WORD $0x6e2d8c0d // cmeq v13.16b, v0.16b, v13.16b
-	WORD $0x4e231dad // and v13.16b, v13.16b, v3.16b
-	WORD $0x4e2d856b // add v11.16b, v11.16b, v13.16b
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc018af // ldr q15, [x5, #96]
-	WORD $0x4e8f958d // sdot v13.4s, v12.16b, v15.16b
-	WORD $0x3dc01caf // ldr q15, [x5, #112]
-	WORD $0x4e8f956d // sdot v13.4s, v11.16b, v15.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4fae19a6 // fmla v6.4s, v13.4s, v14.s[3]
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc038ae // ldr q14, [x5, #224]
-	WORD $0x4e8e958d // sdot v13.4s, v12.16b, v14.16b
-	WORD $0x3dc03cac // ldr q12, [x5, #240]
-	WORD $0x4e8c956d // sdot v13.4s, v11.16b, v12.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4faa19a8 // fmla v8.4s, v13.4s, v10.s[3]
-	WORD $0x3d800126 // str q6, [x9, #0]
-	WORD $0x3d800527 // str q7, [x9, #16]
-	WORD $0x3d800928 // str q8, [x9, #32]
-	WORD $0x3d800d29 // str q9, [x9, #48]
+	WORD $0x3dc0014c // ldr q12, [x10, #0]
+	WORD $0x4e03018e // tbl v14.16b, {v12.16b}, v3.16b
+	WORD $0x4e201dce // and v14.16b, v14.16b, v0.16b
+	WORD $0x6e2e8c0e // cmeq v14.16b, v0.16b, v14.16b
+	WORD $0x4e221dce // and v14.16b, v14.16b, v2.16b
+	WORD $0x4e2e856b // add v11.16b, v11.16b, v14.16b
+	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
+	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
+	WORD $0x4e04018c // tbl v12.16b, {v12.16b}, v4.16b
+	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
+	WORD $0x6e2c8c0c // cmeq v12.16b, v0.16b, v12.16b
+	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
+	WORD $0x4e2c854a // add v10.16b, v10.16b, v12.16b
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc018ae // ldr q14, [x5, #96]
+	WORD $0x4e8e956c // sdot v12.4s, v11.16b, v14.16b
+	WORD $0x3dc01cae // ldr q14, [x5, #112]
+	WORD $0x4e8e954c // sdot v12.4s, v10.16b, v14.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fad1985 // fmla v5.4s, v12.4s, v13.s[3]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc038ad // ldr q13, [x5, #224]
+	WORD $0x4e8d956c // sdot v12.4s, v11.16b, v13.16b
+	WORD $0x3dc03cab // ldr q11, [x5, #240]
+	WORD $0x4e8b954c // sdot v12.4s, v10.16b, v11.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fa91986 // fmla v6.4s, v12.4s, v9.s[3]
 	ADD R3, R7
+	WORD $0x3d800125 // str q5, [x9, #0]
+	WORD $0x3d800526 // str q6, [x9, #16]
+	WORD $0x3d800927 // str q7, [x9, #32]
+	WORD $0x3d800d28 // str q8, [x9, #48]
 	ADD $64, R9
 	CMP R0, R9
 	BLT loop5
@@ -1247,32 +1232,36 @@ loop5:
 	MOVD scratch+24(FP), R6
 
 loop6:
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x3dc008c7 // ldr q7, [x6, #32]
+	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
 	MOVD R5, R7
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x6e0640c7 // ext v7.16b, v6.16b, v6.16b, #8
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x4ea008c7 // rev64 v7.4s, v6.4s
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0xbd0000e6 // str s6, [x7, #0]
+	WORD $0x4e27d4a9 // fadd v9.4s, v5.4s, v7.4s
+	WORD $0x6e09412a // ext v10.16b, v9.16b, v9.16b, #8
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x4ea0092a // rev64 v10.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0xbd0000e9 // str s9, [x7, #0]
 	MOVD cRow+48(FP), R8
 	ADD R8, R7
-	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-	WORD $0x6e084106 // ext v6.16b, v8.16b, v8.16b, #8
-	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
-	WORD $0x4ea00906 // rev64 v6.4s, v8.4s
-	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
-	WORD $0xbd0000e8 // str s8, [x7, #0]
-	WORD $0x3d8000c1 // str q1, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c1 // str q1, [x6, #32]
-	WORD $0x3d800cc1 // str q1, [x6, #48]
+	WORD $0x4e28d4c9 // fadd v9.4s, v6.4s, v8.4s
+	WORD $0x6e09412a // ext v10.16b, v9.16b, v9.16b, #8
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x4ea0092a // rev64 v10.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0xbd0000e9 // str s9, [x7, #0]
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
 	MOVD cols+40(FP), R7
 	LSL $2, R7
 	ADD R7, R5
+	WORD $0x3d8000c5 // str q5, [x6, #0]
+	WORD $0x3d8004c6 // str q6, [x6, #16]
+	WORD $0x3d8008c7 // str q7, [x6, #32]
+	WORD $0x3d800cc8 // str q8, [x6, #48]
 	ADD $64, R6
 	CMP R0, R6
 	BLT loop6
@@ -1286,359 +1275,311 @@ loop6:
 
 // func dots4Q5_0NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 TEXT ·dots4Q5_0NEON(SB), NOSPLIT, $0-80
-	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD $splat8040201008040201<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
-	WORD $0x4f00e5e2 // movi v2.16b, #15
-	WORD $0x4f00e603 // movi v3.16b, #16
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e5e1 // movi v1.16b, #15
+	WORD $0x4f00e602 // movi v2.16b, #16
 	MOVD $tablec73bbd29e5f0f1ed<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD $tableb1fdf8991107e90d<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD streams+32(FP), R0
-	MOVD $128, R1
-	MUL R1, R0
-	MOVD scratch+24(FP), R1
-	ADD R1, R0
-	MOVD weights+8(FP), R1
-	MOVD ahead+72(FP), R2
-	MOVD cols+40(FP), R3
-	MOVD weightRow+56(FP), R4
-	MUL R4, R3
-	MOVD $0, R4
-	MOVD scratch+24(FP), R5
+	WORD $0x3dc00004 // ldr q4, [x0]
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	MOVD weights+8(FP), R0
+	MOVD ahead+72(FP), R1
+	MOVD cols+40(FP), R2
+	MOVD weightRow+56(FP), R3
+	MUL R3, R2
+	MOVD $0, R3
 
 loop1:
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a0 // str q0, [x5, #16]
-	WORD $0x3d8008a0 // str q0, [x5, #32]
-	WORD $0x3d800ca0 // str q0, [x5, #48]
-	WORD $0x3d8010a0 // str q0, [x5, #64]
-	WORD $0x3d8014a0 // str q0, [x5, #80]
-	WORD $0x3d8018a0 // str q0, [x5, #96]
-	WORD $0x3d801ca0 // str q0, [x5, #112]
-	ADD $128, R5
-	CMP R0, R5
-	BLT loop1
+	MOVD x+16(FP), R4
+	MOVD R0, R5
+	MOVD lastStep+64(FP), R6
+	MOVD R0, R7
+	ADD R6, R7
 
 loop2:
-	MOVD x+16(FP), R5
-	MOVD R1, R6
-	MOVD lastStep+64(FP), R7
-	MOVD R1, R8
-	ADD R7, R8
+	CMP R7, R5
+	BLE skip3
+	MOVD R7, R5
 
-loop3:
-	CMP R8, R6
-	BLE skip4
-	MOVD R8, R6
-
-skip4:
-	MOVD R6, R7
-	MOVD scratch+24(FP), R9
-
-loop5:
-	ADD R2, R7, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R2, R7, R10
-	ADD $64, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
-	WORD $0x3dc00928 // ldr q8, [x9, #32]
-	WORD $0x3dc00d29 // ldr q9, [x9, #48]
-	WORD $0x3dc0112a // ldr q10, [x9, #64]
-	WORD $0x3dc0152b // ldr q11, [x9, #80]
-	WORD $0x3dc0192c // ldr q12, [x9, #96]
-	WORD $0x3dc01d2d // ldr q13, [x9, #112]
-	WORD $0xbd4000ee // ldr s14, [x7, #0]
-	ADD $22, R7, R10
-	WORD $0x0d40494e // ld1 {v14.h}[1], [x10]
-	ADD $44, R7, R10
-	WORD $0x0d40514e // ld1 {v14.h}[2], [x10]
-	ADD $66, R7, R10
-	WORD $0x0d40594e // ld1 {v14.h}[3], [x10]
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	WORD $0x3dc084af // ldr q15, [x5, #528]
-	WORD $0x4e2fcdc7 // fmla v7.4s, v14.4s, v15.4s
-	WORD $0x3dc08caf // ldr q15, [x5, #560]
-	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	WORD $0x3dc094af // ldr q15, [x5, #592]
-	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc09caf // ldr q15, [x5, #624]
-	WORD $0x4e2fcdcd // fmla v13.4s, v14.4s, v15.4s
-	ADD $6, R7, R10
-	WORD $0x3dc0014f // ldr q15, [x10, #0]
-	WORD $0x4e221df0 // and v16.16b, v15.16b, v2.16b
-	ADD $2, R7, R10
-	WORD $0x3dc00151 // ldr q17, [x10, #0]
-	WORD $0x4e040232 // tbl v18.16b, {v17.16b}, v4.16b
-	WORD $0x4e211e52 // and v18.16b, v18.16b, v1.16b
-	WORD $0x6e328c32 // cmeq v18.16b, v1.16b, v18.16b
-	WORD $0x4e231e52 // and v18.16b, v18.16b, v3.16b
-	WORD $0x4e328610 // add v16.16b, v16.16b, v18.16b
-	WORD $0x6f3c05ef // ushr v15.4s, v15.4s, #4
-	WORD $0x4e221def // and v15.16b, v15.16b, v2.16b
-	WORD $0x4e050231 // tbl v17.16b, {v17.16b}, v5.16b
-	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
-	WORD $0x6e318c31 // cmeq v17.16b, v1.16b, v17.16b
-	WORD $0x4e231e31 // and v17.16b, v17.16b, v3.16b
+skip3:
+	MOVD R5, R6
+	ADD R1, R6, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R1, R6, R8
+	ADD $64, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0xbd4000cd // ldr s13, [x6, #0]
+	ADD $22, R6, R8
+	WORD $0x0d40490d // ld1 {v13.h}[1], [x8]
+	ADD $44, R6, R8
+	WORD $0x0d40510d // ld1 {v13.h}[2], [x8]
+	ADD $66, R6, R8
+	WORD $0x0d40590d // ld1 {v13.h}[3], [x8]
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	WORD $0x3dc0848e // ldr q14, [x4, #528]
+	WORD $0x4e2ecda9 // fmla v9.4s, v13.4s, v14.4s
+	WORD $0x3dc08c8e // ldr q14, [x4, #560]
+	WORD $0x4e2ecdaa // fmla v10.4s, v13.4s, v14.4s
+	WORD $0x3dc0948e // ldr q14, [x4, #592]
+	WORD $0x4e2ecdab // fmla v11.4s, v13.4s, v14.4s
+	WORD $0x3dc09c8e // ldr q14, [x4, #624]
+	WORD $0x4e2ecdac // fmla v12.4s, v13.4s, v14.4s
+	ADD $6, R6, R8
+	WORD $0x3dc0010e // ldr q14, [x8, #0]
+	WORD $0x4e211dcf // and v15.16b, v14.16b, v1.16b
+	ADD $2, R6, R8
+	WORD $0x3dc00110 // ldr q16, [x8, #0]
+	WORD $0x4e030211 // tbl v17.16b, {v16.16b}, v3.16b
+	WORD $0x4e201e31 // and v17.16b, v17.16b, v0.16b
+	WORD $0x6e318c11 // cmeq v17.16b, v0.16b, v17.16b
+	WORD $0x4e221e31 // and v17.16b, v17.16b, v2.16b
 	WORD $0x4e3185ef // add v15.16b, v15.16b, v17.16b
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc000b2 // ldr q18, [x5, #0]
-	WORD $0x4e929611 // sdot v17.4s, v16.16b, v18.16b
-	WORD $0x3dc004b2 // ldr q18, [x5, #16]
-	WORD $0x4e9295f1 // sdot v17.4s, v15.16b, v18.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x3dc080b2 // ldr q18, [x5, #512]
-	WORD $0x6e32ddd2 // fmul v18.4s, v14.4s, v18.4s
-	WORD $0x4f921226 // fmla v6.4s, v17.4s, v18.s[0]
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc020b3 // ldr q19, [x5, #128]
-	WORD $0x4e939611 // sdot v17.4s, v16.16b, v19.16b
-	WORD $0x3dc024b3 // ldr q19, [x5, #144]
-	WORD $0x4e9395f1 // sdot v17.4s, v15.16b, v19.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x3dc088b3 // ldr q19, [x5, #544]
-	WORD $0x6e33ddd3 // fmul v19.4s, v14.4s, v19.4s
-	WORD $0x4f931228 // fmla v8.4s, v17.4s, v19.s[0]
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc040b4 // ldr q20, [x5, #256]
-	WORD $0x4e949611 // sdot v17.4s, v16.16b, v20.16b
-	WORD $0x3dc044b4 // ldr q20, [x5, #272]
-	WORD $0x4e9495f1 // sdot v17.4s, v15.16b, v20.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x3dc090b4 // ldr q20, [x5, #576]
-	WORD $0x6e34ddd4 // fmul v20.4s, v14.4s, v20.4s
-	WORD $0x4f94122a // fmla v10.4s, v17.4s, v20.s[0]
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc060b5 // ldr q21, [x5, #384]
-	WORD $0x4e959611 // sdot v17.4s, v16.16b, v21.16b
-	WORD $0x3dc064b0 // ldr q16, [x5, #400]
-	WORD $0x4e9095f1 // sdot v17.4s, v15.16b, v16.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x3dc098af // ldr q15, [x5, #608]
-	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
-	WORD $0x4f8e122c // fmla v12.4s, v17.4s, v14.s[0]
-	ADD $28, R7, R10
-	WORD $0x3dc0014f // ldr q15, [x10, #0]
-	WORD $0x4e221df0 // and v16.16b, v15.16b, v2.16b
-	ADD $24, R7, R10
-	WORD $0x3dc00151 // ldr q17, [x10, #0]
-	WORD $0x4e040235 // tbl v21.16b, {v17.16b}, v4.16b
-	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x6e358c35 // cmeq v21.16b, v1.16b, v21.16b
-	WORD $0x4e231eb5 // and v21.16b, v21.16b, v3.16b
-	WORD $0x4e358610 // add v16.16b, v16.16b, v21.16b
-	WORD $0x6f3c05ef // ushr v15.4s, v15.4s, #4
-	WORD $0x4e221def // and v15.16b, v15.16b, v2.16b
-	WORD $0x4e050231 // tbl v17.16b, {v17.16b}, v5.16b
-	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
-	WORD $0x6e318c31 // cmeq v17.16b, v1.16b, v17.16b
-	WORD $0x4e231e31 // and v17.16b, v17.16b, v3.16b
-	WORD $0x4e3185ef // add v15.16b, v15.16b, v17.16b
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc008b5 // ldr q21, [x5, #32]
-	WORD $0x4e959611 // sdot v17.4s, v16.16b, v21.16b
-	WORD $0x3dc00cb5 // ldr q21, [x5, #48]
-	WORD $0x4e9595f1 // sdot v17.4s, v15.16b, v21.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4fb21226 // fmla v6.4s, v17.4s, v18.s[1]
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc028b5 // ldr q21, [x5, #160]
-	WORD $0x4e959611 // sdot v17.4s, v16.16b, v21.16b
-	WORD $0x3dc02cb5 // ldr q21, [x5, #176]
-	WORD $0x4e9595f1 // sdot v17.4s, v15.16b, v21.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4fb31228 // fmla v8.4s, v17.4s, v19.s[1]
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc048b5 // ldr q21, [x5, #288]
-	WORD $0x4e959611 // sdot v17.4s, v16.16b, v21.16b
-	WORD $0x3dc04cb5 // ldr q21, [x5, #304]
-	WORD $0x4e9595f1 // sdot v17.4s, v15.16b, v21.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4fb4122a // fmla v10.4s, v17.4s, v20.s[1]
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc068b5 // ldr q21, [x5, #416]
-	WORD $0x4e959611 // sdot v17.4s, v16.16b, v21.16b
-	WORD $0x3dc06cb0 // ldr q16, [x5, #432]
-	WORD $0x4e9095f1 // sdot v17.4s, v15.16b, v16.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4fae122c // fmla v12.4s, v17.4s, v14.s[1]
-	ADD $50, R7, R10
-	WORD $0x3dc0014f // ldr q15, [x10, #0]
-	WORD $0x4e221df0 // and v16.16b, v15.16b, v2.16b
-	ADD $46, R7, R10
-	WORD $0x3dc00151 // ldr q17, [x10, #0]
-	WORD $0x4e040235 // tbl v21.16b, {v17.16b}, v4.16b
-	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x6e358c35 // cmeq v21.16b, v1.16b, v21.16b
-	WORD $0x4e231eb5 // and v21.16b, v21.16b, v3.16b
-	WORD $0x4e358610 // add v16.16b, v16.16b, v21.16b
-	WORD $0x6f3c05ef // ushr v15.4s, v15.4s, #4
-	WORD $0x4e221def // and v15.16b, v15.16b, v2.16b
-	WORD $0x4e050231 // tbl v17.16b, {v17.16b}, v5.16b
-	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
-	WORD $0x6e318c31 // cmeq v17.16b, v1.16b, v17.16b
-	WORD $0x4e231e31 // and v17.16b, v17.16b, v3.16b
-	WORD $0x4e3185ef // add v15.16b, v15.16b, v17.16b
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc010b5 // ldr q21, [x5, #64]
-	WORD $0x4e959611 // sdot v17.4s, v16.16b, v21.16b
-	WORD $0x3dc014b5 // ldr q21, [x5, #80]
-	WORD $0x4e9595f1 // sdot v17.4s, v15.16b, v21.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4f921a26 // fmla v6.4s, v17.4s, v18.s[2]
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc030b5 // ldr q21, [x5, #192]
-	WORD $0x4e959611 // sdot v17.4s, v16.16b, v21.16b
-	WORD $0x3dc034b5 // ldr q21, [x5, #208]
-	WORD $0x4e9595f1 // sdot v17.4s, v15.16b, v21.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4f931a28 // fmla v8.4s, v17.4s, v19.s[2]
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc050b5 // ldr q21, [x5, #320]
-	WORD $0x4e959611 // sdot v17.4s, v16.16b, v21.16b
-	WORD $0x3dc054b5 // ldr q21, [x5, #336]
-	WORD $0x4e9595f1 // sdot v17.4s, v15.16b, v21.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4f941a2a // fmla v10.4s, v17.4s, v20.s[2]
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc070b5 // ldr q21, [x5, #448]
-	WORD $0x4e959611 // sdot v17.4s, v16.16b, v21.16b
-	WORD $0x3dc074b0 // ldr q16, [x5, #464]
-	WORD $0x4e9095f1 // sdot v17.4s, v15.16b, v16.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4f8e1a2c // fmla v12.4s, v17.4s, v14.s[2]
-	ADD $72, R7, R10
-	WORD $0x3dc0014f // ldr q15, [x10, #0]
-	WORD $0x4e221df0 // and v16.16b, v15.16b, v2.16b
-	ADD $68, R7, R10
-	WORD $0x3dc00151 // ldr q17, [x10, #0]
-	WORD $0x4e040235 // tbl v21.16b, {v17.16b}, v4.16b
-	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x6e358c35 // cmeq v21.16b, v1.16b, v21.16b
-	WORD $0x4e231eb5 // and v21.16b, v21.16b, v3.16b
-	WORD $0x4e358610 // add v16.16b, v16.16b, v21.16b
-	WORD $0x6f3c05ef // ushr v15.4s, v15.4s, #4
-	WORD $0x4e221def // and v15.16b, v15.16b, v2.16b
-	WORD $0x4e050231 // tbl v17.16b, {v17.16b}, v5.16b
-	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
-	WORD $0x6e318c31 // cmeq v17.16b, v1.16b, v17.16b
-	WORD $0x4e231e31 // and v17.16b, v17.16b, v3.16b
-	WORD $0x4e3185ef // add v15.16b, v15.16b, v17.16b
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc018b5 // ldr q21, [x5, #96]
-	WORD $0x4e959611 // sdot v17.4s, v16.16b, v21.16b
-	WORD $0x3dc01cb5 // ldr q21, [x5, #112]
-	WORD $0x4e9595f1 // sdot v17.4s, v15.16b, v21.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4fb21a26 // fmla v6.4s, v17.4s, v18.s[3]
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc038b2 // ldr q18, [x5, #224]
-	WORD $0x4e929611 // sdot v17.4s, v16.16b, v18.16b
-	WORD $0x3dc03cb2 // ldr q18, [x5, #240]
-	WORD $0x4e9295f1 // sdot v17.4s, v15.16b, v18.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4fb31a28 // fmla v8.4s, v17.4s, v19.s[3]
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc058b2 // ldr q18, [x5, #352]
-	WORD $0x4e929611 // sdot v17.4s, v16.16b, v18.16b
-	WORD $0x3dc05cb2 // ldr q18, [x5, #368]
-	WORD $0x4e9295f1 // sdot v17.4s, v15.16b, v18.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4fb41a2a // fmla v10.4s, v17.4s, v20.s[3]
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc078b2 // ldr q18, [x5, #480]
-	WORD $0x4e929611 // sdot v17.4s, v16.16b, v18.16b
-	WORD $0x3dc07cb0 // ldr q16, [x5, #496]
-	WORD $0x4e9095f1 // sdot v17.4s, v15.16b, v16.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4fae1a2c // fmla v12.4s, v17.4s, v14.s[3]
-	WORD $0x3d800126 // str q6, [x9, #0]
-	WORD $0x3d800527 // str q7, [x9, #16]
-	WORD $0x3d800928 // str q8, [x9, #32]
-	WORD $0x3d800d29 // str q9, [x9, #48]
-	WORD $0x3d80112a // str q10, [x9, #64]
-	WORD $0x3d80152b // str q11, [x9, #80]
-	WORD $0x3d80192c // str q12, [x9, #96]
-	WORD $0x3d801d2d // str q13, [x9, #112]
-	ADD R3, R7
-	ADD $128, R9
-	CMP R0, R9
-	BLT loop5
+	WORD $0x6f3c05ce // ushr v14.4s, v14.4s, #4
+	WORD $0x4e211dce // and v14.16b, v14.16b, v1.16b
+	WORD $0x4e040210 // tbl v16.16b, {v16.16b}, v4.16b
+	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
+	WORD $0x6e308c10 // cmeq v16.16b, v0.16b, v16.16b
+	WORD $0x4e221e10 // and v16.16b, v16.16b, v2.16b
+	WORD $0x4e3085ce // add v14.16b, v14.16b, v16.16b
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc00091 // ldr q17, [x4, #0]
+	WORD $0x4e9195f0 // sdot v16.4s, v15.16b, v17.16b
+	WORD $0x3dc00491 // ldr q17, [x4, #16]
+	WORD $0x4e9195d0 // sdot v16.4s, v14.16b, v17.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x3dc08091 // ldr q17, [x4, #512]
+	WORD $0x6e31ddb1 // fmul v17.4s, v13.4s, v17.4s
+	WORD $0x4f911205 // fmla v5.4s, v16.4s, v17.s[0]
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc02092 // ldr q18, [x4, #128]
+	WORD $0x4e9295f0 // sdot v16.4s, v15.16b, v18.16b
+	WORD $0x3dc02492 // ldr q18, [x4, #144]
+	WORD $0x4e9295d0 // sdot v16.4s, v14.16b, v18.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x3dc08892 // ldr q18, [x4, #544]
+	WORD $0x6e32ddb2 // fmul v18.4s, v13.4s, v18.4s
+	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc04093 // ldr q19, [x4, #256]
+	WORD $0x4e9395f0 // sdot v16.4s, v15.16b, v19.16b
+	WORD $0x3dc04493 // ldr q19, [x4, #272]
+	WORD $0x4e9395d0 // sdot v16.4s, v14.16b, v19.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x3dc09093 // ldr q19, [x4, #576]
+	WORD $0x6e33ddb3 // fmul v19.4s, v13.4s, v19.4s
+	WORD $0x4f931207 // fmla v7.4s, v16.4s, v19.s[0]
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc06094 // ldr q20, [x4, #384]
+	WORD $0x4e9495f0 // sdot v16.4s, v15.16b, v20.16b
+	WORD $0x3dc0648f // ldr q15, [x4, #400]
+	WORD $0x4e8f95d0 // sdot v16.4s, v14.16b, v15.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x3dc0988e // ldr q14, [x4, #608]
+	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
+	WORD $0x4f8d1208 // fmla v8.4s, v16.4s, v13.s[0]
+	ADD $28, R6, R8
+	WORD $0x3dc0010e // ldr q14, [x8, #0]
+	WORD $0x4e211dcf // and v15.16b, v14.16b, v1.16b
+	ADD $24, R6, R8
+	WORD $0x3dc00110 // ldr q16, [x8, #0]
+	WORD $0x4e030214 // tbl v20.16b, {v16.16b}, v3.16b
+	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
+	WORD $0x6e348c14 // cmeq v20.16b, v0.16b, v20.16b
+	WORD $0x4e221e94 // and v20.16b, v20.16b, v2.16b
+	WORD $0x4e3485ef // add v15.16b, v15.16b, v20.16b
+	WORD $0x6f3c05ce // ushr v14.4s, v14.4s, #4
+	WORD $0x4e211dce // and v14.16b, v14.16b, v1.16b
+	WORD $0x4e040210 // tbl v16.16b, {v16.16b}, v4.16b
+	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
+	WORD $0x6e308c10 // cmeq v16.16b, v0.16b, v16.16b
+	WORD $0x4e221e10 // and v16.16b, v16.16b, v2.16b
+	WORD $0x4e3085ce // add v14.16b, v14.16b, v16.16b
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc00894 // ldr q20, [x4, #32]
+	WORD $0x4e9495f0 // sdot v16.4s, v15.16b, v20.16b
+	WORD $0x3dc00c94 // ldr q20, [x4, #48]
+	WORD $0x4e9495d0 // sdot v16.4s, v14.16b, v20.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fb11205 // fmla v5.4s, v16.4s, v17.s[1]
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc02894 // ldr q20, [x4, #160]
+	WORD $0x4e9495f0 // sdot v16.4s, v15.16b, v20.16b
+	WORD $0x3dc02c94 // ldr q20, [x4, #176]
+	WORD $0x4e9495d0 // sdot v16.4s, v14.16b, v20.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fb21206 // fmla v6.4s, v16.4s, v18.s[1]
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc04894 // ldr q20, [x4, #288]
+	WORD $0x4e9495f0 // sdot v16.4s, v15.16b, v20.16b
+	WORD $0x3dc04c94 // ldr q20, [x4, #304]
+	WORD $0x4e9495d0 // sdot v16.4s, v14.16b, v20.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fb31207 // fmla v7.4s, v16.4s, v19.s[1]
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc06894 // ldr q20, [x4, #416]
+	WORD $0x4e9495f0 // sdot v16.4s, v15.16b, v20.16b
+	WORD $0x3dc06c8f // ldr q15, [x4, #432]
+	WORD $0x4e8f95d0 // sdot v16.4s, v14.16b, v15.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fad1208 // fmla v8.4s, v16.4s, v13.s[1]
+	ADD $50, R6, R8
+	WORD $0x3dc0010e // ldr q14, [x8, #0]
+	WORD $0x4e211dcf // and v15.16b, v14.16b, v1.16b
+	ADD $46, R6, R8
+	WORD $0x3dc00110 // ldr q16, [x8, #0]
+	WORD $0x4e030214 // tbl v20.16b, {v16.16b}, v3.16b
+	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
+	WORD $0x6e348c14 // cmeq v20.16b, v0.16b, v20.16b
+	WORD $0x4e221e94 // and v20.16b, v20.16b, v2.16b
+	WORD $0x4e3485ef // add v15.16b, v15.16b, v20.16b
+	WORD $0x6f3c05ce // ushr v14.4s, v14.4s, #4
+	WORD $0x4e211dce // and v14.16b, v14.16b, v1.16b
+	WORD $0x4e040210 // tbl v16.16b, {v16.16b}, v4.16b
+	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
+	WORD $0x6e308c10 // cmeq v16.16b, v0.16b, v16.16b
+	WORD $0x4e221e10 // and v16.16b, v16.16b, v2.16b
+	WORD $0x4e3085ce // add v14.16b, v14.16b, v16.16b
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc01094 // ldr q20, [x4, #64]
+	WORD $0x4e9495f0 // sdot v16.4s, v15.16b, v20.16b
+	WORD $0x3dc01494 // ldr q20, [x4, #80]
+	WORD $0x4e9495d0 // sdot v16.4s, v14.16b, v20.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4f911a05 // fmla v5.4s, v16.4s, v17.s[2]
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc03094 // ldr q20, [x4, #192]
+	WORD $0x4e9495f0 // sdot v16.4s, v15.16b, v20.16b
+	WORD $0x3dc03494 // ldr q20, [x4, #208]
+	WORD $0x4e9495d0 // sdot v16.4s, v14.16b, v20.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4f921a06 // fmla v6.4s, v16.4s, v18.s[2]
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc05094 // ldr q20, [x4, #320]
+	WORD $0x4e9495f0 // sdot v16.4s, v15.16b, v20.16b
+	WORD $0x3dc05494 // ldr q20, [x4, #336]
+	WORD $0x4e9495d0 // sdot v16.4s, v14.16b, v20.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4f931a07 // fmla v7.4s, v16.4s, v19.s[2]
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc07094 // ldr q20, [x4, #448]
+	WORD $0x4e9495f0 // sdot v16.4s, v15.16b, v20.16b
+	WORD $0x3dc0748f // ldr q15, [x4, #464]
+	WORD $0x4e8f95d0 // sdot v16.4s, v14.16b, v15.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4f8d1a08 // fmla v8.4s, v16.4s, v13.s[2]
+	ADD $72, R6, R8
+	WORD $0x3dc0010e // ldr q14, [x8, #0]
+	WORD $0x4e211dcf // and v15.16b, v14.16b, v1.16b
+	ADD $68, R6, R8
+	WORD $0x3dc00110 // ldr q16, [x8, #0]
+	WORD $0x4e030214 // tbl v20.16b, {v16.16b}, v3.16b
+	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
+	WORD $0x6e348c14 // cmeq v20.16b, v0.16b, v20.16b
+	WORD $0x4e221e94 // and v20.16b, v20.16b, v2.16b
+	WORD $0x4e3485ef // add v15.16b, v15.16b, v20.16b
+	WORD $0x6f3c05ce // ushr v14.4s, v14.4s, #4
+	WORD $0x4e211dce // and v14.16b, v14.16b, v1.16b
+	WORD $0x4e040210 // tbl v16.16b, {v16.16b}, v4.16b
+	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
+	WORD $0x6e308c10 // cmeq v16.16b, v0.16b, v16.16b
+	WORD $0x4e221e10 // and v16.16b, v16.16b, v2.16b
+	WORD $0x4e3085ce // add v14.16b, v14.16b, v16.16b
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc01894 // ldr q20, [x4, #96]
+	WORD $0x4e9495f0 // sdot v16.4s, v15.16b, v20.16b
+	WORD $0x3dc01c94 // ldr q20, [x4, #112]
+	WORD $0x4e9495d0 // sdot v16.4s, v14.16b, v20.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fb11a05 // fmla v5.4s, v16.4s, v17.s[3]
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc03891 // ldr q17, [x4, #224]
+	WORD $0x4e9195f0 // sdot v16.4s, v15.16b, v17.16b
+	WORD $0x3dc03c91 // ldr q17, [x4, #240]
+	WORD $0x4e9195d0 // sdot v16.4s, v14.16b, v17.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fb21a06 // fmla v6.4s, v16.4s, v18.s[3]
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc05891 // ldr q17, [x4, #352]
+	WORD $0x4e9195f0 // sdot v16.4s, v15.16b, v17.16b
+	WORD $0x3dc05c91 // ldr q17, [x4, #368]
+	WORD $0x4e9195d0 // sdot v16.4s, v14.16b, v17.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fb31a07 // fmla v7.4s, v16.4s, v19.s[3]
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc07891 // ldr q17, [x4, #480]
+	WORD $0x4e9195f0 // sdot v16.4s, v15.16b, v17.16b
+	WORD $0x3dc07c8f // ldr q15, [x4, #496]
+	WORD $0x4e8f95d0 // sdot v16.4s, v14.16b, v15.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fad1a08 // fmla v8.4s, v16.4s, v13.s[3]
+	ADD R2, R6
+	ADD $88, R5
+	ADD $640, R4
+	MOVD R7, R6
 	ADD $88, R6
-	ADD $640, R5
-	MOVD R8, R7
-	ADD $88, R7
-	CMP R7, R6
-	BLT loop3
-	MOVD R4, R5
-	LSL $2, R5
-	MOVD c+0(FP), R6
-	ADD R6, R5
-	MOVD scratch+24(FP), R6
-
-loop6:
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
-	WORD $0x3dc010ca // ldr q10, [x6, #64]
-	WORD $0x3dc014cb // ldr q11, [x6, #80]
-	WORD $0x3dc018cc // ldr q12, [x6, #96]
-	WORD $0x3dc01ccd // ldr q13, [x6, #112]
-	MOVD R5, R7
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x6e0640c7 // ext v7.16b, v6.16b, v6.16b, #8
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x4ea008c7 // rev64 v7.4s, v6.4s
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0xbd0000e6 // str s6, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-	WORD $0x6e084106 // ext v6.16b, v8.16b, v8.16b, #8
-	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
-	WORD $0x4ea00906 // rev64 v6.4s, v8.4s
-	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
-	WORD $0xbd0000e8 // str s8, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
-	WORD $0x6e0a4146 // ext v6.16b, v10.16b, v10.16b, #8
-	WORD $0x4e26d54a // fadd v10.4s, v10.4s, v6.4s
-	WORD $0x4ea00946 // rev64 v6.4s, v10.4s
-	WORD $0x4e26d54a // fadd v10.4s, v10.4s, v6.4s
-	WORD $0xbd0000ea // str s10, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
-	WORD $0x6e0c4186 // ext v6.16b, v12.16b, v12.16b, #8
-	WORD $0x4e26d58c // fadd v12.4s, v12.4s, v6.4s
-	WORD $0x4ea00986 // rev64 v6.4s, v12.4s
-	WORD $0x4e26d58c // fadd v12.4s, v12.4s, v6.4s
-	WORD $0xbd0000ec // str s12, [x7, #0]
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c0 // str q0, [x6, #16]
-	WORD $0x3d8008c0 // str q0, [x6, #32]
-	WORD $0x3d800cc0 // str q0, [x6, #48]
-	WORD $0x3d8010c0 // str q0, [x6, #64]
-	WORD $0x3d8014c0 // str q0, [x6, #80]
-	WORD $0x3d8018c0 // str q0, [x6, #96]
-	WORD $0x3d801cc0 // str q0, [x6, #112]
-	MOVD cols+40(FP), R7
-	LSL $2, R7
-	ADD R7, R5
-	ADD $128, R6
-	CMP R0, R6
-	BLT loop6
-	MOVD weightRow+56(FP), R5
-	ADD R5, R1
-	ADD $1, R4
-	MOVD cols+40(FP), R5
-	CMP R5, R4
+	CMP R6, R5
 	BLT loop2
+	MOVD R3, R4
+	LSL $2, R4
+	MOVD c+0(FP), R5
+	ADD R5, R4
+	MOVD R4, R5
+	WORD $0x4e29d4ad // fadd v13.4s, v5.4s, v9.4s
+	WORD $0x6e0d41ae // ext v14.16b, v13.16b, v13.16b, #8
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x4ea009ae // rev64 v14.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0xbd0000ad // str s13, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x4e2ad4cd // fadd v13.4s, v6.4s, v10.4s
+	WORD $0x6e0d41ae // ext v14.16b, v13.16b, v13.16b, #8
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x4ea009ae // rev64 v14.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0xbd0000ad // str s13, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x4e2bd4ed // fadd v13.4s, v7.4s, v11.4s
+	WORD $0x6e0d41ae // ext v14.16b, v13.16b, v13.16b, #8
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x4ea009ae // rev64 v14.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0xbd0000ad // str s13, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x4e2cd50d // fadd v13.4s, v8.4s, v12.4s
+	WORD $0x6e0d41ae // ext v14.16b, v13.16b, v13.16b, #8
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x4ea009ae // rev64 v14.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0xbd0000ad // str s13, [x5, #0]
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	MOVD cols+40(FP), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD weightRow+56(FP), R4
+	ADD R4, R0
+	ADD $1, R3
+	MOVD cols+40(FP), R4
+	CMP R4, R3
+	BLT loop1
 	RET
 
 // func dots1Q5_1NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
@@ -1647,30 +1588,33 @@ TEXT ·dots1Q5_1NEON(SB), NOSPLIT, $0-80
 	WORD $0x3dc00000 // ldr q0, [x0]
 	WORD $0x4f00e5e1 // movi v1.16b, #15
 	WORD $0x4f00e602 // movi v2.16b, #16
-	WORD $0x4f00e403 // movi v3.16b, #0
 	MOVD $tablec73bbd29e5f0f1ed<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD $tableb1fdf8991107e90d<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD streams+32(FP), R0
 	MOVD $32, R1
 	MUL R1, R0
 	MOVD scratch+24(FP), R1
 	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc00025 // ldr q5, [x1, #0]
+	WORD $0x3dc00426 // ldr q6, [x1, #16]
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3d800025 // str q5, [x1, #0]
+	WORD $0x3d800426 // str q6, [x1, #16]
+	ADD $32, R1
+	CMP R0, R1
+	BLT loop1
 	MOVD weights+8(FP), R1
 	MOVD ahead+72(FP), R2
 	MOVD cols+40(FP), R3
 	MOVD weightRow+56(FP), R4
 	MUL R4, R3
 	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a3 // str q3, [x5, #0]
-	WORD $0x3d8004a3 // str q3, [x5, #16]
-	ADD $32, R5
-	CMP R0, R5
-	BLT loop1
 
 loop2:
 	MOVD x+16(FP), R5
@@ -1689,131 +1633,131 @@ skip4:
 	MOVD scratch+24(FP), R9
 
 loop5:
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	WORD $0x3dc00526 // ldr q6, [x9, #16]
 	ADD R2, R7, R10
 	PRFM (R10), PLDL1KEEP
 	ADD R2, R7, R10
 	ADD $64, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
-	WORD $0xbd4000e8 // ldr s8, [x7, #0]
+	WORD $0xbd4000e7 // ldr s7, [x7, #0]
 	ADD $24, R7, R10
-	WORD $0x0d404948 // ld1 {v8.h}[1], [x10]
+	WORD $0x0d404947 // ld1 {v7.h}[1], [x10]
 	ADD $48, R7, R10
-	WORD $0x0d405148 // ld1 {v8.h}[2], [x10]
+	WORD $0x0d405147 // ld1 {v7.h}[2], [x10]
 	ADD $72, R7, R10
+	WORD $0x0d405947 // ld1 {v7.h}[3], [x10]
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	ADD $2, R7, R10
+	WORD $0xbd400148 // ldr s8, [x10, #0]
+	ADD $26, R7, R10
+	WORD $0x0d404948 // ld1 {v8.h}[1], [x10]
+	ADD $50, R7, R10
+	WORD $0x0d405148 // ld1 {v8.h}[2], [x10]
+	ADD $74, R7, R10
 	WORD $0x0d405948 // ld1 {v8.h}[3], [x10]
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	ADD $2, R7, R10
-	WORD $0xbd400149 // ldr s9, [x10, #0]
-	ADD $26, R7, R10
-	WORD $0x0d404949 // ld1 {v9.h}[1], [x10]
-	ADD $50, R7, R10
-	WORD $0x0d405149 // ld1 {v9.h}[2], [x10]
-	ADD $74, R7, R10
-	WORD $0x0d405949 // ld1 {v9.h}[3], [x10]
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	WORD $0x3dc024aa // ldr q10, [x5, #144]
-	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0x3dc024a9 // ldr q9, [x5, #144]
+	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
 	ADD $8, R7, R10
-	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0x4e211d2a // and v10.16b, v9.16b, v1.16b
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
 	ADD $4, R7, R10
-	WORD $0x3dc0014b // ldr q11, [x10, #0]
-	WORD $0x4e04016c // tbl v12.16b, {v11.16b}, v4.16b
-	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
-	WORD $0x6e2c8c0c // cmeq v12.16b, v0.16b, v12.16b
-	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
-	WORD $0x4e2c854a // add v10.16b, v10.16b, v12.16b
-	WORD $0x6f3c0529 // ushr v9.4s, v9.4s, #4
-	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
-	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4e03014b // tbl v11.16b, {v10.16b}, v3.16b
 	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
 	WORD $0x6e2b8c0b // cmeq v11.16b, v0.16b, v11.16b
 	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
 	WORD $0x4e2b8529 // add v9.16b, v9.16b, v11.16b
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc000ac // ldr q12, [x5, #0]
-	WORD $0x4e8c954b // sdot v11.4s, v10.16b, v12.16b
-	WORD $0x3dc004aa // ldr q10, [x5, #16]
-	WORD $0x4e8a952b // sdot v11.4s, v9.16b, v10.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x3dc020a9 // ldr q9, [x5, #128]
-	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
-	WORD $0x4f881166 // fmla v6.4s, v11.4s, v8.s[0]
-	WORD $0x3dc008e9 // ldr q9, [x7, #32]
-	WORD $0x4e211d2a // and v10.16b, v9.16b, v1.16b
+	WORD $0x6f3c0508 // ushr v8.4s, v8.4s, #4
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x6e2a8c0a // cmeq v10.16b, v0.16b, v10.16b
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x4e2a8508 // add v8.16b, v8.16b, v10.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc000ab // ldr q11, [x5, #0]
+	WORD $0x4e8b952a // sdot v10.4s, v9.16b, v11.16b
+	WORD $0x3dc004a9 // ldr q9, [x5, #16]
+	WORD $0x4e89950a // sdot v10.4s, v8.16b, v9.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x3dc020a8 // ldr q8, [x5, #128]
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	WORD $0x4f871145 // fmla v5.4s, v10.4s, v7.s[0]
+	WORD $0x3dc008e8 // ldr q8, [x7, #32]
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
 	ADD $28, R7, R10
-	WORD $0x3dc0014b // ldr q11, [x10, #0]
-	WORD $0x4e04016c // tbl v12.16b, {v11.16b}, v4.16b
-	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
-	WORD $0x6e2c8c0c // cmeq v12.16b, v0.16b, v12.16b
-	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
-	WORD $0x4e2c854a // add v10.16b, v10.16b, v12.16b
-	WORD $0x6f3c0529 // ushr v9.4s, v9.4s, #4
-	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
-	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4e03014b // tbl v11.16b, {v10.16b}, v3.16b
 	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
 	WORD $0x6e2b8c0b // cmeq v11.16b, v0.16b, v11.16b
 	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
 	WORD $0x4e2b8529 // add v9.16b, v9.16b, v11.16b
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc008ac // ldr q12, [x5, #32]
-	WORD $0x4e8c954b // sdot v11.4s, v10.16b, v12.16b
-	WORD $0x3dc00caa // ldr q10, [x5, #48]
-	WORD $0x4e8a952b // sdot v11.4s, v9.16b, v10.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x6f3c0508 // ushr v8.4s, v8.4s, #4
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x6e2a8c0a // cmeq v10.16b, v0.16b, v10.16b
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x4e2a8508 // add v8.16b, v8.16b, v10.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc008ab // ldr q11, [x5, #32]
+	WORD $0x4e8b952a // sdot v10.4s, v9.16b, v11.16b
+	WORD $0x3dc00ca9 // ldr q9, [x5, #48]
+	WORD $0x4e89950a // sdot v10.4s, v8.16b, v9.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fa71145 // fmla v5.4s, v10.4s, v7.s[1]
 	ADD $56, R7, R10
-	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0x4e211d2a // and v10.16b, v9.16b, v1.16b
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
 	ADD $52, R7, R10
-	WORD $0x3dc0014b // ldr q11, [x10, #0]
-	WORD $0x4e04016c // tbl v12.16b, {v11.16b}, v4.16b
-	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
-	WORD $0x6e2c8c0c // cmeq v12.16b, v0.16b, v12.16b
-	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
-	WORD $0x4e2c854a // add v10.16b, v10.16b, v12.16b
-	WORD $0x6f3c0529 // ushr v9.4s, v9.4s, #4
-	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
-	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4e03014b // tbl v11.16b, {v10.16b}, v3.16b
 	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
 	WORD $0x6e2b8c0b // cmeq v11.16b, v0.16b, v11.16b
 	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
 	WORD $0x4e2b8529 // add v9.16b, v9.16b, v11.16b
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc010ac // ldr q12, [x5, #64]
-	WORD $0x4e8c954b // sdot v11.4s, v10.16b, v12.16b
-	WORD $0x3dc014aa // ldr q10, [x5, #80]
-	WORD $0x4e8a952b // sdot v11.4s, v9.16b, v10.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4f881966 // fmla v6.4s, v11.4s, v8.s[2]
-	WORD $0x3dc014e9 // ldr q9, [x7, #80]
-	WORD $0x4e211d2a // and v10.16b, v9.16b, v1.16b
+	WORD $0x6f3c0508 // ushr v8.4s, v8.4s, #4
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x6e2a8c0a // cmeq v10.16b, v0.16b, v10.16b
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x4e2a8508 // add v8.16b, v8.16b, v10.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc010ab // ldr q11, [x5, #64]
+	WORD $0x4e8b952a // sdot v10.4s, v9.16b, v11.16b
+	WORD $0x3dc014a9 // ldr q9, [x5, #80]
+	WORD $0x4e89950a // sdot v10.4s, v8.16b, v9.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f871945 // fmla v5.4s, v10.4s, v7.s[2]
+	WORD $0x3dc014e8 // ldr q8, [x7, #80]
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
 	ADD $76, R7, R10
-	WORD $0x3dc0014b // ldr q11, [x10, #0]
-	WORD $0x4e04016c // tbl v12.16b, {v11.16b}, v4.16b
-	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
-	WORD $0x6e2c8c0c // cmeq v12.16b, v0.16b, v12.16b
-	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
-	WORD $0x4e2c854a // add v10.16b, v10.16b, v12.16b
-	WORD $0x6f3c0529 // ushr v9.4s, v9.4s, #4
-	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
-	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4e03014b // tbl v11.16b, {v10.16b}, v3.16b
 	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
 	WORD $0x6e2b8c0b // cmeq v11.16b, v0.16b, v11.16b
 	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
 	WORD $0x4e2b8529 // add v9.16b, v9.16b, v11.16b
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc018ac // ldr q12, [x5, #96]
-	WORD $0x4e8c954b // sdot v11.4s, v10.16b, v12.16b
-	WORD $0x3dc01caa // ldr q10, [x5, #112]
-	WORD $0x4e8a952b // sdot v11.4s, v9.16b, v10.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fa81966 // fmla v6.4s, v11.4s, v8.s[3]
-	WORD $0x3d800126 // str q6, [x9, #0]
-	WORD $0x3d800527 // str q7, [x9, #16]
+	WORD $0x6f3c0508 // ushr v8.4s, v8.4s, #4
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x6e2a8c0a // cmeq v10.16b, v0.16b, v10.16b
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x4e2a8508 // add v8.16b, v8.16b, v10.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc018ab // ldr q11, [x5, #96]
+	WORD $0x4e8b952a // sdot v10.4s, v9.16b, v11.16b
+	WORD $0x3dc01ca9 // ldr q9, [x5, #112]
+	WORD $0x4e89950a // sdot v10.4s, v8.16b, v9.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fa71945 // fmla v5.4s, v10.4s, v7.s[3]
 	ADD R3, R7
+	WORD $0x3d800125 // str q5, [x9, #0]
+	WORD $0x3d800526 // str q6, [x9, #16]
 	ADD $32, R9
 	CMP R0, R9
 	BLT loop5
@@ -1830,20 +1774,22 @@ loop5:
 	MOVD scratch+24(FP), R6
 
 loop6:
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
 	MOVD R5, R7
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x6e0640c7 // ext v7.16b, v6.16b, v6.16b, #8
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x4ea008c7 // rev64 v7.4s, v6.4s
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0xbd0000e6 // str s6, [x7, #0]
-	WORD $0x3d8000c3 // str q3, [x6, #0]
-	WORD $0x3d8004c3 // str q3, [x6, #16]
+	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
+	WORD $0x6e0740e8 // ext v8.16b, v7.16b, v7.16b, #8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4ea008e8 // rev64 v8.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0xbd0000e7 // str s7, [x7, #0]
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
 	MOVD cols+40(FP), R7
 	LSL $2, R7
 	ADD R7, R5
+	WORD $0x3d8000c5 // str q5, [x6, #0]
+	WORD $0x3d8004c6 // str q6, [x6, #16]
 	ADD $32, R6
 	CMP R0, R6
 	BLT loop6
@@ -1857,26 +1803,26 @@ loop6:
 
 // func dots1Q8_0NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 TEXT ·dots1Q8_0NEON(SB), NOSPLIT, $0-80
-	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD streams+32(FP), R0
-	MOVD $32, R1
+	MOVD $16, R1
 	MUL R1, R0
 	MOVD scratch+24(FP), R1
 	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	CMP R0, R1
+	BLT loop1
 	MOVD weights+8(FP), R1
 	MOVD ahead+72(FP), R2
 	MOVD cols+40(FP), R3
 	MOVD weightRow+56(FP), R4
 	MUL R4, R3
 	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a0 // str q0, [x5, #16]
-	ADD $32, R5
-	CMP R0, R5
-	BLT loop1
 
 loop2:
 	MOVD x+16(FP), R5
@@ -1895,6 +1841,7 @@ skip4:
 	MOVD scratch+24(FP), R9
 
 loop5:
+	WORD $0x3dc00120 // ldr q0, [x9, #0]
 	ADD R2, R7, R10
 	PRFM (R10), PLDL1KEEP
 	ADD R2, R7, R10
@@ -1903,7 +1850,154 @@ loop5:
 	ADD R2, R7, R10
 	ADD $128, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00121 // ldr q1, [x9, #0]
+	WORD $0xbd4000e1 // ldr s1, [x7, #0]
+	ADD $34, R7, R10
+	WORD $0x0d404941 // ld1 {v1.h}[1], [x10]
+	ADD $68, R7, R10
+	WORD $0x0d405141 // ld1 {v1.h}[2], [x10]
+	ADD $102, R7, R10
+	WORD $0x0d405941 // ld1 {v1.h}[3], [x10]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	ADD $2, R7, R10
+	WORD $0x3dc00142 // ldr q2, [x10, #0]
+	ADD $18, R7, R10
+	WORD $0x3dc00143 // ldr q3, [x10, #0]
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x3dc000a5 // ldr q5, [x5, #0]
+	WORD $0x4e859444 // sdot v4.4s, v2.16b, v5.16b
+	WORD $0x3dc004a2 // ldr q2, [x5, #16]
+	WORD $0x4e829464 // sdot v4.4s, v3.16b, v2.16b
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x3dc020a2 // ldr q2, [x5, #128]
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x4f811080 // fmla v0.4s, v4.4s, v1.s[0]
+	ADD $36, R7, R10
+	WORD $0x3dc00142 // ldr q2, [x10, #0]
+	ADD $52, R7, R10
+	WORD $0x3dc00143 // ldr q3, [x10, #0]
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x3dc008a5 // ldr q5, [x5, #32]
+	WORD $0x4e859444 // sdot v4.4s, v2.16b, v5.16b
+	WORD $0x3dc00ca2 // ldr q2, [x5, #48]
+	WORD $0x4e829464 // sdot v4.4s, v3.16b, v2.16b
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4fa11080 // fmla v0.4s, v4.4s, v1.s[1]
+	ADD $70, R7, R10
+	WORD $0x3dc00142 // ldr q2, [x10, #0]
+	ADD $86, R7, R10
+	WORD $0x3dc00143 // ldr q3, [x10, #0]
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x3dc010a5 // ldr q5, [x5, #64]
+	WORD $0x4e859444 // sdot v4.4s, v2.16b, v5.16b
+	WORD $0x3dc014a2 // ldr q2, [x5, #80]
+	WORD $0x4e829464 // sdot v4.4s, v3.16b, v2.16b
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4f811880 // fmla v0.4s, v4.4s, v1.s[2]
+	ADD $104, R7, R10
+	WORD $0x3dc00142 // ldr q2, [x10, #0]
+	ADD $120, R7, R10
+	WORD $0x3dc00143 // ldr q3, [x10, #0]
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x3dc018a5 // ldr q5, [x5, #96]
+	WORD $0x4e859444 // sdot v4.4s, v2.16b, v5.16b
+	WORD $0x3dc01ca2 // ldr q2, [x5, #112]
+	WORD $0x4e829464 // sdot v4.4s, v3.16b, v2.16b
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4fa11880 // fmla v0.4s, v4.4s, v1.s[3]
+	ADD R3, R7
+	WORD $0x3d800120 // str q0, [x9, #0]
+	ADD $16, R9
+	CMP R0, R9
+	BLT loop5
+	ADD $136, R6
+	ADD $192, R5
+	MOVD R8, R7
+	ADD $136, R7
+	CMP R7, R6
+	BLT loop3
+	MOVD R4, R5
+	LSL $2, R5
+	MOVD c+0(FP), R6
+	ADD R6, R5
+	MOVD scratch+24(FP), R6
+
+loop6:
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	MOVD R5, R7
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD $0x4ea00822 // rev64 v2.4s, v1.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0xbd0000e1 // str s1, [x7, #0]
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD cols+40(FP), R7
+	LSL $2, R7
+	ADD R7, R5
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	ADD $16, R6
+	CMP R0, R6
+	BLT loop6
+	MOVD weightRow+56(FP), R5
+	ADD R5, R1
+	ADD $1, R4
+	MOVD cols+40(FP), R5
+	CMP R5, R4
+	BLT loop2
+	RET
+
+// func dots2Q8_0NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+TEXT ·dots2Q8_0NEON(SB), NOSPLIT, $0-80
+	MOVD streams+32(FP), R0
+	MOVD $32, R1
+	MUL R1, R0
+	MOVD scratch+24(FP), R1
+	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3d800421 // str q1, [x1, #16]
+	ADD $32, R1
+	CMP R0, R1
+	BLT loop1
+	MOVD weights+8(FP), R1
+	MOVD ahead+72(FP), R2
+	MOVD cols+40(FP), R3
+	MOVD weightRow+56(FP), R4
+	MUL R4, R3
+	MOVD $0, R4
+
+loop2:
+	MOVD x+16(FP), R5
+	MOVD R1, R6
+	MOVD lastStep+64(FP), R7
+	MOVD R1, R8
+	ADD R7, R8
+
+loop3:
+	CMP R8, R6
+	BLE skip4
+	MOVD R8, R6
+
+skip4:
+	MOVD R6, R7
+	MOVD scratch+24(FP), R9
+
+loop5:
+	WORD $0x3dc00120 // ldr q0, [x9, #0]
+	WORD $0x3dc00521 // ldr q1, [x9, #16]
+	ADD R2, R7, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R2, R7, R10
+	ADD $64, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R2, R7, R10
+	ADD $128, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0xbd4000e2 // ldr s2, [x7, #0]
 	ADD $34, R7, R10
 	WORD $0x0d404942 // ld1 {v2.h}[1], [x10]
@@ -1919,10 +2013,19 @@ loop5:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x3dc000a6 // ldr q6, [x5, #0]
 	WORD $0x4e869465 // sdot v5.4s, v3.16b, v6.16b
-	WORD $0x3dc004a3 // ldr q3, [x5, #16]
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4e869485 // sdot v5.4s, v4.16b, v6.16b
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x3dc040a6 // ldr q6, [x5, #256]
+	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
+	WORD $0x4f8610a0 // fmla v0.4s, v5.4s, v6.s[0]
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x3dc020a7 // ldr q7, [x5, #128]
+	WORD $0x4e879465 // sdot v5.4s, v3.16b, v7.16b
+	WORD $0x3dc024a3 // ldr q3, [x5, #144]
 	WORD $0x4e839485 // sdot v5.4s, v4.16b, v3.16b
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x3dc020a3 // ldr q3, [x5, #128]
+	WORD $0x3dc048a3 // ldr q3, [x5, #288]
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 	WORD $0x4f8210a1 // fmla v1.4s, v5.4s, v2.s[0]
 	ADD $36, R7, R10
@@ -1930,9 +2033,16 @@ loop5:
 	ADD $52, R7, R10
 	WORD $0x3dc00144 // ldr q4, [x10, #0]
 	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x3dc008a6 // ldr q6, [x5, #32]
-	WORD $0x4e869465 // sdot v5.4s, v3.16b, v6.16b
-	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
+	WORD $0x3dc008a7 // ldr q7, [x5, #32]
+	WORD $0x4e879465 // sdot v5.4s, v3.16b, v7.16b
+	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
+	WORD $0x4e879485 // sdot v5.4s, v4.16b, v7.16b
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4fa610a0 // fmla v0.4s, v5.4s, v6.s[1]
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x3dc028a7 // ldr q7, [x5, #160]
+	WORD $0x4e879465 // sdot v5.4s, v3.16b, v7.16b
+	WORD $0x3dc02ca3 // ldr q3, [x5, #176]
 	WORD $0x4e839485 // sdot v5.4s, v4.16b, v3.16b
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x4fa210a1 // fmla v1.4s, v5.4s, v2.s[1]
@@ -1941,9 +2051,16 @@ loop5:
 	ADD $86, R7, R10
 	WORD $0x3dc00144 // ldr q4, [x10, #0]
 	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x3dc010a6 // ldr q6, [x5, #64]
-	WORD $0x4e869465 // sdot v5.4s, v3.16b, v6.16b
-	WORD $0x3dc014a3 // ldr q3, [x5, #80]
+	WORD $0x3dc010a7 // ldr q7, [x5, #64]
+	WORD $0x4e879465 // sdot v5.4s, v3.16b, v7.16b
+	WORD $0x3dc014a7 // ldr q7, [x5, #80]
+	WORD $0x4e879485 // sdot v5.4s, v4.16b, v7.16b
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4f8618a0 // fmla v0.4s, v5.4s, v6.s[2]
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x3dc030a7 // ldr q7, [x5, #192]
+	WORD $0x4e879465 // sdot v5.4s, v3.16b, v7.16b
+	WORD $0x3dc034a3 // ldr q3, [x5, #208]
 	WORD $0x4e839485 // sdot v5.4s, v4.16b, v3.16b
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x4f8218a1 // fmla v1.4s, v5.4s, v2.s[2]
@@ -1952,193 +2069,23 @@ loop5:
 	ADD $120, R7, R10
 	WORD $0x3dc00144 // ldr q4, [x10, #0]
 	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x3dc018a6 // ldr q6, [x5, #96]
+	WORD $0x3dc018a7 // ldr q7, [x5, #96]
+	WORD $0x4e879465 // sdot v5.4s, v3.16b, v7.16b
+	WORD $0x3dc01ca7 // ldr q7, [x5, #112]
+	WORD $0x4e879485 // sdot v5.4s, v4.16b, v7.16b
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4fa618a0 // fmla v0.4s, v5.4s, v6.s[3]
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x3dc038a6 // ldr q6, [x5, #224]
 	WORD $0x4e869465 // sdot v5.4s, v3.16b, v6.16b
-	WORD $0x3dc01ca3 // ldr q3, [x5, #112]
+	WORD $0x3dc03ca3 // ldr q3, [x5, #240]
 	WORD $0x4e839485 // sdot v5.4s, v4.16b, v3.16b
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x4fa218a1 // fmla v1.4s, v5.4s, v2.s[3]
-	WORD $0x3d800121 // str q1, [x9, #0]
 	ADD R3, R7
+	WORD $0x3d800120 // str q0, [x9, #0]
+	WORD $0x3d800521 // str q1, [x9, #16]
 	ADD $32, R9
-	CMP R0, R9
-	BLT loop5
-	ADD $136, R6
-	ADD $192, R5
-	MOVD R8, R7
-	ADD $136, R7
-	CMP R7, R6
-	BLT loop3
-	MOVD R4, R5
-	LSL $2, R5
-	MOVD c+0(FP), R6
-	ADD R6, R5
-	MOVD scratch+24(FP), R6
-
-loop6:
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	MOVD R5, R7
-	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0x4ea00822 // rev64 v2.4s, v1.4s
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0xbd0000e1 // str s1, [x7, #0]
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c0 // str q0, [x6, #16]
-	MOVD cols+40(FP), R7
-	LSL $2, R7
-	ADD R7, R5
-	ADD $32, R6
-	CMP R0, R6
-	BLT loop6
-	MOVD weightRow+56(FP), R5
-	ADD R5, R1
-	ADD $1, R4
-	MOVD cols+40(FP), R5
-	CMP R5, R4
-	BLT loop2
-	RET
-
-// func dots2Q8_0NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
-TEXT ·dots2Q8_0NEON(SB), NOSPLIT, $0-80
-	WORD $0x4f00e400 // movi v0.16b, #0
-	MOVD streams+32(FP), R0
-	MOVD $64, R1
-	MUL R1, R0
-	MOVD scratch+24(FP), R1
-	ADD R1, R0
-	MOVD weights+8(FP), R1
-	MOVD ahead+72(FP), R2
-	MOVD cols+40(FP), R3
-	MOVD weightRow+56(FP), R4
-	MUL R4, R3
-	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a0 // str q0, [x5, #16]
-	WORD $0x3d8008a0 // str q0, [x5, #32]
-	WORD $0x3d800ca0 // str q0, [x5, #48]
-	ADD $64, R5
-	CMP R0, R5
-	BLT loop1
-
-loop2:
-	MOVD x+16(FP), R5
-	MOVD R1, R6
-	MOVD lastStep+64(FP), R7
-	MOVD R1, R8
-	ADD R7, R8
-
-loop3:
-	CMP R8, R6
-	BLE skip4
-	MOVD R8, R6
-
-skip4:
-	MOVD R6, R7
-	MOVD scratch+24(FP), R9
-
-loop5:
-	ADD R2, R7, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R2, R7, R10
-	ADD $64, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R2, R7, R10
-	ADD $128, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00121 // ldr q1, [x9, #0]
-	WORD $0x3dc00922 // ldr q2, [x9, #32]
-	WORD $0xbd4000e3 // ldr s3, [x7, #0]
-	ADD $34, R7, R10
-	WORD $0x0d404943 // ld1 {v3.h}[1], [x10]
-	ADD $68, R7, R10
-	WORD $0x0d405143 // ld1 {v3.h}[2], [x10]
-	ADD $102, R7, R10
-	WORD $0x0d405943 // ld1 {v3.h}[3], [x10]
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	ADD $2, R7, R10
-	WORD $0x3dc00144 // ldr q4, [x10, #0]
-	ADD $18, R7, R10
-	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x3dc000a7 // ldr q7, [x5, #0]
-	WORD $0x4e879486 // sdot v6.4s, v4.16b, v7.16b
-	WORD $0x3dc004a7 // ldr q7, [x5, #16]
-	WORD $0x4e8794a6 // sdot v6.4s, v5.16b, v7.16b
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x3dc040a7 // ldr q7, [x5, #256]
-	WORD $0x6e27dc67 // fmul v7.4s, v3.4s, v7.4s
-	WORD $0x4f8710c1 // fmla v1.4s, v6.4s, v7.s[0]
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x3dc020a8 // ldr q8, [x5, #128]
-	WORD $0x4e889486 // sdot v6.4s, v4.16b, v8.16b
-	WORD $0x3dc024a4 // ldr q4, [x5, #144]
-	WORD $0x4e8494a6 // sdot v6.4s, v5.16b, v4.16b
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x3dc048a4 // ldr q4, [x5, #288]
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x4f8310c2 // fmla v2.4s, v6.4s, v3.s[0]
-	ADD $36, R7, R10
-	WORD $0x3dc00144 // ldr q4, [x10, #0]
-	ADD $52, R7, R10
-	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x3dc008a8 // ldr q8, [x5, #32]
-	WORD $0x4e889486 // sdot v6.4s, v4.16b, v8.16b
-	WORD $0x3dc00ca8 // ldr q8, [x5, #48]
-	WORD $0x4e8894a6 // sdot v6.4s, v5.16b, v8.16b
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4fa710c1 // fmla v1.4s, v6.4s, v7.s[1]
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x3dc028a8 // ldr q8, [x5, #160]
-	WORD $0x4e889486 // sdot v6.4s, v4.16b, v8.16b
-	WORD $0x3dc02ca4 // ldr q4, [x5, #176]
-	WORD $0x4e8494a6 // sdot v6.4s, v5.16b, v4.16b
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4fa310c2 // fmla v2.4s, v6.4s, v3.s[1]
-	ADD $70, R7, R10
-	WORD $0x3dc00144 // ldr q4, [x10, #0]
-	ADD $86, R7, R10
-	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x3dc010a8 // ldr q8, [x5, #64]
-	WORD $0x4e889486 // sdot v6.4s, v4.16b, v8.16b
-	WORD $0x3dc014a8 // ldr q8, [x5, #80]
-	WORD $0x4e8894a6 // sdot v6.4s, v5.16b, v8.16b
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4f8718c1 // fmla v1.4s, v6.4s, v7.s[2]
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x3dc030a8 // ldr q8, [x5, #192]
-	WORD $0x4e889486 // sdot v6.4s, v4.16b, v8.16b
-	WORD $0x3dc034a4 // ldr q4, [x5, #208]
-	WORD $0x4e8494a6 // sdot v6.4s, v5.16b, v4.16b
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4f8318c2 // fmla v2.4s, v6.4s, v3.s[2]
-	ADD $104, R7, R10
-	WORD $0x3dc00144 // ldr q4, [x10, #0]
-	ADD $120, R7, R10
-	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x3dc018a8 // ldr q8, [x5, #96]
-	WORD $0x4e889486 // sdot v6.4s, v4.16b, v8.16b
-	WORD $0x3dc01ca8 // ldr q8, [x5, #112]
-	WORD $0x4e8894a6 // sdot v6.4s, v5.16b, v8.16b
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4fa718c1 // fmla v1.4s, v6.4s, v7.s[3]
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x3dc038a7 // ldr q7, [x5, #224]
-	WORD $0x4e879486 // sdot v6.4s, v4.16b, v7.16b
-	WORD $0x3dc03ca4 // ldr q4, [x5, #240]
-	WORD $0x4e8494a6 // sdot v6.4s, v5.16b, v4.16b
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4fa318c2 // fmla v2.4s, v6.4s, v3.s[3]
-	WORD $0x3d800121 // str q1, [x9, #0]
-	WORD $0x3d800922 // str q2, [x9, #32]
-	ADD R3, R7
-	ADD $64, R9
 	CMP R0, R9
 	BLT loop5
 	ADD $136, R6
@@ -2154,29 +2101,29 @@ loop5:
 	MOVD scratch+24(FP), R6
 
 loop6:
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
 	MOVD R5, R7
-	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4ea00823 // rev64 v3.4s, v1.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0xbd0000e1 // str s1, [x7, #0]
+	WORD $0x6e004002 // ext v2.16b, v0.16b, v0.16b, #8
+	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
+	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0xbd0000e2 // str s2, [x7, #0]
 	MOVD cRow+48(FP), R8
 	ADD R8, R7
-	WORD $0x6e024041 // ext v1.16b, v2.16b, v2.16b, #8
-	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
-	WORD $0x4ea00841 // rev64 v1.4s, v2.4s
-	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0xbd0000e2 // str s2, [x7, #0]
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c0 // str q0, [x6, #16]
-	WORD $0x3d8008c0 // str q0, [x6, #32]
-	WORD $0x3d800cc0 // str q0, [x6, #48]
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
 	MOVD cols+40(FP), R7
 	LSL $2, R7
 	ADD R7, R5
-	ADD $64, R6
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	ADD $32, R6
 	CMP R0, R6
 	BLT loop6
 	MOVD weightRow+56(FP), R5
@@ -2190,277 +2137,233 @@ loop6:
 // func dots4Q8_0NEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 TEXT ·dots4Q8_0NEON(SB), NOSPLIT, $0-80
 	WORD $0x4f00e400 // movi v0.16b, #0
-	MOVD streams+32(FP), R0
-	MOVD $128, R1
-	MUL R1, R0
-	MOVD scratch+24(FP), R1
-	ADD R1, R0
-	MOVD weights+8(FP), R1
-	MOVD ahead+72(FP), R2
-	MOVD cols+40(FP), R3
-	MOVD weightRow+56(FP), R4
-	MUL R4, R3
-	MOVD $0, R4
-	MOVD scratch+24(FP), R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	MOVD weights+8(FP), R0
+	MOVD ahead+72(FP), R1
+	MOVD cols+40(FP), R2
+	MOVD weightRow+56(FP), R3
+	MUL R3, R2
+	MOVD $0, R3
 
 loop1:
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a0 // str q0, [x5, #16]
-	WORD $0x3d8008a0 // str q0, [x5, #32]
-	WORD $0x3d800ca0 // str q0, [x5, #48]
-	WORD $0x3d8010a0 // str q0, [x5, #64]
-	WORD $0x3d8014a0 // str q0, [x5, #80]
-	WORD $0x3d8018a0 // str q0, [x5, #96]
-	WORD $0x3d801ca0 // str q0, [x5, #112]
-	ADD $128, R5
-	CMP R0, R5
-	BLT loop1
+	MOVD x+16(FP), R4
+	MOVD R0, R5
+	MOVD lastStep+64(FP), R6
+	MOVD R0, R7
+	ADD R6, R7
 
 loop2:
-	MOVD x+16(FP), R5
-	MOVD R1, R6
-	MOVD lastStep+64(FP), R7
-	MOVD R1, R8
-	ADD R7, R8
+	CMP R7, R5
+	BLE skip3
+	MOVD R7, R5
 
-loop3:
-	CMP R8, R6
-	BLE skip4
-	MOVD R8, R6
-
-skip4:
-	MOVD R6, R7
-	MOVD scratch+24(FP), R9
-
-loop5:
-	ADD R2, R7, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R2, R7, R10
-	ADD $64, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R2, R7, R10
-	ADD $128, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00121 // ldr q1, [x9, #0]
-	WORD $0x3dc00922 // ldr q2, [x9, #32]
-	WORD $0x3dc01123 // ldr q3, [x9, #64]
-	WORD $0x3dc01924 // ldr q4, [x9, #96]
-	WORD $0xbd4000e5 // ldr s5, [x7, #0]
-	ADD $34, R7, R10
-	WORD $0x0d404945 // ld1 {v5.h}[1], [x10]
-	ADD $68, R7, R10
-	WORD $0x0d405145 // ld1 {v5.h}[2], [x10]
-	ADD $102, R7, R10
-	WORD $0x0d405945 // ld1 {v5.h}[3], [x10]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	ADD $2, R7, R10
-	WORD $0x3dc00146 // ldr q6, [x10, #0]
-	ADD $18, R7, R10
-	WORD $0x3dc00147 // ldr q7, [x10, #0]
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc000a9 // ldr q9, [x5, #0]
-	WORD $0x4e8994c8 // sdot v8.4s, v6.16b, v9.16b
-	WORD $0x3dc004a9 // ldr q9, [x5, #16]
-	WORD $0x4e8994e8 // sdot v8.4s, v7.16b, v9.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x3dc080a9 // ldr q9, [x5, #512]
-	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc020aa // ldr q10, [x5, #128]
-	WORD $0x4e8a94c8 // sdot v8.4s, v6.16b, v10.16b
-	WORD $0x3dc024aa // ldr q10, [x5, #144]
-	WORD $0x4e8a94e8 // sdot v8.4s, v7.16b, v10.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x3dc088aa // ldr q10, [x5, #544]
-	WORD $0x6e2adcaa // fmul v10.4s, v5.4s, v10.4s
-	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc040ab // ldr q11, [x5, #256]
-	WORD $0x4e8b94c8 // sdot v8.4s, v6.16b, v11.16b
-	WORD $0x3dc044ab // ldr q11, [x5, #272]
-	WORD $0x4e8b94e8 // sdot v8.4s, v7.16b, v11.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x3dc090ab // ldr q11, [x5, #576]
-	WORD $0x6e2bdcab // fmul v11.4s, v5.4s, v11.4s
-	WORD $0x4f8b1103 // fmla v3.4s, v8.4s, v11.s[0]
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc060ac // ldr q12, [x5, #384]
-	WORD $0x4e8c94c8 // sdot v8.4s, v6.16b, v12.16b
-	WORD $0x3dc064a6 // ldr q6, [x5, #400]
-	WORD $0x4e8694e8 // sdot v8.4s, v7.16b, v6.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x3dc098a6 // ldr q6, [x5, #608]
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x4f851104 // fmla v4.4s, v8.4s, v5.s[0]
-	ADD $36, R7, R10
-	WORD $0x3dc00146 // ldr q6, [x10, #0]
-	ADD $52, R7, R10
-	WORD $0x3dc00147 // ldr q7, [x10, #0]
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc008ac // ldr q12, [x5, #32]
-	WORD $0x4e8c94c8 // sdot v8.4s, v6.16b, v12.16b
-	WORD $0x3dc00cac // ldr q12, [x5, #48]
-	WORD $0x4e8c94e8 // sdot v8.4s, v7.16b, v12.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4fa91101 // fmla v1.4s, v8.4s, v9.s[1]
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc028ac // ldr q12, [x5, #160]
-	WORD $0x4e8c94c8 // sdot v8.4s, v6.16b, v12.16b
-	WORD $0x3dc02cac // ldr q12, [x5, #176]
-	WORD $0x4e8c94e8 // sdot v8.4s, v7.16b, v12.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4faa1102 // fmla v2.4s, v8.4s, v10.s[1]
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc048ac // ldr q12, [x5, #288]
-	WORD $0x4e8c94c8 // sdot v8.4s, v6.16b, v12.16b
-	WORD $0x3dc04cac // ldr q12, [x5, #304]
-	WORD $0x4e8c94e8 // sdot v8.4s, v7.16b, v12.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4fab1103 // fmla v3.4s, v8.4s, v11.s[1]
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc068ac // ldr q12, [x5, #416]
-	WORD $0x4e8c94c8 // sdot v8.4s, v6.16b, v12.16b
-	WORD $0x3dc06ca6 // ldr q6, [x5, #432]
-	WORD $0x4e8694e8 // sdot v8.4s, v7.16b, v6.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4fa51104 // fmla v4.4s, v8.4s, v5.s[1]
-	ADD $70, R7, R10
-	WORD $0x3dc00146 // ldr q6, [x10, #0]
-	ADD $86, R7, R10
-	WORD $0x3dc00147 // ldr q7, [x10, #0]
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc010ac // ldr q12, [x5, #64]
-	WORD $0x4e8c94c8 // sdot v8.4s, v6.16b, v12.16b
-	WORD $0x3dc014ac // ldr q12, [x5, #80]
-	WORD $0x4e8c94e8 // sdot v8.4s, v7.16b, v12.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4f891901 // fmla v1.4s, v8.4s, v9.s[2]
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc030ac // ldr q12, [x5, #192]
-	WORD $0x4e8c94c8 // sdot v8.4s, v6.16b, v12.16b
-	WORD $0x3dc034ac // ldr q12, [x5, #208]
-	WORD $0x4e8c94e8 // sdot v8.4s, v7.16b, v12.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4f8a1902 // fmla v2.4s, v8.4s, v10.s[2]
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc050ac // ldr q12, [x5, #320]
-	WORD $0x4e8c94c8 // sdot v8.4s, v6.16b, v12.16b
-	WORD $0x3dc054ac // ldr q12, [x5, #336]
-	WORD $0x4e8c94e8 // sdot v8.4s, v7.16b, v12.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4f8b1903 // fmla v3.4s, v8.4s, v11.s[2]
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc070ac // ldr q12, [x5, #448]
-	WORD $0x4e8c94c8 // sdot v8.4s, v6.16b, v12.16b
-	WORD $0x3dc074a6 // ldr q6, [x5, #464]
-	WORD $0x4e8694e8 // sdot v8.4s, v7.16b, v6.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4f851904 // fmla v4.4s, v8.4s, v5.s[2]
-	ADD $104, R7, R10
-	WORD $0x3dc00146 // ldr q6, [x10, #0]
-	ADD $120, R7, R10
-	WORD $0x3dc00147 // ldr q7, [x10, #0]
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc018ac // ldr q12, [x5, #96]
-	WORD $0x4e8c94c8 // sdot v8.4s, v6.16b, v12.16b
-	WORD $0x3dc01cac // ldr q12, [x5, #112]
-	WORD $0x4e8c94e8 // sdot v8.4s, v7.16b, v12.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4fa91901 // fmla v1.4s, v8.4s, v9.s[3]
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc038a9 // ldr q9, [x5, #224]
-	WORD $0x4e8994c8 // sdot v8.4s, v6.16b, v9.16b
-	WORD $0x3dc03ca9 // ldr q9, [x5, #240]
-	WORD $0x4e8994e8 // sdot v8.4s, v7.16b, v9.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4faa1902 // fmla v2.4s, v8.4s, v10.s[3]
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc058a9 // ldr q9, [x5, #352]
-	WORD $0x4e8994c8 // sdot v8.4s, v6.16b, v9.16b
-	WORD $0x3dc05ca9 // ldr q9, [x5, #368]
-	WORD $0x4e8994e8 // sdot v8.4s, v7.16b, v9.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4fab1903 // fmla v3.4s, v8.4s, v11.s[3]
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc078a9 // ldr q9, [x5, #480]
-	WORD $0x4e8994c8 // sdot v8.4s, v6.16b, v9.16b
-	WORD $0x3dc07ca6 // ldr q6, [x5, #496]
-	WORD $0x4e8694e8 // sdot v8.4s, v7.16b, v6.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4fa51904 // fmla v4.4s, v8.4s, v5.s[3]
-	WORD $0x3d800121 // str q1, [x9, #0]
-	WORD $0x3d800922 // str q2, [x9, #32]
-	WORD $0x3d801123 // str q3, [x9, #64]
-	WORD $0x3d801924 // str q4, [x9, #96]
-	ADD R3, R7
-	ADD $128, R9
-	CMP R0, R9
-	BLT loop5
+skip3:
+	MOVD R5, R6
+	ADD R1, R6, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R1, R6, R8
+	ADD $64, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R1, R6, R8
+	ADD $128, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0xbd4000c4 // ldr s4, [x6, #0]
+	ADD $34, R6, R8
+	WORD $0x0d404904 // ld1 {v4.h}[1], [x8]
+	ADD $68, R6, R8
+	WORD $0x0d405104 // ld1 {v4.h}[2], [x8]
+	ADD $102, R6, R8
+	WORD $0x0d405904 // ld1 {v4.h}[3], [x8]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	ADD $2, R6, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
+	ADD $18, R6, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4e8894a7 // sdot v7.4s, v5.16b, v8.16b
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4e8894c7 // sdot v7.4s, v6.16b, v8.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x3dc08088 // ldr q8, [x4, #512]
+	WORD $0x6e28dc88 // fmul v8.4s, v4.4s, v8.4s
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc02089 // ldr q9, [x4, #128]
+	WORD $0x4e8994a7 // sdot v7.4s, v5.16b, v9.16b
+	WORD $0x3dc02489 // ldr q9, [x4, #144]
+	WORD $0x4e8994c7 // sdot v7.4s, v6.16b, v9.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x3dc08889 // ldr q9, [x4, #544]
+	WORD $0x6e29dc89 // fmul v9.4s, v4.4s, v9.4s
+	WORD $0x4f8910e1 // fmla v1.4s, v7.4s, v9.s[0]
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc0408a // ldr q10, [x4, #256]
+	WORD $0x4e8a94a7 // sdot v7.4s, v5.16b, v10.16b
+	WORD $0x3dc0448a // ldr q10, [x4, #272]
+	WORD $0x4e8a94c7 // sdot v7.4s, v6.16b, v10.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x3dc0908a // ldr q10, [x4, #576]
+	WORD $0x6e2adc8a // fmul v10.4s, v4.4s, v10.4s
+	WORD $0x4f8a10e2 // fmla v2.4s, v7.4s, v10.s[0]
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc0608b // ldr q11, [x4, #384]
+	WORD $0x4e8b94a7 // sdot v7.4s, v5.16b, v11.16b
+	WORD $0x3dc06485 // ldr q5, [x4, #400]
+	WORD $0x4e8594c7 // sdot v7.4s, v6.16b, v5.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x3dc09885 // ldr q5, [x4, #608]
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x4f8410e3 // fmla v3.4s, v7.4s, v4.s[0]
+	ADD $36, R6, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
+	ADD $52, R6, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc0088b // ldr q11, [x4, #32]
+	WORD $0x4e8b94a7 // sdot v7.4s, v5.16b, v11.16b
+	WORD $0x3dc00c8b // ldr q11, [x4, #48]
+	WORD $0x4e8b94c7 // sdot v7.4s, v6.16b, v11.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4fa810e0 // fmla v0.4s, v7.4s, v8.s[1]
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc0288b // ldr q11, [x4, #160]
+	WORD $0x4e8b94a7 // sdot v7.4s, v5.16b, v11.16b
+	WORD $0x3dc02c8b // ldr q11, [x4, #176]
+	WORD $0x4e8b94c7 // sdot v7.4s, v6.16b, v11.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4fa910e1 // fmla v1.4s, v7.4s, v9.s[1]
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc0488b // ldr q11, [x4, #288]
+	WORD $0x4e8b94a7 // sdot v7.4s, v5.16b, v11.16b
+	WORD $0x3dc04c8b // ldr q11, [x4, #304]
+	WORD $0x4e8b94c7 // sdot v7.4s, v6.16b, v11.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4faa10e2 // fmla v2.4s, v7.4s, v10.s[1]
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc0688b // ldr q11, [x4, #416]
+	WORD $0x4e8b94a7 // sdot v7.4s, v5.16b, v11.16b
+	WORD $0x3dc06c85 // ldr q5, [x4, #432]
+	WORD $0x4e8594c7 // sdot v7.4s, v6.16b, v5.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4fa410e3 // fmla v3.4s, v7.4s, v4.s[1]
+	ADD $70, R6, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
+	ADD $86, R6, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc0108b // ldr q11, [x4, #64]
+	WORD $0x4e8b94a7 // sdot v7.4s, v5.16b, v11.16b
+	WORD $0x3dc0148b // ldr q11, [x4, #80]
+	WORD $0x4e8b94c7 // sdot v7.4s, v6.16b, v11.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4f8818e0 // fmla v0.4s, v7.4s, v8.s[2]
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc0308b // ldr q11, [x4, #192]
+	WORD $0x4e8b94a7 // sdot v7.4s, v5.16b, v11.16b
+	WORD $0x3dc0348b // ldr q11, [x4, #208]
+	WORD $0x4e8b94c7 // sdot v7.4s, v6.16b, v11.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4f8918e1 // fmla v1.4s, v7.4s, v9.s[2]
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc0508b // ldr q11, [x4, #320]
+	WORD $0x4e8b94a7 // sdot v7.4s, v5.16b, v11.16b
+	WORD $0x3dc0548b // ldr q11, [x4, #336]
+	WORD $0x4e8b94c7 // sdot v7.4s, v6.16b, v11.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4f8a18e2 // fmla v2.4s, v7.4s, v10.s[2]
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc0708b // ldr q11, [x4, #448]
+	WORD $0x4e8b94a7 // sdot v7.4s, v5.16b, v11.16b
+	WORD $0x3dc07485 // ldr q5, [x4, #464]
+	WORD $0x4e8594c7 // sdot v7.4s, v6.16b, v5.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4f8418e3 // fmla v3.4s, v7.4s, v4.s[2]
+	ADD $104, R6, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
+	ADD $120, R6, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc0188b // ldr q11, [x4, #96]
+	WORD $0x4e8b94a7 // sdot v7.4s, v5.16b, v11.16b
+	WORD $0x3dc01c8b // ldr q11, [x4, #112]
+	WORD $0x4e8b94c7 // sdot v7.4s, v6.16b, v11.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4fa818e0 // fmla v0.4s, v7.4s, v8.s[3]
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc03888 // ldr q8, [x4, #224]
+	WORD $0x4e8894a7 // sdot v7.4s, v5.16b, v8.16b
+	WORD $0x3dc03c88 // ldr q8, [x4, #240]
+	WORD $0x4e8894c7 // sdot v7.4s, v6.16b, v8.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4fa918e1 // fmla v1.4s, v7.4s, v9.s[3]
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc05888 // ldr q8, [x4, #352]
+	WORD $0x4e8894a7 // sdot v7.4s, v5.16b, v8.16b
+	WORD $0x3dc05c88 // ldr q8, [x4, #368]
+	WORD $0x4e8894c7 // sdot v7.4s, v6.16b, v8.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4faa18e2 // fmla v2.4s, v7.4s, v10.s[3]
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc07888 // ldr q8, [x4, #480]
+	WORD $0x4e8894a7 // sdot v7.4s, v5.16b, v8.16b
+	WORD $0x3dc07c85 // ldr q5, [x4, #496]
+	WORD $0x4e8594c7 // sdot v7.4s, v6.16b, v5.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4fa418e3 // fmla v3.4s, v7.4s, v4.s[3]
+	ADD R2, R6
+	ADD $136, R5
+	ADD $640, R4
+	MOVD R7, R6
 	ADD $136, R6
-	ADD $640, R5
-	MOVD R8, R7
-	ADD $136, R7
-	CMP R7, R6
-	BLT loop3
-	MOVD R4, R5
-	LSL $2, R5
-	MOVD c+0(FP), R6
-	ADD R6, R5
-	MOVD scratch+24(FP), R6
-
-loop6:
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc010c3 // ldr q3, [x6, #64]
-	WORD $0x3dc018c4 // ldr q4, [x6, #96]
-	MOVD R5, R7
-	WORD $0x6e014025 // ext v5.16b, v1.16b, v1.16b, #8
-	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-	WORD $0x4ea00825 // rev64 v5.4s, v1.4s
-	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-	WORD $0xbd0000e1 // str s1, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x6e024041 // ext v1.16b, v2.16b, v2.16b, #8
-	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
-	WORD $0x4ea00841 // rev64 v1.4s, v2.4s
-	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
-	WORD $0xbd0000e2 // str s2, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x6e034061 // ext v1.16b, v3.16b, v3.16b, #8
-	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
-	WORD $0x4ea00861 // rev64 v1.4s, v3.4s
-	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
-	WORD $0xbd0000e3 // str s3, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x6e044081 // ext v1.16b, v4.16b, v4.16b, #8
-	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
-	WORD $0x4ea00881 // rev64 v1.4s, v4.4s
-	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
-	WORD $0xbd0000e4 // str s4, [x7, #0]
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c0 // str q0, [x6, #16]
-	WORD $0x3d8008c0 // str q0, [x6, #32]
-	WORD $0x3d800cc0 // str q0, [x6, #48]
-	WORD $0x3d8010c0 // str q0, [x6, #64]
-	WORD $0x3d8014c0 // str q0, [x6, #80]
-	WORD $0x3d8018c0 // str q0, [x6, #96]
-	WORD $0x3d801cc0 // str q0, [x6, #112]
-	MOVD cols+40(FP), R7
-	LSL $2, R7
-	ADD R7, R5
-	ADD $128, R6
-	CMP R0, R6
-	BLT loop6
-	MOVD weightRow+56(FP), R5
-	ADD R5, R1
-	ADD $1, R4
-	MOVD cols+40(FP), R5
-	CMP R5, R4
+	CMP R6, R5
 	BLT loop2
+	MOVD R3, R4
+	LSL $2, R4
+	MOVD c+0(FP), R5
+	ADD R5, R4
+	MOVD R4, R5
+	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
+	WORD $0x4e24d404 // fadd v4.4s, v0.4s, v4.4s
+	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x6e014024 // ext v4.16b, v1.16b, v1.16b, #8
+	WORD $0x4e24d424 // fadd v4.4s, v1.4s, v4.4s
+	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
+	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
+	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
+	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
+	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	MOVD cols+40(FP), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD weightRow+56(FP), R4
+	ADD R4, R0
+	ADD $1, R3
+	MOVD cols+40(FP), R4
+	CMP R4, R3
+	BLT loop1
 	RET
 
 // func dots1IQ4_NLNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
@@ -2468,26 +2371,26 @@ TEXT ·dots1IQ4_NLNEON(SB), NOSPLIT, $0-80
 	WORD $0x4f00e5e0 // movi v0.16b, #15
 	MOVD $table055d06d2d8fa0f75<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	WORD $0x4f00e402 // movi v2.16b, #0
 	MOVD streams+32(FP), R0
-	MOVD $32, R1
+	MOVD $16, R1
 	MUL R1, R0
 	MOVD scratch+24(FP), R1
 	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc00022 // ldr q2, [x1, #0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x3d800022 // str q2, [x1, #0]
+	ADD $16, R1
+	CMP R0, R1
+	BLT loop1
 	MOVD weights+8(FP), R1
 	MOVD ahead+72(FP), R2
 	MOVD cols+40(FP), R3
 	MOVD weightRow+56(FP), R4
 	MUL R4, R3
 	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a2 // str q2, [x5, #0]
-	WORD $0x3d8004a2 // str q2, [x5, #16]
-	ADD $32, R5
-	CMP R0, R5
-	BLT loop1
 
 loop2:
 	MOVD x+16(FP), R5
@@ -2506,81 +2409,81 @@ skip4:
 	MOVD scratch+24(FP), R9
 
 loop5:
+	WORD $0x3dc00122 // ldr q2, [x9, #0]
 	ADD R2, R7, R10
 	PRFM (R10), PLDL1KEEP
 	ADD R2, R7, R10
 	ADD $64, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00123 // ldr q3, [x9, #0]
-	WORD $0xbd4000e4 // ldr s4, [x7, #0]
+	WORD $0xbd4000e3 // ldr s3, [x7, #0]
 	ADD $18, R7, R10
-	WORD $0x0d404944 // ld1 {v4.h}[1], [x10]
+	WORD $0x0d404943 // ld1 {v3.h}[1], [x10]
 	ADD $36, R7, R10
-	WORD $0x0d405144 // ld1 {v4.h}[2], [x10]
+	WORD $0x0d405143 // ld1 {v3.h}[2], [x10]
 	ADD $54, R7, R10
-	WORD $0x0d405944 // ld1 {v4.h}[3], [x10]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x0d405943 // ld1 {v3.h}[3], [x10]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
 	ADD $2, R7, R10
-	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x3dc00144 // ldr q4, [x10, #0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc000a8 // ldr q8, [x5, #0]
-	WORD $0x4e8894c7 // sdot v7.4s, v6.16b, v8.16b
-	WORD $0x3dc004a6 // ldr q6, [x5, #16]
-	WORD $0x4e8694a7 // sdot v7.4s, v5.16b, v6.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x3dc020a5 // ldr q5, [x5, #128]
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-	WORD $0x4f8410e3 // fmla v3.4s, v7.4s, v4.s[0]
+	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e040024 // tbl v4.16b, {v1.16b}, v4.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc000a7 // ldr q7, [x5, #0]
+	WORD $0x4e8794a6 // sdot v6.4s, v5.16b, v7.16b
+	WORD $0x3dc004a5 // ldr q5, [x5, #16]
+	WORD $0x4e859486 // sdot v6.4s, v4.16b, v5.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x3dc020a4 // ldr q4, [x5, #128]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4f8310c2 // fmla v2.4s, v6.4s, v3.s[0]
 	ADD $20, R7, R10
-	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x3dc00144 // ldr q4, [x10, #0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc008a8 // ldr q8, [x5, #32]
-	WORD $0x4e8894c7 // sdot v7.4s, v6.16b, v8.16b
-	WORD $0x3dc00ca6 // ldr q6, [x5, #48]
-	WORD $0x4e8694a7 // sdot v7.4s, v5.16b, v6.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4fa410e3 // fmla v3.4s, v7.4s, v4.s[1]
+	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e040024 // tbl v4.16b, {v1.16b}, v4.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc008a7 // ldr q7, [x5, #32]
+	WORD $0x4e8794a6 // sdot v6.4s, v5.16b, v7.16b
+	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
+	WORD $0x4e859486 // sdot v6.4s, v4.16b, v5.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4fa310c2 // fmla v2.4s, v6.4s, v3.s[1]
 	ADD $38, R7, R10
-	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x3dc00144 // ldr q4, [x10, #0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc010a8 // ldr q8, [x5, #64]
-	WORD $0x4e8894c7 // sdot v7.4s, v6.16b, v8.16b
-	WORD $0x3dc014a6 // ldr q6, [x5, #80]
-	WORD $0x4e8694a7 // sdot v7.4s, v5.16b, v6.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4f8418e3 // fmla v3.4s, v7.4s, v4.s[2]
+	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e040024 // tbl v4.16b, {v1.16b}, v4.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc010a7 // ldr q7, [x5, #64]
+	WORD $0x4e8794a6 // sdot v6.4s, v5.16b, v7.16b
+	WORD $0x3dc014a5 // ldr q5, [x5, #80]
+	WORD $0x4e859486 // sdot v6.4s, v4.16b, v5.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4f8318c2 // fmla v2.4s, v6.4s, v3.s[2]
 	ADD $56, R7, R10
-	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x3dc00144 // ldr q4, [x10, #0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc018a8 // ldr q8, [x5, #96]
-	WORD $0x4e8894c7 // sdot v7.4s, v6.16b, v8.16b
-	WORD $0x3dc01ca6 // ldr q6, [x5, #112]
-	WORD $0x4e8694a7 // sdot v7.4s, v5.16b, v6.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4fa418e3 // fmla v3.4s, v7.4s, v4.s[3]
-	WORD $0x3d800123 // str q3, [x9, #0]
+	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e040024 // tbl v4.16b, {v1.16b}, v4.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc018a7 // ldr q7, [x5, #96]
+	WORD $0x4e8794a6 // sdot v6.4s, v5.16b, v7.16b
+	WORD $0x3dc01ca5 // ldr q5, [x5, #112]
+	WORD $0x4e859486 // sdot v6.4s, v4.16b, v5.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4fa318c2 // fmla v2.4s, v6.4s, v3.s[3]
 	ADD R3, R7
-	ADD $32, R9
+	WORD $0x3d800122 // str q2, [x9, #0]
+	ADD $16, R9
 	CMP R0, R9
 	BLT loop5
 	ADD $72, R6
@@ -2596,19 +2499,19 @@ loop5:
 	MOVD scratch+24(FP), R6
 
 loop6:
-	WORD $0x3dc000c3 // ldr q3, [x6, #0]
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
 	MOVD R5, R7
-	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
 	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0xbd0000e3 // str s3, [x7, #0]
-	WORD $0x3d8000c2 // str q2, [x6, #0]
-	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x4f00e402 // movi v2.16b, #0
 	MOVD cols+40(FP), R7
 	LSL $2, R7
 	ADD R7, R5
-	ADD $32, R6
+	WORD $0x3d8000c2 // str q2, [x6, #0]
+	ADD $16, R6
 	CMP R0, R6
 	BLT loop6
 	MOVD weightRow+56(FP), R5
@@ -2624,30 +2527,30 @@ TEXT ·dots1MXFP4NEON(SB), NOSPLIT, $0-80
 	WORD $0x4f00e5e0 // movi v0.16b, #15
 	MOVD $table3f0e3c08af1e5eb5<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	WORD $0x4f00e402 // movi v2.16b, #0
 	MOVD $splat00000001<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
+	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD $splat000000ff<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD streams+32(FP), R0
-	MOVD $32, R1
+	MOVD $16, R1
 	MUL R1, R0
 	MOVD scratch+24(FP), R1
 	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc00024 // ldr q4, [x1, #0]
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x3d800024 // str q4, [x1, #0]
+	ADD $16, R1
+	CMP R0, R1
+	BLT loop1
 	MOVD weights+8(FP), R1
 	MOVD ahead+72(FP), R2
 	MOVD cols+40(FP), R3
 	MOVD weightRow+56(FP), R4
 	MUL R4, R3
 	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a2 // str q2, [x5, #0]
-	WORD $0x3d8004a2 // str q2, [x5, #16]
-	ADD $32, R5
-	CMP R0, R5
-	BLT loop1
 
 loop2:
 	MOVD x+16(FP), R5
@@ -2666,86 +2569,86 @@ skip4:
 	MOVD scratch+24(FP), R9
 
 loop5:
+	WORD $0x3dc00124 // ldr q4, [x9, #0]
 	ADD R2, R7, R10
 	PRFM (R10), PLDL1KEEP
 	ADD R2, R7, R10
 	ADD $64, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	WORD $0xbd4000e6 // ldr s6, [x7, #0]
+	WORD $0xbd4000e5 // ldr s5, [x7, #0]
 	ADD $17, R7, R10
-	WORD $0x0d401146 // ld1 {v6.b}[4], [x10]
+	WORD $0x0d401145 // ld1 {v5.b}[4], [x10]
 	ADD $34, R7, R10
-	WORD $0x4d400146 // ld1 {v6.b}[8], [x10]
+	WORD $0x4d400145 // ld1 {v5.b}[8], [x10]
 	ADD $51, R7, R10
-	WORD $0x4d401146 // ld1 {v6.b}[12], [x10]
-	WORD $0x4e241cc6 // and v6.16b, v6.16b, v4.16b
-	WORD $0x6ea384c7 // sub v7.4s, v6.4s, v3.4s
-	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
-	WORD $0x4ea384c6 // add v6.4s, v6.4s, v3.4s
-	WORD $0x4f3554c6 // shl v6.4s, v6.4s, #21
-	WORD $0x4ea664e7 // smax v7.4s, v7.4s, v6.4s
+	WORD $0x4d401145 // ld1 {v5.b}[12], [x10]
+	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
+	WORD $0x6ea284a6 // sub v6.4s, v5.4s, v2.4s
+	WORD $0x4f3754c6 // shl v6.4s, v6.4s, #23
+	WORD $0x4ea284a5 // add v5.4s, v5.4s, v2.4s
+	WORD $0x4f3554a5 // shl v5.4s, v5.4s, #21
+	WORD $0x4ea564c6 // smax v6.4s, v6.4s, v5.4s
 	ADD $1, R7, R10
-	WORD $0x3dc00146 // ldr q6, [x10, #0]
-	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
-	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
-	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x3dc000aa // ldr q10, [x5, #0]
-	WORD $0x4e8a9509 // sdot v9.4s, v8.16b, v10.16b
-	WORD $0x3dc004a8 // ldr q8, [x5, #16]
-	WORD $0x4e8894c9 // sdot v9.4s, v6.16b, v8.16b
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x3dc020a6 // ldr q6, [x5, #128]
-	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
-	WORD $0x4f871125 // fmla v5.4s, v9.4s, v7.s[0]
+	WORD $0x3dc00145 // ldr q5, [x10, #0]
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x3dc000a9 // ldr q9, [x5, #0]
+	WORD $0x4e8994e8 // sdot v8.4s, v7.16b, v9.16b
+	WORD $0x3dc004a7 // ldr q7, [x5, #16]
+	WORD $0x4e8794a8 // sdot v8.4s, v5.16b, v7.16b
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x3dc020a5 // ldr q5, [x5, #128]
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4f861104 // fmla v4.4s, v8.4s, v6.s[0]
 	ADD $18, R7, R10
-	WORD $0x3dc00146 // ldr q6, [x10, #0]
-	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
-	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
-	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x3dc008aa // ldr q10, [x5, #32]
-	WORD $0x4e8a9509 // sdot v9.4s, v8.16b, v10.16b
-	WORD $0x3dc00ca8 // ldr q8, [x5, #48]
-	WORD $0x4e8894c9 // sdot v9.4s, v6.16b, v8.16b
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4fa71125 // fmla v5.4s, v9.4s, v7.s[1]
+	WORD $0x3dc00145 // ldr q5, [x10, #0]
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x3dc008a9 // ldr q9, [x5, #32]
+	WORD $0x4e8994e8 // sdot v8.4s, v7.16b, v9.16b
+	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
+	WORD $0x4e8794a8 // sdot v8.4s, v5.16b, v7.16b
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fa61104 // fmla v4.4s, v8.4s, v6.s[1]
 	ADD $35, R7, R10
-	WORD $0x3dc00146 // ldr q6, [x10, #0]
-	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
-	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
-	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x3dc010aa // ldr q10, [x5, #64]
-	WORD $0x4e8a9509 // sdot v9.4s, v8.16b, v10.16b
-	WORD $0x3dc014a8 // ldr q8, [x5, #80]
-	WORD $0x4e8894c9 // sdot v9.4s, v6.16b, v8.16b
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4f871925 // fmla v5.4s, v9.4s, v7.s[2]
+	WORD $0x3dc00145 // ldr q5, [x10, #0]
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x3dc010a9 // ldr q9, [x5, #64]
+	WORD $0x4e8994e8 // sdot v8.4s, v7.16b, v9.16b
+	WORD $0x3dc014a7 // ldr q7, [x5, #80]
+	WORD $0x4e8794a8 // sdot v8.4s, v5.16b, v7.16b
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4f861904 // fmla v4.4s, v8.4s, v6.s[2]
 	ADD $52, R7, R10
-	WORD $0x3dc00146 // ldr q6, [x10, #0]
-	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
-	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
-	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x3dc018aa // ldr q10, [x5, #96]
-	WORD $0x4e8a9509 // sdot v9.4s, v8.16b, v10.16b
-	WORD $0x3dc01ca8 // ldr q8, [x5, #112]
-	WORD $0x4e8894c9 // sdot v9.4s, v6.16b, v8.16b
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4fa71925 // fmla v5.4s, v9.4s, v7.s[3]
-	WORD $0x3d800125 // str q5, [x9, #0]
+	WORD $0x3dc00145 // ldr q5, [x10, #0]
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x3dc018a9 // ldr q9, [x5, #96]
+	WORD $0x4e8994e8 // sdot v8.4s, v7.16b, v9.16b
+	WORD $0x3dc01ca7 // ldr q7, [x5, #112]
+	WORD $0x4e8794a8 // sdot v8.4s, v5.16b, v7.16b
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fa61904 // fmla v4.4s, v8.4s, v6.s[3]
 	ADD R3, R7
-	ADD $32, R9
+	WORD $0x3d800124 // str q4, [x9, #0]
+	ADD $16, R9
 	CMP R0, R9
 	BLT loop5
 	ADD $68, R6
@@ -2761,19 +2664,19 @@ loop5:
 	MOVD scratch+24(FP), R6
 
 loop6:
-	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	MOVD R5, R7
-	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x6e044085 // ext v5.16b, v4.16b, v4.16b, #8
+	WORD $0x4e25d485 // fadd v5.4s, v4.4s, v5.4s
 	WORD $0x4ea008a6 // rev64 v6.4s, v5.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 	WORD $0xbd0000e5 // str s5, [x7, #0]
-	WORD $0x3d8000c2 // str q2, [x6, #0]
-	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x4f00e404 // movi v4.16b, #0
 	MOVD cols+40(FP), R7
 	LSL $2, R7
 	ADD R7, R5
-	ADD $32, R6
+	WORD $0x3d8000c4 // str q4, [x6, #0]
+	ADD $16, R6
 	CMP R0, R6
 	BLT loop6
 	MOVD weightRow+56(FP), R5
@@ -2787,28 +2690,31 @@ loop6:
 // func dots1Q2_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 TEXT ·dots1Q2_KNEON(SB), NOSPLIT, $0-80
 	WORD $0x4f00e460 // movi v0.16b, #3
-	WORD $0x4f00e401 // movi v1.16b, #0
 	MOVD $splat0000000f<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD streams+32(FP), R0
 	MOVD $32, R1
 	MUL R1, R0
 	MOVD scratch+24(FP), R1
 	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc00022 // ldr q2, [x1, #0]
+	WORD $0x3dc00423 // ldr q3, [x1, #16]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0x3d800423 // str q3, [x1, #16]
+	ADD $32, R1
+	CMP R0, R1
+	BLT loop1
 	MOVD weights+8(FP), R1
 	MOVD ahead+72(FP), R2
 	MOVD cols+40(FP), R3
 	MOVD weightRow+56(FP), R4
 	MUL R4, R3
 	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a1 // str q1, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	ADD $32, R5
-	CMP R0, R5
-	BLT loop1
 
 loop2:
 	MOVD x+16(FP), R5
@@ -2822,198 +2728,198 @@ loop3:
 	MOVD scratch+24(FP), R9
 
 loop4:
+	WORD $0x3dc00122 // ldr q2, [x9, #0]
+	WORD $0x3dc00523 // ldr q3, [x9, #16]
 	ADD R2, R7, R10
 	PRFM (R10), PLDL1KEEP
 	ADD R2, R7, R10
 	ADD $64, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00123 // ldr q3, [x9, #0]
-	WORD $0x3dc00524 // ldr q4, [x9, #16]
 	ADD $80, R7, R10
-	WORD $0x4d40c545 // ld1r {v5.8h}, [x10]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0xbd4000e6 // ldr s6, [x7, #0]
+	WORD $0x4d40c544 // ld1r {v4.8h}, [x10]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0xbd4000e5 // ldr s5, [x7, #0]
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0xbd4004e6 // ldr s6, [x7, #4]
 	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
 	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e211cc6 // and v6.16b, v6.16b, v1.16b
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
-	WORD $0xbd4004e7 // ldr s7, [x7, #4]
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0xbd4008e7 // ldr s7, [x7, #8]
 	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x6e25dce7 // fmul v7.4s, v7.4s, v5.4s
-	WORD $0xbd4008e8 // ldr s8, [x7, #8]
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0xbd400ce8 // ldr s8, [x7, #12]
 	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
 	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
-	WORD $0xbd400ce9 // ldr s9, [x7, #12]
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	ADD $82, R7, R10
+	WORD $0x4d40c544 // ld1r {v4.8h}, [x10]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0xbd4000e9 // ldr s9, [x7, #0]
 	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
 	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4e221d29 // and v9.16b, v9.16b, v2.16b
+	WORD $0x4f3c0529 // sshr v9.4s, v9.4s, #4
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
-	ADD $82, R7, R10
-	WORD $0x4d40c545 // ld1r {v5.8h}, [x10]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0xbd4000ea // ldr s10, [x7, #0]
+	WORD $0x6e24dd29 // fmul v9.4s, v9.4s, v4.4s
+	WORD $0xbd4004ea // ldr s10, [x7, #4]
 	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f3c054a // sshr v10.4s, v10.4s, #4
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x6e25dd4a // fmul v10.4s, v10.4s, v5.4s
-	WORD $0xbd4004eb // ldr s11, [x7, #4]
+	WORD $0x6e24dd4a // fmul v10.4s, v10.4s, v4.4s
+	WORD $0xbd4008eb // ldr s11, [x7, #8]
 	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
 	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
 	WORD $0x4f3c056b // sshr v11.4s, v11.4s, #4
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x6e25dd6b // fmul v11.4s, v11.4s, v5.4s
-	WORD $0xbd4008ec // ldr s12, [x7, #8]
+	WORD $0x6e24dd6b // fmul v11.4s, v11.4s, v4.4s
+	WORD $0xbd400cec // ldr s12, [x7, #12]
 	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
 	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
 	WORD $0x4f3c058c // sshr v12.4s, v12.4s, #4
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x6e25dd8c // fmul v12.4s, v12.4s, v5.4s
-	WORD $0xbd400ced // ldr s13, [x7, #12]
-	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
-	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
-	WORD $0x4f3c05ad // sshr v13.4s, v13.4s, #4
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x6e25ddad // fmul v13.4s, v13.4s, v5.4s
-	WORD $0x3dc050a5 // ldr q5, [x5, #320]
-	WORD $0x4e25cd44 // fmla v4.4s, v10.4s, v5.4s
-	WORD $0x3dc054a5 // ldr q5, [x5, #336]
-	WORD $0x4e25cd64 // fmla v4.4s, v11.4s, v5.4s
-	WORD $0x3dc058a5 // ldr q5, [x5, #352]
-	WORD $0x4e25cd84 // fmla v4.4s, v12.4s, v5.4s
-	WORD $0x3dc05ca5 // ldr q5, [x5, #368]
-	WORD $0x4e25cda4 // fmla v4.4s, v13.4s, v5.4s
-	WORD $0x3dc004e5 // ldr q5, [x7, #16]
-	WORD $0x4e201caa // and v10.16b, v5.16b, v0.16b
+	WORD $0x6e24dd8c // fmul v12.4s, v12.4s, v4.4s
+	WORD $0x3dc050a4 // ldr q4, [x5, #320]
+	WORD $0x4e24cd23 // fmla v3.4s, v9.4s, v4.4s
+	WORD $0x3dc054a4 // ldr q4, [x5, #336]
+	WORD $0x4e24cd43 // fmla v3.4s, v10.4s, v4.4s
+	WORD $0x3dc058a4 // ldr q4, [x5, #352]
+	WORD $0x4e24cd63 // fmla v3.4s, v11.4s, v4.4s
+	WORD $0x3dc05ca4 // ldr q4, [x5, #368]
+	WORD $0x4e24cd83 // fmla v3.4s, v12.4s, v4.4s
+	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0x4e201c89 // and v9.16b, v4.16b, v0.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc000ab // ldr q11, [x5, #0]
+	WORD $0x4e8b952a // sdot v10.4s, v9.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x3dc040a9 // ldr q9, [x5, #256]
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	WORD $0x4f851142 // fmla v2.4s, v10.4s, v5.s[0]
+	WORD $0x3dc008e9 // ldr q9, [x7, #32]
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
 	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc000ac // ldr q12, [x5, #0]
+	WORD $0x3dc004ac // ldr q12, [x5, #16]
 	WORD $0x4e8c954b // sdot v11.4s, v10.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x3dc040aa // ldr q10, [x5, #256]
-	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
-	WORD $0x4f861163 // fmla v3.4s, v11.4s, v6.s[0]
-	WORD $0x3dc008ea // ldr q10, [x7, #32]
-	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
-	WORD $0x4f00e40c // movi v12.16b, #0
-	WORD $0x3dc004ad // ldr q13, [x5, #16]
-	WORD $0x4e8d956c // sdot v12.4s, v11.16b, v13.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4fa61183 // fmla v3.4s, v12.4s, v6.s[1]
-	WORD $0x6f3e04ab // ushr v11.4s, v5.4s, #2
-	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
-	WORD $0x4f00e40c // movi v12.16b, #0
-	WORD $0x3dc008ad // ldr q13, [x5, #32]
-	WORD $0x4e8d956c // sdot v12.4s, v11.16b, v13.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4f861983 // fmla v3.4s, v12.4s, v6.s[2]
-	WORD $0x6f3e054b // ushr v11.4s, v10.4s, #2
-	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
-	WORD $0x4f00e40c // movi v12.16b, #0
-	WORD $0x3dc00cad // ldr q13, [x5, #48]
-	WORD $0x4e8d956c // sdot v12.4s, v11.16b, v13.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4fa61983 // fmla v3.4s, v12.4s, v6.s[3]
+	WORD $0x4fa51162 // fmla v2.4s, v11.4s, v5.s[1]
+	WORD $0x6f3e048a // ushr v10.4s, v4.4s, #2
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x3dc008ac // ldr q12, [x5, #32]
+	WORD $0x4e8c954b // sdot v11.4s, v10.16b, v12.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4f851962 // fmla v2.4s, v11.4s, v5.s[2]
+	WORD $0x6f3e052a // ushr v10.4s, v9.4s, #2
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x3dc00cac // ldr q12, [x5, #48]
+	WORD $0x4e8c954b // sdot v11.4s, v10.16b, v12.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4fa51962 // fmla v2.4s, v11.4s, v5.s[3]
+	WORD $0x6f3c0485 // ushr v5.4s, v4.4s, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc010ab // ldr q11, [x5, #64]
+	WORD $0x4e8b94aa // sdot v10.4s, v5.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x3dc044a5 // ldr q5, [x5, #272]
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4f861142 // fmla v2.4s, v10.4s, v6.s[0]
+	WORD $0x6f3c0525 // ushr v5.4s, v9.4s, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc014ab // ldr q11, [x5, #80]
+	WORD $0x4e8b94aa // sdot v10.4s, v5.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fa61142 // fmla v2.4s, v10.4s, v6.s[1]
+	WORD $0x6f3a0484 // ushr v4.4s, v4.4s, #6
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x3dc018aa // ldr q10, [x5, #96]
+	WORD $0x4e8a9485 // sdot v5.4s, v4.16b, v10.16b
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4f8618a2 // fmla v2.4s, v5.4s, v6.s[2]
+	WORD $0x6f3a0529 // ushr v9.4s, v9.4s, #6
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x3dc01ca5 // ldr q5, [x5, #112]
+	WORD $0x4e859524 // sdot v4.4s, v9.16b, v5.16b
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4fa61882 // fmla v2.4s, v4.4s, v6.s[3]
+	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc020a9 // ldr q9, [x5, #128]
+	WORD $0x4e8994a6 // sdot v6.4s, v5.16b, v9.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x3dc048a5 // ldr q5, [x5, #288]
+	WORD $0x6e25dce7 // fmul v7.4s, v7.4s, v5.4s
+	WORD $0x4f8710c2 // fmla v2.4s, v6.4s, v7.s[0]
+	WORD $0x3dc010e5 // ldr q5, [x7, #64]
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x3dc024aa // ldr q10, [x5, #144]
+	WORD $0x4e8a94c9 // sdot v9.4s, v6.16b, v10.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4fa71122 // fmla v2.4s, v9.4s, v7.s[1]
+	WORD $0x6f3e0486 // ushr v6.4s, v4.4s, #2
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x3dc028aa // ldr q10, [x5, #160]
+	WORD $0x4e8a94c9 // sdot v9.4s, v6.16b, v10.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4f871922 // fmla v2.4s, v9.4s, v7.s[2]
+	WORD $0x6f3e04a6 // ushr v6.4s, v5.4s, #2
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x3dc02caa // ldr q10, [x5, #176]
+	WORD $0x4e8a94c9 // sdot v9.4s, v6.16b, v10.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4fa71922 // fmla v2.4s, v9.4s, v7.s[3]
+	WORD $0x6f3c0486 // ushr v6.4s, v4.4s, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc030a9 // ldr q9, [x5, #192]
+	WORD $0x4e8994c7 // sdot v7.4s, v6.16b, v9.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x3dc04ca6 // ldr q6, [x5, #304]
+	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f3c04a6 // ushr v6.4s, v5.4s, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc010ac // ldr q12, [x5, #64]
-	WORD $0x4e8c94cb // sdot v11.4s, v6.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x3dc044a6 // ldr q6, [x5, #272]
-	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
-	WORD $0x4f871163 // fmla v3.4s, v11.4s, v7.s[0]
-	WORD $0x6f3c0546 // ushr v6.4s, v10.4s, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc014ac // ldr q12, [x5, #80]
-	WORD $0x4e8c94cb // sdot v11.4s, v6.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fa71163 // fmla v3.4s, v11.4s, v7.s[1]
-	WORD $0x6f3a04a5 // ushr v5.4s, v5.4s, #6
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc034a9 // ldr q9, [x5, #208]
+	WORD $0x4e8994c7 // sdot v7.4s, v6.16b, v9.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4fa810e2 // fmla v2.4s, v7.4s, v8.s[1]
+	WORD $0x6f3a0484 // ushr v4.4s, v4.4s, #6
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x3dc018ab // ldr q11, [x5, #96]
-	WORD $0x4e8b94a6 // sdot v6.4s, v5.16b, v11.16b
+	WORD $0x3dc038a7 // ldr q7, [x5, #224]
+	WORD $0x4e879486 // sdot v6.4s, v4.16b, v7.16b
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4f8718c3 // fmla v3.4s, v6.4s, v7.s[2]
-	WORD $0x6f3a054a // ushr v10.4s, v10.4s, #6
-	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x3dc01ca6 // ldr q6, [x5, #112]
-	WORD $0x4e869545 // sdot v5.4s, v10.16b, v6.16b
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4fa718a3 // fmla v3.4s, v5.4s, v7.s[3]
-	WORD $0x3dc00ce5 // ldr q5, [x7, #48]
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc020aa // ldr q10, [x5, #128]
-	WORD $0x4e8a94c7 // sdot v7.4s, v6.16b, v10.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x3dc048a6 // ldr q6, [x5, #288]
-	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	WORD $0x3dc010e6 // ldr q6, [x7, #64]
-	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x3dc024ab // ldr q11, [x5, #144]
-	WORD $0x4e8b94ea // sdot v10.4s, v7.16b, v11.16b
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x4fa81143 // fmla v3.4s, v10.4s, v8.s[1]
-	WORD $0x6f3e04a7 // ushr v7.4s, v5.4s, #2
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x3dc028ab // ldr q11, [x5, #160]
-	WORD $0x4e8b94ea // sdot v10.4s, v7.16b, v11.16b
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x4f881943 // fmla v3.4s, v10.4s, v8.s[2]
-	WORD $0x6f3e04c7 // ushr v7.4s, v6.4s, #2
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x3dc02cab // ldr q11, [x5, #176]
-	WORD $0x4e8b94ea // sdot v10.4s, v7.16b, v11.16b
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
-	WORD $0x6f3c04a7 // ushr v7.4s, v5.4s, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc030aa // ldr q10, [x5, #192]
-	WORD $0x4e8a94e8 // sdot v8.4s, v7.16b, v10.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x3dc04ca7 // ldr q7, [x5, #304]
-	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc034aa // ldr q10, [x5, #208]
-	WORD $0x4e8a94e8 // sdot v8.4s, v7.16b, v10.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4fa91103 // fmla v3.4s, v8.4s, v9.s[1]
+	WORD $0x4f8818c2 // fmla v2.4s, v6.4s, v8.s[2]
 	WORD $0x6f3a04a5 // ushr v5.4s, v5.4s, #6
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc038a8 // ldr q8, [x5, #224]
-	WORD $0x4e8894a7 // sdot v7.4s, v5.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4f8918e3 // fmla v3.4s, v7.4s, v9.s[2]
-	WORD $0x6f3a04c6 // ushr v6.4s, v6.4s, #6
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x3dc03ca7 // ldr q7, [x5, #240]
-	WORD $0x4e8794c5 // sdot v5.4s, v6.16b, v7.16b
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4fa918a3 // fmla v3.4s, v5.4s, v9.s[3]
-	WORD $0x3d800123 // str q3, [x9, #0]
-	WORD $0x3d800524 // str q4, [x9, #16]
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x3dc03ca6 // ldr q6, [x5, #240]
+	WORD $0x4e8694a4 // sdot v4.4s, v5.16b, v6.16b
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4fa81882 // fmla v2.4s, v4.4s, v8.s[3]
 	ADD R3, R7
+	WORD $0x3d800122 // str q2, [x9, #0]
+	WORD $0x3d800523 // str q3, [x9, #16]
 	ADD $32, R9
 	CMP R0, R9
 	BLT loop4
@@ -3030,20 +2936,22 @@ loop4:
 	MOVD scratch+24(FP), R6
 
 loop5:
-	WORD $0x3dc000c3 // ldr q3, [x6, #0]
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	WORD $0x3dc004c3 // ldr q3, [x6, #16]
 	MOVD R5, R7
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0xbd0000e3 // str s3, [x7, #0]
-	WORD $0x3d8000c1 // str q1, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x4e23d444 // fadd v4.4s, v2.4s, v3.4s
+	WORD $0x6e044085 // ext v5.16b, v4.16b, v4.16b, #8
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0xbd0000e4 // str s4, [x7, #0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
 	MOVD cols+40(FP), R7
 	LSL $2, R7
 	ADD R7, R5
+	WORD $0x3d8000c2 // str q2, [x6, #0]
+	WORD $0x3d8004c3 // str q3, [x6, #16]
 	ADD $32, R6
 	CMP R0, R6
 	BLT loop5
@@ -3059,49 +2967,54 @@ loop5:
 TEXT ·dots1Q3_KNEON(SB), NOSPLIT, $0-80
 	WORD $0x4f00e480 // movi v0.16b, #4
 	WORD $0x4f00e461 // movi v1.16b, #3
-	WORD $0x4f00e402 // movi v2.16b, #0
 	MOVD $splat00000020<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
-	WORD $0x4f00e424 // movi v4.16b, #1
-	WORD $0x4f00e445 // movi v5.16b, #2
-	WORD $0x4f00e506 // movi v6.16b, #8
-	WORD $0x4f00e607 // movi v7.16b, #16
-	WORD $0x4f01e408 // movi v8.16b, #32
-	WORD $0x4f02e409 // movi v9.16b, #64
-	WORD $0x4f04e40a // movi v10.16b, #128
+	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x4f00e423 // movi v3.16b, #1
+	WORD $0x4f00e444 // movi v4.16b, #2
+	WORD $0x4f00e505 // movi v5.16b, #8
+	WORD $0x4f00e606 // movi v6.16b, #16
+	WORD $0x4f01e407 // movi v7.16b, #32
+	WORD $0x4f02e408 // movi v8.16b, #64
+	WORD $0x4f04e409 // movi v9.16b, #128
 	MOVD $splat0908070605040302<>(SB), R0
-	WORD $0x3dc0000b // ldr q11, [x0]
+	WORD $0x3dc0000a // ldr q10, [x0]
 	MOVD $tabledf2ef5db60d75c6d<>(SB), R0
-	WORD $0x3dc0000c // ldr q12, [x0]
-	WORD $0x4f00e5ed // movi v13.16b, #15
+	WORD $0x3dc0000b // ldr q11, [x0]
+	WORD $0x4f00e5ec // movi v12.16b, #15
 	MOVD $splat0d0c0b0a<>(SB), R0
-	WORD $0x3dc0000e // ldr q14, [x0]
+	WORD $0x3dc0000d // ldr q13, [x0]
 	MOVD $tablea36bdb4a8c9f0e96<>(SB), R0
-	WORD $0x3dc0000f // ldr q15, [x0]
-	WORD $0x4f01e610 // movi v16.16b, #48
+	WORD $0x3dc0000e // ldr q14, [x0]
+	WORD $0x4f01e60f // movi v15.16b, #48
 	MOVD $table05afa877d8613465<>(SB), R0
-	WORD $0x3dc00011 // ldr q17, [x0]
+	WORD $0x3dc00010 // ldr q16, [x0]
 	MOVD $table48daca3b1b5961e5<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD $table227932ba5ca33f65<>(SB), R0
 	WORD $0x3dc00012 // ldr q18, [x0]
 	MOVD streams+32(FP), R0
 	MOVD $32, R1
 	MUL R1, R0
 	MOVD scratch+24(FP), R1
 	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc00033 // ldr q19, [x1, #0]
+	WORD $0x3dc00434 // ldr q20, [x1, #16]
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x4f00e414 // movi v20.16b, #0
+	WORD $0x3d800033 // str q19, [x1, #0]
+	WORD $0x3d800434 // str q20, [x1, #16]
+	ADD $32, R1
+	CMP R0, R1
+	BLT loop1
 	MOVD weights+8(FP), R1
 	MOVD ahead+72(FP), R2
 	MOVD cols+40(FP), R3
 	MOVD weightRow+56(FP), R4
 	MUL R4, R3
 	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a2 // str q2, [x5, #0]
-	WORD $0x3d8004a2 // str q2, [x5, #16]
-	ADD $32, R5
-	CMP R0, R5
-	BLT loop1
 
 loop2:
 	MOVD x+16(FP), R5
@@ -3115,44 +3028,42 @@ loop3:
 	MOVD scratch+24(FP), R9
 
 loop4:
+	WORD $0x3dc00133 // ldr q19, [x9, #0]
+	WORD $0x3dc00534 // ldr q20, [x9, #16]
 	ADD R2, R7, R10
 	PRFM (R10), PLDL1KEEP
 	ADD R2, R7, R10
 	ADD $64, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00133 // ldr q19, [x9, #0]
-	WORD $0x3dc00534 // ldr q20, [x9, #16]
 	ADD $94, R7, R10
 	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x4e0b02b6 // tbl v22.16b, {v21.16b}, v11.16b
-	WORD $0x6eac46d6 // ushl v22.4s, v22.4s, v12.4s
-	WORD $0x4e2d1ed6 // and v22.16b, v22.16b, v13.16b
-	WORD $0x4e0e02b5 // tbl v21.16b, {v21.16b}, v14.16b
-	WORD $0x6eaf46b5 // ushl v21.4s, v21.4s, v15.4s
+	WORD $0x4e0a02b6 // tbl v22.16b, {v21.16b}, v10.16b
+	WORD $0x6eab46d6 // ushl v22.4s, v22.4s, v11.4s
+	WORD $0x4e2c1ed6 // and v22.16b, v22.16b, v12.16b
+	WORD $0x4e0d02b5 // tbl v21.16b, {v21.16b}, v13.16b
+	WORD $0x6eae46b5 // ushl v21.4s, v21.4s, v14.4s
 	WORD $0x4f2456b5 // shl v21.4s, v21.4s, #4
-	WORD $0x4e301eb5 // and v21.16b, v21.16b, v16.16b
+	WORD $0x4e2f1eb5 // and v21.16b, v21.16b, v15.16b
 	WORD $0x4eb51ed6 // orr v22.16b, v22.16b, v21.16b
 	ADD $108, R7, R10
 	WORD $0x4d40c555 // ld1r {v21.8h}, [x10]
 	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0x4e1102d7 // tbl v23.16b, {v22.16b}, v17.16b
-	WORD $0x6ea386f7 // sub v23.4s, v23.4s, v3.4s
+	WORD $0x4e1002d7 // tbl v23.16b, {v22.16b}, v16.16b
+	WORD $0x6ea286f7 // sub v23.4s, v23.4s, v2.4s
 	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
 	WORD $0x6e35def7 // fmul v23.4s, v23.4s, v21.4s
-	WORD $0x4e1202d8 // tbl v24.16b, {v22.16b}, v18.16b
-	WORD $0x6ea38718 // sub v24.4s, v24.4s, v3.4s
+	WORD $0x4e1102d8 // tbl v24.16b, {v22.16b}, v17.16b
+	WORD $0x6ea28718 // sub v24.4s, v24.4s, v2.4s
 	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
 	WORD $0x6e35df18 // fmul v24.4s, v24.4s, v21.4s
-	MOVD $table227932ba5ca33f65<>(SB), R10
-	WORD $0x3dc00159 // ldr q25, [x10]
-	WORD $0x4e1902d9 // tbl v25.16b, {v22.16b}, v25.16b
-	WORD $0x6ea38739 // sub v25.4s, v25.4s, v3.4s
+	WORD $0x4e1202d9 // tbl v25.16b, {v22.16b}, v18.16b
+	WORD $0x6ea28739 // sub v25.4s, v25.4s, v2.4s
 	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
 	WORD $0x6e35df39 // fmul v25.4s, v25.4s, v21.4s
 	MOVD $table9fee699b8b289ce5<>(SB), R10
 	WORD $0x3dc0015a // ldr q26, [x10]
 	WORD $0x4e1a02d6 // tbl v22.16b, {v22.16b}, v26.16b
-	WORD $0x6ea386d6 // sub v22.4s, v22.4s, v3.4s
+	WORD $0x6ea286d6 // sub v22.4s, v22.4s, v2.4s
 	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
 	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
 	WORD $0x3dc050b5 // ldr q21, [x5, #320]
@@ -3166,8 +3077,8 @@ loop4:
 	WORD $0x3dc008f5 // ldr q21, [x7, #32]
 	WORD $0x4e211eba // and v26.16b, v21.16b, v1.16b
 	WORD $0x3dc000fb // ldr q27, [x7, #0]
-	WORD $0x4e241f7c // and v28.16b, v27.16b, v4.16b
-	WORD $0x6e3c8c9c // cmeq v28.16b, v4.16b, v28.16b
+	WORD $0x4e231f7c // and v28.16b, v27.16b, v3.16b
+	WORD $0x6e3c8c7c // cmeq v28.16b, v3.16b, v28.16b
 	WORD $0x4e201f9c // and v28.16b, v28.16b, v0.16b
 	WORD $0x4e3c875a // add v26.16b, v26.16b, v28.16b
 	WORD $0x4f00e41c // movi v28.16b, #0
@@ -3180,8 +3091,8 @@ loop4:
 	WORD $0x3dc00cfa // ldr q26, [x7, #48]
 	WORD $0x4e211f5c // and v28.16b, v26.16b, v1.16b
 	WORD $0x3dc004fd // ldr q29, [x7, #16]
-	WORD $0x4e241fbe // and v30.16b, v29.16b, v4.16b
-	WORD $0x6e3e8c9e // cmeq v30.16b, v4.16b, v30.16b
+	WORD $0x4e231fbe // and v30.16b, v29.16b, v3.16b
+	WORD $0x6e3e8c7e // cmeq v30.16b, v3.16b, v30.16b
 	WORD $0x4e201fde // and v30.16b, v30.16b, v0.16b
 	WORD $0x4e3e879c // add v28.16b, v28.16b, v30.16b
 	WORD $0x4f00e41e // movi v30.16b, #0
@@ -3191,8 +3102,8 @@ loop4:
 	WORD $0x4fb713d3 // fmla v19.4s, v30.4s, v23.s[1]
 	WORD $0x6f3e06bc // ushr v28.4s, v21.4s, #2
 	WORD $0x4e211f9c // and v28.16b, v28.16b, v1.16b
-	WORD $0x4e251f7e // and v30.16b, v27.16b, v5.16b
-	WORD $0x6e3e8cbe // cmeq v30.16b, v5.16b, v30.16b
+	WORD $0x4e241f7e // and v30.16b, v27.16b, v4.16b
+	WORD $0x6e3e8c9e // cmeq v30.16b, v4.16b, v30.16b
 	WORD $0x4e201fde // and v30.16b, v30.16b, v0.16b
 	WORD $0x4e3e879c // add v28.16b, v28.16b, v30.16b
 	WORD $0x4f00e41e // movi v30.16b, #0
@@ -3202,8 +3113,8 @@ loop4:
 	WORD $0x4f971bd3 // fmla v19.4s, v30.4s, v23.s[2]
 	WORD $0x6f3e075c // ushr v28.4s, v26.4s, #2
 	WORD $0x4e211f9c // and v28.16b, v28.16b, v1.16b
-	WORD $0x4e251fbe // and v30.16b, v29.16b, v5.16b
-	WORD $0x6e3e8cbe // cmeq v30.16b, v5.16b, v30.16b
+	WORD $0x4e241fbe // and v30.16b, v29.16b, v4.16b
+	WORD $0x6e3e8c9e // cmeq v30.16b, v4.16b, v30.16b
 	WORD $0x4e201fde // and v30.16b, v30.16b, v0.16b
 	WORD $0x4e3e879c // add v28.16b, v28.16b, v30.16b
 	WORD $0x4f00e41e // movi v30.16b, #0
@@ -3237,8 +3148,8 @@ loop4:
 	WORD $0x4fb81393 // fmla v19.4s, v28.4s, v24.s[1]
 	WORD $0x6f3a06b5 // ushr v21.4s, v21.4s, #6
 	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x4e261f77 // and v23.16b, v27.16b, v6.16b
-	WORD $0x6e378cd7 // cmeq v23.16b, v6.16b, v23.16b
+	WORD $0x4e251f77 // and v23.16b, v27.16b, v5.16b
+	WORD $0x6e378cb7 // cmeq v23.16b, v5.16b, v23.16b
 	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
 	WORD $0x4e3786b5 // add v21.16b, v21.16b, v23.16b
 	WORD $0x4f00e417 // movi v23.16b, #0
@@ -3248,8 +3159,8 @@ loop4:
 	WORD $0x4f981af3 // fmla v19.4s, v23.4s, v24.s[2]
 	WORD $0x6f3a075a // ushr v26.4s, v26.4s, #6
 	WORD $0x4e211f5a // and v26.16b, v26.16b, v1.16b
-	WORD $0x4e261fb5 // and v21.16b, v29.16b, v6.16b
-	WORD $0x6e358cd5 // cmeq v21.16b, v6.16b, v21.16b
+	WORD $0x4e251fb5 // and v21.16b, v29.16b, v5.16b
+	WORD $0x6e358cb5 // cmeq v21.16b, v5.16b, v21.16b
 	WORD $0x4e201eb5 // and v21.16b, v21.16b, v0.16b
 	WORD $0x4e35875a // add v26.16b, v26.16b, v21.16b
 	WORD $0x4f00e415 // movi v21.16b, #0
@@ -3259,8 +3170,8 @@ loop4:
 	WORD $0x4fb81ab3 // fmla v19.4s, v21.4s, v24.s[3]
 	WORD $0x3dc010f5 // ldr q21, [x7, #64]
 	WORD $0x4e211eb7 // and v23.16b, v21.16b, v1.16b
-	WORD $0x4e271f78 // and v24.16b, v27.16b, v7.16b
-	WORD $0x6e388cf8 // cmeq v24.16b, v7.16b, v24.16b
+	WORD $0x4e261f78 // and v24.16b, v27.16b, v6.16b
+	WORD $0x6e388cd8 // cmeq v24.16b, v6.16b, v24.16b
 	WORD $0x4e201f18 // and v24.16b, v24.16b, v0.16b
 	WORD $0x4e3886f7 // add v23.16b, v23.16b, v24.16b
 	WORD $0x4f00e418 // movi v24.16b, #0
@@ -3272,8 +3183,8 @@ loop4:
 	WORD $0x4f991313 // fmla v19.4s, v24.4s, v25.s[0]
 	WORD $0x3dc014f7 // ldr q23, [x7, #80]
 	WORD $0x4e211ef8 // and v24.16b, v23.16b, v1.16b
-	WORD $0x4e271fba // and v26.16b, v29.16b, v7.16b
-	WORD $0x6e3a8cfa // cmeq v26.16b, v7.16b, v26.16b
+	WORD $0x4e261fba // and v26.16b, v29.16b, v6.16b
+	WORD $0x6e3a8cda // cmeq v26.16b, v6.16b, v26.16b
 	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
 	WORD $0x4e3a8718 // add v24.16b, v24.16b, v26.16b
 	WORD $0x4f00e41a // movi v26.16b, #0
@@ -3283,8 +3194,8 @@ loop4:
 	WORD $0x4fb91353 // fmla v19.4s, v26.4s, v25.s[1]
 	WORD $0x6f3e06b8 // ushr v24.4s, v21.4s, #2
 	WORD $0x4e211f18 // and v24.16b, v24.16b, v1.16b
-	WORD $0x4e281f7a // and v26.16b, v27.16b, v8.16b
-	WORD $0x6e3a8d1a // cmeq v26.16b, v8.16b, v26.16b
+	WORD $0x4e271f7a // and v26.16b, v27.16b, v7.16b
+	WORD $0x6e3a8cfa // cmeq v26.16b, v7.16b, v26.16b
 	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
 	WORD $0x4e3a8718 // add v24.16b, v24.16b, v26.16b
 	WORD $0x4f00e41a // movi v26.16b, #0
@@ -3294,8 +3205,8 @@ loop4:
 	WORD $0x4f991b53 // fmla v19.4s, v26.4s, v25.s[2]
 	WORD $0x6f3e06f8 // ushr v24.4s, v23.4s, #2
 	WORD $0x4e211f18 // and v24.16b, v24.16b, v1.16b
-	WORD $0x4e281fba // and v26.16b, v29.16b, v8.16b
-	WORD $0x6e3a8d1a // cmeq v26.16b, v8.16b, v26.16b
+	WORD $0x4e271fba // and v26.16b, v29.16b, v7.16b
+	WORD $0x6e3a8cfa // cmeq v26.16b, v7.16b, v26.16b
 	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
 	WORD $0x4e3a8718 // add v24.16b, v24.16b, v26.16b
 	WORD $0x4f00e41a // movi v26.16b, #0
@@ -3305,8 +3216,8 @@ loop4:
 	WORD $0x4fb91b53 // fmla v19.4s, v26.4s, v25.s[3]
 	WORD $0x6f3c06b8 // ushr v24.4s, v21.4s, #4
 	WORD $0x4e211f18 // and v24.16b, v24.16b, v1.16b
-	WORD $0x4e291f79 // and v25.16b, v27.16b, v9.16b
-	WORD $0x6e398d39 // cmeq v25.16b, v9.16b, v25.16b
+	WORD $0x4e281f79 // and v25.16b, v27.16b, v8.16b
+	WORD $0x6e398d19 // cmeq v25.16b, v8.16b, v25.16b
 	WORD $0x4e201f39 // and v25.16b, v25.16b, v0.16b
 	WORD $0x4e398718 // add v24.16b, v24.16b, v25.16b
 	WORD $0x4f00e419 // movi v25.16b, #0
@@ -3318,8 +3229,8 @@ loop4:
 	WORD $0x4f961333 // fmla v19.4s, v25.4s, v22.s[0]
 	WORD $0x6f3c06f8 // ushr v24.4s, v23.4s, #4
 	WORD $0x4e211f18 // and v24.16b, v24.16b, v1.16b
-	WORD $0x4e291fb9 // and v25.16b, v29.16b, v9.16b
-	WORD $0x6e398d39 // cmeq v25.16b, v9.16b, v25.16b
+	WORD $0x4e281fb9 // and v25.16b, v29.16b, v8.16b
+	WORD $0x6e398d19 // cmeq v25.16b, v8.16b, v25.16b
 	WORD $0x4e201f39 // and v25.16b, v25.16b, v0.16b
 	WORD $0x4e398718 // add v24.16b, v24.16b, v25.16b
 	WORD $0x4f00e419 // movi v25.16b, #0
@@ -3329,8 +3240,8 @@ loop4:
 	WORD $0x4fb61333 // fmla v19.4s, v25.4s, v22.s[1]
 	WORD $0x6f3a06b5 // ushr v21.4s, v21.4s, #6
 	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x4e2a1f7b // and v27.16b, v27.16b, v10.16b
-	WORD $0x6e3b8d5b // cmeq v27.16b, v10.16b, v27.16b
+	WORD $0x4e291f7b // and v27.16b, v27.16b, v9.16b
+	WORD $0x6e3b8d3b // cmeq v27.16b, v9.16b, v27.16b
 	WORD $0x4e201f7b // and v27.16b, v27.16b, v0.16b
 	WORD $0x4e3b86b5 // add v21.16b, v21.16b, v27.16b
 	WORD $0x4f00e418 // movi v24.16b, #0
@@ -3340,8 +3251,8 @@ loop4:
 	WORD $0x4f961b13 // fmla v19.4s, v24.4s, v22.s[2]
 	WORD $0x6f3a06f7 // ushr v23.4s, v23.4s, #6
 	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
-	WORD $0x4e2a1fbd // and v29.16b, v29.16b, v10.16b
-	WORD $0x6e3d8d5d // cmeq v29.16b, v10.16b, v29.16b
+	WORD $0x4e291fbd // and v29.16b, v29.16b, v9.16b
+	WORD $0x6e3d8d3d // cmeq v29.16b, v9.16b, v29.16b
 	WORD $0x4e201fbd // and v29.16b, v29.16b, v0.16b
 	WORD $0x4e3d86f7 // add v23.16b, v23.16b, v29.16b
 	WORD $0x4f00e415 // movi v21.16b, #0
@@ -3349,9 +3260,9 @@ loop4:
 	WORD $0x4e9896f5 // sdot v21.4s, v23.16b, v24.16b
 	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
 	WORD $0x4fb61ab3 // fmla v19.4s, v21.4s, v22.s[3]
+	ADD R3, R7
 	WORD $0x3d800133 // str q19, [x9, #0]
 	WORD $0x3d800534 // str q20, [x9, #16]
-	ADD R3, R7
 	ADD $32, R9
 	CMP R0, R9
 	BLT loop4
@@ -3371,17 +3282,19 @@ loop5:
 	WORD $0x3dc000d3 // ldr q19, [x6, #0]
 	WORD $0x3dc004d4 // ldr q20, [x6, #16]
 	MOVD R5, R7
-	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-	WORD $0x6e134274 // ext v20.16b, v19.16b, v19.16b, #8
-	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-	WORD $0x4ea00a74 // rev64 v20.4s, v19.4s
-	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-	WORD $0xbd0000f3 // str s19, [x7, #0]
-	WORD $0x3d8000c2 // str q2, [x6, #0]
-	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x4e34d675 // fadd v21.4s, v19.4s, v20.4s
+	WORD $0x6e1542b6 // ext v22.16b, v21.16b, v21.16b, #8
+	WORD $0x4e36d6b5 // fadd v21.4s, v21.4s, v22.4s
+	WORD $0x4ea00ab6 // rev64 v22.4s, v21.4s
+	WORD $0x4e36d6b5 // fadd v21.4s, v21.4s, v22.4s
+	WORD $0xbd0000f5 // str s21, [x7, #0]
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x4f00e414 // movi v20.16b, #0
 	MOVD cols+40(FP), R7
 	LSL $2, R7
 	ADD R7, R5
+	WORD $0x3d8000d3 // str q19, [x6, #0]
+	WORD $0x3d8004d4 // str q20, [x6, #16]
 	ADD $32, R6
 	CMP R0, R6
 	BLT loop5
@@ -3396,44 +3309,47 @@ loop5:
 // func dots1Q4_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 TEXT ·dots1Q4_KNEON(SB), NOSPLIT, $0-80
 	WORD $0x4f00e5e0 // movi v0.16b, #15
-	WORD $0x4f00e401 // movi v1.16b, #0
 	MOVD $table9432d7138533e5e5<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD $table6c46d84b58fea452<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
+	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD $splat0f0f0f0f3f3f3f3f<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD $tablebb4c275e243fb815<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD $splat3030303000000000<>(SB), R0
-	WORD $0x3dc00006 // ldr q6, [x0]
+	WORD $0x3dc00005 // ldr q5, [x0]
 	MOVD $table05afa877d8613465<>(SB), R0
-	WORD $0x3dc00007 // ldr q7, [x0]
+	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD $table48daca3b1b5961e5<>(SB), R0
-	WORD $0x3dc00008 // ldr q8, [x0]
+	WORD $0x3dc00007 // ldr q7, [x0]
 	MOVD $table227932ba5ca33f65<>(SB), R0
-	WORD $0x3dc00009 // ldr q9, [x0]
+	WORD $0x3dc00008 // ldr q8, [x0]
 	MOVD $table9fee699b8b289ce5<>(SB), R0
-	WORD $0x3dc0000a // ldr q10, [x0]
+	WORD $0x3dc00009 // ldr q9, [x0]
 	MOVD streams+32(FP), R0
 	MOVD $32, R1
 	MUL R1, R0
 	MOVD scratch+24(FP), R1
 	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc0002a // ldr q10, [x1, #0]
+	WORD $0x3dc0042b // ldr q11, [x1, #16]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x3d80002a // str q10, [x1, #0]
+	WORD $0x3d80042b // str q11, [x1, #16]
+	ADD $32, R1
+	CMP R0, R1
+	BLT loop1
 	MOVD weights+8(FP), R1
 	MOVD ahead+72(FP), R2
 	MOVD cols+40(FP), R3
 	MOVD weightRow+56(FP), R4
 	MUL R4, R3
 	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a1 // str q1, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	ADD $32, R5
-	CMP R0, R5
-	BLT loop1
 
 loop2:
 	MOVD x+16(FP), R5
@@ -3447,6 +3363,8 @@ loop3:
 	MOVD scratch+24(FP), R9
 
 loop4:
+	WORD $0x3dc0012a // ldr q10, [x9, #0]
+	WORD $0x3dc0052b // ldr q11, [x9, #16]
 	ADD R2, R7, R10
 	PRFM (R10), PLDL1KEEP
 	ADD R2, R7, R10
@@ -3455,132 +3373,130 @@ loop4:
 	ADD R2, R7, R10
 	ADD $128, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc0012b // ldr q11, [x9, #0]
-	WORD $0x3dc0052c // ldr q12, [x9, #16]
-	WORD $0x3dc000ed // ldr q13, [x7, #0]
-	WORD $0x4e0201ae // tbl v14.16b, {v13.16b}, v2.16b
-	WORD $0x6ea345ce // ushl v14.4s, v14.4s, v3.4s
-	WORD $0x4e241dce // and v14.16b, v14.16b, v4.16b
-	WORD $0x4e0501ad // tbl v13.16b, {v13.16b}, v5.16b
-	WORD $0x6f3e05ad // ushr v13.4s, v13.4s, #2
-	WORD $0x4e261dad // and v13.16b, v13.16b, v6.16b
-	WORD $0x4ead1dce // orr v14.16b, v14.16b, v13.16b
-	WORD $0x4d40c4ed // ld1r {v13.8h}, [x7]
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	WORD $0x4e0701cf // tbl v15.16b, {v14.16b}, v7.16b
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x4e01018d // tbl v13.16b, {v12.16b}, v1.16b
+	WORD $0x6ea245ad // ushl v13.4s, v13.4s, v2.4s
+	WORD $0x4e231dad // and v13.16b, v13.16b, v3.16b
+	WORD $0x4e04018c // tbl v12.16b, {v12.16b}, v4.16b
+	WORD $0x6f3e058c // ushr v12.4s, v12.4s, #2
+	WORD $0x4e251d8c // and v12.16b, v12.16b, v5.16b
+	WORD $0x4eac1dad // orr v13.16b, v13.16b, v12.16b
+	WORD $0x4d40c4ec // ld1r {v12.8h}, [x7]
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4e0601ae // tbl v14.16b, {v13.16b}, v6.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x6e2cddce // fmul v14.4s, v14.4s, v12.4s
+	WORD $0x4e0701af // tbl v15.16b, {v13.16b}, v7.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
-	WORD $0x4e0801d0 // tbl v16.16b, {v14.16b}, v8.16b
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x6e2dde10 // fmul v16.4s, v16.4s, v13.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
 	ADD $2, R7, R10
-	WORD $0x4d40c54d // ld1r {v13.8h}, [x10]
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	WORD $0x4e0901d1 // tbl v17.16b, {v14.16b}, v9.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
-	WORD $0x4e0a01ce // tbl v14.16b, {v14.16b}, v10.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4d40c54c // ld1r {v12.8h}, [x10]
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4e0801b0 // tbl v16.16b, {v13.16b}, v8.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2cde10 // fmul v16.4s, v16.4s, v12.4s
+	WORD $0x4e0901ad // tbl v13.16b, {v13.16b}, v9.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	WORD $0x3dc048ac // ldr q12, [x5, #288]
+	WORD $0x4e2cce0b // fmla v11.4s, v16.4s, v12.4s
+	WORD $0x3dc04cac // ldr q12, [x5, #304]
+	WORD $0x4e2ccdab // fmla v11.4s, v13.4s, v12.4s
+	WORD $0x3dc004ec // ldr q12, [x7, #16]
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	WORD $0x3dc008f0 // ldr q16, [x7, #32]
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x3dc000b3 // ldr q19, [x5, #0]
+	WORD $0x4e9395b2 // sdot v18.4s, v13.16b, v19.16b
+	WORD $0x3dc004ad // ldr q13, [x5, #16]
+	WORD $0x4e8d9632 // sdot v18.4s, v17.16b, v13.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x3dc040ad // ldr q13, [x5, #256]
 	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
-	WORD $0x3dc048ad // ldr q13, [x5, #288]
-	WORD $0x4e2dce2c // fmla v12.4s, v17.4s, v13.4s
-	WORD $0x3dc04cad // ldr q13, [x5, #304]
-	WORD $0x4e2dcdcc // fmla v12.4s, v14.4s, v13.4s
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
-	WORD $0x3dc008f1 // ldr q17, [x7, #32]
-	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
-	WORD $0x4f00e413 // movi v19.16b, #0
-	WORD $0x3dc000b4 // ldr q20, [x5, #0]
-	WORD $0x4e9495d3 // sdot v19.4s, v14.16b, v20.16b
-	WORD $0x3dc004ae // ldr q14, [x5, #16]
-	WORD $0x4e8e9653 // sdot v19.4s, v18.16b, v14.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x3dc040ae // ldr q14, [x5, #256]
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
-	WORD $0x4f8f126b // fmla v11.4s, v19.4s, v15.s[0]
-	WORD $0x6f3c05ad // ushr v13.4s, v13.4s, #4
-	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
-	WORD $0x6f3c0631 // ushr v17.4s, v17.4s, #4
-	WORD $0x4e201e31 // and v17.16b, v17.16b, v0.16b
-	WORD $0x4f00e40e // movi v14.16b, #0
-	WORD $0x3dc008b2 // ldr q18, [x5, #32]
-	WORD $0x4e9295ae // sdot v14.4s, v13.16b, v18.16b
-	WORD $0x3dc00cad // ldr q13, [x5, #48]
-	WORD $0x4e8d962e // sdot v14.4s, v17.16b, v13.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4faf11cb // fmla v11.4s, v14.4s, v15.s[1]
-	WORD $0x3dc00ced // ldr q13, [x7, #48]
-	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
-	WORD $0x3dc010f1 // ldr q17, [x7, #64]
-	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
-	WORD $0x4f00e413 // movi v19.16b, #0
-	WORD $0x3dc010b4 // ldr q20, [x5, #64]
-	WORD $0x4e9495d3 // sdot v19.4s, v14.16b, v20.16b
-	WORD $0x3dc014ae // ldr q14, [x5, #80]
-	WORD $0x4e8e9653 // sdot v19.4s, v18.16b, v14.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x4f8f1a6b // fmla v11.4s, v19.4s, v15.s[2]
-	WORD $0x6f3c05ad // ushr v13.4s, v13.4s, #4
-	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
-	WORD $0x6f3c0631 // ushr v17.4s, v17.4s, #4
-	WORD $0x4e201e31 // and v17.16b, v17.16b, v0.16b
-	WORD $0x4f00e40e // movi v14.16b, #0
-	WORD $0x3dc018b2 // ldr q18, [x5, #96]
-	WORD $0x4e9295ae // sdot v14.4s, v13.16b, v18.16b
-	WORD $0x3dc01cad // ldr q13, [x5, #112]
-	WORD $0x4e8d962e // sdot v14.4s, v17.16b, v13.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4faf19cb // fmla v11.4s, v14.4s, v15.s[3]
-	WORD $0x3dc014ed // ldr q13, [x7, #80]
-	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
-	WORD $0x3dc018ef // ldr q15, [x7, #96]
-	WORD $0x4e201df1 // and v17.16b, v15.16b, v0.16b
+	WORD $0x4f8e124a // fmla v10.4s, v18.4s, v14.s[0]
+	WORD $0x6f3c058c // ushr v12.4s, v12.4s, #4
+	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
+	WORD $0x6f3c0610 // ushr v16.4s, v16.4s, #4
+	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x3dc008b1 // ldr q17, [x5, #32]
+	WORD $0x4e91958d // sdot v13.4s, v12.16b, v17.16b
+	WORD $0x3dc00cac // ldr q12, [x5, #48]
+	WORD $0x4e8c960d // sdot v13.4s, v16.16b, v12.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4fae11aa // fmla v10.4s, v13.4s, v14.s[1]
+	WORD $0x3dc00cec // ldr q12, [x7, #48]
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	WORD $0x3dc010f0 // ldr q16, [x7, #64]
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
 	WORD $0x4f00e412 // movi v18.16b, #0
-	WORD $0x3dc020b3 // ldr q19, [x5, #128]
-	WORD $0x4e9395d2 // sdot v18.4s, v14.16b, v19.16b
-	WORD $0x3dc024ae // ldr q14, [x5, #144]
-	WORD $0x4e8e9632 // sdot v18.4s, v17.16b, v14.16b
+	WORD $0x3dc010b3 // ldr q19, [x5, #64]
+	WORD $0x4e9395b2 // sdot v18.4s, v13.16b, v19.16b
+	WORD $0x3dc014ad // ldr q13, [x5, #80]
+	WORD $0x4e8d9632 // sdot v18.4s, v17.16b, v13.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x3dc044ae // ldr q14, [x5, #272]
-	WORD $0x6e2ede10 // fmul v16.4s, v16.4s, v14.4s
-	WORD $0x4f90124b // fmla v11.4s, v18.4s, v16.s[0]
-	WORD $0x6f3c05ad // ushr v13.4s, v13.4s, #4
-	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
-	WORD $0x6f3c05ef // ushr v15.4s, v15.4s, #4
-	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
-	WORD $0x4f00e40e // movi v14.16b, #0
-	WORD $0x3dc028b1 // ldr q17, [x5, #160]
-	WORD $0x4e9195ae // sdot v14.4s, v13.16b, v17.16b
-	WORD $0x3dc02cad // ldr q13, [x5, #176]
-	WORD $0x4e8d95ee // sdot v14.4s, v15.16b, v13.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4fb011cb // fmla v11.4s, v14.4s, v16.s[1]
-	WORD $0x3dc01ced // ldr q13, [x7, #112]
-	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
-	WORD $0x3dc020ef // ldr q15, [x7, #128]
-	WORD $0x4e201df1 // and v17.16b, v15.16b, v0.16b
-	WORD $0x4f00e412 // movi v18.16b, #0
-	WORD $0x3dc030b3 // ldr q19, [x5, #192]
-	WORD $0x4e9395d2 // sdot v18.4s, v14.16b, v19.16b
-	WORD $0x3dc034ae // ldr q14, [x5, #208]
-	WORD $0x4e8e9632 // sdot v18.4s, v17.16b, v14.16b
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x4f901a4b // fmla v11.4s, v18.4s, v16.s[2]
-	WORD $0x6f3c05ad // ushr v13.4s, v13.4s, #4
-	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
-	WORD $0x6f3c05ef // ushr v15.4s, v15.4s, #4
-	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
-	WORD $0x4f00e40e // movi v14.16b, #0
-	WORD $0x3dc038b1 // ldr q17, [x5, #224]
-	WORD $0x4e9195ae // sdot v14.4s, v13.16b, v17.16b
-	WORD $0x3dc03cad // ldr q13, [x5, #240]
-	WORD $0x4e8d95ee // sdot v14.4s, v15.16b, v13.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4fb019cb // fmla v11.4s, v14.4s, v16.s[3]
-	WORD $0x3d80012b // str q11, [x9, #0]
-	WORD $0x3d80052c // str q12, [x9, #16]
+	WORD $0x4f8e1a4a // fmla v10.4s, v18.4s, v14.s[2]
+	WORD $0x6f3c058c // ushr v12.4s, v12.4s, #4
+	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
+	WORD $0x6f3c0610 // ushr v16.4s, v16.4s, #4
+	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x3dc018b1 // ldr q17, [x5, #96]
+	WORD $0x4e91958d // sdot v13.4s, v12.16b, v17.16b
+	WORD $0x3dc01cac // ldr q12, [x5, #112]
+	WORD $0x4e8c960d // sdot v13.4s, v16.16b, v12.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4fae19aa // fmla v10.4s, v13.4s, v14.s[3]
+	WORD $0x3dc014ec // ldr q12, [x7, #80]
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	WORD $0x3dc018ee // ldr q14, [x7, #96]
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x3dc020b2 // ldr q18, [x5, #128]
+	WORD $0x4e9295b1 // sdot v17.4s, v13.16b, v18.16b
+	WORD $0x3dc024ad // ldr q13, [x5, #144]
+	WORD $0x4e8d9611 // sdot v17.4s, v16.16b, v13.16b
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x3dc044ad // ldr q13, [x5, #272]
+	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
+	WORD $0x4f8f122a // fmla v10.4s, v17.4s, v15.s[0]
+	WORD $0x6f3c058c // ushr v12.4s, v12.4s, #4
+	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
+	WORD $0x6f3c05ce // ushr v14.4s, v14.4s, #4
+	WORD $0x4e201dce // and v14.16b, v14.16b, v0.16b
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x3dc028b0 // ldr q16, [x5, #160]
+	WORD $0x4e90958d // sdot v13.4s, v12.16b, v16.16b
+	WORD $0x3dc02cac // ldr q12, [x5, #176]
+	WORD $0x4e8c95cd // sdot v13.4s, v14.16b, v12.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4faf11aa // fmla v10.4s, v13.4s, v15.s[1]
+	WORD $0x3dc01cec // ldr q12, [x7, #112]
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	WORD $0x3dc020ee // ldr q14, [x7, #128]
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x3dc030b2 // ldr q18, [x5, #192]
+	WORD $0x4e9295b1 // sdot v17.4s, v13.16b, v18.16b
+	WORD $0x3dc034ad // ldr q13, [x5, #208]
+	WORD $0x4e8d9611 // sdot v17.4s, v16.16b, v13.16b
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4f8f1a2a // fmla v10.4s, v17.4s, v15.s[2]
+	WORD $0x6f3c058c // ushr v12.4s, v12.4s, #4
+	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
+	WORD $0x6f3c05ce // ushr v14.4s, v14.4s, #4
+	WORD $0x4e201dce // and v14.16b, v14.16b, v0.16b
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x3dc038b0 // ldr q16, [x5, #224]
+	WORD $0x4e90958d // sdot v13.4s, v12.16b, v16.16b
+	WORD $0x3dc03cac // ldr q12, [x5, #240]
+	WORD $0x4e8c95cd // sdot v13.4s, v14.16b, v12.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4faf19aa // fmla v10.4s, v13.4s, v15.s[3]
 	ADD R3, R7
+	WORD $0x3d80012a // str q10, [x9, #0]
+	WORD $0x3d80052b // str q11, [x9, #16]
 	ADD $32, R9
 	CMP R0, R9
 	BLT loop4
@@ -3597,20 +3513,22 @@ loop4:
 	MOVD scratch+24(FP), R6
 
 loop5:
-	WORD $0x3dc000cb // ldr q11, [x6, #0]
-	WORD $0x3dc004cc // ldr q12, [x6, #16]
+	WORD $0x3dc000ca // ldr q10, [x6, #0]
+	WORD $0x3dc004cb // ldr q11, [x6, #16]
 	MOVD R5, R7
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x6e0b416c // ext v12.16b, v11.16b, v11.16b, #8
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x4ea0096c // rev64 v12.4s, v11.4s
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0xbd0000eb // str s11, [x7, #0]
-	WORD $0x3d8000c1 // str q1, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x4e2bd54c // fadd v12.4s, v10.4s, v11.4s
+	WORD $0x6e0c418d // ext v13.16b, v12.16b, v12.16b, #8
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	WORD $0xbd0000ec // str s12, [x7, #0]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
 	MOVD cols+40(FP), R7
 	LSL $2, R7
 	ADD R7, R5
+	WORD $0x3d8000ca // str q10, [x6, #0]
+	WORD $0x3d8004cb // str q11, [x6, #16]
 	ADD $32, R6
 	CMP R0, R6
 	BLT loop5
@@ -3625,46 +3543,53 @@ loop5:
 // func dots2Q4_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 TEXT ·dots2Q4_KNEON(SB), NOSPLIT, $0-80
 	WORD $0x4f00e5e0 // movi v0.16b, #15
-	WORD $0x4f00e401 // movi v1.16b, #0
 	MOVD $table9432d7138533e5e5<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD $table6c46d84b58fea452<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
+	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD $splat0f0f0f0f3f3f3f3f<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD $tablebb4c275e243fb815<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD $splat3030303000000000<>(SB), R0
-	WORD $0x3dc00006 // ldr q6, [x0]
+	WORD $0x3dc00005 // ldr q5, [x0]
 	MOVD $table05afa877d8613465<>(SB), R0
-	WORD $0x3dc00007 // ldr q7, [x0]
+	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD $table48daca3b1b5961e5<>(SB), R0
-	WORD $0x3dc00008 // ldr q8, [x0]
+	WORD $0x3dc00007 // ldr q7, [x0]
 	MOVD $table227932ba5ca33f65<>(SB), R0
-	WORD $0x3dc00009 // ldr q9, [x0]
+	WORD $0x3dc00008 // ldr q8, [x0]
 	MOVD $table9fee699b8b289ce5<>(SB), R0
-	WORD $0x3dc0000a // ldr q10, [x0]
+	WORD $0x3dc00009 // ldr q9, [x0]
 	MOVD streams+32(FP), R0
 	MOVD $64, R1
 	MUL R1, R0
 	MOVD scratch+24(FP), R1
 	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc0002a // ldr q10, [x1, #0]
+	WORD $0x3dc0042b // ldr q11, [x1, #16]
+	WORD $0x3dc0082c // ldr q12, [x1, #32]
+	WORD $0x3dc00c2d // ldr q13, [x1, #48]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x3d80002a // str q10, [x1, #0]
+	WORD $0x3d80042b // str q11, [x1, #16]
+	WORD $0x3d80082c // str q12, [x1, #32]
+	WORD $0x3d800c2d // str q13, [x1, #48]
+	ADD $64, R1
+	CMP R0, R1
+	BLT loop1
 	MOVD weights+8(FP), R1
 	MOVD ahead+72(FP), R2
 	MOVD cols+40(FP), R3
 	MOVD weightRow+56(FP), R4
 	MUL R4, R3
 	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a1 // str q1, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a1 // str q1, [x5, #32]
-	WORD $0x3d800ca1 // str q1, [x5, #48]
-	ADD $64, R5
-	CMP R0, R5
-	BLT loop1
 
 loop2:
 	MOVD x+16(FP), R5
@@ -3678,6 +3603,10 @@ loop3:
 	MOVD scratch+24(FP), R9
 
 loop4:
+	WORD $0x3dc0012a // ldr q10, [x9, #0]
+	WORD $0x3dc0052b // ldr q11, [x9, #16]
+	WORD $0x3dc0092c // ldr q12, [x9, #32]
+	WORD $0x3dc00d2d // ldr q13, [x9, #48]
 	ADD R2, R7, R10
 	PRFM (R10), PLDL1KEEP
 	ADD R2, R7, R10
@@ -3686,200 +3615,196 @@ loop4:
 	ADD R2, R7, R10
 	ADD $128, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc0012b // ldr q11, [x9, #0]
-	WORD $0x3dc0052c // ldr q12, [x9, #16]
-	WORD $0x3dc0092d // ldr q13, [x9, #32]
-	WORD $0x3dc00d2e // ldr q14, [x9, #48]
-	WORD $0x3dc000ef // ldr q15, [x7, #0]
-	WORD $0x4e0201f0 // tbl v16.16b, {v15.16b}, v2.16b
-	WORD $0x6ea34610 // ushl v16.4s, v16.4s, v3.4s
-	WORD $0x4e241e10 // and v16.16b, v16.16b, v4.16b
-	WORD $0x4e0501ef // tbl v15.16b, {v15.16b}, v5.16b
-	WORD $0x6f3e05ef // ushr v15.4s, v15.4s, #2
-	WORD $0x4e261def // and v15.16b, v15.16b, v6.16b
-	WORD $0x4eaf1e10 // orr v16.16b, v16.16b, v15.16b
-	WORD $0x4d40c4ef // ld1r {v15.8h}, [x7]
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	WORD $0x4e070211 // tbl v17.16b, {v16.16b}, v7.16b
+	WORD $0x3dc000ee // ldr q14, [x7, #0]
+	WORD $0x4e0101cf // tbl v15.16b, {v14.16b}, v1.16b
+	WORD $0x6ea245ef // ushl v15.4s, v15.4s, v2.4s
+	WORD $0x4e231def // and v15.16b, v15.16b, v3.16b
+	WORD $0x4e0401ce // tbl v14.16b, {v14.16b}, v4.16b
+	WORD $0x6f3e05ce // ushr v14.4s, v14.4s, #2
+	WORD $0x4e251dce // and v14.16b, v14.16b, v5.16b
+	WORD $0x4eae1def // orr v15.16b, v15.16b, v14.16b
+	WORD $0x4d40c4ee // ld1r {v14.8h}, [x7]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e0601f0 // tbl v16.16b, {v15.16b}, v6.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2ede10 // fmul v16.4s, v16.4s, v14.4s
+	WORD $0x4e0701f1 // tbl v17.16b, {v15.16b}, v7.16b
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x6e2fde31 // fmul v17.4s, v17.4s, v15.4s
-	WORD $0x4e080212 // tbl v18.16b, {v16.16b}, v8.16b
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x6e2ede31 // fmul v17.4s, v17.4s, v14.4s
 	ADD $2, R7, R10
-	WORD $0x4d40c54f // ld1r {v15.8h}, [x10]
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	WORD $0x4e090213 // tbl v19.16b, {v16.16b}, v9.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e2fde73 // fmul v19.4s, v19.4s, v15.4s
-	WORD $0x4e0a0210 // tbl v16.16b, {v16.16b}, v10.16b
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
-	WORD $0x3dc088af // ldr q15, [x5, #544]
-	WORD $0x4e2fce6c // fmla v12.4s, v19.4s, v15.4s
-	WORD $0x3dc098af // ldr q15, [x5, #608]
-	WORD $0x4e2fce6e // fmla v14.4s, v19.4s, v15.4s
-	WORD $0x3dc08caf // ldr q15, [x5, #560]
-	WORD $0x4e2fce0c // fmla v12.4s, v16.4s, v15.4s
-	WORD $0x3dc09caf // ldr q15, [x5, #624]
-	WORD $0x4e2fce0e // fmla v14.4s, v16.4s, v15.4s
-	WORD $0x3dc004ef // ldr q15, [x7, #16]
-	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
-	WORD $0x3dc008f3 // ldr q19, [x7, #32]
-	WORD $0x4e201e74 // and v20.16b, v19.16b, v0.16b
-	WORD $0x4f00e415 // movi v21.16b, #0
-	WORD $0x3dc000b6 // ldr q22, [x5, #0]
-	WORD $0x4e969615 // sdot v21.4s, v16.16b, v22.16b
-	WORD $0x3dc004b6 // ldr q22, [x5, #16]
-	WORD $0x4e969695 // sdot v21.4s, v20.16b, v22.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x3dc080b6 // ldr q22, [x5, #512]
-	WORD $0x6e36de36 // fmul v22.4s, v17.4s, v22.4s
-	WORD $0x4f9612ab // fmla v11.4s, v21.4s, v22.s[0]
-	WORD $0x4f00e415 // movi v21.16b, #0
-	WORD $0x3dc040b7 // ldr q23, [x5, #256]
-	WORD $0x4e979615 // sdot v21.4s, v16.16b, v23.16b
-	WORD $0x3dc044b0 // ldr q16, [x5, #272]
-	WORD $0x4e909695 // sdot v21.4s, v20.16b, v16.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x3dc090b0 // ldr q16, [x5, #576]
-	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
-	WORD $0x4f9112ad // fmla v13.4s, v21.4s, v17.s[0]
-	WORD $0x6f3c05ef // ushr v15.4s, v15.4s, #4
-	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
-	WORD $0x6f3c0673 // ushr v19.4s, v19.4s, #4
-	WORD $0x4e201e73 // and v19.16b, v19.16b, v0.16b
-	WORD $0x4f00e410 // movi v16.16b, #0
-	WORD $0x3dc008b4 // ldr q20, [x5, #32]
-	WORD $0x4e9495f0 // sdot v16.4s, v15.16b, v20.16b
-	WORD $0x3dc00cb4 // ldr q20, [x5, #48]
-	WORD $0x4e949670 // sdot v16.4s, v19.16b, v20.16b
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4fb6120b // fmla v11.4s, v16.4s, v22.s[1]
-	WORD $0x4f00e410 // movi v16.16b, #0
-	WORD $0x3dc048b4 // ldr q20, [x5, #288]
-	WORD $0x4e9495f0 // sdot v16.4s, v15.16b, v20.16b
-	WORD $0x3dc04caf // ldr q15, [x5, #304]
-	WORD $0x4e8f9670 // sdot v16.4s, v19.16b, v15.16b
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4fb1120d // fmla v13.4s, v16.4s, v17.s[1]
-	WORD $0x3dc00cef // ldr q15, [x7, #48]
-	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
-	WORD $0x3dc010f3 // ldr q19, [x7, #64]
-	WORD $0x4e201e74 // and v20.16b, v19.16b, v0.16b
-	WORD $0x4f00e415 // movi v21.16b, #0
-	WORD $0x3dc010b7 // ldr q23, [x5, #64]
-	WORD $0x4e979615 // sdot v21.4s, v16.16b, v23.16b
-	WORD $0x3dc014b7 // ldr q23, [x5, #80]
-	WORD $0x4e979695 // sdot v21.4s, v20.16b, v23.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f961aab // fmla v11.4s, v21.4s, v22.s[2]
-	WORD $0x4f00e415 // movi v21.16b, #0
-	WORD $0x3dc050b7 // ldr q23, [x5, #320]
-	WORD $0x4e979615 // sdot v21.4s, v16.16b, v23.16b
-	WORD $0x3dc054b0 // ldr q16, [x5, #336]
-	WORD $0x4e909695 // sdot v21.4s, v20.16b, v16.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f911aad // fmla v13.4s, v21.4s, v17.s[2]
-	WORD $0x6f3c05ef // ushr v15.4s, v15.4s, #4
-	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
-	WORD $0x6f3c0673 // ushr v19.4s, v19.4s, #4
-	WORD $0x4e201e73 // and v19.16b, v19.16b, v0.16b
-	WORD $0x4f00e410 // movi v16.16b, #0
-	WORD $0x3dc018b4 // ldr q20, [x5, #96]
-	WORD $0x4e9495f0 // sdot v16.4s, v15.16b, v20.16b
-	WORD $0x3dc01cb4 // ldr q20, [x5, #112]
-	WORD $0x4e949670 // sdot v16.4s, v19.16b, v20.16b
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4fb61a0b // fmla v11.4s, v16.4s, v22.s[3]
-	WORD $0x4f00e410 // movi v16.16b, #0
-	WORD $0x3dc058b4 // ldr q20, [x5, #352]
-	WORD $0x4e9495f0 // sdot v16.4s, v15.16b, v20.16b
-	WORD $0x3dc05caf // ldr q15, [x5, #368]
-	WORD $0x4e8f9670 // sdot v16.4s, v19.16b, v15.16b
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4fb11a0d // fmla v13.4s, v16.4s, v17.s[3]
-	WORD $0x3dc014ef // ldr q15, [x7, #80]
-	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
-	WORD $0x3dc018f1 // ldr q17, [x7, #96]
-	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	WORD $0x4d40c54e // ld1r {v14.8h}, [x10]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e0801f2 // tbl v18.16b, {v15.16b}, v8.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e2ede52 // fmul v18.4s, v18.4s, v14.4s
+	WORD $0x4e0901ef // tbl v15.16b, {v15.16b}, v9.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	WORD $0x3dc088ae // ldr q14, [x5, #544]
+	WORD $0x4e2ece4c // fmla v12.4s, v18.4s, v14.4s
+	WORD $0x3dc098ae // ldr q14, [x5, #608]
+	WORD $0x4e2ece4d // fmla v13.4s, v18.4s, v14.4s
+	WORD $0x3dc08cae // ldr q14, [x5, #560]
+	WORD $0x4e2ecdec // fmla v12.4s, v15.4s, v14.4s
+	WORD $0x3dc09cae // ldr q14, [x5, #624]
+	WORD $0x4e2ecded // fmla v13.4s, v15.4s, v14.4s
+	WORD $0x3dc004ee // ldr q14, [x7, #16]
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	WORD $0x3dc008f2 // ldr q18, [x7, #32]
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc020b5 // ldr q21, [x5, #128]
-	WORD $0x4e959614 // sdot v20.4s, v16.16b, v21.16b
-	WORD $0x3dc024b5 // ldr q21, [x5, #144]
+	WORD $0x3dc000b5 // ldr q21, [x5, #0]
+	WORD $0x4e9595f4 // sdot v20.4s, v15.16b, v21.16b
+	WORD $0x3dc004b5 // ldr q21, [x5, #16]
 	WORD $0x4e959674 // sdot v20.4s, v19.16b, v21.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x3dc084b5 // ldr q21, [x5, #528]
-	WORD $0x6e35de55 // fmul v21.4s, v18.4s, v21.4s
-	WORD $0x4f95128b // fmla v11.4s, v20.4s, v21.s[0]
+	WORD $0x3dc080b5 // ldr q21, [x5, #512]
+	WORD $0x6e35de15 // fmul v21.4s, v16.4s, v21.4s
+	WORD $0x4f95128a // fmla v10.4s, v20.4s, v21.s[0]
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc060b6 // ldr q22, [x5, #384]
-	WORD $0x4e969614 // sdot v20.4s, v16.16b, v22.16b
-	WORD $0x3dc064b0 // ldr q16, [x5, #400]
-	WORD $0x4e909674 // sdot v20.4s, v19.16b, v16.16b
+	WORD $0x3dc040b6 // ldr q22, [x5, #256]
+	WORD $0x4e9695f4 // sdot v20.4s, v15.16b, v22.16b
+	WORD $0x3dc044af // ldr q15, [x5, #272]
+	WORD $0x4e8f9674 // sdot v20.4s, v19.16b, v15.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x3dc094b0 // ldr q16, [x5, #592]
-	WORD $0x6e30de52 // fmul v18.4s, v18.4s, v16.4s
-	WORD $0x4f92128d // fmla v13.4s, v20.4s, v18.s[0]
-	WORD $0x6f3c05ef // ushr v15.4s, v15.4s, #4
-	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
-	WORD $0x6f3c0631 // ushr v17.4s, v17.4s, #4
-	WORD $0x4e201e31 // and v17.16b, v17.16b, v0.16b
-	WORD $0x4f00e410 // movi v16.16b, #0
-	WORD $0x3dc028b3 // ldr q19, [x5, #160]
-	WORD $0x4e9395f0 // sdot v16.4s, v15.16b, v19.16b
-	WORD $0x3dc02cb3 // ldr q19, [x5, #176]
-	WORD $0x4e939630 // sdot v16.4s, v17.16b, v19.16b
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4fb5120b // fmla v11.4s, v16.4s, v21.s[1]
-	WORD $0x4f00e410 // movi v16.16b, #0
-	WORD $0x3dc068b3 // ldr q19, [x5, #416]
-	WORD $0x4e9395f0 // sdot v16.4s, v15.16b, v19.16b
-	WORD $0x3dc06caf // ldr q15, [x5, #432]
-	WORD $0x4e8f9630 // sdot v16.4s, v17.16b, v15.16b
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4fb2120d // fmla v13.4s, v16.4s, v18.s[1]
-	WORD $0x3dc01cef // ldr q15, [x7, #112]
-	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
-	WORD $0x3dc020f1 // ldr q17, [x7, #128]
-	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	WORD $0x3dc090af // ldr q15, [x5, #576]
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4f90128b // fmla v11.4s, v20.4s, v16.s[0]
+	WORD $0x6f3c05ce // ushr v14.4s, v14.4s, #4
+	WORD $0x4e201dce // and v14.16b, v14.16b, v0.16b
+	WORD $0x6f3c0652 // ushr v18.4s, v18.4s, #4
+	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x3dc008b3 // ldr q19, [x5, #32]
+	WORD $0x4e9395cf // sdot v15.4s, v14.16b, v19.16b
+	WORD $0x3dc00cb3 // ldr q19, [x5, #48]
+	WORD $0x4e93964f // sdot v15.4s, v18.16b, v19.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4fb511ea // fmla v10.4s, v15.4s, v21.s[1]
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x3dc048b3 // ldr q19, [x5, #288]
+	WORD $0x4e9395cf // sdot v15.4s, v14.16b, v19.16b
+	WORD $0x3dc04cae // ldr q14, [x5, #304]
+	WORD $0x4e8e964f // sdot v15.4s, v18.16b, v14.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4fb011eb // fmla v11.4s, v15.4s, v16.s[1]
+	WORD $0x3dc00cee // ldr q14, [x7, #48]
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	WORD $0x3dc010f2 // ldr q18, [x7, #64]
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc030b6 // ldr q22, [x5, #192]
-	WORD $0x4e969614 // sdot v20.4s, v16.16b, v22.16b
-	WORD $0x3dc034b6 // ldr q22, [x5, #208]
+	WORD $0x3dc010b6 // ldr q22, [x5, #64]
+	WORD $0x4e9695f4 // sdot v20.4s, v15.16b, v22.16b
+	WORD $0x3dc014b6 // ldr q22, [x5, #80]
 	WORD $0x4e969674 // sdot v20.4s, v19.16b, v22.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4f951a8b // fmla v11.4s, v20.4s, v21.s[2]
+	WORD $0x4f951a8a // fmla v10.4s, v20.4s, v21.s[2]
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc070b6 // ldr q22, [x5, #448]
-	WORD $0x4e969614 // sdot v20.4s, v16.16b, v22.16b
-	WORD $0x3dc074b0 // ldr q16, [x5, #464]
-	WORD $0x4e909674 // sdot v20.4s, v19.16b, v16.16b
+	WORD $0x3dc050b6 // ldr q22, [x5, #320]
+	WORD $0x4e9695f4 // sdot v20.4s, v15.16b, v22.16b
+	WORD $0x3dc054af // ldr q15, [x5, #336]
+	WORD $0x4e8f9674 // sdot v20.4s, v19.16b, v15.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4f921a8d // fmla v13.4s, v20.4s, v18.s[2]
-	WORD $0x6f3c05ef // ushr v15.4s, v15.4s, #4
-	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
-	WORD $0x6f3c0631 // ushr v17.4s, v17.4s, #4
-	WORD $0x4e201e31 // and v17.16b, v17.16b, v0.16b
-	WORD $0x4f00e410 // movi v16.16b, #0
-	WORD $0x3dc038b3 // ldr q19, [x5, #224]
-	WORD $0x4e9395f0 // sdot v16.4s, v15.16b, v19.16b
-	WORD $0x3dc03cb3 // ldr q19, [x5, #240]
-	WORD $0x4e939630 // sdot v16.4s, v17.16b, v19.16b
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4fb51a0b // fmla v11.4s, v16.4s, v21.s[3]
-	WORD $0x4f00e410 // movi v16.16b, #0
-	WORD $0x3dc078b3 // ldr q19, [x5, #480]
-	WORD $0x4e9395f0 // sdot v16.4s, v15.16b, v19.16b
-	WORD $0x3dc07caf // ldr q15, [x5, #496]
-	WORD $0x4e8f9630 // sdot v16.4s, v17.16b, v15.16b
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4fb21a0d // fmla v13.4s, v16.4s, v18.s[3]
-	WORD $0x3d80012b // str q11, [x9, #0]
-	WORD $0x3d80052c // str q12, [x9, #16]
-	WORD $0x3d80092d // str q13, [x9, #32]
-	WORD $0x3d800d2e // str q14, [x9, #48]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x6f3c05ce // ushr v14.4s, v14.4s, #4
+	WORD $0x4e201dce // and v14.16b, v14.16b, v0.16b
+	WORD $0x6f3c0652 // ushr v18.4s, v18.4s, #4
+	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x3dc018b3 // ldr q19, [x5, #96]
+	WORD $0x4e9395cf // sdot v15.4s, v14.16b, v19.16b
+	WORD $0x3dc01cb3 // ldr q19, [x5, #112]
+	WORD $0x4e93964f // sdot v15.4s, v18.16b, v19.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4fb519ea // fmla v10.4s, v15.4s, v21.s[3]
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x3dc058b3 // ldr q19, [x5, #352]
+	WORD $0x4e9395cf // sdot v15.4s, v14.16b, v19.16b
+	WORD $0x3dc05cae // ldr q14, [x5, #368]
+	WORD $0x4e8e964f // sdot v15.4s, v18.16b, v14.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4fb019eb // fmla v11.4s, v15.4s, v16.s[3]
+	WORD $0x3dc014ee // ldr q14, [x7, #80]
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	WORD $0x3dc018f0 // ldr q16, [x7, #96]
+	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc020b4 // ldr q20, [x5, #128]
+	WORD $0x4e9495f3 // sdot v19.4s, v15.16b, v20.16b
+	WORD $0x3dc024b4 // ldr q20, [x5, #144]
+	WORD $0x4e949653 // sdot v19.4s, v18.16b, v20.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x3dc084b4 // ldr q20, [x5, #528]
+	WORD $0x6e34de34 // fmul v20.4s, v17.4s, v20.4s
+	WORD $0x4f94126a // fmla v10.4s, v19.4s, v20.s[0]
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc060b5 // ldr q21, [x5, #384]
+	WORD $0x4e9595f3 // sdot v19.4s, v15.16b, v21.16b
+	WORD $0x3dc064af // ldr q15, [x5, #400]
+	WORD $0x4e8f9653 // sdot v19.4s, v18.16b, v15.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x3dc094af // ldr q15, [x5, #592]
+	WORD $0x6e2fde31 // fmul v17.4s, v17.4s, v15.4s
+	WORD $0x4f91126b // fmla v11.4s, v19.4s, v17.s[0]
+	WORD $0x6f3c05ce // ushr v14.4s, v14.4s, #4
+	WORD $0x4e201dce // and v14.16b, v14.16b, v0.16b
+	WORD $0x6f3c0610 // ushr v16.4s, v16.4s, #4
+	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x3dc028b2 // ldr q18, [x5, #160]
+	WORD $0x4e9295cf // sdot v15.4s, v14.16b, v18.16b
+	WORD $0x3dc02cb2 // ldr q18, [x5, #176]
+	WORD $0x4e92960f // sdot v15.4s, v16.16b, v18.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4fb411ea // fmla v10.4s, v15.4s, v20.s[1]
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x3dc068b2 // ldr q18, [x5, #416]
+	WORD $0x4e9295cf // sdot v15.4s, v14.16b, v18.16b
+	WORD $0x3dc06cae // ldr q14, [x5, #432]
+	WORD $0x4e8e960f // sdot v15.4s, v16.16b, v14.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4fb111eb // fmla v11.4s, v15.4s, v17.s[1]
+	WORD $0x3dc01cee // ldr q14, [x7, #112]
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	WORD $0x3dc020f0 // ldr q16, [x7, #128]
+	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc030b5 // ldr q21, [x5, #192]
+	WORD $0x4e9595f3 // sdot v19.4s, v15.16b, v21.16b
+	WORD $0x3dc034b5 // ldr q21, [x5, #208]
+	WORD $0x4e959653 // sdot v19.4s, v18.16b, v21.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4f941a6a // fmla v10.4s, v19.4s, v20.s[2]
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc070b5 // ldr q21, [x5, #448]
+	WORD $0x4e9595f3 // sdot v19.4s, v15.16b, v21.16b
+	WORD $0x3dc074af // ldr q15, [x5, #464]
+	WORD $0x4e8f9653 // sdot v19.4s, v18.16b, v15.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4f911a6b // fmla v11.4s, v19.4s, v17.s[2]
+	WORD $0x6f3c05ce // ushr v14.4s, v14.4s, #4
+	WORD $0x4e201dce // and v14.16b, v14.16b, v0.16b
+	WORD $0x6f3c0610 // ushr v16.4s, v16.4s, #4
+	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x3dc038b2 // ldr q18, [x5, #224]
+	WORD $0x4e9295cf // sdot v15.4s, v14.16b, v18.16b
+	WORD $0x3dc03cb2 // ldr q18, [x5, #240]
+	WORD $0x4e92960f // sdot v15.4s, v16.16b, v18.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4fb419ea // fmla v10.4s, v15.4s, v20.s[3]
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x3dc078b2 // ldr q18, [x5, #480]
+	WORD $0x4e9295cf // sdot v15.4s, v14.16b, v18.16b
+	WORD $0x3dc07cae // ldr q14, [x5, #496]
+	WORD $0x4e8e960f // sdot v15.4s, v16.16b, v14.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4fb119eb // fmla v11.4s, v15.4s, v17.s[3]
 	ADD R3, R7
+	WORD $0x3d80012a // str q10, [x9, #0]
+	WORD $0x3d80052b // str q11, [x9, #16]
+	WORD $0x3d80092c // str q12, [x9, #32]
+	WORD $0x3d800d2d // str q13, [x9, #48]
 	ADD $64, R9
 	CMP R0, R9
 	BLT loop4
@@ -3896,32 +3821,36 @@ loop4:
 	MOVD scratch+24(FP), R6
 
 loop5:
-	WORD $0x3dc000cb // ldr q11, [x6, #0]
-	WORD $0x3dc004cc // ldr q12, [x6, #16]
-	WORD $0x3dc008cd // ldr q13, [x6, #32]
-	WORD $0x3dc00cce // ldr q14, [x6, #48]
+	WORD $0x3dc000ca // ldr q10, [x6, #0]
+	WORD $0x3dc004cb // ldr q11, [x6, #16]
+	WORD $0x3dc008cc // ldr q12, [x6, #32]
+	WORD $0x3dc00ccd // ldr q13, [x6, #48]
 	MOVD R5, R7
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x6e0b416c // ext v12.16b, v11.16b, v11.16b, #8
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x4ea0096c // rev64 v12.4s, v11.4s
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0xbd0000eb // str s11, [x7, #0]
+	WORD $0x4e2cd54e // fadd v14.4s, v10.4s, v12.4s
+	WORD $0x6e0e41cf // ext v15.16b, v14.16b, v14.16b, #8
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	WORD $0x4ea009cf // rev64 v15.4s, v14.4s
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	WORD $0xbd0000ee // str s14, [x7, #0]
 	MOVD cRow+48(FP), R8
 	ADD R8, R7
-	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
-	WORD $0x6e0d41ab // ext v11.16b, v13.16b, v13.16b, #8
-	WORD $0x4e2bd5ad // fadd v13.4s, v13.4s, v11.4s
-	WORD $0x4ea009ab // rev64 v11.4s, v13.4s
-	WORD $0x4e2bd5ad // fadd v13.4s, v13.4s, v11.4s
-	WORD $0xbd0000ed // str s13, [x7, #0]
-	WORD $0x3d8000c1 // str q1, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c1 // str q1, [x6, #32]
-	WORD $0x3d800cc1 // str q1, [x6, #48]
+	WORD $0x4e2dd56e // fadd v14.4s, v11.4s, v13.4s
+	WORD $0x6e0e41cf // ext v15.16b, v14.16b, v14.16b, #8
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	WORD $0x4ea009cf // rev64 v15.4s, v14.4s
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	WORD $0xbd0000ee // str s14, [x7, #0]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
 	MOVD cols+40(FP), R7
 	LSL $2, R7
 	ADD R7, R5
+	WORD $0x3d8000ca // str q10, [x6, #0]
+	WORD $0x3d8004cb // str q11, [x6, #16]
+	WORD $0x3d8008cc // str q12, [x6, #32]
+	WORD $0x3d800ccd // str q13, [x6, #48]
 	ADD $64, R6
 	CMP R0, R6
 	BLT loop5
@@ -3935,528 +3864,483 @@ loop5:
 
 // func dots4Q4_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 TEXT ·dots4Q4_KNEON(SB), NOSPLIT, $0-80
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e5e1 // movi v1.16b, #15
+	WORD $0x4f00e5e0 // movi v0.16b, #15
 	MOVD $table9432d7138533e5e5<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD $table6c46d84b58fea452<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
+	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD $splat0f0f0f0f3f3f3f3f<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD $tablebb4c275e243fb815<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD $splat3030303000000000<>(SB), R0
-	WORD $0x3dc00006 // ldr q6, [x0]
+	WORD $0x3dc00005 // ldr q5, [x0]
 	MOVD $table05afa877d8613465<>(SB), R0
-	WORD $0x3dc00007 // ldr q7, [x0]
+	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD $table48daca3b1b5961e5<>(SB), R0
-	WORD $0x3dc00008 // ldr q8, [x0]
+	WORD $0x3dc00007 // ldr q7, [x0]
 	MOVD $table227932ba5ca33f65<>(SB), R0
-	WORD $0x3dc00009 // ldr q9, [x0]
+	WORD $0x3dc00008 // ldr q8, [x0]
 	MOVD $table9fee699b8b289ce5<>(SB), R0
-	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD streams+32(FP), R0
-	MOVD $128, R1
-	MUL R1, R0
-	MOVD scratch+24(FP), R1
-	ADD R1, R0
-	MOVD weights+8(FP), R1
-	MOVD ahead+72(FP), R2
-	MOVD cols+40(FP), R3
-	MOVD weightRow+56(FP), R4
-	MUL R4, R3
-	MOVD $0, R4
-	MOVD scratch+24(FP), R5
+	WORD $0x3dc00009 // ldr q9, [x0]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	MOVD weights+8(FP), R0
+	MOVD ahead+72(FP), R1
+	MOVD cols+40(FP), R2
+	MOVD weightRow+56(FP), R3
+	MUL R3, R2
+	MOVD $0, R3
 
 loop1:
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a0 // str q0, [x5, #16]
-	WORD $0x3d8008a0 // str q0, [x5, #32]
-	WORD $0x3d800ca0 // str q0, [x5, #48]
-	WORD $0x3d8010a0 // str q0, [x5, #64]
-	WORD $0x3d8014a0 // str q0, [x5, #80]
-	WORD $0x3d8018a0 // str q0, [x5, #96]
-	WORD $0x3d801ca0 // str q0, [x5, #112]
-	ADD $128, R5
-	CMP R0, R5
-	BLT loop1
+	MOVD x+16(FP), R4
+	MOVD R0, R5
+	MOVD lastStep+64(FP), R6
+	MOVD R0, R7
+	ADD R6, R7
 
 loop2:
-	MOVD x+16(FP), R5
-	MOVD R1, R6
-	MOVD lastStep+64(FP), R7
-	MOVD R1, R8
-	ADD R7, R8
-
-loop3:
-	MOVD R6, R7
-	MOVD scratch+24(FP), R9
-
-loop4:
-	ADD R2, R7, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R2, R7, R10
-	ADD $64, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R2, R7, R10
-	ADD $128, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc0012b // ldr q11, [x9, #0]
-	WORD $0x3dc0052c // ldr q12, [x9, #16]
-	WORD $0x3dc0092d // ldr q13, [x9, #32]
-	WORD $0x3dc00d2e // ldr q14, [x9, #48]
-	WORD $0x3dc0112f // ldr q15, [x9, #64]
-	WORD $0x3dc01530 // ldr q16, [x9, #80]
-	WORD $0x3dc01931 // ldr q17, [x9, #96]
-	WORD $0x3dc01d32 // ldr q18, [x9, #112]
-	WORD $0x3dc000f3 // ldr q19, [x7, #0]
-	WORD $0x4e020274 // tbl v20.16b, {v19.16b}, v2.16b
-	WORD $0x6ea34694 // ushl v20.4s, v20.4s, v3.4s
-	WORD $0x4e241e94 // and v20.16b, v20.16b, v4.16b
-	WORD $0x4e050273 // tbl v19.16b, {v19.16b}, v5.16b
-	WORD $0x6f3e0673 // ushr v19.4s, v19.4s, #2
-	WORD $0x4e261e73 // and v19.16b, v19.16b, v6.16b
-	WORD $0x4eb31e94 // orr v20.16b, v20.16b, v19.16b
-	WORD $0x4d40c4f3 // ld1r {v19.8h}, [x7]
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	WORD $0x4e070295 // tbl v21.16b, {v20.16b}, v7.16b
+	MOVD R5, R6
+	ADD R1, R6, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R1, R6, R8
+	ADD $64, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R1, R6, R8
+	ADD $128, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc000d2 // ldr q18, [x6, #0]
+	WORD $0x4e010253 // tbl v19.16b, {v18.16b}, v1.16b
+	WORD $0x6ea24673 // ushl v19.4s, v19.4s, v2.4s
+	WORD $0x4e231e73 // and v19.16b, v19.16b, v3.16b
+	WORD $0x4e040252 // tbl v18.16b, {v18.16b}, v4.16b
+	WORD $0x6f3e0652 // ushr v18.4s, v18.4s, #2
+	WORD $0x4e251e52 // and v18.16b, v18.16b, v5.16b
+	WORD $0x4eb21e73 // orr v19.16b, v19.16b, v18.16b
+	WORD $0x4d40c4d2 // ld1r {v18.8h}, [x6]
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x4e060274 // tbl v20.16b, {v19.16b}, v6.16b
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x4e070275 // tbl v21.16b, {v19.16b}, v7.16b
 	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e33deb5 // fmul v21.4s, v21.4s, v19.4s
-	WORD $0x4e080296 // tbl v22.16b, {v20.16b}, v8.16b
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	ADD $2, R6, R8
+	WORD $0x4d40c512 // ld1r {v18.8h}, [x8]
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x4e080276 // tbl v22.16b, {v19.16b}, v8.16b
 	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x6e33ded6 // fmul v22.4s, v22.4s, v19.4s
-	ADD $2, R7, R10
-	WORD $0x4d40c553 // ld1r {v19.8h}, [x10]
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	WORD $0x4e090297 // tbl v23.16b, {v20.16b}, v9.16b
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x6e33def7 // fmul v23.4s, v23.4s, v19.4s
-	WORD $0x4e0a0294 // tbl v20.16b, {v20.16b}, v10.16b
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x3dc108b3 // ldr q19, [x5, #1056]
-	WORD $0x4e33ceec // fmla v12.4s, v23.4s, v19.4s
-	WORD $0x3dc118b3 // ldr q19, [x5, #1120]
-	WORD $0x4e33ceee // fmla v14.4s, v23.4s, v19.4s
-	WORD $0x3dc128b3 // ldr q19, [x5, #1184]
-	WORD $0x4e33cef0 // fmla v16.4s, v23.4s, v19.4s
-	WORD $0x3dc138b3 // ldr q19, [x5, #1248]
-	WORD $0x4e33cef2 // fmla v18.4s, v23.4s, v19.4s
-	WORD $0x3dc10cb3 // ldr q19, [x5, #1072]
-	WORD $0x4e33ce8c // fmla v12.4s, v20.4s, v19.4s
-	WORD $0x3dc11cb3 // ldr q19, [x5, #1136]
-	WORD $0x4e33ce8e // fmla v14.4s, v20.4s, v19.4s
-	WORD $0x3dc12cb3 // ldr q19, [x5, #1200]
-	WORD $0x4e33ce90 // fmla v16.4s, v20.4s, v19.4s
-	WORD $0x3dc13cb3 // ldr q19, [x5, #1264]
-	WORD $0x4e33ce92 // fmla v18.4s, v20.4s, v19.4s
-	WORD $0x3dc004f3 // ldr q19, [x7, #16]
-	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
-	WORD $0x3dc008f7 // ldr q23, [x7, #32]
-	WORD $0x4e211ef8 // and v24.16b, v23.16b, v1.16b
-	WORD $0x4f00e419 // movi v25.16b, #0
-	WORD $0x3dc000ba // ldr q26, [x5, #0]
-	WORD $0x4e9a9699 // sdot v25.4s, v20.16b, v26.16b
-	WORD $0x3dc004ba // ldr q26, [x5, #16]
-	WORD $0x4e9a9719 // sdot v25.4s, v24.16b, v26.16b
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x3dc100ba // ldr q26, [x5, #1024]
-	WORD $0x6e3adeba // fmul v26.4s, v21.4s, v26.4s
-	WORD $0x4f9a132b // fmla v11.4s, v25.4s, v26.s[0]
-	WORD $0x4f00e419 // movi v25.16b, #0
-	WORD $0x3dc040bb // ldr q27, [x5, #256]
-	WORD $0x4e9b9699 // sdot v25.4s, v20.16b, v27.16b
-	WORD $0x3dc044bb // ldr q27, [x5, #272]
-	WORD $0x4e9b9719 // sdot v25.4s, v24.16b, v27.16b
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x3dc110bb // ldr q27, [x5, #1088]
-	WORD $0x6e3bdebb // fmul v27.4s, v21.4s, v27.4s
-	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
-	WORD $0x4f00e419 // movi v25.16b, #0
-	WORD $0x3dc080bc // ldr q28, [x5, #512]
-	WORD $0x4e9c9699 // sdot v25.4s, v20.16b, v28.16b
-	WORD $0x3dc084bc // ldr q28, [x5, #528]
-	WORD $0x4e9c9719 // sdot v25.4s, v24.16b, v28.16b
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x3dc120bc // ldr q28, [x5, #1152]
-	WORD $0x6e3cdebc // fmul v28.4s, v21.4s, v28.4s
-	WORD $0x4f9c132f // fmla v15.4s, v25.4s, v28.s[0]
-	WORD $0x4f00e419 // movi v25.16b, #0
-	WORD $0x3dc0c0bd // ldr q29, [x5, #768]
-	WORD $0x4e9d9699 // sdot v25.4s, v20.16b, v29.16b
-	WORD $0x3dc0c4b4 // ldr q20, [x5, #784]
-	WORD $0x4e949719 // sdot v25.4s, v24.16b, v20.16b
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x3dc130b4 // ldr q20, [x5, #1216]
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
-	WORD $0x4f951331 // fmla v17.4s, v25.4s, v21.s[0]
-	WORD $0x6f3c0673 // ushr v19.4s, v19.4s, #4
-	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
-	WORD $0x6f3c06f7 // ushr v23.4s, v23.4s, #4
-	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
-	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc008b8 // ldr q24, [x5, #32]
-	WORD $0x4e989674 // sdot v20.4s, v19.16b, v24.16b
-	WORD $0x3dc00cb8 // ldr q24, [x5, #48]
-	WORD $0x4e9896f4 // sdot v20.4s, v23.16b, v24.16b
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fba128b // fmla v11.4s, v20.4s, v26.s[1]
-	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc048b8 // ldr q24, [x5, #288]
-	WORD $0x4e989674 // sdot v20.4s, v19.16b, v24.16b
-	WORD $0x3dc04cb8 // ldr q24, [x5, #304]
-	WORD $0x4e9896f4 // sdot v20.4s, v23.16b, v24.16b
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fbb128d // fmla v13.4s, v20.4s, v27.s[1]
-	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc088b8 // ldr q24, [x5, #544]
-	WORD $0x4e989674 // sdot v20.4s, v19.16b, v24.16b
-	WORD $0x3dc08cb8 // ldr q24, [x5, #560]
-	WORD $0x4e9896f4 // sdot v20.4s, v23.16b, v24.16b
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fbc128f // fmla v15.4s, v20.4s, v28.s[1]
-	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc0c8b8 // ldr q24, [x5, #800]
-	WORD $0x4e989674 // sdot v20.4s, v19.16b, v24.16b
-	WORD $0x3dc0ccb3 // ldr q19, [x5, #816]
-	WORD $0x4e9396f4 // sdot v20.4s, v23.16b, v19.16b
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fb51291 // fmla v17.4s, v20.4s, v21.s[1]
-	WORD $0x3dc00cf3 // ldr q19, [x7, #48]
-	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
-	WORD $0x3dc010f7 // ldr q23, [x7, #64]
-	WORD $0x4e211ef8 // and v24.16b, v23.16b, v1.16b
-	WORD $0x4f00e419 // movi v25.16b, #0
-	WORD $0x3dc010bd // ldr q29, [x5, #64]
-	WORD $0x4e9d9699 // sdot v25.4s, v20.16b, v29.16b
-	WORD $0x3dc014bd // ldr q29, [x5, #80]
-	WORD $0x4e9d9719 // sdot v25.4s, v24.16b, v29.16b
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4f9a1b2b // fmla v11.4s, v25.4s, v26.s[2]
-	WORD $0x4f00e419 // movi v25.16b, #0
-	WORD $0x3dc050bd // ldr q29, [x5, #320]
-	WORD $0x4e9d9699 // sdot v25.4s, v20.16b, v29.16b
-	WORD $0x3dc054bd // ldr q29, [x5, #336]
-	WORD $0x4e9d9719 // sdot v25.4s, v24.16b, v29.16b
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4f9b1b2d // fmla v13.4s, v25.4s, v27.s[2]
-	WORD $0x4f00e419 // movi v25.16b, #0
-	WORD $0x3dc090bd // ldr q29, [x5, #576]
-	WORD $0x4e9d9699 // sdot v25.4s, v20.16b, v29.16b
-	WORD $0x3dc094bd // ldr q29, [x5, #592]
-	WORD $0x4e9d9719 // sdot v25.4s, v24.16b, v29.16b
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4f9c1b2f // fmla v15.4s, v25.4s, v28.s[2]
-	WORD $0x4f00e419 // movi v25.16b, #0
-	WORD $0x3dc0d0bd // ldr q29, [x5, #832]
-	WORD $0x4e9d9699 // sdot v25.4s, v20.16b, v29.16b
-	WORD $0x3dc0d4b4 // ldr q20, [x5, #848]
-	WORD $0x4e949719 // sdot v25.4s, v24.16b, v20.16b
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4f951b31 // fmla v17.4s, v25.4s, v21.s[2]
-	WORD $0x6f3c0673 // ushr v19.4s, v19.4s, #4
-	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
-	WORD $0x6f3c06f7 // ushr v23.4s, v23.4s, #4
-	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
-	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc018b8 // ldr q24, [x5, #96]
-	WORD $0x4e989674 // sdot v20.4s, v19.16b, v24.16b
-	WORD $0x3dc01cb8 // ldr q24, [x5, #112]
-	WORD $0x4e9896f4 // sdot v20.4s, v23.16b, v24.16b
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fba1a8b // fmla v11.4s, v20.4s, v26.s[3]
-	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc058b8 // ldr q24, [x5, #352]
-	WORD $0x4e989674 // sdot v20.4s, v19.16b, v24.16b
-	WORD $0x3dc05cb8 // ldr q24, [x5, #368]
-	WORD $0x4e9896f4 // sdot v20.4s, v23.16b, v24.16b
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fbb1a8d // fmla v13.4s, v20.4s, v27.s[3]
-	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc098b8 // ldr q24, [x5, #608]
-	WORD $0x4e989674 // sdot v20.4s, v19.16b, v24.16b
-	WORD $0x3dc09cb8 // ldr q24, [x5, #624]
-	WORD $0x4e9896f4 // sdot v20.4s, v23.16b, v24.16b
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fbc1a8f // fmla v15.4s, v20.4s, v28.s[3]
-	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc0d8b8 // ldr q24, [x5, #864]
-	WORD $0x4e989674 // sdot v20.4s, v19.16b, v24.16b
-	WORD $0x3dc0dcb3 // ldr q19, [x5, #880]
-	WORD $0x4e9396f4 // sdot v20.4s, v23.16b, v19.16b
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fb51a91 // fmla v17.4s, v20.4s, v21.s[3]
-	WORD $0x3dc014f3 // ldr q19, [x7, #80]
-	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
-	WORD $0x3dc018f5 // ldr q21, [x7, #96]
-	WORD $0x4e211eb7 // and v23.16b, v21.16b, v1.16b
+	WORD $0x6e32ded6 // fmul v22.4s, v22.4s, v18.4s
+	WORD $0x4e090273 // tbl v19.16b, {v19.16b}, v9.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	WORD $0x3dc10892 // ldr q18, [x4, #1056]
+	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
+	WORD $0x3dc11892 // ldr q18, [x4, #1120]
+	WORD $0x4e32cecf // fmla v15.4s, v22.4s, v18.4s
+	WORD $0x3dc12892 // ldr q18, [x4, #1184]
+	WORD $0x4e32ced0 // fmla v16.4s, v22.4s, v18.4s
+	WORD $0x3dc13892 // ldr q18, [x4, #1248]
+	WORD $0x4e32ced1 // fmla v17.4s, v22.4s, v18.4s
+	WORD $0x3dc10c92 // ldr q18, [x4, #1072]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x3dc11c92 // ldr q18, [x4, #1136]
+	WORD $0x4e32ce6f // fmla v15.4s, v19.4s, v18.4s
+	WORD $0x3dc12c92 // ldr q18, [x4, #1200]
+	WORD $0x4e32ce70 // fmla v16.4s, v19.4s, v18.4s
+	WORD $0x3dc13c92 // ldr q18, [x4, #1264]
+	WORD $0x4e32ce71 // fmla v17.4s, v19.4s, v18.4s
+	WORD $0x3dc004d2 // ldr q18, [x6, #16]
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	WORD $0x3dc008d6 // ldr q22, [x6, #32]
+	WORD $0x4e201ed7 // and v23.16b, v22.16b, v0.16b
 	WORD $0x4f00e418 // movi v24.16b, #0
-	WORD $0x3dc020b9 // ldr q25, [x5, #128]
-	WORD $0x4e999698 // sdot v24.4s, v20.16b, v25.16b
-	WORD $0x3dc024b9 // ldr q25, [x5, #144]
+	WORD $0x3dc00099 // ldr q25, [x4, #0]
+	WORD $0x4e999678 // sdot v24.4s, v19.16b, v25.16b
+	WORD $0x3dc00499 // ldr q25, [x4, #16]
 	WORD $0x4e9996f8 // sdot v24.4s, v23.16b, v25.16b
 	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x3dc104b9 // ldr q25, [x5, #1040]
-	WORD $0x6e39ded9 // fmul v25.4s, v22.4s, v25.4s
-	WORD $0x4f99130b // fmla v11.4s, v24.4s, v25.s[0]
+	WORD $0x3dc10099 // ldr q25, [x4, #1024]
+	WORD $0x6e39de99 // fmul v25.4s, v20.4s, v25.4s
+	WORD $0x4f99130a // fmla v10.4s, v24.4s, v25.s[0]
 	WORD $0x4f00e418 // movi v24.16b, #0
-	WORD $0x3dc060ba // ldr q26, [x5, #384]
-	WORD $0x4e9a9698 // sdot v24.4s, v20.16b, v26.16b
-	WORD $0x3dc064ba // ldr q26, [x5, #400]
+	WORD $0x3dc0409a // ldr q26, [x4, #256]
+	WORD $0x4e9a9678 // sdot v24.4s, v19.16b, v26.16b
+	WORD $0x3dc0449a // ldr q26, [x4, #272]
 	WORD $0x4e9a96f8 // sdot v24.4s, v23.16b, v26.16b
 	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x3dc114ba // ldr q26, [x5, #1104]
-	WORD $0x6e3adeda // fmul v26.4s, v22.4s, v26.4s
-	WORD $0x4f9a130d // fmla v13.4s, v24.4s, v26.s[0]
+	WORD $0x3dc1109a // ldr q26, [x4, #1088]
+	WORD $0x6e3ade9a // fmul v26.4s, v20.4s, v26.4s
+	WORD $0x4f9a130b // fmla v11.4s, v24.4s, v26.s[0]
 	WORD $0x4f00e418 // movi v24.16b, #0
-	WORD $0x3dc0a0bb // ldr q27, [x5, #640]
-	WORD $0x4e9b9698 // sdot v24.4s, v20.16b, v27.16b
-	WORD $0x3dc0a4bb // ldr q27, [x5, #656]
+	WORD $0x3dc0809b // ldr q27, [x4, #512]
+	WORD $0x4e9b9678 // sdot v24.4s, v19.16b, v27.16b
+	WORD $0x3dc0849b // ldr q27, [x4, #528]
 	WORD $0x4e9b96f8 // sdot v24.4s, v23.16b, v27.16b
 	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x3dc124bb // ldr q27, [x5, #1168]
-	WORD $0x6e3bdedb // fmul v27.4s, v22.4s, v27.4s
-	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
+	WORD $0x3dc1209b // ldr q27, [x4, #1152]
+	WORD $0x6e3bde9b // fmul v27.4s, v20.4s, v27.4s
+	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
 	WORD $0x4f00e418 // movi v24.16b, #0
-	WORD $0x3dc0e0bc // ldr q28, [x5, #896]
-	WORD $0x4e9c9698 // sdot v24.4s, v20.16b, v28.16b
-	WORD $0x3dc0e4b4 // ldr q20, [x5, #912]
-	WORD $0x4e9496f8 // sdot v24.4s, v23.16b, v20.16b
+	WORD $0x3dc0c09c // ldr q28, [x4, #768]
+	WORD $0x4e9c9678 // sdot v24.4s, v19.16b, v28.16b
+	WORD $0x3dc0c493 // ldr q19, [x4, #784]
+	WORD $0x4e9396f8 // sdot v24.4s, v23.16b, v19.16b
 	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x3dc134b4 // ldr q20, [x5, #1232]
-	WORD $0x6e34ded6 // fmul v22.4s, v22.4s, v20.4s
-	WORD $0x4f961311 // fmla v17.4s, v24.4s, v22.s[0]
-	WORD $0x6f3c0673 // ushr v19.4s, v19.4s, #4
-	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
-	WORD $0x6f3c06b5 // ushr v21.4s, v21.4s, #4
-	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc028b7 // ldr q23, [x5, #160]
-	WORD $0x4e979674 // sdot v20.4s, v19.16b, v23.16b
-	WORD $0x3dc02cb7 // ldr q23, [x5, #176]
-	WORD $0x4e9796b4 // sdot v20.4s, v21.16b, v23.16b
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fb9128b // fmla v11.4s, v20.4s, v25.s[1]
-	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc068b7 // ldr q23, [x5, #416]
-	WORD $0x4e979674 // sdot v20.4s, v19.16b, v23.16b
-	WORD $0x3dc06cb7 // ldr q23, [x5, #432]
-	WORD $0x4e9796b4 // sdot v20.4s, v21.16b, v23.16b
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fba128d // fmla v13.4s, v20.4s, v26.s[1]
-	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc0a8b7 // ldr q23, [x5, #672]
-	WORD $0x4e979674 // sdot v20.4s, v19.16b, v23.16b
-	WORD $0x3dc0acb7 // ldr q23, [x5, #688]
-	WORD $0x4e9796b4 // sdot v20.4s, v21.16b, v23.16b
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fbb128f // fmla v15.4s, v20.4s, v27.s[1]
-	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc0e8b7 // ldr q23, [x5, #928]
-	WORD $0x4e979674 // sdot v20.4s, v19.16b, v23.16b
-	WORD $0x3dc0ecb3 // ldr q19, [x5, #944]
-	WORD $0x4e9396b4 // sdot v20.4s, v21.16b, v19.16b
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fb61291 // fmla v17.4s, v20.4s, v22.s[1]
-	WORD $0x3dc01cf3 // ldr q19, [x7, #112]
-	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
-	WORD $0x3dc020f5 // ldr q21, [x7, #128]
-	WORD $0x4e211eb7 // and v23.16b, v21.16b, v1.16b
+	WORD $0x3dc13093 // ldr q19, [x4, #1216]
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
+	WORD $0x4f94130d // fmla v13.4s, v24.4s, v20.s[0]
+	WORD $0x6f3c0652 // ushr v18.4s, v18.4s, #4
+	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
+	WORD $0x6f3c06d6 // ushr v22.4s, v22.4s, #4
+	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc00897 // ldr q23, [x4, #32]
+	WORD $0x4e979653 // sdot v19.4s, v18.16b, v23.16b
+	WORD $0x3dc00c97 // ldr q23, [x4, #48]
+	WORD $0x4e9796d3 // sdot v19.4s, v22.16b, v23.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fb9126a // fmla v10.4s, v19.4s, v25.s[1]
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc04897 // ldr q23, [x4, #288]
+	WORD $0x4e979653 // sdot v19.4s, v18.16b, v23.16b
+	WORD $0x3dc04c97 // ldr q23, [x4, #304]
+	WORD $0x4e9796d3 // sdot v19.4s, v22.16b, v23.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fba126b // fmla v11.4s, v19.4s, v26.s[1]
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc08897 // ldr q23, [x4, #544]
+	WORD $0x4e979653 // sdot v19.4s, v18.16b, v23.16b
+	WORD $0x3dc08c97 // ldr q23, [x4, #560]
+	WORD $0x4e9796d3 // sdot v19.4s, v22.16b, v23.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fbb126c // fmla v12.4s, v19.4s, v27.s[1]
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc0c897 // ldr q23, [x4, #800]
+	WORD $0x4e979653 // sdot v19.4s, v18.16b, v23.16b
+	WORD $0x3dc0cc92 // ldr q18, [x4, #816]
+	WORD $0x4e9296d3 // sdot v19.4s, v22.16b, v18.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fb4126d // fmla v13.4s, v19.4s, v20.s[1]
+	WORD $0x3dc00cd2 // ldr q18, [x6, #48]
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	WORD $0x3dc010d6 // ldr q22, [x6, #64]
+	WORD $0x4e201ed7 // and v23.16b, v22.16b, v0.16b
 	WORD $0x4f00e418 // movi v24.16b, #0
-	WORD $0x3dc030bc // ldr q28, [x5, #192]
-	WORD $0x4e9c9698 // sdot v24.4s, v20.16b, v28.16b
-	WORD $0x3dc034bc // ldr q28, [x5, #208]
+	WORD $0x3dc0109c // ldr q28, [x4, #64]
+	WORD $0x4e9c9678 // sdot v24.4s, v19.16b, v28.16b
+	WORD $0x3dc0149c // ldr q28, [x4, #80]
 	WORD $0x4e9c96f8 // sdot v24.4s, v23.16b, v28.16b
 	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4f991b0b // fmla v11.4s, v24.4s, v25.s[2]
+	WORD $0x4f991b0a // fmla v10.4s, v24.4s, v25.s[2]
 	WORD $0x4f00e418 // movi v24.16b, #0
-	WORD $0x3dc070bc // ldr q28, [x5, #448]
-	WORD $0x4e9c9698 // sdot v24.4s, v20.16b, v28.16b
-	WORD $0x3dc074bc // ldr q28, [x5, #464]
+	WORD $0x3dc0509c // ldr q28, [x4, #320]
+	WORD $0x4e9c9678 // sdot v24.4s, v19.16b, v28.16b
+	WORD $0x3dc0549c // ldr q28, [x4, #336]
 	WORD $0x4e9c96f8 // sdot v24.4s, v23.16b, v28.16b
 	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4f9a1b0d // fmla v13.4s, v24.4s, v26.s[2]
+	WORD $0x4f9a1b0b // fmla v11.4s, v24.4s, v26.s[2]
 	WORD $0x4f00e418 // movi v24.16b, #0
-	WORD $0x3dc0b0bc // ldr q28, [x5, #704]
-	WORD $0x4e9c9698 // sdot v24.4s, v20.16b, v28.16b
-	WORD $0x3dc0b4bc // ldr q28, [x5, #720]
+	WORD $0x3dc0909c // ldr q28, [x4, #576]
+	WORD $0x4e9c9678 // sdot v24.4s, v19.16b, v28.16b
+	WORD $0x3dc0949c // ldr q28, [x4, #592]
 	WORD $0x4e9c96f8 // sdot v24.4s, v23.16b, v28.16b
 	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4f9b1b0f // fmla v15.4s, v24.4s, v27.s[2]
+	WORD $0x4f9b1b0c // fmla v12.4s, v24.4s, v27.s[2]
 	WORD $0x4f00e418 // movi v24.16b, #0
-	WORD $0x3dc0f0bc // ldr q28, [x5, #960]
-	WORD $0x4e9c9698 // sdot v24.4s, v20.16b, v28.16b
-	WORD $0x3dc0f4b4 // ldr q20, [x5, #976]
-	WORD $0x4e9496f8 // sdot v24.4s, v23.16b, v20.16b
+	WORD $0x3dc0d09c // ldr q28, [x4, #832]
+	WORD $0x4e9c9678 // sdot v24.4s, v19.16b, v28.16b
+	WORD $0x3dc0d493 // ldr q19, [x4, #848]
+	WORD $0x4e9396f8 // sdot v24.4s, v23.16b, v19.16b
 	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4f961b11 // fmla v17.4s, v24.4s, v22.s[2]
-	WORD $0x6f3c0673 // ushr v19.4s, v19.4s, #4
-	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
-	WORD $0x6f3c06b5 // ushr v21.4s, v21.4s, #4
-	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc038b7 // ldr q23, [x5, #224]
-	WORD $0x4e979674 // sdot v20.4s, v19.16b, v23.16b
-	WORD $0x3dc03cb7 // ldr q23, [x5, #240]
-	WORD $0x4e9796b4 // sdot v20.4s, v21.16b, v23.16b
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fb91a8b // fmla v11.4s, v20.4s, v25.s[3]
-	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc078b7 // ldr q23, [x5, #480]
-	WORD $0x4e979674 // sdot v20.4s, v19.16b, v23.16b
-	WORD $0x3dc07cb7 // ldr q23, [x5, #496]
-	WORD $0x4e9796b4 // sdot v20.4s, v21.16b, v23.16b
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fba1a8d // fmla v13.4s, v20.4s, v26.s[3]
-	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc0b8b7 // ldr q23, [x5, #736]
-	WORD $0x4e979674 // sdot v20.4s, v19.16b, v23.16b
-	WORD $0x3dc0bcb7 // ldr q23, [x5, #752]
-	WORD $0x4e9796b4 // sdot v20.4s, v21.16b, v23.16b
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fbb1a8f // fmla v15.4s, v20.4s, v27.s[3]
-	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc0f8b7 // ldr q23, [x5, #992]
-	WORD $0x4e979674 // sdot v20.4s, v19.16b, v23.16b
-	WORD $0x3dc0fcb3 // ldr q19, [x5, #1008]
-	WORD $0x4e9396b4 // sdot v20.4s, v21.16b, v19.16b
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fb61a91 // fmla v17.4s, v20.4s, v22.s[3]
-	WORD $0x3d80012b // str q11, [x9, #0]
-	WORD $0x3d80052c // str q12, [x9, #16]
-	WORD $0x3d80092d // str q13, [x9, #32]
-	WORD $0x3d800d2e // str q14, [x9, #48]
-	WORD $0x3d80112f // str q15, [x9, #64]
-	WORD $0x3d801530 // str q16, [x9, #80]
-	WORD $0x3d801931 // str q17, [x9, #96]
-	WORD $0x3d801d32 // str q18, [x9, #112]
-	ADD R3, R7
-	ADD $128, R9
-	CMP R0, R9
-	BLT loop4
-	ADD $144, R6
-	ADD $1280, R5
-	MOVD R8, R7
-	ADD $144, R7
-	CMP R7, R6
-	BLT loop3
-	MOVD R4, R5
-	LSL $2, R5
-	MOVD c+0(FP), R6
-	ADD R6, R5
-	MOVD scratch+24(FP), R6
-
-loop5:
-	WORD $0x3dc000cb // ldr q11, [x6, #0]
-	WORD $0x3dc004cc // ldr q12, [x6, #16]
-	WORD $0x3dc008cd // ldr q13, [x6, #32]
-	WORD $0x3dc00cce // ldr q14, [x6, #48]
-	WORD $0x3dc010cf // ldr q15, [x6, #64]
-	WORD $0x3dc014d0 // ldr q16, [x6, #80]
-	WORD $0x3dc018d1 // ldr q17, [x6, #96]
+	WORD $0x4f941b0d // fmla v13.4s, v24.4s, v20.s[2]
+	WORD $0x6f3c0652 // ushr v18.4s, v18.4s, #4
+	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
+	WORD $0x6f3c06d6 // ushr v22.4s, v22.4s, #4
+	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc01897 // ldr q23, [x4, #96]
+	WORD $0x4e979653 // sdot v19.4s, v18.16b, v23.16b
+	WORD $0x3dc01c97 // ldr q23, [x4, #112]
+	WORD $0x4e9796d3 // sdot v19.4s, v22.16b, v23.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fb91a6a // fmla v10.4s, v19.4s, v25.s[3]
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc05897 // ldr q23, [x4, #352]
+	WORD $0x4e979653 // sdot v19.4s, v18.16b, v23.16b
+	WORD $0x3dc05c97 // ldr q23, [x4, #368]
+	WORD $0x4e9796d3 // sdot v19.4s, v22.16b, v23.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fba1a6b // fmla v11.4s, v19.4s, v26.s[3]
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc09897 // ldr q23, [x4, #608]
+	WORD $0x4e979653 // sdot v19.4s, v18.16b, v23.16b
+	WORD $0x3dc09c97 // ldr q23, [x4, #624]
+	WORD $0x4e9796d3 // sdot v19.4s, v22.16b, v23.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fbb1a6c // fmla v12.4s, v19.4s, v27.s[3]
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc0d897 // ldr q23, [x4, #864]
+	WORD $0x4e979653 // sdot v19.4s, v18.16b, v23.16b
+	WORD $0x3dc0dc92 // ldr q18, [x4, #880]
+	WORD $0x4e9296d3 // sdot v19.4s, v22.16b, v18.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fb41a6d // fmla v13.4s, v19.4s, v20.s[3]
+	WORD $0x3dc014d2 // ldr q18, [x6, #80]
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	WORD $0x3dc018d4 // ldr q20, [x6, #96]
+	WORD $0x4e201e96 // and v22.16b, v20.16b, v0.16b
+	WORD $0x4f00e417 // movi v23.16b, #0
+	WORD $0x3dc02098 // ldr q24, [x4, #128]
+	WORD $0x4e989677 // sdot v23.4s, v19.16b, v24.16b
+	WORD $0x3dc02498 // ldr q24, [x4, #144]
+	WORD $0x4e9896d7 // sdot v23.4s, v22.16b, v24.16b
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x3dc10498 // ldr q24, [x4, #1040]
+	WORD $0x6e38deb8 // fmul v24.4s, v21.4s, v24.4s
+	WORD $0x4f9812ea // fmla v10.4s, v23.4s, v24.s[0]
+	WORD $0x4f00e417 // movi v23.16b, #0
+	WORD $0x3dc06099 // ldr q25, [x4, #384]
+	WORD $0x4e999677 // sdot v23.4s, v19.16b, v25.16b
+	WORD $0x3dc06499 // ldr q25, [x4, #400]
+	WORD $0x4e9996d7 // sdot v23.4s, v22.16b, v25.16b
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x3dc11499 // ldr q25, [x4, #1104]
+	WORD $0x6e39deb9 // fmul v25.4s, v21.4s, v25.4s
+	WORD $0x4f9912eb // fmla v11.4s, v23.4s, v25.s[0]
+	WORD $0x4f00e417 // movi v23.16b, #0
+	WORD $0x3dc0a09a // ldr q26, [x4, #640]
+	WORD $0x4e9a9677 // sdot v23.4s, v19.16b, v26.16b
+	WORD $0x3dc0a49a // ldr q26, [x4, #656]
+	WORD $0x4e9a96d7 // sdot v23.4s, v22.16b, v26.16b
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x3dc1249a // ldr q26, [x4, #1168]
+	WORD $0x6e3adeba // fmul v26.4s, v21.4s, v26.4s
+	WORD $0x4f9a12ec // fmla v12.4s, v23.4s, v26.s[0]
+	WORD $0x4f00e417 // movi v23.16b, #0
+	WORD $0x3dc0e09b // ldr q27, [x4, #896]
+	WORD $0x4e9b9677 // sdot v23.4s, v19.16b, v27.16b
+	WORD $0x3dc0e493 // ldr q19, [x4, #912]
+	WORD $0x4e9396d7 // sdot v23.4s, v22.16b, v19.16b
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x3dc13493 // ldr q19, [x4, #1232]
+	WORD $0x6e33deb5 // fmul v21.4s, v21.4s, v19.4s
+	WORD $0x4f9512ed // fmla v13.4s, v23.4s, v21.s[0]
+	WORD $0x6f3c0652 // ushr v18.4s, v18.4s, #4
+	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
+	WORD $0x6f3c0694 // ushr v20.4s, v20.4s, #4
+	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc02896 // ldr q22, [x4, #160]
+	WORD $0x4e969653 // sdot v19.4s, v18.16b, v22.16b
+	WORD $0x3dc02c96 // ldr q22, [x4, #176]
+	WORD $0x4e969693 // sdot v19.4s, v20.16b, v22.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fb8126a // fmla v10.4s, v19.4s, v24.s[1]
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc06896 // ldr q22, [x4, #416]
+	WORD $0x4e969653 // sdot v19.4s, v18.16b, v22.16b
+	WORD $0x3dc06c96 // ldr q22, [x4, #432]
+	WORD $0x4e969693 // sdot v19.4s, v20.16b, v22.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fb9126b // fmla v11.4s, v19.4s, v25.s[1]
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc0a896 // ldr q22, [x4, #672]
+	WORD $0x4e969653 // sdot v19.4s, v18.16b, v22.16b
+	WORD $0x3dc0ac96 // ldr q22, [x4, #688]
+	WORD $0x4e969693 // sdot v19.4s, v20.16b, v22.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fba126c // fmla v12.4s, v19.4s, v26.s[1]
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc0e896 // ldr q22, [x4, #928]
+	WORD $0x4e969653 // sdot v19.4s, v18.16b, v22.16b
+	WORD $0x3dc0ec92 // ldr q18, [x4, #944]
+	WORD $0x4e929693 // sdot v19.4s, v20.16b, v18.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fb5126d // fmla v13.4s, v19.4s, v21.s[1]
 	WORD $0x3dc01cd2 // ldr q18, [x6, #112]
-	MOVD R5, R7
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x6e0b416c // ext v12.16b, v11.16b, v11.16b, #8
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x4ea0096c // rev64 v12.4s, v11.4s
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0xbd0000eb // str s11, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
-	WORD $0x6e0d41ab // ext v11.16b, v13.16b, v13.16b, #8
-	WORD $0x4e2bd5ad // fadd v13.4s, v13.4s, v11.4s
-	WORD $0x4ea009ab // rev64 v11.4s, v13.4s
-	WORD $0x4e2bd5ad // fadd v13.4s, v13.4s, v11.4s
-	WORD $0xbd0000ed // str s13, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	WORD $0x6e0f41eb // ext v11.16b, v15.16b, v15.16b, #8
-	WORD $0x4e2bd5ef // fadd v15.4s, v15.4s, v11.4s
-	WORD $0x4ea009eb // rev64 v11.4s, v15.4s
-	WORD $0x4e2bd5ef // fadd v15.4s, v15.4s, v11.4s
-	WORD $0xbd0000ef // str s15, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-	WORD $0x6e11422b // ext v11.16b, v17.16b, v17.16b, #8
-	WORD $0x4e2bd631 // fadd v17.4s, v17.4s, v11.4s
-	WORD $0x4ea00a2b // rev64 v11.4s, v17.4s
-	WORD $0x4e2bd631 // fadd v17.4s, v17.4s, v11.4s
-	WORD $0xbd0000f1 // str s17, [x7, #0]
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c0 // str q0, [x6, #16]
-	WORD $0x3d8008c0 // str q0, [x6, #32]
-	WORD $0x3d800cc0 // str q0, [x6, #48]
-	WORD $0x3d8010c0 // str q0, [x6, #64]
-	WORD $0x3d8014c0 // str q0, [x6, #80]
-	WORD $0x3d8018c0 // str q0, [x6, #96]
-	WORD $0x3d801cc0 // str q0, [x6, #112]
-	MOVD cols+40(FP), R7
-	LSL $2, R7
-	ADD R7, R5
-	ADD $128, R6
-	CMP R0, R6
-	BLT loop5
-	MOVD weightRow+56(FP), R5
-	ADD R5, R1
-	ADD $1, R4
-	MOVD cols+40(FP), R5
-	CMP R5, R4
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	WORD $0x3dc020d4 // ldr q20, [x6, #128]
+	WORD $0x4e201e96 // and v22.16b, v20.16b, v0.16b
+	WORD $0x4f00e417 // movi v23.16b, #0
+	WORD $0x3dc0309b // ldr q27, [x4, #192]
+	WORD $0x4e9b9677 // sdot v23.4s, v19.16b, v27.16b
+	WORD $0x3dc0349b // ldr q27, [x4, #208]
+	WORD $0x4e9b96d7 // sdot v23.4s, v22.16b, v27.16b
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4f981aea // fmla v10.4s, v23.4s, v24.s[2]
+	WORD $0x4f00e417 // movi v23.16b, #0
+	WORD $0x3dc0709b // ldr q27, [x4, #448]
+	WORD $0x4e9b9677 // sdot v23.4s, v19.16b, v27.16b
+	WORD $0x3dc0749b // ldr q27, [x4, #464]
+	WORD $0x4e9b96d7 // sdot v23.4s, v22.16b, v27.16b
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4f991aeb // fmla v11.4s, v23.4s, v25.s[2]
+	WORD $0x4f00e417 // movi v23.16b, #0
+	WORD $0x3dc0b09b // ldr q27, [x4, #704]
+	WORD $0x4e9b9677 // sdot v23.4s, v19.16b, v27.16b
+	WORD $0x3dc0b49b // ldr q27, [x4, #720]
+	WORD $0x4e9b96d7 // sdot v23.4s, v22.16b, v27.16b
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4f9a1aec // fmla v12.4s, v23.4s, v26.s[2]
+	WORD $0x4f00e417 // movi v23.16b, #0
+	WORD $0x3dc0f09b // ldr q27, [x4, #960]
+	WORD $0x4e9b9677 // sdot v23.4s, v19.16b, v27.16b
+	WORD $0x3dc0f493 // ldr q19, [x4, #976]
+	WORD $0x4e9396d7 // sdot v23.4s, v22.16b, v19.16b
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4f951aed // fmla v13.4s, v23.4s, v21.s[2]
+	WORD $0x6f3c0652 // ushr v18.4s, v18.4s, #4
+	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
+	WORD $0x6f3c0694 // ushr v20.4s, v20.4s, #4
+	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc03896 // ldr q22, [x4, #224]
+	WORD $0x4e969653 // sdot v19.4s, v18.16b, v22.16b
+	WORD $0x3dc03c96 // ldr q22, [x4, #240]
+	WORD $0x4e969693 // sdot v19.4s, v20.16b, v22.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fb81a6a // fmla v10.4s, v19.4s, v24.s[3]
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc07896 // ldr q22, [x4, #480]
+	WORD $0x4e969653 // sdot v19.4s, v18.16b, v22.16b
+	WORD $0x3dc07c96 // ldr q22, [x4, #496]
+	WORD $0x4e969693 // sdot v19.4s, v20.16b, v22.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fb91a6b // fmla v11.4s, v19.4s, v25.s[3]
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc0b896 // ldr q22, [x4, #736]
+	WORD $0x4e969653 // sdot v19.4s, v18.16b, v22.16b
+	WORD $0x3dc0bc96 // ldr q22, [x4, #752]
+	WORD $0x4e969693 // sdot v19.4s, v20.16b, v22.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fba1a6c // fmla v12.4s, v19.4s, v26.s[3]
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3dc0f896 // ldr q22, [x4, #992]
+	WORD $0x4e969653 // sdot v19.4s, v18.16b, v22.16b
+	WORD $0x3dc0fc92 // ldr q18, [x4, #1008]
+	WORD $0x4e929693 // sdot v19.4s, v20.16b, v18.16b
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fb51a6d // fmla v13.4s, v19.4s, v21.s[3]
+	ADD R2, R6
+	ADD $144, R5
+	ADD $1280, R4
+	MOVD R7, R6
+	ADD $144, R6
+	CMP R6, R5
 	BLT loop2
+	MOVD R3, R4
+	LSL $2, R4
+	MOVD c+0(FP), R5
+	ADD R5, R4
+	MOVD R4, R5
+	WORD $0x4e2ed552 // fadd v18.4s, v10.4s, v14.4s
+	WORD $0x6e124253 // ext v19.16b, v18.16b, v18.16b, #8
+	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
+	WORD $0x4ea00a53 // rev64 v19.4s, v18.4s
+	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
+	WORD $0xbd0000b2 // str s18, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x4e2fd572 // fadd v18.4s, v11.4s, v15.4s
+	WORD $0x6e124253 // ext v19.16b, v18.16b, v18.16b, #8
+	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
+	WORD $0x4ea00a53 // rev64 v19.4s, v18.4s
+	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
+	WORD $0xbd0000b2 // str s18, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x4e30d592 // fadd v18.4s, v12.4s, v16.4s
+	WORD $0x6e124253 // ext v19.16b, v18.16b, v18.16b, #8
+	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
+	WORD $0x4ea00a53 // rev64 v19.4s, v18.4s
+	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
+	WORD $0xbd0000b2 // str s18, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x4e31d5b2 // fadd v18.4s, v13.4s, v17.4s
+	WORD $0x6e124253 // ext v19.16b, v18.16b, v18.16b, #8
+	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
+	WORD $0x4ea00a53 // rev64 v19.4s, v18.4s
+	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
+	WORD $0xbd0000b2 // str s18, [x5, #0]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	MOVD cols+40(FP), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD weightRow+56(FP), R4
+	ADD R4, R0
+	ADD $1, R3
+	MOVD cols+40(FP), R4
+	CMP R4, R3
+	BLT loop1
 	RET
 
 // func dots1Q5_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 TEXT ·dots1Q5_KNEON(SB), NOSPLIT, $0-80
 	WORD $0x4f00e600 // movi v0.16b, #16
 	WORD $0x4f00e5e1 // movi v1.16b, #15
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e423 // movi v3.16b, #1
-	WORD $0x4f00e444 // movi v4.16b, #2
-	WORD $0x4f00e485 // movi v5.16b, #4
-	WORD $0x4f00e506 // movi v6.16b, #8
-	WORD $0x4f01e407 // movi v7.16b, #32
-	WORD $0x4f02e408 // movi v8.16b, #64
-	WORD $0x4f04e409 // movi v9.16b, #128
+	WORD $0x4f00e422 // movi v2.16b, #1
+	WORD $0x4f00e443 // movi v3.16b, #2
+	WORD $0x4f00e484 // movi v4.16b, #4
+	WORD $0x4f00e505 // movi v5.16b, #8
+	WORD $0x4f01e406 // movi v6.16b, #32
+	WORD $0x4f02e407 // movi v7.16b, #64
+	WORD $0x4f04e408 // movi v8.16b, #128
 	MOVD $table9432d7138533e5e5<>(SB), R0
-	WORD $0x3dc0000a // ldr q10, [x0]
+	WORD $0x3dc00009 // ldr q9, [x0]
 	MOVD $table6c46d84b58fea452<>(SB), R0
-	WORD $0x3dc0000b // ldr q11, [x0]
+	WORD $0x3dc0000a // ldr q10, [x0]
 	MOVD $splat0f0f0f0f3f3f3f3f<>(SB), R0
-	WORD $0x3dc0000c // ldr q12, [x0]
+	WORD $0x3dc0000b // ldr q11, [x0]
 	MOVD $tablebb4c275e243fb815<>(SB), R0
-	WORD $0x3dc0000d // ldr q13, [x0]
+	WORD $0x3dc0000c // ldr q12, [x0]
 	MOVD $splat3030303000000000<>(SB), R0
-	WORD $0x3dc0000e // ldr q14, [x0]
+	WORD $0x3dc0000d // ldr q13, [x0]
 	MOVD $table05afa877d8613465<>(SB), R0
-	WORD $0x3dc0000f // ldr q15, [x0]
+	WORD $0x3dc0000e // ldr q14, [x0]
 	MOVD $table48daca3b1b5961e5<>(SB), R0
-	WORD $0x3dc00010 // ldr q16, [x0]
+	WORD $0x3dc0000f // ldr q15, [x0]
 	MOVD $table227932ba5ca33f65<>(SB), R0
-	WORD $0x3dc00011 // ldr q17, [x0]
+	WORD $0x3dc00010 // ldr q16, [x0]
 	MOVD $table9fee699b8b289ce5<>(SB), R0
-	WORD $0x3dc00012 // ldr q18, [x0]
+	WORD $0x3dc00011 // ldr q17, [x0]
 	MOVD streams+32(FP), R0
 	MOVD $32, R1
 	MUL R1, R0
 	MOVD scratch+24(FP), R1
 	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc00032 // ldr q18, [x1, #0]
+	WORD $0x3dc00433 // ldr q19, [x1, #16]
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x3d800032 // str q18, [x1, #0]
+	WORD $0x3d800433 // str q19, [x1, #16]
+	ADD $32, R1
+	CMP R0, R1
+	BLT loop1
 	MOVD weights+8(FP), R1
 	MOVD ahead+72(FP), R2
 	MOVD cols+40(FP), R3
 	MOVD weightRow+56(FP), R4
 	MUL R4, R3
 	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a2 // str q2, [x5, #0]
-	WORD $0x3d8004a2 // str q2, [x5, #16]
-	ADD $32, R5
-	CMP R0, R5
-	BLT loop1
 
 loop2:
 	MOVD x+16(FP), R5
@@ -4470,6 +4354,8 @@ loop3:
 	MOVD scratch+24(FP), R9
 
 loop4:
+	WORD $0x3dc00132 // ldr q18, [x9, #0]
+	WORD $0x3dc00533 // ldr q19, [x9, #16]
 	ADD R2, R7, R10
 	PRFM (R10), PLDL1KEEP
 	ADD R2, R7, R10
@@ -4478,198 +4364,196 @@ loop4:
 	ADD R2, R7, R10
 	ADD $128, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00133 // ldr q19, [x9, #0]
-	WORD $0x3dc00534 // ldr q20, [x9, #16]
-	WORD $0x3dc000f5 // ldr q21, [x7, #0]
-	WORD $0x4e0a02b6 // tbl v22.16b, {v21.16b}, v10.16b
-	WORD $0x6eab46d6 // ushl v22.4s, v22.4s, v11.4s
-	WORD $0x4e2c1ed6 // and v22.16b, v22.16b, v12.16b
-	WORD $0x4e0d02b5 // tbl v21.16b, {v21.16b}, v13.16b
-	WORD $0x6f3e06b5 // ushr v21.4s, v21.4s, #2
-	WORD $0x4e2e1eb5 // and v21.16b, v21.16b, v14.16b
-	WORD $0x4eb51ed6 // orr v22.16b, v22.16b, v21.16b
-	WORD $0x4d40c4f5 // ld1r {v21.8h}, [x7]
-	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0x4e0f02d7 // tbl v23.16b, {v22.16b}, v15.16b
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x4e090295 // tbl v21.16b, {v20.16b}, v9.16b
+	WORD $0x6eaa46b5 // ushl v21.4s, v21.4s, v10.4s
+	WORD $0x4e2b1eb5 // and v21.16b, v21.16b, v11.16b
+	WORD $0x4e0c0294 // tbl v20.16b, {v20.16b}, v12.16b
+	WORD $0x6f3e0694 // ushr v20.4s, v20.4s, #2
+	WORD $0x4e2d1e94 // and v20.16b, v20.16b, v13.16b
+	WORD $0x4eb41eb5 // orr v21.16b, v21.16b, v20.16b
+	WORD $0x4d40c4f4 // ld1r {v20.8h}, [x7]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e0e02b6 // tbl v22.16b, {v21.16b}, v14.16b
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x6e34ded6 // fmul v22.4s, v22.4s, v20.4s
+	WORD $0x4e0f02b7 // tbl v23.16b, {v21.16b}, v15.16b
 	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x6e35def7 // fmul v23.4s, v23.4s, v21.4s
-	WORD $0x4e1002d8 // tbl v24.16b, {v22.16b}, v16.16b
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x6e35df18 // fmul v24.4s, v24.4s, v21.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
 	ADD $2, R7, R10
-	WORD $0x4d40c555 // ld1r {v21.8h}, [x10]
-	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0x4e1102d9 // tbl v25.16b, {v22.16b}, v17.16b
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x6e35df39 // fmul v25.4s, v25.4s, v21.4s
-	WORD $0x4e1202d6 // tbl v22.16b, {v22.16b}, v18.16b
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
-	WORD $0x3dc048b5 // ldr q21, [x5, #288]
-	WORD $0x4e35cf34 // fmla v20.4s, v25.4s, v21.4s
-	WORD $0x3dc04cb5 // ldr q21, [x5, #304]
-	WORD $0x4e35ced4 // fmla v20.4s, v22.4s, v21.4s
-	WORD $0x3dc00cf5 // ldr q21, [x7, #48]
-	WORD $0x4e211eb6 // and v22.16b, v21.16b, v1.16b
-	WORD $0x3dc004f9 // ldr q25, [x7, #16]
-	WORD $0x4e231f3a // and v26.16b, v25.16b, v3.16b
-	WORD $0x6e3a8c7a // cmeq v26.16b, v3.16b, v26.16b
-	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
-	WORD $0x4e3a86d6 // add v22.16b, v22.16b, v26.16b
-	WORD $0x3dc010fa // ldr q26, [x7, #64]
-	WORD $0x4e211f5b // and v27.16b, v26.16b, v1.16b
-	WORD $0x3dc008fc // ldr q28, [x7, #32]
-	WORD $0x4e231f9d // and v29.16b, v28.16b, v3.16b
-	WORD $0x6e3d8c7d // cmeq v29.16b, v3.16b, v29.16b
-	WORD $0x4e201fbd // and v29.16b, v29.16b, v0.16b
-	WORD $0x4e3d877b // add v27.16b, v27.16b, v29.16b
-	WORD $0x4f00e41d // movi v29.16b, #0
-	WORD $0x3dc000be // ldr q30, [x5, #0]
-	WORD $0x4e9e96dd // sdot v29.4s, v22.16b, v30.16b
-	WORD $0x3dc004b6 // ldr q22, [x5, #16]
-	WORD $0x4e96977d // sdot v29.4s, v27.16b, v22.16b
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x3dc040b6 // ldr q22, [x5, #256]
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	WORD $0x4f9713b3 // fmla v19.4s, v29.4s, v23.s[0]
-	WORD $0x6f3c06b5 // ushr v21.4s, v21.4s, #4
-	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x4e241f36 // and v22.16b, v25.16b, v4.16b
-	WORD $0x6e368c96 // cmeq v22.16b, v4.16b, v22.16b
-	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
-	WORD $0x4e3686b5 // add v21.16b, v21.16b, v22.16b
-	WORD $0x6f3c075a // ushr v26.4s, v26.4s, #4
-	WORD $0x4e211f5a // and v26.16b, v26.16b, v1.16b
-	WORD $0x4e241f96 // and v22.16b, v28.16b, v4.16b
-	WORD $0x6e368c96 // cmeq v22.16b, v4.16b, v22.16b
-	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
-	WORD $0x4e36875a // add v26.16b, v26.16b, v22.16b
-	WORD $0x4f00e416 // movi v22.16b, #0
-	WORD $0x3dc008bb // ldr q27, [x5, #32]
-	WORD $0x4e9b96b6 // sdot v22.4s, v21.16b, v27.16b
-	WORD $0x3dc00cb5 // ldr q21, [x5, #48]
-	WORD $0x4e959756 // sdot v22.4s, v26.16b, v21.16b
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4fb712d3 // fmla v19.4s, v22.4s, v23.s[1]
-	WORD $0x3dc014f5 // ldr q21, [x7, #80]
-	WORD $0x4e211eb6 // and v22.16b, v21.16b, v1.16b
-	WORD $0x4e251f3a // and v26.16b, v25.16b, v5.16b
-	WORD $0x6e3a8cba // cmeq v26.16b, v5.16b, v26.16b
-	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
-	WORD $0x4e3a86d6 // add v22.16b, v22.16b, v26.16b
-	WORD $0x3dc018fa // ldr q26, [x7, #96]
-	WORD $0x4e211f5b // and v27.16b, v26.16b, v1.16b
-	WORD $0x4e251f9d // and v29.16b, v28.16b, v5.16b
-	WORD $0x6e3d8cbd // cmeq v29.16b, v5.16b, v29.16b
-	WORD $0x4e201fbd // and v29.16b, v29.16b, v0.16b
-	WORD $0x4e3d877b // add v27.16b, v27.16b, v29.16b
-	WORD $0x4f00e41d // movi v29.16b, #0
-	WORD $0x3dc010be // ldr q30, [x5, #64]
-	WORD $0x4e9e96dd // sdot v29.4s, v22.16b, v30.16b
-	WORD $0x3dc014b6 // ldr q22, [x5, #80]
-	WORD $0x4e96977d // sdot v29.4s, v27.16b, v22.16b
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4f971bb3 // fmla v19.4s, v29.4s, v23.s[2]
-	WORD $0x6f3c06b5 // ushr v21.4s, v21.4s, #4
-	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x4e261f36 // and v22.16b, v25.16b, v6.16b
-	WORD $0x6e368cd6 // cmeq v22.16b, v6.16b, v22.16b
-	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
-	WORD $0x4e3686b5 // add v21.16b, v21.16b, v22.16b
-	WORD $0x6f3c075a // ushr v26.4s, v26.4s, #4
-	WORD $0x4e211f5a // and v26.16b, v26.16b, v1.16b
-	WORD $0x4e261f96 // and v22.16b, v28.16b, v6.16b
-	WORD $0x6e368cd6 // cmeq v22.16b, v6.16b, v22.16b
-	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
-	WORD $0x4e36875a // add v26.16b, v26.16b, v22.16b
-	WORD $0x4f00e416 // movi v22.16b, #0
-	WORD $0x3dc018bb // ldr q27, [x5, #96]
-	WORD $0x4e9b96b6 // sdot v22.4s, v21.16b, v27.16b
-	WORD $0x3dc01cb5 // ldr q21, [x5, #112]
-	WORD $0x4e959756 // sdot v22.4s, v26.16b, v21.16b
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4fb71ad3 // fmla v19.4s, v22.4s, v23.s[3]
-	WORD $0x3dc01cf5 // ldr q21, [x7, #112]
-	WORD $0x4e211eb6 // and v22.16b, v21.16b, v1.16b
-	WORD $0x4e201f37 // and v23.16b, v25.16b, v0.16b
-	WORD $0x6e378c17 // cmeq v23.16b, v0.16b, v23.16b
-	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
-	WORD $0x4e3786d6 // add v22.16b, v22.16b, v23.16b
-	WORD $0x3dc020f7 // ldr q23, [x7, #128]
-	WORD $0x4e211efa // and v26.16b, v23.16b, v1.16b
-	WORD $0x4e201f9b // and v27.16b, v28.16b, v0.16b
-	WORD $0x6e3b8c1b // cmeq v27.16b, v0.16b, v27.16b
-	WORD $0x4e201f7b // and v27.16b, v27.16b, v0.16b
-	WORD $0x4e3b875a // add v26.16b, v26.16b, v27.16b
-	WORD $0x4f00e41b // movi v27.16b, #0
-	WORD $0x3dc020bd // ldr q29, [x5, #128]
-	WORD $0x4e9d96db // sdot v27.4s, v22.16b, v29.16b
-	WORD $0x3dc024b6 // ldr q22, [x5, #144]
-	WORD $0x4e96975b // sdot v27.4s, v26.16b, v22.16b
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x3dc044b6 // ldr q22, [x5, #272]
-	WORD $0x6e36df18 // fmul v24.4s, v24.4s, v22.4s
-	WORD $0x4f981373 // fmla v19.4s, v27.4s, v24.s[0]
-	WORD $0x6f3c06b5 // ushr v21.4s, v21.4s, #4
-	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x4e271f36 // and v22.16b, v25.16b, v7.16b
-	WORD $0x6e368cf6 // cmeq v22.16b, v7.16b, v22.16b
-	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
-	WORD $0x4e3686b5 // add v21.16b, v21.16b, v22.16b
-	WORD $0x6f3c06f7 // ushr v23.4s, v23.4s, #4
-	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
-	WORD $0x4e271f96 // and v22.16b, v28.16b, v7.16b
-	WORD $0x6e368cf6 // cmeq v22.16b, v7.16b, v22.16b
-	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
-	WORD $0x4e3686f7 // add v23.16b, v23.16b, v22.16b
-	WORD $0x4f00e416 // movi v22.16b, #0
-	WORD $0x3dc028ba // ldr q26, [x5, #160]
-	WORD $0x4e9a96b6 // sdot v22.4s, v21.16b, v26.16b
-	WORD $0x3dc02cb5 // ldr q21, [x5, #176]
-	WORD $0x4e9596f6 // sdot v22.4s, v23.16b, v21.16b
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4fb812d3 // fmla v19.4s, v22.4s, v24.s[1]
-	WORD $0x3dc024f5 // ldr q21, [x7, #144]
-	WORD $0x4e211eb6 // and v22.16b, v21.16b, v1.16b
-	WORD $0x4e281f37 // and v23.16b, v25.16b, v8.16b
-	WORD $0x6e378d17 // cmeq v23.16b, v8.16b, v23.16b
-	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
-	WORD $0x4e3786d6 // add v22.16b, v22.16b, v23.16b
-	WORD $0x3dc028f7 // ldr q23, [x7, #160]
-	WORD $0x4e211efa // and v26.16b, v23.16b, v1.16b
-	WORD $0x4e281f9b // and v27.16b, v28.16b, v8.16b
-	WORD $0x6e3b8d1b // cmeq v27.16b, v8.16b, v27.16b
-	WORD $0x4e201f7b // and v27.16b, v27.16b, v0.16b
-	WORD $0x4e3b875a // add v26.16b, v26.16b, v27.16b
-	WORD $0x4f00e41b // movi v27.16b, #0
-	WORD $0x3dc030bd // ldr q29, [x5, #192]
-	WORD $0x4e9d96db // sdot v27.4s, v22.16b, v29.16b
-	WORD $0x3dc034b6 // ldr q22, [x5, #208]
-	WORD $0x4e96975b // sdot v27.4s, v26.16b, v22.16b
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4f981b73 // fmla v19.4s, v27.4s, v24.s[2]
-	WORD $0x6f3c06b5 // ushr v21.4s, v21.4s, #4
-	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x4e291f39 // and v25.16b, v25.16b, v9.16b
-	WORD $0x6e398d39 // cmeq v25.16b, v9.16b, v25.16b
+	WORD $0x4d40c554 // ld1r {v20.8h}, [x10]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e1002b8 // tbl v24.16b, {v21.16b}, v16.16b
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x6e34df18 // fmul v24.4s, v24.4s, v20.4s
+	WORD $0x4e1102b5 // tbl v21.16b, {v21.16b}, v17.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x3dc048b4 // ldr q20, [x5, #288]
+	WORD $0x4e34cf13 // fmla v19.4s, v24.4s, v20.4s
+	WORD $0x3dc04cb4 // ldr q20, [x5, #304]
+	WORD $0x4e34ceb3 // fmla v19.4s, v21.4s, v20.4s
+	WORD $0x3dc00cf4 // ldr q20, [x7, #48]
+	WORD $0x4e211e95 // and v21.16b, v20.16b, v1.16b
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4e221f19 // and v25.16b, v24.16b, v2.16b
+	WORD $0x6e398c59 // cmeq v25.16b, v2.16b, v25.16b
 	WORD $0x4e201f39 // and v25.16b, v25.16b, v0.16b
 	WORD $0x4e3986b5 // add v21.16b, v21.16b, v25.16b
-	WORD $0x6f3c06f7 // ushr v23.4s, v23.4s, #4
-	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
-	WORD $0x4e291f9c // and v28.16b, v28.16b, v9.16b
-	WORD $0x6e3c8d3c // cmeq v28.16b, v9.16b, v28.16b
+	WORD $0x3dc010f9 // ldr q25, [x7, #64]
+	WORD $0x4e211f3a // and v26.16b, v25.16b, v1.16b
+	WORD $0x3dc008fb // ldr q27, [x7, #32]
+	WORD $0x4e221f7c // and v28.16b, v27.16b, v2.16b
+	WORD $0x6e3c8c5c // cmeq v28.16b, v2.16b, v28.16b
 	WORD $0x4e201f9c // and v28.16b, v28.16b, v0.16b
-	WORD $0x4e3c86f7 // add v23.16b, v23.16b, v28.16b
-	WORD $0x4f00e416 // movi v22.16b, #0
-	WORD $0x3dc038b9 // ldr q25, [x5, #224]
-	WORD $0x4e9996b6 // sdot v22.4s, v21.16b, v25.16b
-	WORD $0x3dc03cb5 // ldr q21, [x5, #240]
-	WORD $0x4e9596f6 // sdot v22.4s, v23.16b, v21.16b
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4fb81ad3 // fmla v19.4s, v22.4s, v24.s[3]
-	WORD $0x3d800133 // str q19, [x9, #0]
-	WORD $0x3d800534 // str q20, [x9, #16]
+	WORD $0x4e3c875a // add v26.16b, v26.16b, v28.16b
+	WORD $0x4f00e41c // movi v28.16b, #0
+	WORD $0x3dc000bd // ldr q29, [x5, #0]
+	WORD $0x4e9d96bc // sdot v28.4s, v21.16b, v29.16b
+	WORD $0x3dc004b5 // ldr q21, [x5, #16]
+	WORD $0x4e95975c // sdot v28.4s, v26.16b, v21.16b
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x3dc040b5 // ldr q21, [x5, #256]
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	WORD $0x4f961392 // fmla v18.4s, v28.4s, v22.s[0]
+	WORD $0x6f3c0694 // ushr v20.4s, v20.4s, #4
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4e231f15 // and v21.16b, v24.16b, v3.16b
+	WORD $0x6e358c75 // cmeq v21.16b, v3.16b, v21.16b
+	WORD $0x4e201eb5 // and v21.16b, v21.16b, v0.16b
+	WORD $0x4e358694 // add v20.16b, v20.16b, v21.16b
+	WORD $0x6f3c0739 // ushr v25.4s, v25.4s, #4
+	WORD $0x4e211f39 // and v25.16b, v25.16b, v1.16b
+	WORD $0x4e231f75 // and v21.16b, v27.16b, v3.16b
+	WORD $0x6e358c75 // cmeq v21.16b, v3.16b, v21.16b
+	WORD $0x4e201eb5 // and v21.16b, v21.16b, v0.16b
+	WORD $0x4e358739 // add v25.16b, v25.16b, v21.16b
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x3dc008ba // ldr q26, [x5, #32]
+	WORD $0x4e9a9695 // sdot v21.4s, v20.16b, v26.16b
+	WORD $0x3dc00cb4 // ldr q20, [x5, #48]
+	WORD $0x4e949735 // sdot v21.4s, v25.16b, v20.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb612b2 // fmla v18.4s, v21.4s, v22.s[1]
+	WORD $0x3dc014f4 // ldr q20, [x7, #80]
+	WORD $0x4e211e95 // and v21.16b, v20.16b, v1.16b
+	WORD $0x4e241f19 // and v25.16b, v24.16b, v4.16b
+	WORD $0x6e398c99 // cmeq v25.16b, v4.16b, v25.16b
+	WORD $0x4e201f39 // and v25.16b, v25.16b, v0.16b
+	WORD $0x4e3986b5 // add v21.16b, v21.16b, v25.16b
+	WORD $0x3dc018f9 // ldr q25, [x7, #96]
+	WORD $0x4e211f3a // and v26.16b, v25.16b, v1.16b
+	WORD $0x4e241f7c // and v28.16b, v27.16b, v4.16b
+	WORD $0x6e3c8c9c // cmeq v28.16b, v4.16b, v28.16b
+	WORD $0x4e201f9c // and v28.16b, v28.16b, v0.16b
+	WORD $0x4e3c875a // add v26.16b, v26.16b, v28.16b
+	WORD $0x4f00e41c // movi v28.16b, #0
+	WORD $0x3dc010bd // ldr q29, [x5, #64]
+	WORD $0x4e9d96bc // sdot v28.4s, v21.16b, v29.16b
+	WORD $0x3dc014b5 // ldr q21, [x5, #80]
+	WORD $0x4e95975c // sdot v28.4s, v26.16b, v21.16b
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4f961b92 // fmla v18.4s, v28.4s, v22.s[2]
+	WORD $0x6f3c0694 // ushr v20.4s, v20.4s, #4
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4e251f15 // and v21.16b, v24.16b, v5.16b
+	WORD $0x6e358cb5 // cmeq v21.16b, v5.16b, v21.16b
+	WORD $0x4e201eb5 // and v21.16b, v21.16b, v0.16b
+	WORD $0x4e358694 // add v20.16b, v20.16b, v21.16b
+	WORD $0x6f3c0739 // ushr v25.4s, v25.4s, #4
+	WORD $0x4e211f39 // and v25.16b, v25.16b, v1.16b
+	WORD $0x4e251f75 // and v21.16b, v27.16b, v5.16b
+	WORD $0x6e358cb5 // cmeq v21.16b, v5.16b, v21.16b
+	WORD $0x4e201eb5 // and v21.16b, v21.16b, v0.16b
+	WORD $0x4e358739 // add v25.16b, v25.16b, v21.16b
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x3dc018ba // ldr q26, [x5, #96]
+	WORD $0x4e9a9695 // sdot v21.4s, v20.16b, v26.16b
+	WORD $0x3dc01cb4 // ldr q20, [x5, #112]
+	WORD $0x4e949735 // sdot v21.4s, v25.16b, v20.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb61ab2 // fmla v18.4s, v21.4s, v22.s[3]
+	WORD $0x3dc01cf4 // ldr q20, [x7, #112]
+	WORD $0x4e211e95 // and v21.16b, v20.16b, v1.16b
+	WORD $0x4e201f16 // and v22.16b, v24.16b, v0.16b
+	WORD $0x6e368c16 // cmeq v22.16b, v0.16b, v22.16b
+	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
+	WORD $0x4e3686b5 // add v21.16b, v21.16b, v22.16b
+	WORD $0x3dc020f6 // ldr q22, [x7, #128]
+	WORD $0x4e211ed9 // and v25.16b, v22.16b, v1.16b
+	WORD $0x4e201f7a // and v26.16b, v27.16b, v0.16b
+	WORD $0x6e3a8c1a // cmeq v26.16b, v0.16b, v26.16b
+	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
+	WORD $0x4e3a8739 // add v25.16b, v25.16b, v26.16b
+	WORD $0x4f00e41a // movi v26.16b, #0
+	WORD $0x3dc020bc // ldr q28, [x5, #128]
+	WORD $0x4e9c96ba // sdot v26.4s, v21.16b, v28.16b
+	WORD $0x3dc024b5 // ldr q21, [x5, #144]
+	WORD $0x4e95973a // sdot v26.4s, v25.16b, v21.16b
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x3dc044b5 // ldr q21, [x5, #272]
+	WORD $0x6e35def7 // fmul v23.4s, v23.4s, v21.4s
+	WORD $0x4f971352 // fmla v18.4s, v26.4s, v23.s[0]
+	WORD $0x6f3c0694 // ushr v20.4s, v20.4s, #4
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4e261f15 // and v21.16b, v24.16b, v6.16b
+	WORD $0x6e358cd5 // cmeq v21.16b, v6.16b, v21.16b
+	WORD $0x4e201eb5 // and v21.16b, v21.16b, v0.16b
+	WORD $0x4e358694 // add v20.16b, v20.16b, v21.16b
+	WORD $0x6f3c06d6 // ushr v22.4s, v22.4s, #4
+	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
+	WORD $0x4e261f75 // and v21.16b, v27.16b, v6.16b
+	WORD $0x6e358cd5 // cmeq v21.16b, v6.16b, v21.16b
+	WORD $0x4e201eb5 // and v21.16b, v21.16b, v0.16b
+	WORD $0x4e3586d6 // add v22.16b, v22.16b, v21.16b
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x3dc028b9 // ldr q25, [x5, #160]
+	WORD $0x4e999695 // sdot v21.4s, v20.16b, v25.16b
+	WORD $0x3dc02cb4 // ldr q20, [x5, #176]
+	WORD $0x4e9496d5 // sdot v21.4s, v22.16b, v20.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb712b2 // fmla v18.4s, v21.4s, v23.s[1]
+	WORD $0x3dc024f4 // ldr q20, [x7, #144]
+	WORD $0x4e211e95 // and v21.16b, v20.16b, v1.16b
+	WORD $0x4e271f16 // and v22.16b, v24.16b, v7.16b
+	WORD $0x6e368cf6 // cmeq v22.16b, v7.16b, v22.16b
+	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
+	WORD $0x4e3686b5 // add v21.16b, v21.16b, v22.16b
+	WORD $0x3dc028f6 // ldr q22, [x7, #160]
+	WORD $0x4e211ed9 // and v25.16b, v22.16b, v1.16b
+	WORD $0x4e271f7a // and v26.16b, v27.16b, v7.16b
+	WORD $0x6e3a8cfa // cmeq v26.16b, v7.16b, v26.16b
+	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
+	WORD $0x4e3a8739 // add v25.16b, v25.16b, v26.16b
+	WORD $0x4f00e41a // movi v26.16b, #0
+	WORD $0x3dc030bc // ldr q28, [x5, #192]
+	WORD $0x4e9c96ba // sdot v26.4s, v21.16b, v28.16b
+	WORD $0x3dc034b5 // ldr q21, [x5, #208]
+	WORD $0x4e95973a // sdot v26.4s, v25.16b, v21.16b
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4f971b52 // fmla v18.4s, v26.4s, v23.s[2]
+	WORD $0x6f3c0694 // ushr v20.4s, v20.4s, #4
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4e281f18 // and v24.16b, v24.16b, v8.16b
+	WORD $0x6e388d18 // cmeq v24.16b, v8.16b, v24.16b
+	WORD $0x4e201f18 // and v24.16b, v24.16b, v0.16b
+	WORD $0x4e388694 // add v20.16b, v20.16b, v24.16b
+	WORD $0x6f3c06d6 // ushr v22.4s, v22.4s, #4
+	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
+	WORD $0x4e281f7b // and v27.16b, v27.16b, v8.16b
+	WORD $0x6e3b8d1b // cmeq v27.16b, v8.16b, v27.16b
+	WORD $0x4e201f7b // and v27.16b, v27.16b, v0.16b
+	WORD $0x4e3b86d6 // add v22.16b, v22.16b, v27.16b
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x3dc038b8 // ldr q24, [x5, #224]
+	WORD $0x4e989695 // sdot v21.4s, v20.16b, v24.16b
+	WORD $0x3dc03cb4 // ldr q20, [x5, #240]
+	WORD $0x4e9496d5 // sdot v21.4s, v22.16b, v20.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb71ab2 // fmla v18.4s, v21.4s, v23.s[3]
 	ADD R3, R7
+	WORD $0x3d800132 // str q18, [x9, #0]
+	WORD $0x3d800533 // str q19, [x9, #16]
 	ADD $32, R9
 	CMP R0, R9
 	BLT loop4
@@ -4686,20 +4570,22 @@ loop4:
 	MOVD scratch+24(FP), R6
 
 loop5:
-	WORD $0x3dc000d3 // ldr q19, [x6, #0]
-	WORD $0x3dc004d4 // ldr q20, [x6, #16]
+	WORD $0x3dc000d2 // ldr q18, [x6, #0]
+	WORD $0x3dc004d3 // ldr q19, [x6, #16]
 	MOVD R5, R7
-	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-	WORD $0x6e134274 // ext v20.16b, v19.16b, v19.16b, #8
-	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-	WORD $0x4ea00a74 // rev64 v20.4s, v19.4s
-	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-	WORD $0xbd0000f3 // str s19, [x7, #0]
-	WORD $0x3d8000c2 // str q2, [x6, #0]
-	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x4e33d654 // fadd v20.4s, v18.4s, v19.4s
+	WORD $0x6e144295 // ext v21.16b, v20.16b, v20.16b, #8
+	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
+	WORD $0x4ea00a95 // rev64 v21.4s, v20.4s
+	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
+	WORD $0xbd0000f4 // str s20, [x7, #0]
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
 	MOVD cols+40(FP), R7
 	LSL $2, R7
 	ADD R7, R5
+	WORD $0x3d8000d2 // str q18, [x6, #0]
+	WORD $0x3d8004d3 // str q19, [x6, #16]
 	ADD $32, R6
 	CMP R0, R6
 	BLT loop5
@@ -4715,49 +4601,58 @@ loop5:
 TEXT ·dots2Q5_KNEON(SB), NOSPLIT, $0-80
 	WORD $0x4f00e600 // movi v0.16b, #16
 	WORD $0x4f00e5e1 // movi v1.16b, #15
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e423 // movi v3.16b, #1
-	WORD $0x4f00e444 // movi v4.16b, #2
-	WORD $0x4f00e485 // movi v5.16b, #4
-	WORD $0x4f00e506 // movi v6.16b, #8
-	WORD $0x4f01e407 // movi v7.16b, #32
-	WORD $0x4f02e408 // movi v8.16b, #64
-	WORD $0x4f04e409 // movi v9.16b, #128
+	WORD $0x4f00e422 // movi v2.16b, #1
+	WORD $0x4f00e443 // movi v3.16b, #2
+	WORD $0x4f00e484 // movi v4.16b, #4
+	WORD $0x4f00e505 // movi v5.16b, #8
+	WORD $0x4f01e406 // movi v6.16b, #32
+	WORD $0x4f02e407 // movi v7.16b, #64
+	WORD $0x4f04e408 // movi v8.16b, #128
 	MOVD $table9432d7138533e5e5<>(SB), R0
-	WORD $0x3dc0000a // ldr q10, [x0]
+	WORD $0x3dc00009 // ldr q9, [x0]
 	MOVD $table6c46d84b58fea452<>(SB), R0
-	WORD $0x3dc0000b // ldr q11, [x0]
+	WORD $0x3dc0000a // ldr q10, [x0]
 	MOVD $splat0f0f0f0f3f3f3f3f<>(SB), R0
-	WORD $0x3dc0000c // ldr q12, [x0]
+	WORD $0x3dc0000b // ldr q11, [x0]
 	MOVD $tablebb4c275e243fb815<>(SB), R0
-	WORD $0x3dc0000d // ldr q13, [x0]
+	WORD $0x3dc0000c // ldr q12, [x0]
 	MOVD $splat3030303000000000<>(SB), R0
-	WORD $0x3dc0000e // ldr q14, [x0]
+	WORD $0x3dc0000d // ldr q13, [x0]
 	MOVD $table05afa877d8613465<>(SB), R0
-	WORD $0x3dc0000f // ldr q15, [x0]
+	WORD $0x3dc0000e // ldr q14, [x0]
 	MOVD $table48daca3b1b5961e5<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $table227932ba5ca33f65<>(SB), R0
 	WORD $0x3dc00010 // ldr q16, [x0]
 	MOVD streams+32(FP), R0
 	MOVD $64, R1
 	MUL R1, R0
 	MOVD scratch+24(FP), R1
 	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc00031 // ldr q17, [x1, #0]
+	WORD $0x3dc00432 // ldr q18, [x1, #16]
+	WORD $0x3dc00833 // ldr q19, [x1, #32]
+	WORD $0x3dc00c34 // ldr q20, [x1, #48]
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x4f00e414 // movi v20.16b, #0
+	WORD $0x3d800031 // str q17, [x1, #0]
+	WORD $0x3d800432 // str q18, [x1, #16]
+	WORD $0x3d800833 // str q19, [x1, #32]
+	WORD $0x3d800c34 // str q20, [x1, #48]
+	ADD $64, R1
+	CMP R0, R1
+	BLT loop1
 	MOVD weights+8(FP), R1
 	MOVD ahead+72(FP), R2
 	MOVD cols+40(FP), R3
 	MOVD weightRow+56(FP), R4
 	MUL R4, R3
 	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a2 // str q2, [x5, #0]
-	WORD $0x3d8004a2 // str q2, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca2 // str q2, [x5, #48]
-	ADD $64, R5
-	CMP R0, R5
-	BLT loop1
 
 loop2:
 	MOVD x+16(FP), R5
@@ -4771,6 +4666,10 @@ loop3:
 	MOVD scratch+24(FP), R9
 
 loop4:
+	WORD $0x3dc00131 // ldr q17, [x9, #0]
+	WORD $0x3dc00532 // ldr q18, [x9, #16]
+	WORD $0x3dc00933 // ldr q19, [x9, #32]
+	WORD $0x3dc00d34 // ldr q20, [x9, #48]
 	ADD R2, R7, R10
 	PRFM (R10), PLDL1KEEP
 	ADD R2, R7, R10
@@ -4779,32 +4678,26 @@ loop4:
 	ADD R2, R7, R10
 	ADD $128, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00131 // ldr q17, [x9, #0]
-	WORD $0x3dc00532 // ldr q18, [x9, #16]
-	WORD $0x3dc00933 // ldr q19, [x9, #32]
-	WORD $0x3dc00d34 // ldr q20, [x9, #48]
 	WORD $0x3dc000f5 // ldr q21, [x7, #0]
-	WORD $0x4e0a02b6 // tbl v22.16b, {v21.16b}, v10.16b
-	WORD $0x6eab46d6 // ushl v22.4s, v22.4s, v11.4s
-	WORD $0x4e2c1ed6 // and v22.16b, v22.16b, v12.16b
-	WORD $0x4e0d02b5 // tbl v21.16b, {v21.16b}, v13.16b
+	WORD $0x4e0902b6 // tbl v22.16b, {v21.16b}, v9.16b
+	WORD $0x6eaa46d6 // ushl v22.4s, v22.4s, v10.4s
+	WORD $0x4e2b1ed6 // and v22.16b, v22.16b, v11.16b
+	WORD $0x4e0c02b5 // tbl v21.16b, {v21.16b}, v12.16b
 	WORD $0x6f3e06b5 // ushr v21.4s, v21.4s, #2
-	WORD $0x4e2e1eb5 // and v21.16b, v21.16b, v14.16b
+	WORD $0x4e2d1eb5 // and v21.16b, v21.16b, v13.16b
 	WORD $0x4eb51ed6 // orr v22.16b, v22.16b, v21.16b
 	WORD $0x4d40c4f5 // ld1r {v21.8h}, [x7]
 	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0x4e0f02d7 // tbl v23.16b, {v22.16b}, v15.16b
+	WORD $0x4e0e02d7 // tbl v23.16b, {v22.16b}, v14.16b
 	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
 	WORD $0x6e35def7 // fmul v23.4s, v23.4s, v21.4s
-	WORD $0x4e1002d8 // tbl v24.16b, {v22.16b}, v16.16b
+	WORD $0x4e0f02d8 // tbl v24.16b, {v22.16b}, v15.16b
 	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
 	WORD $0x6e35df18 // fmul v24.4s, v24.4s, v21.4s
 	ADD $2, R7, R10
 	WORD $0x4d40c555 // ld1r {v21.8h}, [x10]
 	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	MOVD $table227932ba5ca33f65<>(SB), R10
-	WORD $0x3dc00159 // ldr q25, [x10]
-	WORD $0x4e1902d9 // tbl v25.16b, {v22.16b}, v25.16b
+	WORD $0x4e1002d9 // tbl v25.16b, {v22.16b}, v16.16b
 	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
 	WORD $0x6e35df39 // fmul v25.4s, v25.4s, v21.4s
 	MOVD $table9fee699b8b289ce5<>(SB), R10
@@ -4813,25 +4706,25 @@ loop4:
 	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
 	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
 	WORD $0x3dc088b5 // ldr q21, [x5, #544]
-	WORD $0x4e35cf32 // fmla v18.4s, v25.4s, v21.4s
+	WORD $0x4e35cf33 // fmla v19.4s, v25.4s, v21.4s
 	WORD $0x3dc098b5 // ldr q21, [x5, #608]
 	WORD $0x4e35cf34 // fmla v20.4s, v25.4s, v21.4s
 	WORD $0x3dc08cb5 // ldr q21, [x5, #560]
-	WORD $0x4e35ced2 // fmla v18.4s, v22.4s, v21.4s
+	WORD $0x4e35ced3 // fmla v19.4s, v22.4s, v21.4s
 	WORD $0x3dc09cb5 // ldr q21, [x5, #624]
 	WORD $0x4e35ced4 // fmla v20.4s, v22.4s, v21.4s
 	WORD $0x3dc00cf5 // ldr q21, [x7, #48]
 	WORD $0x4e211eb6 // and v22.16b, v21.16b, v1.16b
 	WORD $0x3dc004f9 // ldr q25, [x7, #16]
-	WORD $0x4e231f3a // and v26.16b, v25.16b, v3.16b
-	WORD $0x6e3a8c7a // cmeq v26.16b, v3.16b, v26.16b
+	WORD $0x4e221f3a // and v26.16b, v25.16b, v2.16b
+	WORD $0x6e3a8c5a // cmeq v26.16b, v2.16b, v26.16b
 	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
 	WORD $0x4e3a86d6 // add v22.16b, v22.16b, v26.16b
 	WORD $0x3dc010fa // ldr q26, [x7, #64]
 	WORD $0x4e211f5b // and v27.16b, v26.16b, v1.16b
 	WORD $0x3dc008fc // ldr q28, [x7, #32]
-	WORD $0x4e231f9d // and v29.16b, v28.16b, v3.16b
-	WORD $0x6e3d8c7d // cmeq v29.16b, v3.16b, v29.16b
+	WORD $0x4e221f9d // and v29.16b, v28.16b, v2.16b
+	WORD $0x6e3d8c5d // cmeq v29.16b, v2.16b, v29.16b
 	WORD $0x4e201fbd // and v29.16b, v29.16b, v0.16b
 	WORD $0x4e3d877b // add v27.16b, v27.16b, v29.16b
 	WORD $0x4f00e41d // movi v29.16b, #0
@@ -4851,17 +4744,17 @@ loop4:
 	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
 	WORD $0x3dc090b6 // ldr q22, [x5, #576]
 	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	WORD $0x4f9713b3 // fmla v19.4s, v29.4s, v23.s[0]
+	WORD $0x4f9713b2 // fmla v18.4s, v29.4s, v23.s[0]
 	WORD $0x6f3c06b5 // ushr v21.4s, v21.4s, #4
 	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x4e241f36 // and v22.16b, v25.16b, v4.16b
-	WORD $0x6e368c96 // cmeq v22.16b, v4.16b, v22.16b
+	WORD $0x4e231f36 // and v22.16b, v25.16b, v3.16b
+	WORD $0x6e368c76 // cmeq v22.16b, v3.16b, v22.16b
 	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
 	WORD $0x4e3686b5 // add v21.16b, v21.16b, v22.16b
 	WORD $0x6f3c075a // ushr v26.4s, v26.4s, #4
 	WORD $0x4e211f5a // and v26.16b, v26.16b, v1.16b
-	WORD $0x4e241f96 // and v22.16b, v28.16b, v4.16b
-	WORD $0x6e368c96 // cmeq v22.16b, v4.16b, v22.16b
+	WORD $0x4e231f96 // and v22.16b, v28.16b, v3.16b
+	WORD $0x6e368c76 // cmeq v22.16b, v3.16b, v22.16b
 	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
 	WORD $0x4e36875a // add v26.16b, v26.16b, v22.16b
 	WORD $0x4f00e416 // movi v22.16b, #0
@@ -4877,17 +4770,17 @@ loop4:
 	WORD $0x3dc04cb5 // ldr q21, [x5, #304]
 	WORD $0x4e959756 // sdot v22.4s, v26.16b, v21.16b
 	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4fb712d3 // fmla v19.4s, v22.4s, v23.s[1]
+	WORD $0x4fb712d2 // fmla v18.4s, v22.4s, v23.s[1]
 	WORD $0x3dc014f5 // ldr q21, [x7, #80]
 	WORD $0x4e211eb6 // and v22.16b, v21.16b, v1.16b
-	WORD $0x4e251f3a // and v26.16b, v25.16b, v5.16b
-	WORD $0x6e3a8cba // cmeq v26.16b, v5.16b, v26.16b
+	WORD $0x4e241f3a // and v26.16b, v25.16b, v4.16b
+	WORD $0x6e3a8c9a // cmeq v26.16b, v4.16b, v26.16b
 	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
 	WORD $0x4e3a86d6 // add v22.16b, v22.16b, v26.16b
 	WORD $0x3dc018fa // ldr q26, [x7, #96]
 	WORD $0x4e211f5b // and v27.16b, v26.16b, v1.16b
-	WORD $0x4e251f9d // and v29.16b, v28.16b, v5.16b
-	WORD $0x6e3d8cbd // cmeq v29.16b, v5.16b, v29.16b
+	WORD $0x4e241f9d // and v29.16b, v28.16b, v4.16b
+	WORD $0x6e3d8c9d // cmeq v29.16b, v4.16b, v29.16b
 	WORD $0x4e201fbd // and v29.16b, v29.16b, v0.16b
 	WORD $0x4e3d877b // add v27.16b, v27.16b, v29.16b
 	WORD $0x4f00e41d // movi v29.16b, #0
@@ -4903,17 +4796,17 @@ loop4:
 	WORD $0x3dc054b6 // ldr q22, [x5, #336]
 	WORD $0x4e96977d // sdot v29.4s, v27.16b, v22.16b
 	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4f971bb3 // fmla v19.4s, v29.4s, v23.s[2]
+	WORD $0x4f971bb2 // fmla v18.4s, v29.4s, v23.s[2]
 	WORD $0x6f3c06b5 // ushr v21.4s, v21.4s, #4
 	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x4e261f36 // and v22.16b, v25.16b, v6.16b
-	WORD $0x6e368cd6 // cmeq v22.16b, v6.16b, v22.16b
+	WORD $0x4e251f36 // and v22.16b, v25.16b, v5.16b
+	WORD $0x6e368cb6 // cmeq v22.16b, v5.16b, v22.16b
 	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
 	WORD $0x4e3686b5 // add v21.16b, v21.16b, v22.16b
 	WORD $0x6f3c075a // ushr v26.4s, v26.4s, #4
 	WORD $0x4e211f5a // and v26.16b, v26.16b, v1.16b
-	WORD $0x4e261f96 // and v22.16b, v28.16b, v6.16b
-	WORD $0x6e368cd6 // cmeq v22.16b, v6.16b, v22.16b
+	WORD $0x4e251f96 // and v22.16b, v28.16b, v5.16b
+	WORD $0x6e368cb6 // cmeq v22.16b, v5.16b, v22.16b
 	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
 	WORD $0x4e36875a // add v26.16b, v26.16b, v22.16b
 	WORD $0x4f00e416 // movi v22.16b, #0
@@ -4929,7 +4822,7 @@ loop4:
 	WORD $0x3dc05cb5 // ldr q21, [x5, #368]
 	WORD $0x4e959756 // sdot v22.4s, v26.16b, v21.16b
 	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4fb71ad3 // fmla v19.4s, v22.4s, v23.s[3]
+	WORD $0x4fb71ad2 // fmla v18.4s, v22.4s, v23.s[3]
 	WORD $0x3dc01cf5 // ldr q21, [x7, #112]
 	WORD $0x4e211eb6 // and v22.16b, v21.16b, v1.16b
 	WORD $0x4e201f37 // and v23.16b, v25.16b, v0.16b
@@ -4959,17 +4852,17 @@ loop4:
 	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
 	WORD $0x3dc094b6 // ldr q22, [x5, #592]
 	WORD $0x6e36df18 // fmul v24.4s, v24.4s, v22.4s
-	WORD $0x4f981373 // fmla v19.4s, v27.4s, v24.s[0]
+	WORD $0x4f981372 // fmla v18.4s, v27.4s, v24.s[0]
 	WORD $0x6f3c06b5 // ushr v21.4s, v21.4s, #4
 	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x4e271f36 // and v22.16b, v25.16b, v7.16b
-	WORD $0x6e368cf6 // cmeq v22.16b, v7.16b, v22.16b
+	WORD $0x4e261f36 // and v22.16b, v25.16b, v6.16b
+	WORD $0x6e368cd6 // cmeq v22.16b, v6.16b, v22.16b
 	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
 	WORD $0x4e3686b5 // add v21.16b, v21.16b, v22.16b
 	WORD $0x6f3c06f7 // ushr v23.4s, v23.4s, #4
 	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
-	WORD $0x4e271f96 // and v22.16b, v28.16b, v7.16b
-	WORD $0x6e368cf6 // cmeq v22.16b, v7.16b, v22.16b
+	WORD $0x4e261f96 // and v22.16b, v28.16b, v6.16b
+	WORD $0x6e368cd6 // cmeq v22.16b, v6.16b, v22.16b
 	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
 	WORD $0x4e3686f7 // add v23.16b, v23.16b, v22.16b
 	WORD $0x4f00e416 // movi v22.16b, #0
@@ -4985,17 +4878,17 @@ loop4:
 	WORD $0x3dc06cb5 // ldr q21, [x5, #432]
 	WORD $0x4e9596f6 // sdot v22.4s, v23.16b, v21.16b
 	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4fb812d3 // fmla v19.4s, v22.4s, v24.s[1]
+	WORD $0x4fb812d2 // fmla v18.4s, v22.4s, v24.s[1]
 	WORD $0x3dc024f5 // ldr q21, [x7, #144]
 	WORD $0x4e211eb6 // and v22.16b, v21.16b, v1.16b
-	WORD $0x4e281f37 // and v23.16b, v25.16b, v8.16b
-	WORD $0x6e378d17 // cmeq v23.16b, v8.16b, v23.16b
+	WORD $0x4e271f37 // and v23.16b, v25.16b, v7.16b
+	WORD $0x6e378cf7 // cmeq v23.16b, v7.16b, v23.16b
 	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
 	WORD $0x4e3786d6 // add v22.16b, v22.16b, v23.16b
 	WORD $0x3dc028f7 // ldr q23, [x7, #160]
 	WORD $0x4e211efa // and v26.16b, v23.16b, v1.16b
-	WORD $0x4e281f9b // and v27.16b, v28.16b, v8.16b
-	WORD $0x6e3b8d1b // cmeq v27.16b, v8.16b, v27.16b
+	WORD $0x4e271f9b // and v27.16b, v28.16b, v7.16b
+	WORD $0x6e3b8cfb // cmeq v27.16b, v7.16b, v27.16b
 	WORD $0x4e201f7b // and v27.16b, v27.16b, v0.16b
 	WORD $0x4e3b875a // add v26.16b, v26.16b, v27.16b
 	WORD $0x4f00e41b // movi v27.16b, #0
@@ -5011,17 +4904,17 @@ loop4:
 	WORD $0x3dc074b6 // ldr q22, [x5, #464]
 	WORD $0x4e96975b // sdot v27.4s, v26.16b, v22.16b
 	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4f981b73 // fmla v19.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b72 // fmla v18.4s, v27.4s, v24.s[2]
 	WORD $0x6f3c06b5 // ushr v21.4s, v21.4s, #4
 	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x4e291f39 // and v25.16b, v25.16b, v9.16b
-	WORD $0x6e398d39 // cmeq v25.16b, v9.16b, v25.16b
+	WORD $0x4e281f39 // and v25.16b, v25.16b, v8.16b
+	WORD $0x6e398d19 // cmeq v25.16b, v8.16b, v25.16b
 	WORD $0x4e201f39 // and v25.16b, v25.16b, v0.16b
 	WORD $0x4e3986b5 // add v21.16b, v21.16b, v25.16b
 	WORD $0x6f3c06f7 // ushr v23.4s, v23.4s, #4
 	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
-	WORD $0x4e291f9c // and v28.16b, v28.16b, v9.16b
-	WORD $0x6e3c8d3c // cmeq v28.16b, v9.16b, v28.16b
+	WORD $0x4e281f9c // and v28.16b, v28.16b, v8.16b
+	WORD $0x6e3c8d1c // cmeq v28.16b, v8.16b, v28.16b
 	WORD $0x4e201f9c // and v28.16b, v28.16b, v0.16b
 	WORD $0x4e3c86f7 // add v23.16b, v23.16b, v28.16b
 	WORD $0x4f00e416 // movi v22.16b, #0
@@ -5037,12 +4930,12 @@ loop4:
 	WORD $0x3dc07cb5 // ldr q21, [x5, #496]
 	WORD $0x4e9596f6 // sdot v22.4s, v23.16b, v21.16b
 	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4fb81ad3 // fmla v19.4s, v22.4s, v24.s[3]
+	WORD $0x4fb81ad2 // fmla v18.4s, v22.4s, v24.s[3]
+	ADD R3, R7
 	WORD $0x3d800131 // str q17, [x9, #0]
 	WORD $0x3d800532 // str q18, [x9, #16]
 	WORD $0x3d800933 // str q19, [x9, #32]
 	WORD $0x3d800d34 // str q20, [x9, #48]
-	ADD R3, R7
 	ADD $64, R9
 	CMP R0, R9
 	BLT loop4
@@ -5064,27 +4957,31 @@ loop5:
 	WORD $0x3dc008d3 // ldr q19, [x6, #32]
 	WORD $0x3dc00cd4 // ldr q20, [x6, #48]
 	MOVD R5, R7
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-	WORD $0x6e114232 // ext v18.16b, v17.16b, v17.16b, #8
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-	WORD $0x4ea00a32 // rev64 v18.4s, v17.4s
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-	WORD $0xbd0000f1 // str s17, [x7, #0]
+	WORD $0x4e33d635 // fadd v21.4s, v17.4s, v19.4s
+	WORD $0x6e1542b6 // ext v22.16b, v21.16b, v21.16b, #8
+	WORD $0x4e36d6b5 // fadd v21.4s, v21.4s, v22.4s
+	WORD $0x4ea00ab6 // rev64 v22.4s, v21.4s
+	WORD $0x4e36d6b5 // fadd v21.4s, v21.4s, v22.4s
+	WORD $0xbd0000f5 // str s21, [x7, #0]
 	MOVD cRow+48(FP), R8
 	ADD R8, R7
-	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-	WORD $0x6e134271 // ext v17.16b, v19.16b, v19.16b, #8
-	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
-	WORD $0x4ea00a71 // rev64 v17.4s, v19.4s
-	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
-	WORD $0xbd0000f3 // str s19, [x7, #0]
-	WORD $0x3d8000c2 // str q2, [x6, #0]
-	WORD $0x3d8004c2 // str q2, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc2 // str q2, [x6, #48]
+	WORD $0x4e34d655 // fadd v21.4s, v18.4s, v20.4s
+	WORD $0x6e1542b6 // ext v22.16b, v21.16b, v21.16b, #8
+	WORD $0x4e36d6b5 // fadd v21.4s, v21.4s, v22.4s
+	WORD $0x4ea00ab6 // rev64 v22.4s, v21.4s
+	WORD $0x4e36d6b5 // fadd v21.4s, v21.4s, v22.4s
+	WORD $0xbd0000f5 // str s21, [x7, #0]
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x4f00e414 // movi v20.16b, #0
 	MOVD cols+40(FP), R7
 	LSL $2, R7
 	ADD R7, R5
+	WORD $0x3d8000d1 // str q17, [x6, #0]
+	WORD $0x3d8004d2 // str q18, [x6, #16]
+	WORD $0x3d8008d3 // str q19, [x6, #32]
+	WORD $0x3d800cd4 // str q20, [x6, #48]
 	ADD $64, R6
 	CMP R0, R6
 	BLT loop5
@@ -5099,576 +4996,531 @@ loop5:
 // func dots4Q5_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 TEXT ·dots4Q5_KNEON(SB), NOSPLIT, $0-80
 	WORD $0x4f00e600 // movi v0.16b, #16
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e5e2 // movi v2.16b, #15
-	WORD $0x4f00e423 // movi v3.16b, #1
-	WORD $0x4f00e444 // movi v4.16b, #2
-	WORD $0x4f00e485 // movi v5.16b, #4
-	WORD $0x4f00e506 // movi v6.16b, #8
-	WORD $0x4f01e407 // movi v7.16b, #32
-	WORD $0x4f02e408 // movi v8.16b, #64
-	WORD $0x4f04e409 // movi v9.16b, #128
+	WORD $0x4f00e5e1 // movi v1.16b, #15
+	WORD $0x4f00e422 // movi v2.16b, #1
+	WORD $0x4f00e443 // movi v3.16b, #2
+	WORD $0x4f00e484 // movi v4.16b, #4
+	WORD $0x4f00e505 // movi v5.16b, #8
+	WORD $0x4f01e406 // movi v6.16b, #32
+	WORD $0x4f02e407 // movi v7.16b, #64
+	WORD $0x4f04e408 // movi v8.16b, #128
 	MOVD $table9432d7138533e5e5<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $table6c46d84b58fea452<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD streams+32(FP), R0
-	MOVD $128, R1
-	MUL R1, R0
-	MOVD scratch+24(FP), R1
-	ADD R1, R0
-	MOVD weights+8(FP), R1
-	MOVD ahead+72(FP), R2
-	MOVD cols+40(FP), R3
-	MOVD weightRow+56(FP), R4
-	MUL R4, R3
-	MOVD $0, R4
-	MOVD scratch+24(FP), R5
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x4f00e412 // movi v18.16b, #0
+	MOVD weights+8(FP), R0
+	MOVD ahead+72(FP), R1
+	MOVD cols+40(FP), R2
+	MOVD weightRow+56(FP), R3
+	MUL R3, R2
+	MOVD $0, R3
 
 loop1:
-	WORD $0x3d8000a1 // str q1, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a1 // str q1, [x5, #32]
-	WORD $0x3d800ca1 // str q1, [x5, #48]
-	WORD $0x3d8010a1 // str q1, [x5, #64]
-	WORD $0x3d8014a1 // str q1, [x5, #80]
-	WORD $0x3d8018a1 // str q1, [x5, #96]
-	WORD $0x3d801ca1 // str q1, [x5, #112]
-	ADD $128, R5
-	CMP R0, R5
-	BLT loop1
+	MOVD x+16(FP), R4
+	MOVD R0, R5
+	MOVD lastStep+64(FP), R6
+	MOVD R0, R7
+	ADD R6, R7
 
 loop2:
-	MOVD x+16(FP), R5
-	MOVD R1, R6
-	MOVD lastStep+64(FP), R7
-	MOVD R1, R8
-	ADD R7, R8
-
-loop3:
-	MOVD R6, R7
-	MOVD scratch+24(FP), R9
-
-loop4:
-	ADD R2, R7, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R2, R7, R10
-	ADD $64, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R2, R7, R10
-	ADD $128, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc0012b // ldr q11, [x9, #0]
-	WORD $0x3dc0052c // ldr q12, [x9, #16]
-	WORD $0x3dc0092d // ldr q13, [x9, #32]
-	WORD $0x3dc00d2e // ldr q14, [x9, #48]
-	WORD $0x3dc0112f // ldr q15, [x9, #64]
-	WORD $0x3dc01530 // ldr q16, [x9, #80]
-	WORD $0x3dc01931 // ldr q17, [x9, #96]
-	WORD $0x3dc01d32 // ldr q18, [x9, #112]
-	WORD $0x3dc000f3 // ldr q19, [x7, #0]
-	WORD $0x4e0a0274 // tbl v20.16b, {v19.16b}, v10.16b
-	MOVD $table6c46d84b58fea452<>(SB), R10
-	WORD $0x3dc00155 // ldr q21, [x10]
-	WORD $0x6eb54694 // ushl v20.4s, v20.4s, v21.4s
-	MOVD $splat0f0f0f0f3f3f3f3f<>(SB), R10
-	WORD $0x3dc00155 // ldr q21, [x10]
+	MOVD R5, R6
+	ADD R1, R6, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R1, R6, R8
+	ADD $64, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R1, R6, R8
+	ADD $128, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc000d3 // ldr q19, [x6, #0]
+	WORD $0x4e090274 // tbl v20.16b, {v19.16b}, v9.16b
+	WORD $0x6eaa4694 // ushl v20.4s, v20.4s, v10.4s
+	MOVD $splat0f0f0f0f3f3f3f3f<>(SB), R8
+	WORD $0x3dc00115 // ldr q21, [x8]
 	WORD $0x4e351e94 // and v20.16b, v20.16b, v21.16b
-	MOVD $tablebb4c275e243fb815<>(SB), R10
-	WORD $0x3dc00155 // ldr q21, [x10]
+	MOVD $tablebb4c275e243fb815<>(SB), R8
+	WORD $0x3dc00115 // ldr q21, [x8]
 	WORD $0x4e150273 // tbl v19.16b, {v19.16b}, v21.16b
 	WORD $0x6f3e0673 // ushr v19.4s, v19.4s, #2
-	MOVD $splat3030303000000000<>(SB), R10
-	WORD $0x3dc00155 // ldr q21, [x10]
+	MOVD $splat3030303000000000<>(SB), R8
+	WORD $0x3dc00115 // ldr q21, [x8]
 	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	WORD $0x4eb31e94 // orr v20.16b, v20.16b, v19.16b
-	WORD $0x4d40c4f3 // ld1r {v19.8h}, [x7]
+	WORD $0x4d40c4d3 // ld1r {v19.8h}, [x6]
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	MOVD $table05afa877d8613465<>(SB), R10
-	WORD $0x3dc00155 // ldr q21, [x10]
+	MOVD $table05afa877d8613465<>(SB), R8
+	WORD $0x3dc00115 // ldr q21, [x8]
 	WORD $0x4e150295 // tbl v21.16b, {v20.16b}, v21.16b
 	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
 	WORD $0x6e33deb5 // fmul v21.4s, v21.4s, v19.4s
-	MOVD $table48daca3b1b5961e5<>(SB), R10
-	WORD $0x3dc00156 // ldr q22, [x10]
+	MOVD $table48daca3b1b5961e5<>(SB), R8
+	WORD $0x3dc00116 // ldr q22, [x8]
 	WORD $0x4e160296 // tbl v22.16b, {v20.16b}, v22.16b
 	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
 	WORD $0x6e33ded6 // fmul v22.4s, v22.4s, v19.4s
-	ADD $2, R7, R10
-	WORD $0x4d40c553 // ld1r {v19.8h}, [x10]
+	ADD $2, R6, R8
+	WORD $0x4d40c513 // ld1r {v19.8h}, [x8]
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	MOVD $table227932ba5ca33f65<>(SB), R10
-	WORD $0x3dc00157 // ldr q23, [x10]
+	MOVD $table227932ba5ca33f65<>(SB), R8
+	WORD $0x3dc00117 // ldr q23, [x8]
 	WORD $0x4e170297 // tbl v23.16b, {v20.16b}, v23.16b
 	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
 	WORD $0x6e33def7 // fmul v23.4s, v23.4s, v19.4s
-	MOVD $table9fee699b8b289ce5<>(SB), R10
-	WORD $0x3dc00158 // ldr q24, [x10]
+	MOVD $table9fee699b8b289ce5<>(SB), R8
+	WORD $0x3dc00118 // ldr q24, [x8]
 	WORD $0x4e180294 // tbl v20.16b, {v20.16b}, v24.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x3dc108b3 // ldr q19, [x5, #1056]
-	WORD $0x4e33ceec // fmla v12.4s, v23.4s, v19.4s
-	WORD $0x3dc118b3 // ldr q19, [x5, #1120]
-	WORD $0x4e33ceee // fmla v14.4s, v23.4s, v19.4s
-	WORD $0x3dc128b3 // ldr q19, [x5, #1184]
+	WORD $0x3dc10893 // ldr q19, [x4, #1056]
+	WORD $0x4e33ceef // fmla v15.4s, v23.4s, v19.4s
+	WORD $0x3dc11893 // ldr q19, [x4, #1120]
 	WORD $0x4e33cef0 // fmla v16.4s, v23.4s, v19.4s
-	WORD $0x3dc138b3 // ldr q19, [x5, #1248]
+	WORD $0x3dc12893 // ldr q19, [x4, #1184]
+	WORD $0x4e33cef1 // fmla v17.4s, v23.4s, v19.4s
+	WORD $0x3dc13893 // ldr q19, [x4, #1248]
 	WORD $0x4e33cef2 // fmla v18.4s, v23.4s, v19.4s
-	WORD $0x3dc10cb3 // ldr q19, [x5, #1072]
-	WORD $0x4e33ce8c // fmla v12.4s, v20.4s, v19.4s
-	WORD $0x3dc11cb3 // ldr q19, [x5, #1136]
-	WORD $0x4e33ce8e // fmla v14.4s, v20.4s, v19.4s
-	WORD $0x3dc12cb3 // ldr q19, [x5, #1200]
+	WORD $0x3dc10c93 // ldr q19, [x4, #1072]
+	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	WORD $0x3dc11c93 // ldr q19, [x4, #1136]
 	WORD $0x4e33ce90 // fmla v16.4s, v20.4s, v19.4s
-	WORD $0x3dc13cb3 // ldr q19, [x5, #1264]
+	WORD $0x3dc12c93 // ldr q19, [x4, #1200]
+	WORD $0x4e33ce91 // fmla v17.4s, v20.4s, v19.4s
+	WORD $0x3dc13c93 // ldr q19, [x4, #1264]
 	WORD $0x4e33ce92 // fmla v18.4s, v20.4s, v19.4s
-	WORD $0x3dc00cf3 // ldr q19, [x7, #48]
-	WORD $0x4e221e74 // and v20.16b, v19.16b, v2.16b
-	WORD $0x3dc004f7 // ldr q23, [x7, #16]
-	WORD $0x4e231ef8 // and v24.16b, v23.16b, v3.16b
-	WORD $0x6e388c78 // cmeq v24.16b, v3.16b, v24.16b
+	WORD $0x3dc00cd3 // ldr q19, [x6, #48]
+	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
+	WORD $0x3dc004d7 // ldr q23, [x6, #16]
+	WORD $0x4e221ef8 // and v24.16b, v23.16b, v2.16b
+	WORD $0x6e388c58 // cmeq v24.16b, v2.16b, v24.16b
 	WORD $0x4e201f18 // and v24.16b, v24.16b, v0.16b
 	WORD $0x4e388694 // add v20.16b, v20.16b, v24.16b
-	WORD $0x3dc010f8 // ldr q24, [x7, #64]
-	WORD $0x4e221f19 // and v25.16b, v24.16b, v2.16b
-	WORD $0x3dc008fa // ldr q26, [x7, #32]
-	WORD $0x4e231f5b // and v27.16b, v26.16b, v3.16b
-	WORD $0x6e3b8c7b // cmeq v27.16b, v3.16b, v27.16b
+	WORD $0x3dc010d8 // ldr q24, [x6, #64]
+	WORD $0x4e211f19 // and v25.16b, v24.16b, v1.16b
+	WORD $0x3dc008da // ldr q26, [x6, #32]
+	WORD $0x4e221f5b // and v27.16b, v26.16b, v2.16b
+	WORD $0x6e3b8c5b // cmeq v27.16b, v2.16b, v27.16b
 	WORD $0x4e201f7b // and v27.16b, v27.16b, v0.16b
 	WORD $0x4e3b8739 // add v25.16b, v25.16b, v27.16b
 	WORD $0x4f00e41b // movi v27.16b, #0
-	WORD $0x3dc000bc // ldr q28, [x5, #0]
+	WORD $0x3dc0009c // ldr q28, [x4, #0]
 	WORD $0x4e9c969b // sdot v27.4s, v20.16b, v28.16b
-	WORD $0x3dc004bc // ldr q28, [x5, #16]
+	WORD $0x3dc0049c // ldr q28, [x4, #16]
 	WORD $0x4e9c973b // sdot v27.4s, v25.16b, v28.16b
 	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x3dc100bc // ldr q28, [x5, #1024]
+	WORD $0x3dc1009c // ldr q28, [x4, #1024]
 	WORD $0x6e3cdebc // fmul v28.4s, v21.4s, v28.4s
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
 	WORD $0x4f00e41b // movi v27.16b, #0
-	WORD $0x3dc040bd // ldr q29, [x5, #256]
+	WORD $0x3dc0409d // ldr q29, [x4, #256]
 	WORD $0x4e9d969b // sdot v27.4s, v20.16b, v29.16b
-	WORD $0x3dc044bd // ldr q29, [x5, #272]
+	WORD $0x3dc0449d // ldr q29, [x4, #272]
 	WORD $0x4e9d973b // sdot v27.4s, v25.16b, v29.16b
 	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x3dc110bd // ldr q29, [x5, #1088]
+	WORD $0x3dc1109d // ldr q29, [x4, #1088]
 	WORD $0x6e3ddebd // fmul v29.4s, v21.4s, v29.4s
-	WORD $0x4f9d136d // fmla v13.4s, v27.4s, v29.s[0]
+	WORD $0x4f9d136c // fmla v12.4s, v27.4s, v29.s[0]
 	WORD $0x4f00e41b // movi v27.16b, #0
-	WORD $0x3dc080be // ldr q30, [x5, #512]
+	WORD $0x3dc0809e // ldr q30, [x4, #512]
 	WORD $0x4e9e969b // sdot v27.4s, v20.16b, v30.16b
-	WORD $0x3dc084be // ldr q30, [x5, #528]
+	WORD $0x3dc0849e // ldr q30, [x4, #528]
 	WORD $0x4e9e973b // sdot v27.4s, v25.16b, v30.16b
 	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x3dc120be // ldr q30, [x5, #1152]
+	WORD $0x3dc1209e // ldr q30, [x4, #1152]
 	WORD $0x6e3edebe // fmul v30.4s, v21.4s, v30.4s
-	WORD $0x4f9e136f // fmla v15.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e136d // fmla v13.4s, v27.4s, v30.s[0]
 	WORD $0x4f00e41b // movi v27.16b, #0
-	WORD $0x3dc0c0bf // ldr q31, [x5, #768]
+	WORD $0x3dc0c09f // ldr q31, [x4, #768]
 	WORD $0x4e9f969b // sdot v27.4s, v20.16b, v31.16b
-	WORD $0x3dc0c4b4 // ldr q20, [x5, #784]
+	WORD $0x3dc0c494 // ldr q20, [x4, #784]
 	WORD $0x4e94973b // sdot v27.4s, v25.16b, v20.16b
 	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x3dc130b4 // ldr q20, [x5, #1216]
+	WORD $0x3dc13094 // ldr q20, [x4, #1216]
 	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
-	WORD $0x4f951371 // fmla v17.4s, v27.4s, v21.s[0]
+	WORD $0x4f95136e // fmla v14.4s, v27.4s, v21.s[0]
 	WORD $0x6f3c0673 // ushr v19.4s, v19.4s, #4
-	WORD $0x4e221e73 // and v19.16b, v19.16b, v2.16b
-	WORD $0x4e241ef4 // and v20.16b, v23.16b, v4.16b
-	WORD $0x6e348c94 // cmeq v20.16b, v4.16b, v20.16b
+	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
+	WORD $0x4e231ef4 // and v20.16b, v23.16b, v3.16b
+	WORD $0x6e348c74 // cmeq v20.16b, v3.16b, v20.16b
 	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
 	WORD $0x4e348673 // add v19.16b, v19.16b, v20.16b
 	WORD $0x6f3c0718 // ushr v24.4s, v24.4s, #4
-	WORD $0x4e221f18 // and v24.16b, v24.16b, v2.16b
-	WORD $0x4e241f54 // and v20.16b, v26.16b, v4.16b
-	WORD $0x6e348c94 // cmeq v20.16b, v4.16b, v20.16b
+	WORD $0x4e211f18 // and v24.16b, v24.16b, v1.16b
+	WORD $0x4e231f54 // and v20.16b, v26.16b, v3.16b
+	WORD $0x6e348c74 // cmeq v20.16b, v3.16b, v20.16b
 	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
 	WORD $0x4e348718 // add v24.16b, v24.16b, v20.16b
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc008b9 // ldr q25, [x5, #32]
+	WORD $0x3dc00899 // ldr q25, [x4, #32]
 	WORD $0x4e999674 // sdot v20.4s, v19.16b, v25.16b
-	WORD $0x3dc00cb9 // ldr q25, [x5, #48]
+	WORD $0x3dc00c99 // ldr q25, [x4, #48]
 	WORD $0x4e999714 // sdot v20.4s, v24.16b, v25.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x4fbc128b // fmla v11.4s, v20.4s, v28.s[1]
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc048b9 // ldr q25, [x5, #288]
+	WORD $0x3dc04899 // ldr q25, [x4, #288]
 	WORD $0x4e999674 // sdot v20.4s, v19.16b, v25.16b
-	WORD $0x3dc04cb9 // ldr q25, [x5, #304]
+	WORD $0x3dc04c99 // ldr q25, [x4, #304]
 	WORD $0x4e999714 // sdot v20.4s, v24.16b, v25.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fbd128d // fmla v13.4s, v20.4s, v29.s[1]
+	WORD $0x4fbd128c // fmla v12.4s, v20.4s, v29.s[1]
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc088b9 // ldr q25, [x5, #544]
+	WORD $0x3dc08899 // ldr q25, [x4, #544]
 	WORD $0x4e999674 // sdot v20.4s, v19.16b, v25.16b
-	WORD $0x3dc08cb9 // ldr q25, [x5, #560]
+	WORD $0x3dc08c99 // ldr q25, [x4, #560]
 	WORD $0x4e999714 // sdot v20.4s, v24.16b, v25.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fbe128f // fmla v15.4s, v20.4s, v30.s[1]
+	WORD $0x4fbe128d // fmla v13.4s, v20.4s, v30.s[1]
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc0c8b9 // ldr q25, [x5, #800]
+	WORD $0x3dc0c899 // ldr q25, [x4, #800]
 	WORD $0x4e999674 // sdot v20.4s, v19.16b, v25.16b
-	WORD $0x3dc0ccb3 // ldr q19, [x5, #816]
+	WORD $0x3dc0cc93 // ldr q19, [x4, #816]
 	WORD $0x4e939714 // sdot v20.4s, v24.16b, v19.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fb51291 // fmla v17.4s, v20.4s, v21.s[1]
-	WORD $0x3dc014f3 // ldr q19, [x7, #80]
-	WORD $0x4e221e74 // and v20.16b, v19.16b, v2.16b
-	WORD $0x4e251ef8 // and v24.16b, v23.16b, v5.16b
-	WORD $0x6e388cb8 // cmeq v24.16b, v5.16b, v24.16b
+	WORD $0x4fb5128e // fmla v14.4s, v20.4s, v21.s[1]
+	WORD $0x3dc014d3 // ldr q19, [x6, #80]
+	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
+	WORD $0x4e241ef8 // and v24.16b, v23.16b, v4.16b
+	WORD $0x6e388c98 // cmeq v24.16b, v4.16b, v24.16b
 	WORD $0x4e201f18 // and v24.16b, v24.16b, v0.16b
 	WORD $0x4e388694 // add v20.16b, v20.16b, v24.16b
-	WORD $0x3dc018f8 // ldr q24, [x7, #96]
-	WORD $0x4e221f19 // and v25.16b, v24.16b, v2.16b
-	WORD $0x4e251f5b // and v27.16b, v26.16b, v5.16b
-	WORD $0x6e3b8cbb // cmeq v27.16b, v5.16b, v27.16b
+	WORD $0x3dc018d8 // ldr q24, [x6, #96]
+	WORD $0x4e211f19 // and v25.16b, v24.16b, v1.16b
+	WORD $0x4e241f5b // and v27.16b, v26.16b, v4.16b
+	WORD $0x6e3b8c9b // cmeq v27.16b, v4.16b, v27.16b
 	WORD $0x4e201f7b // and v27.16b, v27.16b, v0.16b
 	WORD $0x4e3b8739 // add v25.16b, v25.16b, v27.16b
 	WORD $0x4f00e41b // movi v27.16b, #0
-	WORD $0x3dc010bf // ldr q31, [x5, #64]
+	WORD $0x3dc0109f // ldr q31, [x4, #64]
 	WORD $0x4e9f969b // sdot v27.4s, v20.16b, v31.16b
-	WORD $0x3dc014bf // ldr q31, [x5, #80]
+	WORD $0x3dc0149f // ldr q31, [x4, #80]
 	WORD $0x4e9f973b // sdot v27.4s, v25.16b, v31.16b
 	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
 	WORD $0x4f9c1b6b // fmla v11.4s, v27.4s, v28.s[2]
 	WORD $0x4f00e41b // movi v27.16b, #0
-	WORD $0x3dc050bf // ldr q31, [x5, #320]
+	WORD $0x3dc0509f // ldr q31, [x4, #320]
 	WORD $0x4e9f969b // sdot v27.4s, v20.16b, v31.16b
-	WORD $0x3dc054bf // ldr q31, [x5, #336]
+	WORD $0x3dc0549f // ldr q31, [x4, #336]
 	WORD $0x4e9f973b // sdot v27.4s, v25.16b, v31.16b
 	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4f9d1b6d // fmla v13.4s, v27.4s, v29.s[2]
+	WORD $0x4f9d1b6c // fmla v12.4s, v27.4s, v29.s[2]
 	WORD $0x4f00e41b // movi v27.16b, #0
-	WORD $0x3dc090bf // ldr q31, [x5, #576]
+	WORD $0x3dc0909f // ldr q31, [x4, #576]
 	WORD $0x4e9f969b // sdot v27.4s, v20.16b, v31.16b
-	WORD $0x3dc094bf // ldr q31, [x5, #592]
+	WORD $0x3dc0949f // ldr q31, [x4, #592]
 	WORD $0x4e9f973b // sdot v27.4s, v25.16b, v31.16b
 	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4f9e1b6f // fmla v15.4s, v27.4s, v30.s[2]
+	WORD $0x4f9e1b6d // fmla v13.4s, v27.4s, v30.s[2]
 	WORD $0x4f00e41b // movi v27.16b, #0
-	WORD $0x3dc0d0bf // ldr q31, [x5, #832]
+	WORD $0x3dc0d09f // ldr q31, [x4, #832]
 	WORD $0x4e9f969b // sdot v27.4s, v20.16b, v31.16b
-	WORD $0x3dc0d4b4 // ldr q20, [x5, #848]
+	WORD $0x3dc0d494 // ldr q20, [x4, #848]
 	WORD $0x4e94973b // sdot v27.4s, v25.16b, v20.16b
 	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4f951b71 // fmla v17.4s, v27.4s, v21.s[2]
+	WORD $0x4f951b6e // fmla v14.4s, v27.4s, v21.s[2]
 	WORD $0x6f3c0673 // ushr v19.4s, v19.4s, #4
-	WORD $0x4e221e73 // and v19.16b, v19.16b, v2.16b
-	WORD $0x4e261ef4 // and v20.16b, v23.16b, v6.16b
-	WORD $0x6e348cd4 // cmeq v20.16b, v6.16b, v20.16b
+	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
+	WORD $0x4e251ef4 // and v20.16b, v23.16b, v5.16b
+	WORD $0x6e348cb4 // cmeq v20.16b, v5.16b, v20.16b
 	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
 	WORD $0x4e348673 // add v19.16b, v19.16b, v20.16b
 	WORD $0x6f3c0718 // ushr v24.4s, v24.4s, #4
-	WORD $0x4e221f18 // and v24.16b, v24.16b, v2.16b
-	WORD $0x4e261f54 // and v20.16b, v26.16b, v6.16b
-	WORD $0x6e348cd4 // cmeq v20.16b, v6.16b, v20.16b
+	WORD $0x4e211f18 // and v24.16b, v24.16b, v1.16b
+	WORD $0x4e251f54 // and v20.16b, v26.16b, v5.16b
+	WORD $0x6e348cb4 // cmeq v20.16b, v5.16b, v20.16b
 	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
 	WORD $0x4e348718 // add v24.16b, v24.16b, v20.16b
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc018b9 // ldr q25, [x5, #96]
+	WORD $0x3dc01899 // ldr q25, [x4, #96]
 	WORD $0x4e999674 // sdot v20.4s, v19.16b, v25.16b
-	WORD $0x3dc01cb9 // ldr q25, [x5, #112]
+	WORD $0x3dc01c99 // ldr q25, [x4, #112]
 	WORD $0x4e999714 // sdot v20.4s, v24.16b, v25.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x4fbc1a8b // fmla v11.4s, v20.4s, v28.s[3]
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc058b9 // ldr q25, [x5, #352]
+	WORD $0x3dc05899 // ldr q25, [x4, #352]
 	WORD $0x4e999674 // sdot v20.4s, v19.16b, v25.16b
-	WORD $0x3dc05cb9 // ldr q25, [x5, #368]
+	WORD $0x3dc05c99 // ldr q25, [x4, #368]
 	WORD $0x4e999714 // sdot v20.4s, v24.16b, v25.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fbd1a8d // fmla v13.4s, v20.4s, v29.s[3]
+	WORD $0x4fbd1a8c // fmla v12.4s, v20.4s, v29.s[3]
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc098b9 // ldr q25, [x5, #608]
+	WORD $0x3dc09899 // ldr q25, [x4, #608]
 	WORD $0x4e999674 // sdot v20.4s, v19.16b, v25.16b
-	WORD $0x3dc09cb9 // ldr q25, [x5, #624]
+	WORD $0x3dc09c99 // ldr q25, [x4, #624]
 	WORD $0x4e999714 // sdot v20.4s, v24.16b, v25.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fbe1a8f // fmla v15.4s, v20.4s, v30.s[3]
+	WORD $0x4fbe1a8d // fmla v13.4s, v20.4s, v30.s[3]
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc0d8b9 // ldr q25, [x5, #864]
+	WORD $0x3dc0d899 // ldr q25, [x4, #864]
 	WORD $0x4e999674 // sdot v20.4s, v19.16b, v25.16b
-	WORD $0x3dc0dcb3 // ldr q19, [x5, #880]
+	WORD $0x3dc0dc93 // ldr q19, [x4, #880]
 	WORD $0x4e939714 // sdot v20.4s, v24.16b, v19.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fb51a91 // fmla v17.4s, v20.4s, v21.s[3]
-	WORD $0x3dc01cf3 // ldr q19, [x7, #112]
-	WORD $0x4e221e74 // and v20.16b, v19.16b, v2.16b
+	WORD $0x4fb51a8e // fmla v14.4s, v20.4s, v21.s[3]
+	WORD $0x3dc01cd3 // ldr q19, [x6, #112]
+	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
 	WORD $0x4e201ef5 // and v21.16b, v23.16b, v0.16b
 	WORD $0x6e358c15 // cmeq v21.16b, v0.16b, v21.16b
 	WORD $0x4e201eb5 // and v21.16b, v21.16b, v0.16b
 	WORD $0x4e358694 // add v20.16b, v20.16b, v21.16b
-	WORD $0x3dc020f5 // ldr q21, [x7, #128]
-	WORD $0x4e221eb8 // and v24.16b, v21.16b, v2.16b
+	WORD $0x3dc020d5 // ldr q21, [x6, #128]
+	WORD $0x4e211eb8 // and v24.16b, v21.16b, v1.16b
 	WORD $0x4e201f59 // and v25.16b, v26.16b, v0.16b
 	WORD $0x6e398c19 // cmeq v25.16b, v0.16b, v25.16b
 	WORD $0x4e201f39 // and v25.16b, v25.16b, v0.16b
 	WORD $0x4e398718 // add v24.16b, v24.16b, v25.16b
 	WORD $0x4f00e419 // movi v25.16b, #0
-	WORD $0x3dc020bb // ldr q27, [x5, #128]
+	WORD $0x3dc0209b // ldr q27, [x4, #128]
 	WORD $0x4e9b9699 // sdot v25.4s, v20.16b, v27.16b
-	WORD $0x3dc024bb // ldr q27, [x5, #144]
+	WORD $0x3dc0249b // ldr q27, [x4, #144]
 	WORD $0x4e9b9719 // sdot v25.4s, v24.16b, v27.16b
 	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x3dc104bb // ldr q27, [x5, #1040]
+	WORD $0x3dc1049b // ldr q27, [x4, #1040]
 	WORD $0x6e3bdedb // fmul v27.4s, v22.4s, v27.4s
 	WORD $0x4f9b132b // fmla v11.4s, v25.4s, v27.s[0]
 	WORD $0x4f00e419 // movi v25.16b, #0
-	WORD $0x3dc060bc // ldr q28, [x5, #384]
+	WORD $0x3dc0609c // ldr q28, [x4, #384]
 	WORD $0x4e9c9699 // sdot v25.4s, v20.16b, v28.16b
-	WORD $0x3dc064bc // ldr q28, [x5, #400]
+	WORD $0x3dc0649c // ldr q28, [x4, #400]
 	WORD $0x4e9c9719 // sdot v25.4s, v24.16b, v28.16b
 	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x3dc114bc // ldr q28, [x5, #1104]
+	WORD $0x3dc1149c // ldr q28, [x4, #1104]
 	WORD $0x6e3cdedc // fmul v28.4s, v22.4s, v28.4s
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c132c // fmla v12.4s, v25.4s, v28.s[0]
 	WORD $0x4f00e419 // movi v25.16b, #0
-	WORD $0x3dc0a0bd // ldr q29, [x5, #640]
+	WORD $0x3dc0a09d // ldr q29, [x4, #640]
 	WORD $0x4e9d9699 // sdot v25.4s, v20.16b, v29.16b
-	WORD $0x3dc0a4bd // ldr q29, [x5, #656]
+	WORD $0x3dc0a49d // ldr q29, [x4, #656]
 	WORD $0x4e9d9719 // sdot v25.4s, v24.16b, v29.16b
 	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x3dc124bd // ldr q29, [x5, #1168]
+	WORD $0x3dc1249d // ldr q29, [x4, #1168]
 	WORD $0x6e3ddedd // fmul v29.4s, v22.4s, v29.4s
-	WORD $0x4f9d132f // fmla v15.4s, v25.4s, v29.s[0]
+	WORD $0x4f9d132d // fmla v13.4s, v25.4s, v29.s[0]
 	WORD $0x4f00e419 // movi v25.16b, #0
-	WORD $0x3dc0e0be // ldr q30, [x5, #896]
+	WORD $0x3dc0e09e // ldr q30, [x4, #896]
 	WORD $0x4e9e9699 // sdot v25.4s, v20.16b, v30.16b
-	WORD $0x3dc0e4b4 // ldr q20, [x5, #912]
+	WORD $0x3dc0e494 // ldr q20, [x4, #912]
 	WORD $0x4e949719 // sdot v25.4s, v24.16b, v20.16b
 	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x3dc134b4 // ldr q20, [x5, #1232]
+	WORD $0x3dc13494 // ldr q20, [x4, #1232]
 	WORD $0x6e34ded6 // fmul v22.4s, v22.4s, v20.4s
-	WORD $0x4f961331 // fmla v17.4s, v25.4s, v22.s[0]
+	WORD $0x4f96132e // fmla v14.4s, v25.4s, v22.s[0]
 	WORD $0x6f3c0673 // ushr v19.4s, v19.4s, #4
-	WORD $0x4e221e73 // and v19.16b, v19.16b, v2.16b
-	WORD $0x4e271ef4 // and v20.16b, v23.16b, v7.16b
-	WORD $0x6e348cf4 // cmeq v20.16b, v7.16b, v20.16b
+	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
+	WORD $0x4e261ef4 // and v20.16b, v23.16b, v6.16b
+	WORD $0x6e348cd4 // cmeq v20.16b, v6.16b, v20.16b
 	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
 	WORD $0x4e348673 // add v19.16b, v19.16b, v20.16b
 	WORD $0x6f3c06b5 // ushr v21.4s, v21.4s, #4
-	WORD $0x4e221eb5 // and v21.16b, v21.16b, v2.16b
-	WORD $0x4e271f54 // and v20.16b, v26.16b, v7.16b
-	WORD $0x6e348cf4 // cmeq v20.16b, v7.16b, v20.16b
+	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
+	WORD $0x4e261f54 // and v20.16b, v26.16b, v6.16b
+	WORD $0x6e348cd4 // cmeq v20.16b, v6.16b, v20.16b
 	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
 	WORD $0x4e3486b5 // add v21.16b, v21.16b, v20.16b
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc028b8 // ldr q24, [x5, #160]
+	WORD $0x3dc02898 // ldr q24, [x4, #160]
 	WORD $0x4e989674 // sdot v20.4s, v19.16b, v24.16b
-	WORD $0x3dc02cb8 // ldr q24, [x5, #176]
+	WORD $0x3dc02c98 // ldr q24, [x4, #176]
 	WORD $0x4e9896b4 // sdot v20.4s, v21.16b, v24.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x4fbb128b // fmla v11.4s, v20.4s, v27.s[1]
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc068b8 // ldr q24, [x5, #416]
+	WORD $0x3dc06898 // ldr q24, [x4, #416]
 	WORD $0x4e989674 // sdot v20.4s, v19.16b, v24.16b
-	WORD $0x3dc06cb8 // ldr q24, [x5, #432]
+	WORD $0x3dc06c98 // ldr q24, [x4, #432]
 	WORD $0x4e9896b4 // sdot v20.4s, v21.16b, v24.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fbc128d // fmla v13.4s, v20.4s, v28.s[1]
+	WORD $0x4fbc128c // fmla v12.4s, v20.4s, v28.s[1]
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc0a8b8 // ldr q24, [x5, #672]
+	WORD $0x3dc0a898 // ldr q24, [x4, #672]
 	WORD $0x4e989674 // sdot v20.4s, v19.16b, v24.16b
-	WORD $0x3dc0acb8 // ldr q24, [x5, #688]
+	WORD $0x3dc0ac98 // ldr q24, [x4, #688]
 	WORD $0x4e9896b4 // sdot v20.4s, v21.16b, v24.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fbd128f // fmla v15.4s, v20.4s, v29.s[1]
+	WORD $0x4fbd128d // fmla v13.4s, v20.4s, v29.s[1]
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc0e8b8 // ldr q24, [x5, #928]
+	WORD $0x3dc0e898 // ldr q24, [x4, #928]
 	WORD $0x4e989674 // sdot v20.4s, v19.16b, v24.16b
-	WORD $0x3dc0ecb3 // ldr q19, [x5, #944]
+	WORD $0x3dc0ec93 // ldr q19, [x4, #944]
 	WORD $0x4e9396b4 // sdot v20.4s, v21.16b, v19.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fb61291 // fmla v17.4s, v20.4s, v22.s[1]
-	WORD $0x3dc024f3 // ldr q19, [x7, #144]
-	WORD $0x4e221e74 // and v20.16b, v19.16b, v2.16b
-	WORD $0x4e281ef5 // and v21.16b, v23.16b, v8.16b
-	WORD $0x6e358d15 // cmeq v21.16b, v8.16b, v21.16b
+	WORD $0x4fb6128e // fmla v14.4s, v20.4s, v22.s[1]
+	WORD $0x3dc024d3 // ldr q19, [x6, #144]
+	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
+	WORD $0x4e271ef5 // and v21.16b, v23.16b, v7.16b
+	WORD $0x6e358cf5 // cmeq v21.16b, v7.16b, v21.16b
 	WORD $0x4e201eb5 // and v21.16b, v21.16b, v0.16b
 	WORD $0x4e358694 // add v20.16b, v20.16b, v21.16b
-	WORD $0x3dc028f5 // ldr q21, [x7, #160]
-	WORD $0x4e221eb8 // and v24.16b, v21.16b, v2.16b
-	WORD $0x4e281f59 // and v25.16b, v26.16b, v8.16b
-	WORD $0x6e398d19 // cmeq v25.16b, v8.16b, v25.16b
+	WORD $0x3dc028d5 // ldr q21, [x6, #160]
+	WORD $0x4e211eb8 // and v24.16b, v21.16b, v1.16b
+	WORD $0x4e271f59 // and v25.16b, v26.16b, v7.16b
+	WORD $0x6e398cf9 // cmeq v25.16b, v7.16b, v25.16b
 	WORD $0x4e201f39 // and v25.16b, v25.16b, v0.16b
 	WORD $0x4e398718 // add v24.16b, v24.16b, v25.16b
 	WORD $0x4f00e419 // movi v25.16b, #0
-	WORD $0x3dc030be // ldr q30, [x5, #192]
+	WORD $0x3dc0309e // ldr q30, [x4, #192]
 	WORD $0x4e9e9699 // sdot v25.4s, v20.16b, v30.16b
-	WORD $0x3dc034be // ldr q30, [x5, #208]
+	WORD $0x3dc0349e // ldr q30, [x4, #208]
 	WORD $0x4e9e9719 // sdot v25.4s, v24.16b, v30.16b
 	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
 	WORD $0x4f9b1b2b // fmla v11.4s, v25.4s, v27.s[2]
 	WORD $0x4f00e419 // movi v25.16b, #0
-	WORD $0x3dc070be // ldr q30, [x5, #448]
+	WORD $0x3dc0709e // ldr q30, [x4, #448]
 	WORD $0x4e9e9699 // sdot v25.4s, v20.16b, v30.16b
-	WORD $0x3dc074be // ldr q30, [x5, #464]
+	WORD $0x3dc0749e // ldr q30, [x4, #464]
 	WORD $0x4e9e9719 // sdot v25.4s, v24.16b, v30.16b
 	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4f9c1b2d // fmla v13.4s, v25.4s, v28.s[2]
+	WORD $0x4f9c1b2c // fmla v12.4s, v25.4s, v28.s[2]
 	WORD $0x4f00e419 // movi v25.16b, #0
-	WORD $0x3dc0b0be // ldr q30, [x5, #704]
+	WORD $0x3dc0b09e // ldr q30, [x4, #704]
 	WORD $0x4e9e9699 // sdot v25.4s, v20.16b, v30.16b
-	WORD $0x3dc0b4be // ldr q30, [x5, #720]
+	WORD $0x3dc0b49e // ldr q30, [x4, #720]
 	WORD $0x4e9e9719 // sdot v25.4s, v24.16b, v30.16b
 	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4f9d1b2f // fmla v15.4s, v25.4s, v29.s[2]
+	WORD $0x4f9d1b2d // fmla v13.4s, v25.4s, v29.s[2]
 	WORD $0x4f00e419 // movi v25.16b, #0
-	WORD $0x3dc0f0be // ldr q30, [x5, #960]
+	WORD $0x3dc0f09e // ldr q30, [x4, #960]
 	WORD $0x4e9e9699 // sdot v25.4s, v20.16b, v30.16b
-	WORD $0x3dc0f4b4 // ldr q20, [x5, #976]
+	WORD $0x3dc0f494 // ldr q20, [x4, #976]
 	WORD $0x4e949719 // sdot v25.4s, v24.16b, v20.16b
 	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4f961b31 // fmla v17.4s, v25.4s, v22.s[2]
+	WORD $0x4f961b2e // fmla v14.4s, v25.4s, v22.s[2]
 	WORD $0x6f3c0673 // ushr v19.4s, v19.4s, #4
-	WORD $0x4e221e73 // and v19.16b, v19.16b, v2.16b
-	WORD $0x4e291ef7 // and v23.16b, v23.16b, v9.16b
-	WORD $0x6e378d37 // cmeq v23.16b, v9.16b, v23.16b
+	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
+	WORD $0x4e281ef7 // and v23.16b, v23.16b, v8.16b
+	WORD $0x6e378d17 // cmeq v23.16b, v8.16b, v23.16b
 	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
 	WORD $0x4e378673 // add v19.16b, v19.16b, v23.16b
 	WORD $0x6f3c06b5 // ushr v21.4s, v21.4s, #4
-	WORD $0x4e221eb5 // and v21.16b, v21.16b, v2.16b
-	WORD $0x4e291f5a // and v26.16b, v26.16b, v9.16b
-	WORD $0x6e3a8d3a // cmeq v26.16b, v9.16b, v26.16b
+	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
+	WORD $0x4e281f5a // and v26.16b, v26.16b, v8.16b
+	WORD $0x6e3a8d1a // cmeq v26.16b, v8.16b, v26.16b
 	WORD $0x4e201f5a // and v26.16b, v26.16b, v0.16b
 	WORD $0x4e3a86b5 // add v21.16b, v21.16b, v26.16b
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc038b7 // ldr q23, [x5, #224]
+	WORD $0x3dc03897 // ldr q23, [x4, #224]
 	WORD $0x4e979674 // sdot v20.4s, v19.16b, v23.16b
-	WORD $0x3dc03cb7 // ldr q23, [x5, #240]
+	WORD $0x3dc03c97 // ldr q23, [x4, #240]
 	WORD $0x4e9796b4 // sdot v20.4s, v21.16b, v23.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x4fbb1a8b // fmla v11.4s, v20.4s, v27.s[3]
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc078b7 // ldr q23, [x5, #480]
+	WORD $0x3dc07897 // ldr q23, [x4, #480]
 	WORD $0x4e979674 // sdot v20.4s, v19.16b, v23.16b
-	WORD $0x3dc07cb7 // ldr q23, [x5, #496]
+	WORD $0x3dc07c97 // ldr q23, [x4, #496]
 	WORD $0x4e9796b4 // sdot v20.4s, v21.16b, v23.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fbc1a8d // fmla v13.4s, v20.4s, v28.s[3]
+	WORD $0x4fbc1a8c // fmla v12.4s, v20.4s, v28.s[3]
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc0b8b7 // ldr q23, [x5, #736]
+	WORD $0x3dc0b897 // ldr q23, [x4, #736]
 	WORD $0x4e979674 // sdot v20.4s, v19.16b, v23.16b
-	WORD $0x3dc0bcb7 // ldr q23, [x5, #752]
+	WORD $0x3dc0bc97 // ldr q23, [x4, #752]
 	WORD $0x4e9796b4 // sdot v20.4s, v21.16b, v23.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fbd1a8f // fmla v15.4s, v20.4s, v29.s[3]
+	WORD $0x4fbd1a8d // fmla v13.4s, v20.4s, v29.s[3]
 	WORD $0x4f00e414 // movi v20.16b, #0
-	WORD $0x3dc0f8b7 // ldr q23, [x5, #992]
+	WORD $0x3dc0f897 // ldr q23, [x4, #992]
 	WORD $0x4e979674 // sdot v20.4s, v19.16b, v23.16b
-	WORD $0x3dc0fcb3 // ldr q19, [x5, #1008]
+	WORD $0x3dc0fc93 // ldr q19, [x4, #1008]
 	WORD $0x4e9396b4 // sdot v20.4s, v21.16b, v19.16b
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4fb61a91 // fmla v17.4s, v20.4s, v22.s[3]
-	WORD $0x3d80012b // str q11, [x9, #0]
-	WORD $0x3d80052c // str q12, [x9, #16]
-	WORD $0x3d80092d // str q13, [x9, #32]
-	WORD $0x3d800d2e // str q14, [x9, #48]
-	WORD $0x3d80112f // str q15, [x9, #64]
-	WORD $0x3d801530 // str q16, [x9, #80]
-	WORD $0x3d801931 // str q17, [x9, #96]
-	WORD $0x3d801d32 // str q18, [x9, #112]
-	ADD R3, R7
-	ADD $128, R9
-	CMP R0, R9
-	BLT loop4
+	WORD $0x4fb61a8e // fmla v14.4s, v20.4s, v22.s[3]
+	ADD R2, R6
+	ADD $176, R5
+	ADD $1280, R4
+	MOVD R7, R6
 	ADD $176, R6
-	ADD $1280, R5
-	MOVD R8, R7
-	ADD $176, R7
-	CMP R7, R6
-	BLT loop3
-	MOVD R4, R5
-	LSL $2, R5
-	MOVD c+0(FP), R6
-	ADD R6, R5
-	MOVD scratch+24(FP), R6
-
-loop5:
-	WORD $0x3dc000cb // ldr q11, [x6, #0]
-	WORD $0x3dc004cc // ldr q12, [x6, #16]
-	WORD $0x3dc008cd // ldr q13, [x6, #32]
-	WORD $0x3dc00cce // ldr q14, [x6, #48]
-	WORD $0x3dc010cf // ldr q15, [x6, #64]
-	WORD $0x3dc014d0 // ldr q16, [x6, #80]
-	WORD $0x3dc018d1 // ldr q17, [x6, #96]
-	WORD $0x3dc01cd2 // ldr q18, [x6, #112]
-	MOVD R5, R7
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x6e0b416c // ext v12.16b, v11.16b, v11.16b, #8
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x4ea0096c // rev64 v12.4s, v11.4s
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0xbd0000eb // str s11, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
-	WORD $0x6e0d41ab // ext v11.16b, v13.16b, v13.16b, #8
-	WORD $0x4e2bd5ad // fadd v13.4s, v13.4s, v11.4s
-	WORD $0x4ea009ab // rev64 v11.4s, v13.4s
-	WORD $0x4e2bd5ad // fadd v13.4s, v13.4s, v11.4s
-	WORD $0xbd0000ed // str s13, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	WORD $0x6e0f41eb // ext v11.16b, v15.16b, v15.16b, #8
-	WORD $0x4e2bd5ef // fadd v15.4s, v15.4s, v11.4s
-	WORD $0x4ea009eb // rev64 v11.4s, v15.4s
-	WORD $0x4e2bd5ef // fadd v15.4s, v15.4s, v11.4s
-	WORD $0xbd0000ef // str s15, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-	WORD $0x6e11422b // ext v11.16b, v17.16b, v17.16b, #8
-	WORD $0x4e2bd631 // fadd v17.4s, v17.4s, v11.4s
-	WORD $0x4ea00a2b // rev64 v11.4s, v17.4s
-	WORD $0x4e2bd631 // fadd v17.4s, v17.4s, v11.4s
-	WORD $0xbd0000f1 // str s17, [x7, #0]
-	WORD $0x3d8000c1 // str q1, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c1 // str q1, [x6, #32]
-	WORD $0x3d800cc1 // str q1, [x6, #48]
-	WORD $0x3d8010c1 // str q1, [x6, #64]
-	WORD $0x3d8014c1 // str q1, [x6, #80]
-	WORD $0x3d8018c1 // str q1, [x6, #96]
-	WORD $0x3d801cc1 // str q1, [x6, #112]
-	MOVD cols+40(FP), R7
-	LSL $2, R7
-	ADD R7, R5
-	ADD $128, R6
-	CMP R0, R6
-	BLT loop5
-	MOVD weightRow+56(FP), R5
-	ADD R5, R1
-	ADD $1, R4
-	MOVD cols+40(FP), R5
-	CMP R5, R4
+	CMP R6, R5
 	BLT loop2
+	MOVD R3, R4
+	LSL $2, R4
+	MOVD c+0(FP), R5
+	ADD R5, R4
+	MOVD R4, R5
+	WORD $0x4e2fd573 // fadd v19.4s, v11.4s, v15.4s
+	WORD $0x6e134274 // ext v20.16b, v19.16b, v19.16b, #8
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	WORD $0x4ea00a74 // rev64 v20.4s, v19.4s
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	WORD $0xbd0000b3 // str s19, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x4e30d593 // fadd v19.4s, v12.4s, v16.4s
+	WORD $0x6e134274 // ext v20.16b, v19.16b, v19.16b, #8
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	WORD $0x4ea00a74 // rev64 v20.4s, v19.4s
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	WORD $0xbd0000b3 // str s19, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x4e31d5b3 // fadd v19.4s, v13.4s, v17.4s
+	WORD $0x6e134274 // ext v20.16b, v19.16b, v19.16b, #8
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	WORD $0x4ea00a74 // rev64 v20.4s, v19.4s
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	WORD $0xbd0000b3 // str s19, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x4e32d5d3 // fadd v19.4s, v14.4s, v18.4s
+	WORD $0x6e134274 // ext v20.16b, v19.16b, v19.16b, #8
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	WORD $0x4ea00a74 // rev64 v20.4s, v19.4s
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	WORD $0xbd0000b3 // str s19, [x5, #0]
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x4f00e412 // movi v18.16b, #0
+	MOVD cols+40(FP), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD weightRow+56(FP), R4
+	ADD R4, R0
+	ADD $1, R3
+	MOVD cols+40(FP), R4
+	CMP R4, R3
+	BLT loop1
 	RET
 
 // func dots1Q6_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 TEXT ·dots1Q6_KNEON(SB), NOSPLIT, $0-80
 	WORD $0x4f00e5e0 // movi v0.16b, #15
 	WORD $0x4f01e601 // movi v1.16b, #48
-	WORD $0x4f00e402 // movi v2.16b, #0
 	MOVD streams+32(FP), R0
 	MOVD $32, R1
 	MUL R1, R0
 	MOVD scratch+24(FP), R1
 	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc00022 // ldr q2, [x1, #0]
+	WORD $0x3dc00423 // ldr q3, [x1, #16]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0x3d800423 // str q3, [x1, #16]
+	ADD $32, R1
+	CMP R0, R1
+	BLT loop1
 	MOVD weights+8(FP), R1
 	MOVD ahead+72(FP), R2
 	MOVD cols+40(FP), R3
 	MOVD weightRow+56(FP), R4
 	MUL R4, R3
 	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a2 // str q2, [x5, #0]
-	WORD $0x3d8004a2 // str q2, [x5, #16]
-	ADD $32, R5
-	CMP R0, R5
-	BLT loop1
 
 loop2:
 	MOVD x+16(FP), R5
@@ -5682,6 +5534,8 @@ loop3:
 	MOVD scratch+24(FP), R9
 
 loop4:
+	WORD $0x3dc00122 // ldr q2, [x9, #0]
+	WORD $0x3dc00523 // ldr q3, [x9, #16]
 	ADD R2, R7, R10
 	PRFM (R10), PLDL1KEEP
 	ADD R2, R7, R10
@@ -5693,210 +5547,208 @@ loop4:
 	ADD R2, R7, R10
 	ADD $192, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00123 // ldr q3, [x9, #0]
-	WORD $0x3dc00524 // ldr q4, [x9, #16]
 	ADD $208, R7, R10
-	WORD $0x4d40c545 // ld1r {v5.8h}, [x10]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0xbd40c0e6 // ldr s6, [x7, #192]
+	WORD $0x4d40c544 // ld1r {v4.8h}, [x10]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0xbd40c0e5 // ldr s5, [x7, #192]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0xbd40c4e6 // ldr s6, [x7, #196]
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
-	WORD $0xbd40c4e7 // ldr s7, [x7, #196]
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0xbd40c8e7 // ldr s7, [x7, #200]
 	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x6e25dce7 // fmul v7.4s, v7.4s, v5.4s
-	WORD $0xbd40c8e8 // ldr s8, [x7, #200]
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0xbd40cce8 // ldr s8, [x7, #204]
 	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
 	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
-	WORD $0xbd40cce9 // ldr s9, [x7, #204]
-	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
-	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
-	WORD $0x3dc050a5 // ldr q5, [x5, #320]
-	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	WORD $0x3dc054a5 // ldr q5, [x5, #336]
-	WORD $0x4e25cce4 // fmla v4.4s, v7.4s, v5.4s
-	WORD $0x3dc058a5 // ldr q5, [x5, #352]
-	WORD $0x4e25cd04 // fmla v4.4s, v8.4s, v5.4s
-	WORD $0x3dc05ca5 // ldr q5, [x5, #368]
-	WORD $0x4e25cd24 // fmla v4.4s, v9.4s, v5.4s
-	WORD $0x3dc000e5 // ldr q5, [x7, #0]
-	WORD $0x4e201caa // and v10.16b, v5.16b, v0.16b
-	WORD $0x3dc020eb // ldr q11, [x7, #128]
-	WORD $0x4f24556c // shl v12.4s, v11.4s, #4
-	WORD $0x4e211d8c // and v12.16b, v12.16b, v1.16b
-	WORD $0x4eac1d4a // orr v10.16b, v10.16b, v12.16b
-	WORD $0x4f00e40c // movi v12.16b, #0
-	WORD $0x3dc000ad // ldr q13, [x5, #0]
-	WORD $0x4e8d954c // sdot v12.4s, v10.16b, v13.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x3dc040aa // ldr q10, [x5, #256]
-	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
-	WORD $0x4f861183 // fmla v3.4s, v12.4s, v6.s[0]
-	WORD $0x3dc004ea // ldr q10, [x7, #16]
-	WORD $0x4e201d4c // and v12.16b, v10.16b, v0.16b
-	WORD $0x3dc024ed // ldr q13, [x7, #144]
-	WORD $0x4f2455ae // shl v14.4s, v13.4s, #4
-	WORD $0x4e211dce // and v14.16b, v14.16b, v1.16b
-	WORD $0x4eae1d8c // orr v12.16b, v12.16b, v14.16b
-	WORD $0x4f00e40e // movi v14.16b, #0
-	WORD $0x3dc004af // ldr q15, [x5, #16]
-	WORD $0x4e8f958e // sdot v14.4s, v12.16b, v15.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4fa611c3 // fmla v3.4s, v14.4s, v6.s[1]
-	WORD $0x3dc008ec // ldr q12, [x7, #32]
-	WORD $0x4e201d8e // and v14.16b, v12.16b, v0.16b
-	WORD $0x4f22556f // shl v15.4s, v11.4s, #2
-	WORD $0x4e211def // and v15.16b, v15.16b, v1.16b
-	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
-	WORD $0x4f00e40f // movi v15.16b, #0
-	WORD $0x3dc008b0 // ldr q16, [x5, #32]
-	WORD $0x4e9095cf // sdot v15.4s, v14.16b, v16.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4f8619e3 // fmla v3.4s, v15.4s, v6.s[2]
-	WORD $0x3dc00cee // ldr q14, [x7, #48]
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	WORD $0x4f2255b0 // shl v16.4s, v13.4s, #2
-	WORD $0x4e211e10 // and v16.16b, v16.16b, v1.16b
-	WORD $0x4eb01def // orr v15.16b, v15.16b, v16.16b
-	WORD $0x4f00e410 // movi v16.16b, #0
-	WORD $0x3dc00cb1 // ldr q17, [x5, #48]
-	WORD $0x4e9195f0 // sdot v16.4s, v15.16b, v17.16b
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4fa61a03 // fmla v3.4s, v16.4s, v6.s[3]
-	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e211d66 // and v6.16b, v11.16b, v1.16b
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x3dc010af // ldr q15, [x5, #64]
-	WORD $0x4e8f94a6 // sdot v6.4s, v5.16b, v15.16b
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x3dc044a5 // ldr q5, [x5, #272]
-	WORD $0x6e25dce7 // fmul v7.4s, v7.4s, v5.4s
-	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
-	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
-	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
-	WORD $0x4e211da5 // and v5.16b, v13.16b, v1.16b
-	WORD $0x4ea51d4a // orr v10.16b, v10.16b, v5.16b
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x3dc014a6 // ldr q6, [x5, #80]
-	WORD $0x4e869545 // sdot v5.4s, v10.16b, v6.16b
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4fa710a3 // fmla v3.4s, v5.4s, v7.s[1]
-	WORD $0x6f3c058c // ushr v12.4s, v12.4s, #4
-	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
-	WORD $0x6f3e056b // ushr v11.4s, v11.4s, #2
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	WORD $0x3dc050a4 // ldr q4, [x5, #320]
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	WORD $0x3dc054a4 // ldr q4, [x5, #336]
+	WORD $0x4e24ccc3 // fmla v3.4s, v6.4s, v4.4s
+	WORD $0x3dc058a4 // ldr q4, [x5, #352]
+	WORD $0x4e24cce3 // fmla v3.4s, v7.4s, v4.4s
+	WORD $0x3dc05ca4 // ldr q4, [x5, #368]
+	WORD $0x4e24cd03 // fmla v3.4s, v8.4s, v4.4s
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0x4e201c89 // and v9.16b, v4.16b, v0.16b
+	WORD $0x3dc020ea // ldr q10, [x7, #128]
+	WORD $0x4f24554b // shl v11.4s, v10.4s, #4
 	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
-	WORD $0x4eab1d8c // orr v12.16b, v12.16b, v11.16b
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x3dc018a6 // ldr q6, [x5, #96]
-	WORD $0x4e869585 // sdot v5.4s, v12.16b, v6.16b
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4f8718a3 // fmla v3.4s, v5.4s, v7.s[2]
-	WORD $0x6f3c05ce // ushr v14.4s, v14.4s, #4
-	WORD $0x4e201dce // and v14.16b, v14.16b, v0.16b
-	WORD $0x6f3e05ad // ushr v13.4s, v13.4s, #2
+	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x3dc000ac // ldr q12, [x5, #0]
+	WORD $0x4e8c952b // sdot v11.4s, v9.16b, v12.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x3dc040a9 // ldr q9, [x5, #256]
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	WORD $0x4f851162 // fmla v2.4s, v11.4s, v5.s[0]
+	WORD $0x3dc004e9 // ldr q9, [x7, #16]
+	WORD $0x4e201d2b // and v11.16b, v9.16b, v0.16b
+	WORD $0x3dc024ec // ldr q12, [x7, #144]
+	WORD $0x4f24558d // shl v13.4s, v12.4s, #4
 	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
-	WORD $0x4ead1dce // orr v14.16b, v14.16b, v13.16b
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x3dc01ca6 // ldr q6, [x5, #112]
-	WORD $0x4e8695c5 // sdot v5.4s, v14.16b, v6.16b
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4fa718a3 // fmla v3.4s, v5.4s, v7.s[3]
-	WORD $0x3dc010e5 // ldr q5, [x7, #64]
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x3dc028e7 // ldr q7, [x7, #160]
-	WORD $0x4f2454ea // shl v10.4s, v7.4s, #4
-	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
-	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x3dc020ab // ldr q11, [x5, #128]
-	WORD $0x4e8b94ca // sdot v10.4s, v6.16b, v11.16b
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x3dc048a6 // ldr q6, [x5, #288]
-	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
-	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
-	WORD $0x3dc014e6 // ldr q6, [x7, #80]
-	WORD $0x4e201cca // and v10.16b, v6.16b, v0.16b
-	WORD $0x3dc02ceb // ldr q11, [x7, #176]
-	WORD $0x4f24556c // shl v12.4s, v11.4s, #4
-	WORD $0x4e211d8c // and v12.16b, v12.16b, v1.16b
-	WORD $0x4eac1d4a // orr v10.16b, v10.16b, v12.16b
-	WORD $0x4f00e40c // movi v12.16b, #0
-	WORD $0x3dc024ad // ldr q13, [x5, #144]
-	WORD $0x4e8d954c // sdot v12.4s, v10.16b, v13.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4fa81183 // fmla v3.4s, v12.4s, v8.s[1]
-	WORD $0x3dc018ea // ldr q10, [x7, #96]
-	WORD $0x4e201d4c // and v12.16b, v10.16b, v0.16b
-	WORD $0x4f2254ed // shl v13.4s, v7.4s, #2
-	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
-	WORD $0x4ead1d8c // orr v12.16b, v12.16b, v13.16b
+	WORD $0x4ead1d6b // orr v11.16b, v11.16b, v13.16b
 	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc028ae // ldr q14, [x5, #160]
-	WORD $0x4e8e958d // sdot v13.4s, v12.16b, v14.16b
+	WORD $0x3dc004ae // ldr q14, [x5, #16]
+	WORD $0x4e8e956d // sdot v13.4s, v11.16b, v14.16b
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4f8819a3 // fmla v3.4s, v13.4s, v8.s[2]
-	WORD $0x3dc01cec // ldr q12, [x7, #112]
-	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
-	WORD $0x4f22556e // shl v14.4s, v11.4s, #2
+	WORD $0x4fa511a2 // fmla v2.4s, v13.4s, v5.s[1]
+	WORD $0x3dc008eb // ldr q11, [x7, #32]
+	WORD $0x4e201d6d // and v13.16b, v11.16b, v0.16b
+	WORD $0x4f22554e // shl v14.4s, v10.4s, #2
 	WORD $0x4e211dce // and v14.16b, v14.16b, v1.16b
 	WORD $0x4eae1dad // orr v13.16b, v13.16b, v14.16b
 	WORD $0x4f00e40e // movi v14.16b, #0
-	WORD $0x3dc02caf // ldr q15, [x5, #176]
+	WORD $0x3dc008af // ldr q15, [x5, #32]
 	WORD $0x4e8f95ae // sdot v14.4s, v13.16b, v15.16b
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4fa819c3 // fmla v3.4s, v14.4s, v8.s[3]
+	WORD $0x4f8519c2 // fmla v2.4s, v14.4s, v5.s[2]
+	WORD $0x3dc00ced // ldr q13, [x7, #48]
+	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
+	WORD $0x4f22558f // shl v15.4s, v12.4s, #2
+	WORD $0x4e211def // and v15.16b, v15.16b, v1.16b
+	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x3dc00cb0 // ldr q16, [x5, #48]
+	WORD $0x4e9095cf // sdot v15.4s, v14.16b, v16.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4fa519e2 // fmla v2.4s, v15.4s, v5.s[3]
+	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e211d45 // and v5.16b, v10.16b, v1.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x3dc010ae // ldr q14, [x5, #64]
+	WORD $0x4e8e9485 // sdot v5.4s, v4.16b, v14.16b
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x3dc044a4 // ldr q4, [x5, #272]
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x4f8610a2 // fmla v2.4s, v5.4s, v6.s[0]
+	WORD $0x6f3c0529 // ushr v9.4s, v9.4s, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x4e211d84 // and v4.16b, v12.16b, v1.16b
+	WORD $0x4ea41d29 // orr v9.16b, v9.16b, v4.16b
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x3dc014a5 // ldr q5, [x5, #80]
+	WORD $0x4e859524 // sdot v4.4s, v9.16b, v5.16b
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4fa61082 // fmla v2.4s, v4.4s, v6.s[1]
+	WORD $0x6f3c056b // ushr v11.4s, v11.4s, #4
+	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
+	WORD $0x6f3e054a // ushr v10.4s, v10.4s, #2
+	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
+	WORD $0x4eaa1d6b // orr v11.16b, v11.16b, v10.16b
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x3dc018a5 // ldr q5, [x5, #96]
+	WORD $0x4e859564 // sdot v4.4s, v11.16b, v5.16b
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4f861882 // fmla v2.4s, v4.4s, v6.s[2]
+	WORD $0x6f3c05ad // ushr v13.4s, v13.4s, #4
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x6f3e058c // ushr v12.4s, v12.4s, #2
+	WORD $0x4e211d8c // and v12.16b, v12.16b, v1.16b
+	WORD $0x4eac1dad // orr v13.16b, v13.16b, v12.16b
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x3dc01ca5 // ldr q5, [x5, #112]
+	WORD $0x4e8595a4 // sdot v4.4s, v13.16b, v5.16b
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4fa61882 // fmla v2.4s, v4.4s, v6.s[3]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x3dc028e6 // ldr q6, [x7, #160]
+	WORD $0x4f2454c9 // shl v9.4s, v6.4s, #4
+	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x3dc020aa // ldr q10, [x5, #128]
+	WORD $0x4e8a94a9 // sdot v9.4s, v5.16b, v10.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x3dc048a5 // ldr q5, [x5, #288]
+	WORD $0x6e25dce7 // fmul v7.4s, v7.4s, v5.4s
+	WORD $0x4f871122 // fmla v2.4s, v9.4s, v7.s[0]
+	WORD $0x3dc014e5 // ldr q5, [x7, #80]
+	WORD $0x4e201ca9 // and v9.16b, v5.16b, v0.16b
+	WORD $0x3dc02cea // ldr q10, [x7, #176]
+	WORD $0x4f24554b // shl v11.4s, v10.4s, #4
+	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
+	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x3dc024ac // ldr q12, [x5, #144]
+	WORD $0x4e8c952b // sdot v11.4s, v9.16b, v12.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4fa71162 // fmla v2.4s, v11.4s, v7.s[1]
+	WORD $0x3dc018e9 // ldr q9, [x7, #96]
+	WORD $0x4e201d2b // and v11.16b, v9.16b, v0.16b
+	WORD $0x4f2254cc // shl v12.4s, v6.4s, #2
+	WORD $0x4e211d8c // and v12.16b, v12.16b, v1.16b
+	WORD $0x4eac1d6b // orr v11.16b, v11.16b, v12.16b
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc028ad // ldr q13, [x5, #160]
+	WORD $0x4e8d956c // sdot v12.4s, v11.16b, v13.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f871982 // fmla v2.4s, v12.4s, v7.s[2]
+	WORD $0x3dc01ceb // ldr q11, [x7, #112]
+	WORD $0x4e201d6c // and v12.16b, v11.16b, v0.16b
+	WORD $0x4f22554d // shl v13.4s, v10.4s, #2
+	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
+	WORD $0x4ead1d8c // orr v12.16b, v12.16b, v13.16b
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x3dc02cae // ldr q14, [x5, #176]
+	WORD $0x4e8e958d // sdot v13.4s, v12.16b, v14.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4fa719a2 // fmla v2.4s, v13.4s, v7.s[3]
+	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e211cc7 // and v7.16b, v6.16b, v1.16b
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc030ac // ldr q12, [x5, #192]
+	WORD $0x4e8c9487 // sdot v7.4s, v4.16b, v12.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x3dc04ca4 // ldr q4, [x5, #304]
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e211ce8 // and v8.16b, v7.16b, v1.16b
-	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc030ad // ldr q13, [x5, #192]
-	WORD $0x4e8d94a8 // sdot v8.4s, v5.16b, v13.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x3dc04ca5 // ldr q5, [x5, #304]
-	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e211d65 // and v5.16b, v11.16b, v1.16b
-	WORD $0x4ea51cc6 // orr v6.16b, v6.16b, v5.16b
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x3dc034a8 // ldr q8, [x5, #208]
-	WORD $0x4e8894c5 // sdot v5.4s, v6.16b, v8.16b
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4fa910a3 // fmla v3.4s, v5.4s, v9.s[1]
-	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
-	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
-	WORD $0x6f3e04e7 // ushr v7.4s, v7.4s, #2
-	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
-	WORD $0x4ea71d4a // orr v10.16b, v10.16b, v7.16b
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x3dc038a6 // ldr q6, [x5, #224]
-	WORD $0x4e869545 // sdot v5.4s, v10.16b, v6.16b
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4f8918a3 // fmla v3.4s, v5.4s, v9.s[2]
-	WORD $0x6f3c058c // ushr v12.4s, v12.4s, #4
-	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
-	WORD $0x6f3e056b // ushr v11.4s, v11.4s, #2
-	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
-	WORD $0x4eab1d8c // orr v12.16b, v12.16b, v11.16b
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x3dc03ca6 // ldr q6, [x5, #240]
-	WORD $0x4e869585 // sdot v5.4s, v12.16b, v6.16b
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4fa918a3 // fmla v3.4s, v5.4s, v9.s[3]
-	WORD $0x3d800123 // str q3, [x9, #0]
-	WORD $0x3d800524 // str q4, [x9, #16]
+	WORD $0x4e211d44 // and v4.16b, v10.16b, v1.16b
+	WORD $0x4ea41ca5 // orr v5.16b, v5.16b, v4.16b
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x3dc034a7 // ldr q7, [x5, #208]
+	WORD $0x4e8794a4 // sdot v4.4s, v5.16b, v7.16b
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4fa81082 // fmla v2.4s, v4.4s, v8.s[1]
+	WORD $0x6f3c0529 // ushr v9.4s, v9.4s, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x6f3e04c6 // ushr v6.4s, v6.4s, #2
+	WORD $0x4e211cc6 // and v6.16b, v6.16b, v1.16b
+	WORD $0x4ea61d29 // orr v9.16b, v9.16b, v6.16b
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x3dc038a5 // ldr q5, [x5, #224]
+	WORD $0x4e859524 // sdot v4.4s, v9.16b, v5.16b
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4f881882 // fmla v2.4s, v4.4s, v8.s[2]
+	WORD $0x6f3c056b // ushr v11.4s, v11.4s, #4
+	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
+	WORD $0x6f3e054a // ushr v10.4s, v10.4s, #2
+	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
+	WORD $0x4eaa1d6b // orr v11.16b, v11.16b, v10.16b
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x3dc03ca5 // ldr q5, [x5, #240]
+	WORD $0x4e859564 // sdot v4.4s, v11.16b, v5.16b
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4fa81882 // fmla v2.4s, v4.4s, v8.s[3]
 	ADD R3, R7
+	WORD $0x3d800122 // str q2, [x9, #0]
+	WORD $0x3d800523 // str q3, [x9, #16]
 	ADD $32, R9
 	CMP R0, R9
 	BLT loop4
@@ -5913,20 +5765,22 @@ loop4:
 	MOVD scratch+24(FP), R6
 
 loop5:
-	WORD $0x3dc000c3 // ldr q3, [x6, #0]
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	WORD $0x3dc004c3 // ldr q3, [x6, #16]
 	MOVD R5, R7
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0xbd0000e3 // str s3, [x7, #0]
-	WORD $0x3d8000c2 // str q2, [x6, #0]
-	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x4e23d444 // fadd v4.4s, v2.4s, v3.4s
+	WORD $0x6e044085 // ext v5.16b, v4.16b, v4.16b, #8
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0xbd0000e4 // str s4, [x7, #0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
 	MOVD cols+40(FP), R7
 	LSL $2, R7
 	ADD R7, R5
+	WORD $0x3d8000c2 // str q2, [x6, #0]
+	WORD $0x3d8004c3 // str q3, [x6, #16]
 	ADD $32, R6
 	CMP R0, R6
 	BLT loop5
@@ -5942,28 +5796,35 @@ loop5:
 TEXT ·dots2Q6_KNEON(SB), NOSPLIT, $0-80
 	WORD $0x4f00e5e0 // movi v0.16b, #15
 	WORD $0x4f01e601 // movi v1.16b, #48
-	WORD $0x4f00e402 // movi v2.16b, #0
 	MOVD streams+32(FP), R0
 	MOVD $64, R1
 	MUL R1, R0
 	MOVD scratch+24(FP), R1
 	ADD R1, R0
+	MOVD scratch+24(FP), R1
+
+loop1:
+	WORD $0x3dc00022 // ldr q2, [x1, #0]
+	WORD $0x3dc00423 // ldr q3, [x1, #16]
+	WORD $0x3dc00824 // ldr q4, [x1, #32]
+	WORD $0x3dc00c25 // ldr q5, [x1, #48]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0x3d800423 // str q3, [x1, #16]
+	WORD $0x3d800824 // str q4, [x1, #32]
+	WORD $0x3d800c25 // str q5, [x1, #48]
+	ADD $64, R1
+	CMP R0, R1
+	BLT loop1
 	MOVD weights+8(FP), R1
 	MOVD ahead+72(FP), R2
 	MOVD cols+40(FP), R3
 	MOVD weightRow+56(FP), R4
 	MUL R4, R3
 	MOVD $0, R4
-	MOVD scratch+24(FP), R5
-
-loop1:
-	WORD $0x3d8000a2 // str q2, [x5, #0]
-	WORD $0x3d8004a2 // str q2, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca2 // str q2, [x5, #48]
-	ADD $64, R5
-	CMP R0, R5
-	BLT loop1
 
 loop2:
 	MOVD x+16(FP), R5
@@ -5977,6 +5838,10 @@ loop3:
 	MOVD scratch+24(FP), R9
 
 loop4:
+	WORD $0x3dc00122 // ldr q2, [x9, #0]
+	WORD $0x3dc00523 // ldr q3, [x9, #16]
+	WORD $0x3dc00924 // ldr q4, [x9, #32]
+	WORD $0x3dc00d25 // ldr q5, [x9, #48]
 	ADD R2, R7, R10
 	PRFM (R10), PLDL1KEEP
 	ADD R2, R7, R10
@@ -5988,310 +5853,306 @@ loop4:
 	ADD R2, R7, R10
 	ADD $192, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00123 // ldr q3, [x9, #0]
-	WORD $0x3dc00524 // ldr q4, [x9, #16]
-	WORD $0x3dc00925 // ldr q5, [x9, #32]
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
 	ADD $208, R7, R10
-	WORD $0x4d40c547 // ld1r {v7.8h}, [x10]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0xbd40c0e8 // ldr s8, [x7, #192]
+	WORD $0x4d40c546 // ld1r {v6.8h}, [x10]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0xbd40c0e7 // ldr s7, [x7, #192]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0xbd40c4e8 // ldr s8, [x7, #196]
 	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
 	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
-	WORD $0xbd40c4e9 // ldr s9, [x7, #196]
+	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
+	WORD $0xbd40c8e9 // ldr s9, [x7, #200]
 	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
 	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	WORD $0xbd40c8ea // ldr s10, [x7, #200]
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0xbd40ccea // ldr s10, [x7, #204]
 	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
 	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
-	WORD $0xbd40cceb // ldr s11, [x7, #204]
-	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
-	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
-	WORD $0x3dc090a7 // ldr q7, [x5, #576]
-	WORD $0x4e27cd04 // fmla v4.4s, v8.4s, v7.4s
-	WORD $0x3dc0b0a7 // ldr q7, [x5, #704]
-	WORD $0x4e27cd06 // fmla v6.4s, v8.4s, v7.4s
-	WORD $0x3dc094a7 // ldr q7, [x5, #592]
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x3dc0b4a7 // ldr q7, [x5, #720]
-	WORD $0x4e27cd26 // fmla v6.4s, v9.4s, v7.4s
-	WORD $0x3dc098a7 // ldr q7, [x5, #608]
-	WORD $0x4e27cd44 // fmla v4.4s, v10.4s, v7.4s
-	WORD $0x3dc0b8a7 // ldr q7, [x5, #736]
-	WORD $0x4e27cd46 // fmla v6.4s, v10.4s, v7.4s
-	WORD $0x3dc09ca7 // ldr q7, [x5, #624]
-	WORD $0x4e27cd64 // fmla v4.4s, v11.4s, v7.4s
-	WORD $0x3dc0bca7 // ldr q7, [x5, #752]
-	WORD $0x4e27cd66 // fmla v6.4s, v11.4s, v7.4s
-	WORD $0x3dc000e7 // ldr q7, [x7, #0]
-	WORD $0x4e201cec // and v12.16b, v7.16b, v0.16b
-	WORD $0x3dc020ed // ldr q13, [x7, #128]
-	WORD $0x4f2455ae // shl v14.4s, v13.4s, #4
-	WORD $0x4e211dce // and v14.16b, v14.16b, v1.16b
-	WORD $0x4eae1d8c // orr v12.16b, v12.16b, v14.16b
-	WORD $0x4f00e40e // movi v14.16b, #0
-	WORD $0x3dc000af // ldr q15, [x5, #0]
-	WORD $0x4e8f958e // sdot v14.4s, v12.16b, v15.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x3dc080af // ldr q15, [x5, #512]
-	WORD $0x6e2fdd0f // fmul v15.4s, v8.4s, v15.4s
-	WORD $0x4f8f11c3 // fmla v3.4s, v14.4s, v15.s[0]
-	WORD $0x4f00e40e // movi v14.16b, #0
-	WORD $0x3dc040b0 // ldr q16, [x5, #256]
-	WORD $0x4e90958e // sdot v14.4s, v12.16b, v16.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x3dc0a0ac // ldr q12, [x5, #640]
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	WORD $0x4f8811c5 // fmla v5.4s, v14.4s, v8.s[0]
-	WORD $0x3dc004ec // ldr q12, [x7, #16]
-	WORD $0x4e201d8e // and v14.16b, v12.16b, v0.16b
-	WORD $0x3dc024f0 // ldr q16, [x7, #144]
-	WORD $0x4f245611 // shl v17.4s, v16.4s, #4
+	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
+	WORD $0x3dc090a6 // ldr q6, [x5, #576]
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0x3dc0b0a6 // ldr q6, [x5, #704]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	WORD $0x3dc094a6 // ldr q6, [x5, #592]
+	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
+	WORD $0x3dc0b4a6 // ldr q6, [x5, #720]
+	WORD $0x4e26cd05 // fmla v5.4s, v8.4s, v6.4s
+	WORD $0x3dc098a6 // ldr q6, [x5, #608]
+	WORD $0x4e26cd24 // fmla v4.4s, v9.4s, v6.4s
+	WORD $0x3dc0b8a6 // ldr q6, [x5, #736]
+	WORD $0x4e26cd25 // fmla v5.4s, v9.4s, v6.4s
+	WORD $0x3dc09ca6 // ldr q6, [x5, #624]
+	WORD $0x4e26cd44 // fmla v4.4s, v10.4s, v6.4s
+	WORD $0x3dc0bca6 // ldr q6, [x5, #752]
+	WORD $0x4e26cd45 // fmla v5.4s, v10.4s, v6.4s
+	WORD $0x3dc000e6 // ldr q6, [x7, #0]
+	WORD $0x4e201ccb // and v11.16b, v6.16b, v0.16b
+	WORD $0x3dc020ec // ldr q12, [x7, #128]
+	WORD $0x4f24558d // shl v13.4s, v12.4s, #4
+	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
+	WORD $0x4ead1d6b // orr v11.16b, v11.16b, v13.16b
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x3dc000ae // ldr q14, [x5, #0]
+	WORD $0x4e8e956d // sdot v13.4s, v11.16b, v14.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x3dc080ae // ldr q14, [x5, #512]
+	WORD $0x6e2edcee // fmul v14.4s, v7.4s, v14.4s
+	WORD $0x4f8e11a2 // fmla v2.4s, v13.4s, v14.s[0]
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x3dc040af // ldr q15, [x5, #256]
+	WORD $0x4e8f956d // sdot v13.4s, v11.16b, v15.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x3dc0a0ab // ldr q11, [x5, #640]
+	WORD $0x6e2bdce7 // fmul v7.4s, v7.4s, v11.4s
+	WORD $0x4f8711a3 // fmla v3.4s, v13.4s, v7.s[0]
+	WORD $0x3dc004eb // ldr q11, [x7, #16]
+	WORD $0x4e201d6d // and v13.16b, v11.16b, v0.16b
+	WORD $0x3dc024ef // ldr q15, [x7, #144]
+	WORD $0x4f2455f0 // shl v16.4s, v15.4s, #4
+	WORD $0x4e211e10 // and v16.16b, v16.16b, v1.16b
+	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc004b1 // ldr q17, [x5, #16]
+	WORD $0x4e9195b0 // sdot v16.4s, v13.16b, v17.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fae1202 // fmla v2.4s, v16.4s, v14.s[1]
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc044b1 // ldr q17, [x5, #272]
+	WORD $0x4e9195b0 // sdot v16.4s, v13.16b, v17.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fa71203 // fmla v3.4s, v16.4s, v7.s[1]
+	WORD $0x3dc008ed // ldr q13, [x7, #32]
+	WORD $0x4e201db0 // and v16.16b, v13.16b, v0.16b
+	WORD $0x4f225591 // shl v17.4s, v12.4s, #2
 	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
-	WORD $0x4eb11dce // orr v14.16b, v14.16b, v17.16b
+	WORD $0x4eb11e10 // orr v16.16b, v16.16b, v17.16b
 	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc004b2 // ldr q18, [x5, #16]
-	WORD $0x4e9295d1 // sdot v17.4s, v14.16b, v18.16b
+	WORD $0x3dc008b2 // ldr q18, [x5, #32]
+	WORD $0x4e929611 // sdot v17.4s, v16.16b, v18.16b
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4faf1223 // fmla v3.4s, v17.4s, v15.s[1]
+	WORD $0x4f8e1a22 // fmla v2.4s, v17.4s, v14.s[2]
 	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc044b2 // ldr q18, [x5, #272]
-	WORD $0x4e9295d1 // sdot v17.4s, v14.16b, v18.16b
+	WORD $0x3dc048b2 // ldr q18, [x5, #288]
+	WORD $0x4e929611 // sdot v17.4s, v16.16b, v18.16b
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4fa81225 // fmla v5.4s, v17.4s, v8.s[1]
-	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	WORD $0x4e201dd1 // and v17.16b, v14.16b, v0.16b
-	WORD $0x4f2255b2 // shl v18.4s, v13.4s, #2
+	WORD $0x4f871a23 // fmla v3.4s, v17.4s, v7.s[2]
+	WORD $0x3dc00cf0 // ldr q16, [x7, #48]
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x4f2255f2 // shl v18.4s, v15.4s, #2
 	WORD $0x4e211e52 // and v18.16b, v18.16b, v1.16b
 	WORD $0x4eb21e31 // orr v17.16b, v17.16b, v18.16b
 	WORD $0x4f00e412 // movi v18.16b, #0
-	WORD $0x3dc008b3 // ldr q19, [x5, #32]
+	WORD $0x3dc00cb3 // ldr q19, [x5, #48]
 	WORD $0x4e939632 // sdot v18.4s, v17.16b, v19.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x4f8f1a43 // fmla v3.4s, v18.4s, v15.s[2]
-	WORD $0x4f00e412 // movi v18.16b, #0
-	WORD $0x3dc048b3 // ldr q19, [x5, #288]
-	WORD $0x4e939632 // sdot v18.4s, v17.16b, v19.16b
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x4f881a45 // fmla v5.4s, v18.4s, v8.s[2]
-	WORD $0x3dc00cf1 // ldr q17, [x7, #48]
-	WORD $0x4e201e32 // and v18.16b, v17.16b, v0.16b
-	WORD $0x4f225613 // shl v19.4s, v16.4s, #2
-	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
-	WORD $0x4eb31e52 // orr v18.16b, v18.16b, v19.16b
-	WORD $0x4f00e413 // movi v19.16b, #0
-	WORD $0x3dc00cb4 // ldr q20, [x5, #48]
-	WORD $0x4e949653 // sdot v19.4s, v18.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x4faf1a63 // fmla v3.4s, v19.4s, v15.s[3]
+	WORD $0x4fae1a42 // fmla v2.4s, v18.4s, v14.s[3]
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x3dc04cb2 // ldr q18, [x5, #304]
+	WORD $0x4e92962e // sdot v14.4s, v17.16b, v18.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4fa719c3 // fmla v3.4s, v14.4s, v7.s[3]
+	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e211d87 // and v7.16b, v12.16b, v1.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc010ae // ldr q14, [x5, #64]
+	WORD $0x4e8e94c7 // sdot v7.4s, v6.16b, v14.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x3dc084ae // ldr q14, [x5, #528]
+	WORD $0x6e2edd0e // fmul v14.4s, v8.4s, v14.4s
+	WORD $0x4f8e10e2 // fmla v2.4s, v7.4s, v14.s[0]
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x3dc050b1 // ldr q17, [x5, #320]
+	WORD $0x4e9194c7 // sdot v7.4s, v6.16b, v17.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x3dc0a4a6 // ldr q6, [x5, #656]
+	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	WORD $0x6f3c056b // ushr v11.4s, v11.4s, #4
+	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
+	WORD $0x4e211de6 // and v6.16b, v15.16b, v1.16b
+	WORD $0x4ea61d6b // orr v11.16b, v11.16b, v6.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc014a7 // ldr q7, [x5, #80]
+	WORD $0x4e879566 // sdot v6.4s, v11.16b, v7.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4fae10c2 // fmla v2.4s, v6.4s, v14.s[1]
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc054a7 // ldr q7, [x5, #336]
+	WORD $0x4e879566 // sdot v6.4s, v11.16b, v7.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4fa810c3 // fmla v3.4s, v6.4s, v8.s[1]
+	WORD $0x6f3c05ad // ushr v13.4s, v13.4s, #4
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x6f3e058c // ushr v12.4s, v12.4s, #2
+	WORD $0x4e211d8c // and v12.16b, v12.16b, v1.16b
+	WORD $0x4eac1dad // orr v13.16b, v13.16b, v12.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc018a7 // ldr q7, [x5, #96]
+	WORD $0x4e8795a6 // sdot v6.4s, v13.16b, v7.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4f8e18c2 // fmla v2.4s, v6.4s, v14.s[2]
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc058a7 // ldr q7, [x5, #352]
+	WORD $0x4e8795a6 // sdot v6.4s, v13.16b, v7.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4f8818c3 // fmla v3.4s, v6.4s, v8.s[2]
+	WORD $0x6f3c0610 // ushr v16.4s, v16.4s, #4
+	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
+	WORD $0x6f3e05ef // ushr v15.4s, v15.4s, #2
+	WORD $0x4e211def // and v15.16b, v15.16b, v1.16b
+	WORD $0x4eaf1e10 // orr v16.16b, v16.16b, v15.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc01ca7 // ldr q7, [x5, #112]
+	WORD $0x4e879606 // sdot v6.4s, v16.16b, v7.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4fae18c2 // fmla v2.4s, v6.4s, v14.s[3]
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc05ca7 // ldr q7, [x5, #368]
+	WORD $0x4e879606 // sdot v6.4s, v16.16b, v7.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4fa818c3 // fmla v3.4s, v6.4s, v8.s[3]
+	WORD $0x3dc010e6 // ldr q6, [x7, #64]
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x3dc028e8 // ldr q8, [x7, #160]
+	WORD $0x4f24550b // shl v11.4s, v8.4s, #4
+	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
+	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x3dc020ac // ldr q12, [x5, #128]
+	WORD $0x4e8c94eb // sdot v11.4s, v7.16b, v12.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x3dc088ac // ldr q12, [x5, #544]
+	WORD $0x6e2cdd2c // fmul v12.4s, v9.4s, v12.4s
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x3dc060ad // ldr q13, [x5, #384]
+	WORD $0x4e8d94eb // sdot v11.4s, v7.16b, v13.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x3dc0a8a7 // ldr q7, [x5, #672]
+	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
+	WORD $0x4f891163 // fmla v3.4s, v11.4s, v9.s[0]
+	WORD $0x3dc014e7 // ldr q7, [x7, #80]
+	WORD $0x4e201ceb // and v11.16b, v7.16b, v0.16b
+	WORD $0x3dc02ced // ldr q13, [x7, #176]
+	WORD $0x4f2455ae // shl v14.4s, v13.4s, #4
+	WORD $0x4e211dce // and v14.16b, v14.16b, v1.16b
+	WORD $0x4eae1d6b // orr v11.16b, v11.16b, v14.16b
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x3dc024af // ldr q15, [x5, #144]
+	WORD $0x4e8f956e // sdot v14.4s, v11.16b, v15.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4fac11c2 // fmla v2.4s, v14.4s, v12.s[1]
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x3dc064af // ldr q15, [x5, #400]
+	WORD $0x4e8f956e // sdot v14.4s, v11.16b, v15.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4fa911c3 // fmla v3.4s, v14.4s, v9.s[1]
+	WORD $0x3dc018eb // ldr q11, [x7, #96]
+	WORD $0x4e201d6e // and v14.16b, v11.16b, v0.16b
+	WORD $0x4f22550f // shl v15.4s, v8.4s, #2
+	WORD $0x4e211def // and v15.16b, v15.16b, v1.16b
+	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
 	WORD $0x4f00e40f // movi v15.16b, #0
-	WORD $0x3dc04cb3 // ldr q19, [x5, #304]
-	WORD $0x4e93964f // sdot v15.4s, v18.16b, v19.16b
+	WORD $0x3dc028b0 // ldr q16, [x5, #160]
+	WORD $0x4e9095cf // sdot v15.4s, v14.16b, v16.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4fa819e5 // fmla v5.4s, v15.4s, v8.s[3]
+	WORD $0x4f8c19e2 // fmla v2.4s, v15.4s, v12.s[2]
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x3dc068b0 // ldr q16, [x5, #416]
+	WORD $0x4e9095cf // sdot v15.4s, v14.16b, v16.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4f8919e3 // fmla v3.4s, v15.4s, v9.s[2]
+	WORD $0x3dc01cee // ldr q14, [x7, #112]
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	WORD $0x4f2255b0 // shl v16.4s, v13.4s, #2
+	WORD $0x4e211e10 // and v16.16b, v16.16b, v1.16b
+	WORD $0x4eb01def // orr v15.16b, v15.16b, v16.16b
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc02cb1 // ldr q17, [x5, #176]
+	WORD $0x4e9195f0 // sdot v16.4s, v15.16b, v17.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fac1a02 // fmla v2.4s, v16.4s, v12.s[3]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc06cb0 // ldr q16, [x5, #432]
+	WORD $0x4e9095ec // sdot v12.4s, v15.16b, v16.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fa91983 // fmla v3.4s, v12.4s, v9.s[3]
+	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
+	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x3dc030ac // ldr q12, [x5, #192]
+	WORD $0x4e8c94c9 // sdot v9.4s, v6.16b, v12.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x3dc08cac // ldr q12, [x5, #560]
+	WORD $0x6e2cdd4c // fmul v12.4s, v10.4s, v12.4s
+	WORD $0x4f8c1122 // fmla v2.4s, v9.4s, v12.s[0]
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x3dc070af // ldr q15, [x5, #448]
+	WORD $0x4e8f94c9 // sdot v9.4s, v6.16b, v15.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x3dc0aca6 // ldr q6, [x5, #688]
+	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
 	WORD $0x6f3c04e7 // ushr v7.4s, v7.4s, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	WORD $0x4e211da8 // and v8.16b, v13.16b, v1.16b
-	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc010af // ldr q15, [x5, #64]
-	WORD $0x4e8f94e8 // sdot v8.4s, v7.16b, v15.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x3dc084af // ldr q15, [x5, #528]
-	WORD $0x6e2fdd2f // fmul v15.4s, v9.4s, v15.4s
-	WORD $0x4f8f1103 // fmla v3.4s, v8.4s, v15.s[0]
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x3dc050b2 // ldr q18, [x5, #320]
-	WORD $0x4e9294e8 // sdot v8.4s, v7.16b, v18.16b
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x3dc0a4a7 // ldr q7, [x5, #656]
-	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	WORD $0x6f3c058c // ushr v12.4s, v12.4s, #4
-	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
-	WORD $0x4e211e07 // and v7.16b, v16.16b, v1.16b
-	WORD $0x4ea71d8c // orr v12.16b, v12.16b, v7.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc014a8 // ldr q8, [x5, #80]
-	WORD $0x4e889587 // sdot v7.4s, v12.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4faf10e3 // fmla v3.4s, v7.4s, v15.s[1]
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc054a8 // ldr q8, [x5, #336]
-	WORD $0x4e889587 // sdot v7.4s, v12.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4fa910e5 // fmla v5.4s, v7.4s, v9.s[1]
+	WORD $0x4e211da6 // and v6.16b, v13.16b, v1.16b
+	WORD $0x4ea61ce7 // orr v7.16b, v7.16b, v6.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc034a9 // ldr q9, [x5, #208]
+	WORD $0x4e8994e6 // sdot v6.4s, v7.16b, v9.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4fac10c2 // fmla v2.4s, v6.4s, v12.s[1]
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc074a9 // ldr q9, [x5, #464]
+	WORD $0x4e8994e6 // sdot v6.4s, v7.16b, v9.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4faa10c3 // fmla v3.4s, v6.4s, v10.s[1]
+	WORD $0x6f3c056b // ushr v11.4s, v11.4s, #4
+	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
+	WORD $0x6f3e0508 // ushr v8.4s, v8.4s, #2
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4ea81d6b // orr v11.16b, v11.16b, v8.16b
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc038a7 // ldr q7, [x5, #224]
+	WORD $0x4e879566 // sdot v6.4s, v11.16b, v7.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4f8c18c2 // fmla v2.4s, v6.4s, v12.s[2]
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc078a7 // ldr q7, [x5, #480]
+	WORD $0x4e879566 // sdot v6.4s, v11.16b, v7.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4f8a18c3 // fmla v3.4s, v6.4s, v10.s[2]
 	WORD $0x6f3c05ce // ushr v14.4s, v14.4s, #4
 	WORD $0x4e201dce // and v14.16b, v14.16b, v0.16b
 	WORD $0x6f3e05ad // ushr v13.4s, v13.4s, #2
 	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
 	WORD $0x4ead1dce // orr v14.16b, v14.16b, v13.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc018a8 // ldr q8, [x5, #96]
-	WORD $0x4e8895c7 // sdot v7.4s, v14.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4f8f18e3 // fmla v3.4s, v7.4s, v15.s[2]
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc058a8 // ldr q8, [x5, #352]
-	WORD $0x4e8895c7 // sdot v7.4s, v14.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4f8918e5 // fmla v5.4s, v7.4s, v9.s[2]
-	WORD $0x6f3c0631 // ushr v17.4s, v17.4s, #4
-	WORD $0x4e201e31 // and v17.16b, v17.16b, v0.16b
-	WORD $0x6f3e0610 // ushr v16.4s, v16.4s, #2
-	WORD $0x4e211e10 // and v16.16b, v16.16b, v1.16b
-	WORD $0x4eb01e31 // orr v17.16b, v17.16b, v16.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc01ca8 // ldr q8, [x5, #112]
-	WORD $0x4e889627 // sdot v7.4s, v17.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4faf18e3 // fmla v3.4s, v7.4s, v15.s[3]
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc05ca8 // ldr q8, [x5, #368]
-	WORD $0x4e889627 // sdot v7.4s, v17.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4fa918e5 // fmla v5.4s, v7.4s, v9.s[3]
-	WORD $0x3dc010e7 // ldr q7, [x7, #64]
-	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
-	WORD $0x3dc028e9 // ldr q9, [x7, #160]
-	WORD $0x4f24552c // shl v12.4s, v9.4s, #4
-	WORD $0x4e211d8c // and v12.16b, v12.16b, v1.16b
-	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
-	WORD $0x4f00e40c // movi v12.16b, #0
-	WORD $0x3dc020ad // ldr q13, [x5, #128]
-	WORD $0x4e8d950c // sdot v12.4s, v8.16b, v13.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x3dc088ad // ldr q13, [x5, #544]
-	WORD $0x6e2ddd4d // fmul v13.4s, v10.4s, v13.4s
-	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
-	WORD $0x4f00e40c // movi v12.16b, #0
-	WORD $0x3dc060ae // ldr q14, [x5, #384]
-	WORD $0x4e8e950c // sdot v12.4s, v8.16b, v14.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x3dc0a8a8 // ldr q8, [x5, #672]
-	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
-	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
-	WORD $0x3dc014e8 // ldr q8, [x7, #80]
-	WORD $0x4e201d0c // and v12.16b, v8.16b, v0.16b
-	WORD $0x3dc02cee // ldr q14, [x7, #176]
-	WORD $0x4f2455cf // shl v15.4s, v14.4s, #4
-	WORD $0x4e211def // and v15.16b, v15.16b, v1.16b
-	WORD $0x4eaf1d8c // orr v12.16b, v12.16b, v15.16b
-	WORD $0x4f00e40f // movi v15.16b, #0
-	WORD $0x3dc024b0 // ldr q16, [x5, #144]
-	WORD $0x4e90958f // sdot v15.4s, v12.16b, v16.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4fad11e3 // fmla v3.4s, v15.4s, v13.s[1]
-	WORD $0x4f00e40f // movi v15.16b, #0
-	WORD $0x3dc064b0 // ldr q16, [x5, #400]
-	WORD $0x4e90958f // sdot v15.4s, v12.16b, v16.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4faa11e5 // fmla v5.4s, v15.4s, v10.s[1]
-	WORD $0x3dc018ec // ldr q12, [x7, #96]
-	WORD $0x4e201d8f // and v15.16b, v12.16b, v0.16b
-	WORD $0x4f225530 // shl v16.4s, v9.4s, #2
-	WORD $0x4e211e10 // and v16.16b, v16.16b, v1.16b
-	WORD $0x4eb01def // orr v15.16b, v15.16b, v16.16b
-	WORD $0x4f00e410 // movi v16.16b, #0
-	WORD $0x3dc028b1 // ldr q17, [x5, #160]
-	WORD $0x4e9195f0 // sdot v16.4s, v15.16b, v17.16b
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4f8d1a03 // fmla v3.4s, v16.4s, v13.s[2]
-	WORD $0x4f00e410 // movi v16.16b, #0
-	WORD $0x3dc068b1 // ldr q17, [x5, #416]
-	WORD $0x4e9195f0 // sdot v16.4s, v15.16b, v17.16b
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4f8a1a05 // fmla v5.4s, v16.4s, v10.s[2]
-	WORD $0x3dc01cef // ldr q15, [x7, #112]
-	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
-	WORD $0x4f2255d1 // shl v17.4s, v14.4s, #2
-	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
-	WORD $0x4eb11e10 // orr v16.16b, v16.16b, v17.16b
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc02cb2 // ldr q18, [x5, #176]
-	WORD $0x4e929611 // sdot v17.4s, v16.16b, v18.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4fad1a23 // fmla v3.4s, v17.4s, v13.s[3]
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x3dc06cb1 // ldr q17, [x5, #432]
-	WORD $0x4e91960d // sdot v13.4s, v16.16b, v17.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4faa19a5 // fmla v5.4s, v13.4s, v10.s[3]
-	WORD $0x6f3c04e7 // ushr v7.4s, v7.4s, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	WORD $0x4e211d2a // and v10.16b, v9.16b, v1.16b
-	WORD $0x4eaa1ce7 // orr v7.16b, v7.16b, v10.16b
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x3dc030ad // ldr q13, [x5, #192]
-	WORD $0x4e8d94ea // sdot v10.4s, v7.16b, v13.16b
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x3dc08cad // ldr q13, [x5, #560]
-	WORD $0x6e2ddd6d // fmul v13.4s, v11.4s, v13.4s
-	WORD $0x4f8d1143 // fmla v3.4s, v10.4s, v13.s[0]
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x3dc070b0 // ldr q16, [x5, #448]
-	WORD $0x4e9094ea // sdot v10.4s, v7.16b, v16.16b
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x3dc0aca7 // ldr q7, [x5, #688]
-	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
-	WORD $0x4f8b1145 // fmla v5.4s, v10.4s, v11.s[0]
-	WORD $0x6f3c0508 // ushr v8.4s, v8.4s, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x4e211dc7 // and v7.16b, v14.16b, v1.16b
-	WORD $0x4ea71d08 // orr v8.16b, v8.16b, v7.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc034aa // ldr q10, [x5, #208]
-	WORD $0x4e8a9507 // sdot v7.4s, v8.16b, v10.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4fad10e3 // fmla v3.4s, v7.4s, v13.s[1]
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc074aa // ldr q10, [x5, #464]
-	WORD $0x4e8a9507 // sdot v7.4s, v8.16b, v10.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4fab10e5 // fmla v5.4s, v7.4s, v11.s[1]
-	WORD $0x6f3c058c // ushr v12.4s, v12.4s, #4
-	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
-	WORD $0x6f3e0529 // ushr v9.4s, v9.4s, #2
-	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
-	WORD $0x4ea91d8c // orr v12.16b, v12.16b, v9.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc038a8 // ldr q8, [x5, #224]
-	WORD $0x4e889587 // sdot v7.4s, v12.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4f8d18e3 // fmla v3.4s, v7.4s, v13.s[2]
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc078a8 // ldr q8, [x5, #480]
-	WORD $0x4e889587 // sdot v7.4s, v12.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4f8b18e5 // fmla v5.4s, v7.4s, v11.s[2]
-	WORD $0x6f3c05ef // ushr v15.4s, v15.4s, #4
-	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
-	WORD $0x6f3e05ce // ushr v14.4s, v14.4s, #2
-	WORD $0x4e211dce // and v14.16b, v14.16b, v1.16b
-	WORD $0x4eae1def // orr v15.16b, v15.16b, v14.16b
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc03ca8 // ldr q8, [x5, #240]
-	WORD $0x4e8895e7 // sdot v7.4s, v15.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4fad18e3 // fmla v3.4s, v7.4s, v13.s[3]
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x3dc07ca8 // ldr q8, [x5, #496]
-	WORD $0x4e8895e7 // sdot v7.4s, v15.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4fab18e5 // fmla v5.4s, v7.4s, v11.s[3]
-	WORD $0x3d800123 // str q3, [x9, #0]
-	WORD $0x3d800524 // str q4, [x9, #16]
-	WORD $0x3d800925 // str q5, [x9, #32]
-	WORD $0x3d800d26 // str q6, [x9, #48]
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc03ca7 // ldr q7, [x5, #240]
+	WORD $0x4e8795c6 // sdot v6.4s, v14.16b, v7.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4fac18c2 // fmla v2.4s, v6.4s, v12.s[3]
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x3dc07ca7 // ldr q7, [x5, #496]
+	WORD $0x4e8795c6 // sdot v6.4s, v14.16b, v7.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4faa18c3 // fmla v3.4s, v6.4s, v10.s[3]
 	ADD R3, R7
+	WORD $0x3d800122 // str q2, [x9, #0]
+	WORD $0x3d800523 // str q3, [x9, #16]
+	WORD $0x3d800924 // str q4, [x9, #32]
+	WORD $0x3d800d25 // str q5, [x9, #48]
 	ADD $64, R9
 	CMP R0, R9
 	BLT loop4
@@ -6308,32 +6169,36 @@ loop4:
 	MOVD scratch+24(FP), R6
 
 loop5:
-	WORD $0x3dc000c3 // ldr q3, [x6, #0]
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
-	WORD $0x3dc008c5 // ldr q5, [x6, #32]
-	WORD $0x3dc00cc6 // ldr q6, [x6, #48]
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	WORD $0x3dc004c3 // ldr q3, [x6, #16]
+	WORD $0x3dc008c4 // ldr q4, [x6, #32]
+	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
 	MOVD R5, R7
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0xbd0000e3 // str s3, [x7, #0]
+	WORD $0x4e24d446 // fadd v6.4s, v2.4s, v4.4s
+	WORD $0x6e0640c7 // ext v7.16b, v6.16b, v6.16b, #8
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x4ea008c7 // rev64 v7.4s, v6.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0xbd0000e6 // str s6, [x7, #0]
 	MOVD cRow+48(FP), R8
 	ADD R8, R7
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	WORD $0x6e0540a3 // ext v3.16b, v5.16b, v5.16b, #8
-	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
-	WORD $0x4ea008a3 // rev64 v3.4s, v5.4s
-	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
-	WORD $0xbd0000e5 // str s5, [x7, #0]
-	WORD $0x3d8000c2 // str q2, [x6, #0]
-	WORD $0x3d8004c2 // str q2, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc2 // str q2, [x6, #48]
+	WORD $0x4e25d466 // fadd v6.4s, v3.4s, v5.4s
+	WORD $0x6e0640c7 // ext v7.16b, v6.16b, v6.16b, #8
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x4ea008c7 // rev64 v7.4s, v6.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0xbd0000e6 // str s6, [x7, #0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
 	MOVD cols+40(FP), R7
 	LSL $2, R7
 	ADD R7, R5
+	WORD $0x3d8000c2 // str q2, [x6, #0]
+	WORD $0x3d8004c3 // str q3, [x6, #16]
+	WORD $0x3d8008c4 // str q4, [x6, #32]
+	WORD $0x3d800cc5 // str q5, [x6, #48]
 	ADD $64, R6
 	CMP R0, R6
 	BLT loop5
@@ -6347,637 +6212,589 @@ loop5:
 
 // func dots4Q6_KNEON(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
 TEXT ·dots4Q6_KNEON(SB), NOSPLIT, $0-80
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e5e1 // movi v1.16b, #15
-	WORD $0x4f01e602 // movi v2.16b, #48
-	MOVD streams+32(FP), R0
-	MOVD $128, R1
-	MUL R1, R0
-	MOVD scratch+24(FP), R1
-	ADD R1, R0
-	MOVD weights+8(FP), R1
-	MOVD ahead+72(FP), R2
-	MOVD cols+40(FP), R3
-	MOVD weightRow+56(FP), R4
-	MUL R4, R3
-	MOVD $0, R4
-	MOVD scratch+24(FP), R5
+	WORD $0x4f00e5e0 // movi v0.16b, #15
+	WORD $0x4f01e601 // movi v1.16b, #48
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	MOVD weights+8(FP), R0
+	MOVD ahead+72(FP), R1
+	MOVD cols+40(FP), R2
+	MOVD weightRow+56(FP), R3
+	MUL R3, R2
+	MOVD $0, R3
 
 loop1:
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a0 // str q0, [x5, #16]
-	WORD $0x3d8008a0 // str q0, [x5, #32]
-	WORD $0x3d800ca0 // str q0, [x5, #48]
-	WORD $0x3d8010a0 // str q0, [x5, #64]
-	WORD $0x3d8014a0 // str q0, [x5, #80]
-	WORD $0x3d8018a0 // str q0, [x5, #96]
-	WORD $0x3d801ca0 // str q0, [x5, #112]
-	ADD $128, R5
-	CMP R0, R5
-	BLT loop1
+	MOVD x+16(FP), R4
+	MOVD R0, R5
+	MOVD lastStep+64(FP), R6
+	MOVD R0, R7
+	ADD R6, R7
 
 loop2:
-	MOVD x+16(FP), R5
-	MOVD R1, R6
-	MOVD lastStep+64(FP), R7
-	MOVD R1, R8
-	ADD R7, R8
-
-loop3:
-	MOVD R6, R7
-	MOVD scratch+24(FP), R9
-
-loop4:
-	ADD R2, R7, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R2, R7, R10
-	ADD $64, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R2, R7, R10
-	ADD $128, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R2, R7, R10
-	ADD $192, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00123 // ldr q3, [x9, #0]
-	WORD $0x3dc00524 // ldr q4, [x9, #16]
-	WORD $0x3dc00925 // ldr q5, [x9, #32]
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
-	WORD $0x3dc01127 // ldr q7, [x9, #64]
-	WORD $0x3dc01528 // ldr q8, [x9, #80]
-	WORD $0x3dc01929 // ldr q9, [x9, #96]
-	WORD $0x3dc01d2a // ldr q10, [x9, #112]
-	ADD $208, R7, R10
-	WORD $0x4d40c54b // ld1r {v11.8h}, [x10]
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	WORD $0xbd40c0ec // ldr s12, [x7, #192]
+	MOVD R5, R6
+	ADD R1, R6, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R1, R6, R8
+	ADD $64, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R1, R6, R8
+	ADD $128, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R1, R6, R8
+	ADD $192, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $208, R6, R8
+	WORD $0x4d40c50a // ld1r {v10.8h}, [x8]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0xbd40c0cb // ldr s11, [x6, #192]
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0xbd40c4cc // ldr s12, [x6, #196]
 	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
 	WORD $0x0f10a58c // sxtl v12.4s, v12.4h
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
-	WORD $0xbd40c4ed // ldr s13, [x7, #196]
+	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
+	WORD $0xbd40c8cd // ldr s13, [x6, #200]
 	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
 	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x6e2bddad // fmul v13.4s, v13.4s, v11.4s
-	WORD $0xbd40c8ee // ldr s14, [x7, #200]
+	WORD $0x6e2addad // fmul v13.4s, v13.4s, v10.4s
+	WORD $0xbd40ccce // ldr s14, [x6, #204]
 	WORD $0x0f08a5ce // sxtl v14.8h, v14.8b
 	WORD $0x0f10a5ce // sxtl v14.4s, v14.4h
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x6e2bddce // fmul v14.4s, v14.4s, v11.4s
-	WORD $0xbd40ccef // ldr s15, [x7, #204]
-	WORD $0x0f08a5ef // sxtl v15.8h, v15.8b
-	WORD $0x0f10a5ef // sxtl v15.4s, v15.4h
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	WORD $0x3dc110ab // ldr q11, [x5, #1088]
-	WORD $0x4e2bcd84 // fmla v4.4s, v12.4s, v11.4s
-	WORD $0x3dc130ab // ldr q11, [x5, #1216]
-	WORD $0x4e2bcd86 // fmla v6.4s, v12.4s, v11.4s
-	WORD $0x3dc150ab // ldr q11, [x5, #1344]
-	WORD $0x4e2bcd88 // fmla v8.4s, v12.4s, v11.4s
-	WORD $0x3dc170ab // ldr q11, [x5, #1472]
-	WORD $0x4e2bcd8a // fmla v10.4s, v12.4s, v11.4s
-	WORD $0x3dc114ab // ldr q11, [x5, #1104]
-	WORD $0x4e2bcda4 // fmla v4.4s, v13.4s, v11.4s
-	WORD $0x3dc134ab // ldr q11, [x5, #1232]
-	WORD $0x4e2bcda6 // fmla v6.4s, v13.4s, v11.4s
-	WORD $0x3dc154ab // ldr q11, [x5, #1360]
-	WORD $0x4e2bcda8 // fmla v8.4s, v13.4s, v11.4s
-	WORD $0x3dc174ab // ldr q11, [x5, #1488]
-	WORD $0x4e2bcdaa // fmla v10.4s, v13.4s, v11.4s
-	WORD $0x3dc118ab // ldr q11, [x5, #1120]
-	WORD $0x4e2bcdc4 // fmla v4.4s, v14.4s, v11.4s
-	WORD $0x3dc138ab // ldr q11, [x5, #1248]
-	WORD $0x4e2bcdc6 // fmla v6.4s, v14.4s, v11.4s
-	WORD $0x3dc158ab // ldr q11, [x5, #1376]
-	WORD $0x4e2bcdc8 // fmla v8.4s, v14.4s, v11.4s
-	WORD $0x3dc178ab // ldr q11, [x5, #1504]
-	WORD $0x4e2bcdca // fmla v10.4s, v14.4s, v11.4s
-	WORD $0x3dc11cab // ldr q11, [x5, #1136]
-	WORD $0x4e2bcde4 // fmla v4.4s, v15.4s, v11.4s
-	WORD $0x3dc13cab // ldr q11, [x5, #1264]
-	WORD $0x4e2bcde6 // fmla v6.4s, v15.4s, v11.4s
-	WORD $0x3dc15cab // ldr q11, [x5, #1392]
-	WORD $0x4e2bcde8 // fmla v8.4s, v15.4s, v11.4s
-	WORD $0x3dc17cab // ldr q11, [x5, #1520]
-	WORD $0x4e2bcdea // fmla v10.4s, v15.4s, v11.4s
-	WORD $0x3dc000eb // ldr q11, [x7, #0]
-	WORD $0x4e211d70 // and v16.16b, v11.16b, v1.16b
-	WORD $0x3dc020f1 // ldr q17, [x7, #128]
-	WORD $0x4f245632 // shl v18.4s, v17.4s, #4
-	WORD $0x4e221e52 // and v18.16b, v18.16b, v2.16b
-	WORD $0x4eb21e10 // orr v16.16b, v16.16b, v18.16b
-	WORD $0x4f00e412 // movi v18.16b, #0
-	WORD $0x3dc000b3 // ldr q19, [x5, #0]
-	WORD $0x4e939612 // sdot v18.4s, v16.16b, v19.16b
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x3dc100b3 // ldr q19, [x5, #1024]
-	WORD $0x6e33dd93 // fmul v19.4s, v12.4s, v19.4s
-	WORD $0x4f931243 // fmla v3.4s, v18.4s, v19.s[0]
-	WORD $0x4f00e412 // movi v18.16b, #0
-	WORD $0x3dc040b4 // ldr q20, [x5, #256]
-	WORD $0x4e949612 // sdot v18.4s, v16.16b, v20.16b
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x3dc120b4 // ldr q20, [x5, #1152]
-	WORD $0x6e34dd94 // fmul v20.4s, v12.4s, v20.4s
-	WORD $0x4f941245 // fmla v5.4s, v18.4s, v20.s[0]
-	WORD $0x4f00e412 // movi v18.16b, #0
-	WORD $0x3dc080b5 // ldr q21, [x5, #512]
-	WORD $0x4e959612 // sdot v18.4s, v16.16b, v21.16b
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x3dc140b5 // ldr q21, [x5, #1280]
-	WORD $0x6e35dd95 // fmul v21.4s, v12.4s, v21.4s
-	WORD $0x4f951247 // fmla v7.4s, v18.4s, v21.s[0]
-	WORD $0x4f00e412 // movi v18.16b, #0
-	WORD $0x3dc0c0b6 // ldr q22, [x5, #768]
-	WORD $0x4e969612 // sdot v18.4s, v16.16b, v22.16b
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x3dc160b0 // ldr q16, [x5, #1408]
-	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
-	WORD $0x4f8c1249 // fmla v9.4s, v18.4s, v12.s[0]
-	WORD $0x3dc004f0 // ldr q16, [x7, #16]
-	WORD $0x4e211e12 // and v18.16b, v16.16b, v1.16b
-	WORD $0x3dc024f6 // ldr q22, [x7, #144]
-	WORD $0x4f2456d7 // shl v23.4s, v22.4s, #4
-	WORD $0x4e221ef7 // and v23.16b, v23.16b, v2.16b
-	WORD $0x4eb71e52 // orr v18.16b, v18.16b, v23.16b
-	WORD $0x4f00e417 // movi v23.16b, #0
-	WORD $0x3dc004b8 // ldr q24, [x5, #16]
-	WORD $0x4e989657 // sdot v23.4s, v18.16b, v24.16b
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4fb312e3 // fmla v3.4s, v23.4s, v19.s[1]
-	WORD $0x4f00e417 // movi v23.16b, #0
-	WORD $0x3dc044b8 // ldr q24, [x5, #272]
-	WORD $0x4e989657 // sdot v23.4s, v18.16b, v24.16b
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4fb412e5 // fmla v5.4s, v23.4s, v20.s[1]
-	WORD $0x4f00e417 // movi v23.16b, #0
-	WORD $0x3dc084b8 // ldr q24, [x5, #528]
-	WORD $0x4e989657 // sdot v23.4s, v18.16b, v24.16b
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4fb512e7 // fmla v7.4s, v23.4s, v21.s[1]
-	WORD $0x4f00e417 // movi v23.16b, #0
-	WORD $0x3dc0c4b8 // ldr q24, [x5, #784]
-	WORD $0x4e989657 // sdot v23.4s, v18.16b, v24.16b
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4fac12e9 // fmla v9.4s, v23.4s, v12.s[1]
-	WORD $0x3dc008f2 // ldr q18, [x7, #32]
-	WORD $0x4e211e57 // and v23.16b, v18.16b, v1.16b
-	WORD $0x4f225638 // shl v24.4s, v17.4s, #2
-	WORD $0x4e221f18 // and v24.16b, v24.16b, v2.16b
-	WORD $0x4eb81ef7 // orr v23.16b, v23.16b, v24.16b
-	WORD $0x4f00e418 // movi v24.16b, #0
-	WORD $0x3dc008b9 // ldr q25, [x5, #32]
-	WORD $0x4e9996f8 // sdot v24.4s, v23.16b, v25.16b
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4f931b03 // fmla v3.4s, v24.4s, v19.s[2]
-	WORD $0x4f00e418 // movi v24.16b, #0
-	WORD $0x3dc048b9 // ldr q25, [x5, #288]
-	WORD $0x4e9996f8 // sdot v24.4s, v23.16b, v25.16b
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4f941b05 // fmla v5.4s, v24.4s, v20.s[2]
-	WORD $0x4f00e418 // movi v24.16b, #0
-	WORD $0x3dc088b9 // ldr q25, [x5, #544]
-	WORD $0x4e9996f8 // sdot v24.4s, v23.16b, v25.16b
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4f951b07 // fmla v7.4s, v24.4s, v21.s[2]
-	WORD $0x4f00e418 // movi v24.16b, #0
-	WORD $0x3dc0c8b9 // ldr q25, [x5, #800]
-	WORD $0x4e9996f8 // sdot v24.4s, v23.16b, v25.16b
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4f8c1b09 // fmla v9.4s, v24.4s, v12.s[2]
-	WORD $0x3dc00cf7 // ldr q23, [x7, #48]
-	WORD $0x4e211ef8 // and v24.16b, v23.16b, v1.16b
-	WORD $0x4f2256d9 // shl v25.4s, v22.4s, #2
-	WORD $0x4e221f39 // and v25.16b, v25.16b, v2.16b
-	WORD $0x4eb91f18 // orr v24.16b, v24.16b, v25.16b
-	WORD $0x4f00e419 // movi v25.16b, #0
-	WORD $0x3dc00cba // ldr q26, [x5, #48]
-	WORD $0x4e9a9719 // sdot v25.4s, v24.16b, v26.16b
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4fb31b23 // fmla v3.4s, v25.4s, v19.s[3]
-	WORD $0x4f00e413 // movi v19.16b, #0
-	WORD $0x3dc04cb9 // ldr q25, [x5, #304]
-	WORD $0x4e999713 // sdot v19.4s, v24.16b, v25.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x4fb41a65 // fmla v5.4s, v19.4s, v20.s[3]
-	WORD $0x4f00e413 // movi v19.16b, #0
-	WORD $0x3dc08cb4 // ldr q20, [x5, #560]
-	WORD $0x4e949713 // sdot v19.4s, v24.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x4fb51a67 // fmla v7.4s, v19.4s, v21.s[3]
-	WORD $0x4f00e413 // movi v19.16b, #0
-	WORD $0x3dc0ccb4 // ldr q20, [x5, #816]
-	WORD $0x4e949713 // sdot v19.4s, v24.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x4fac1a69 // fmla v9.4s, v19.4s, v12.s[3]
-	WORD $0x6f3c056b // ushr v11.4s, v11.4s, #4
-	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
-	WORD $0x4e221e2c // and v12.16b, v17.16b, v2.16b
-	WORD $0x4eac1d6b // orr v11.16b, v11.16b, v12.16b
-	WORD $0x4f00e40c // movi v12.16b, #0
-	WORD $0x3dc010b3 // ldr q19, [x5, #64]
-	WORD $0x4e93956c // sdot v12.4s, v11.16b, v19.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x3dc104b3 // ldr q19, [x5, #1040]
-	WORD $0x6e33ddb3 // fmul v19.4s, v13.4s, v19.4s
-	WORD $0x4f931183 // fmla v3.4s, v12.4s, v19.s[0]
-	WORD $0x4f00e40c // movi v12.16b, #0
-	WORD $0x3dc050b4 // ldr q20, [x5, #320]
-	WORD $0x4e94956c // sdot v12.4s, v11.16b, v20.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x3dc124b4 // ldr q20, [x5, #1168]
-	WORD $0x6e34ddb4 // fmul v20.4s, v13.4s, v20.4s
-	WORD $0x4f941185 // fmla v5.4s, v12.4s, v20.s[0]
-	WORD $0x4f00e40c // movi v12.16b, #0
-	WORD $0x3dc090b5 // ldr q21, [x5, #576]
-	WORD $0x4e95956c // sdot v12.4s, v11.16b, v21.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x3dc144b5 // ldr q21, [x5, #1296]
-	WORD $0x6e35ddb5 // fmul v21.4s, v13.4s, v21.4s
-	WORD $0x4f951187 // fmla v7.4s, v12.4s, v21.s[0]
-	WORD $0x4f00e40c // movi v12.16b, #0
-	WORD $0x3dc0d0b8 // ldr q24, [x5, #832]
-	WORD $0x4e98956c // sdot v12.4s, v11.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x3dc164ab // ldr q11, [x5, #1424]
-	WORD $0x6e2bddad // fmul v13.4s, v13.4s, v11.4s
-	WORD $0x4f8d1189 // fmla v9.4s, v12.4s, v13.s[0]
-	WORD $0x6f3c0610 // ushr v16.4s, v16.4s, #4
-	WORD $0x4e211e10 // and v16.16b, v16.16b, v1.16b
-	WORD $0x4e221ecb // and v11.16b, v22.16b, v2.16b
-	WORD $0x4eab1e10 // orr v16.16b, v16.16b, v11.16b
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc014ac // ldr q12, [x5, #80]
-	WORD $0x4e8c960b // sdot v11.4s, v16.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fb31163 // fmla v3.4s, v11.4s, v19.s[1]
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc054ac // ldr q12, [x5, #336]
-	WORD $0x4e8c960b // sdot v11.4s, v16.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fb41165 // fmla v5.4s, v11.4s, v20.s[1]
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc094ac // ldr q12, [x5, #592]
-	WORD $0x4e8c960b // sdot v11.4s, v16.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fb51167 // fmla v7.4s, v11.4s, v21.s[1]
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc0d4ac // ldr q12, [x5, #848]
-	WORD $0x4e8c960b // sdot v11.4s, v16.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fad1169 // fmla v9.4s, v11.4s, v13.s[1]
-	WORD $0x6f3c0652 // ushr v18.4s, v18.4s, #4
-	WORD $0x4e211e52 // and v18.16b, v18.16b, v1.16b
-	WORD $0x6f3e0631 // ushr v17.4s, v17.4s, #2
-	WORD $0x4e221e31 // and v17.16b, v17.16b, v2.16b
-	WORD $0x4eb11e52 // orr v18.16b, v18.16b, v17.16b
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc018ac // ldr q12, [x5, #96]
-	WORD $0x4e8c964b // sdot v11.4s, v18.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4f931963 // fmla v3.4s, v11.4s, v19.s[2]
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc058ac // ldr q12, [x5, #352]
-	WORD $0x4e8c964b // sdot v11.4s, v18.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4f941965 // fmla v5.4s, v11.4s, v20.s[2]
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc098ac // ldr q12, [x5, #608]
-	WORD $0x4e8c964b // sdot v11.4s, v18.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4f951967 // fmla v7.4s, v11.4s, v21.s[2]
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc0d8ac // ldr q12, [x5, #864]
-	WORD $0x4e8c964b // sdot v11.4s, v18.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4f8d1969 // fmla v9.4s, v11.4s, v13.s[2]
-	WORD $0x6f3c06f7 // ushr v23.4s, v23.4s, #4
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x3dc1108a // ldr q10, [x4, #1088]
+	WORD $0x4e2acd66 // fmla v6.4s, v11.4s, v10.4s
+	WORD $0x3dc1308a // ldr q10, [x4, #1216]
+	WORD $0x4e2acd67 // fmla v7.4s, v11.4s, v10.4s
+	WORD $0x3dc1508a // ldr q10, [x4, #1344]
+	WORD $0x4e2acd68 // fmla v8.4s, v11.4s, v10.4s
+	WORD $0x3dc1708a // ldr q10, [x4, #1472]
+	WORD $0x4e2acd69 // fmla v9.4s, v11.4s, v10.4s
+	WORD $0x3dc1148a // ldr q10, [x4, #1104]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0x3dc1348a // ldr q10, [x4, #1232]
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	WORD $0x3dc1548a // ldr q10, [x4, #1360]
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0x3dc1748a // ldr q10, [x4, #1488]
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
+	WORD $0x3dc1188a // ldr q10, [x4, #1120]
+	WORD $0x4e2acda6 // fmla v6.4s, v13.4s, v10.4s
+	WORD $0x3dc1388a // ldr q10, [x4, #1248]
+	WORD $0x4e2acda7 // fmla v7.4s, v13.4s, v10.4s
+	WORD $0x3dc1588a // ldr q10, [x4, #1376]
+	WORD $0x4e2acda8 // fmla v8.4s, v13.4s, v10.4s
+	WORD $0x3dc1788a // ldr q10, [x4, #1504]
+	WORD $0x4e2acda9 // fmla v9.4s, v13.4s, v10.4s
+	WORD $0x3dc11c8a // ldr q10, [x4, #1136]
+	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
+	WORD $0x3dc13c8a // ldr q10, [x4, #1264]
+	WORD $0x4e2acdc7 // fmla v7.4s, v14.4s, v10.4s
+	WORD $0x3dc15c8a // ldr q10, [x4, #1392]
+	WORD $0x4e2acdc8 // fmla v8.4s, v14.4s, v10.4s
+	WORD $0x3dc17c8a // ldr q10, [x4, #1520]
+	WORD $0x4e2acdc9 // fmla v9.4s, v14.4s, v10.4s
+	WORD $0x3dc000ca // ldr q10, [x6, #0]
+	WORD $0x4e201d4f // and v15.16b, v10.16b, v0.16b
+	WORD $0x3dc020d0 // ldr q16, [x6, #128]
+	WORD $0x4f245611 // shl v17.4s, v16.4s, #4
+	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
+	WORD $0x4eb11def // orr v15.16b, v15.16b, v17.16b
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x3dc00092 // ldr q18, [x4, #0]
+	WORD $0x4e9295f1 // sdot v17.4s, v15.16b, v18.16b
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x3dc10092 // ldr q18, [x4, #1024]
+	WORD $0x6e32dd72 // fmul v18.4s, v11.4s, v18.4s
+	WORD $0x4f921222 // fmla v2.4s, v17.4s, v18.s[0]
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x3dc04093 // ldr q19, [x4, #256]
+	WORD $0x4e9395f1 // sdot v17.4s, v15.16b, v19.16b
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x3dc12093 // ldr q19, [x4, #1152]
+	WORD $0x6e33dd73 // fmul v19.4s, v11.4s, v19.4s
+	WORD $0x4f931223 // fmla v3.4s, v17.4s, v19.s[0]
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x3dc08094 // ldr q20, [x4, #512]
+	WORD $0x4e9495f1 // sdot v17.4s, v15.16b, v20.16b
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x3dc14094 // ldr q20, [x4, #1280]
+	WORD $0x6e34dd74 // fmul v20.4s, v11.4s, v20.4s
+	WORD $0x4f941224 // fmla v4.4s, v17.4s, v20.s[0]
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x3dc0c095 // ldr q21, [x4, #768]
+	WORD $0x4e9595f1 // sdot v17.4s, v15.16b, v21.16b
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x3dc1608f // ldr q15, [x4, #1408]
+	WORD $0x6e2fdd6b // fmul v11.4s, v11.4s, v15.4s
+	WORD $0x4f8b1225 // fmla v5.4s, v17.4s, v11.s[0]
+	WORD $0x3dc004cf // ldr q15, [x6, #16]
+	WORD $0x4e201df1 // and v17.16b, v15.16b, v0.16b
+	WORD $0x3dc024d5 // ldr q21, [x6, #144]
+	WORD $0x4f2456b6 // shl v22.4s, v21.4s, #4
+	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
+	WORD $0x4eb61e31 // orr v17.16b, v17.16b, v22.16b
+	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x3dc00497 // ldr q23, [x4, #16]
+	WORD $0x4e979636 // sdot v22.4s, v17.16b, v23.16b
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4fb212c2 // fmla v2.4s, v22.4s, v18.s[1]
+	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x3dc04497 // ldr q23, [x4, #272]
+	WORD $0x4e979636 // sdot v22.4s, v17.16b, v23.16b
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4fb312c3 // fmla v3.4s, v22.4s, v19.s[1]
+	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x3dc08497 // ldr q23, [x4, #528]
+	WORD $0x4e979636 // sdot v22.4s, v17.16b, v23.16b
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4fb412c4 // fmla v4.4s, v22.4s, v20.s[1]
+	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x3dc0c497 // ldr q23, [x4, #784]
+	WORD $0x4e979636 // sdot v22.4s, v17.16b, v23.16b
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4fab12c5 // fmla v5.4s, v22.4s, v11.s[1]
+	WORD $0x3dc008d1 // ldr q17, [x6, #32]
+	WORD $0x4e201e36 // and v22.16b, v17.16b, v0.16b
+	WORD $0x4f225617 // shl v23.4s, v16.4s, #2
 	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
-	WORD $0x6f3e06d6 // ushr v22.4s, v22.4s, #2
-	WORD $0x4e221ed6 // and v22.16b, v22.16b, v2.16b
-	WORD $0x4eb61ef7 // orr v23.16b, v23.16b, v22.16b
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc01cac // ldr q12, [x5, #112]
-	WORD $0x4e8c96eb // sdot v11.4s, v23.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fb31963 // fmla v3.4s, v11.4s, v19.s[3]
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc05cac // ldr q12, [x5, #368]
-	WORD $0x4e8c96eb // sdot v11.4s, v23.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fb41965 // fmla v5.4s, v11.4s, v20.s[3]
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc09cac // ldr q12, [x5, #624]
-	WORD $0x4e8c96eb // sdot v11.4s, v23.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fb51967 // fmla v7.4s, v11.4s, v21.s[3]
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc0dcac // ldr q12, [x5, #880]
-	WORD $0x4e8c96eb // sdot v11.4s, v23.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fad1969 // fmla v9.4s, v11.4s, v13.s[3]
-	WORD $0x3dc010eb // ldr q11, [x7, #64]
-	WORD $0x4e211d6c // and v12.16b, v11.16b, v1.16b
-	WORD $0x3dc028ed // ldr q13, [x7, #160]
-	WORD $0x4f2455b0 // shl v16.4s, v13.4s, #4
-	WORD $0x4e221e10 // and v16.16b, v16.16b, v2.16b
-	WORD $0x4eb01d8c // orr v12.16b, v12.16b, v16.16b
-	WORD $0x4f00e410 // movi v16.16b, #0
-	WORD $0x3dc020b1 // ldr q17, [x5, #128]
-	WORD $0x4e919590 // sdot v16.4s, v12.16b, v17.16b
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x3dc108b1 // ldr q17, [x5, #1056]
-	WORD $0x6e31ddd1 // fmul v17.4s, v14.4s, v17.4s
-	WORD $0x4f911203 // fmla v3.4s, v16.4s, v17.s[0]
-	WORD $0x4f00e410 // movi v16.16b, #0
-	WORD $0x3dc060b2 // ldr q18, [x5, #384]
-	WORD $0x4e929590 // sdot v16.4s, v12.16b, v18.16b
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x3dc128b2 // ldr q18, [x5, #1184]
-	WORD $0x6e32ddd2 // fmul v18.4s, v14.4s, v18.4s
-	WORD $0x4f921205 // fmla v5.4s, v16.4s, v18.s[0]
-	WORD $0x4f00e410 // movi v16.16b, #0
-	WORD $0x3dc0a0b3 // ldr q19, [x5, #640]
-	WORD $0x4e939590 // sdot v16.4s, v12.16b, v19.16b
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x3dc148b3 // ldr q19, [x5, #1312]
-	WORD $0x6e33ddd3 // fmul v19.4s, v14.4s, v19.4s
-	WORD $0x4f931207 // fmla v7.4s, v16.4s, v19.s[0]
-	WORD $0x4f00e410 // movi v16.16b, #0
-	WORD $0x3dc0e0b4 // ldr q20, [x5, #896]
-	WORD $0x4e949590 // sdot v16.4s, v12.16b, v20.16b
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x3dc168ac // ldr q12, [x5, #1440]
-	WORD $0x6e2cddce // fmul v14.4s, v14.4s, v12.4s
-	WORD $0x4f8e1209 // fmla v9.4s, v16.4s, v14.s[0]
-	WORD $0x3dc014ec // ldr q12, [x7, #80]
-	WORD $0x4e211d90 // and v16.16b, v12.16b, v1.16b
-	WORD $0x3dc02cf4 // ldr q20, [x7, #176]
-	WORD $0x4f245695 // shl v21.4s, v20.4s, #4
-	WORD $0x4e221eb5 // and v21.16b, v21.16b, v2.16b
-	WORD $0x4eb51e10 // orr v16.16b, v16.16b, v21.16b
-	WORD $0x4f00e415 // movi v21.16b, #0
-	WORD $0x3dc024b6 // ldr q22, [x5, #144]
-	WORD $0x4e969615 // sdot v21.4s, v16.16b, v22.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb112a3 // fmla v3.4s, v21.4s, v17.s[1]
-	WORD $0x4f00e415 // movi v21.16b, #0
-	WORD $0x3dc064b6 // ldr q22, [x5, #400]
-	WORD $0x4e969615 // sdot v21.4s, v16.16b, v22.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb212a5 // fmla v5.4s, v21.4s, v18.s[1]
-	WORD $0x4f00e415 // movi v21.16b, #0
-	WORD $0x3dc0a4b6 // ldr q22, [x5, #656]
-	WORD $0x4e969615 // sdot v21.4s, v16.16b, v22.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb312a7 // fmla v7.4s, v21.4s, v19.s[1]
-	WORD $0x4f00e415 // movi v21.16b, #0
-	WORD $0x3dc0e4b6 // ldr q22, [x5, #912]
-	WORD $0x4e969615 // sdot v21.4s, v16.16b, v22.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fae12a9 // fmla v9.4s, v21.4s, v14.s[1]
-	WORD $0x3dc018f0 // ldr q16, [x7, #96]
-	WORD $0x4e211e15 // and v21.16b, v16.16b, v1.16b
-	WORD $0x4f2255b6 // shl v22.4s, v13.4s, #2
-	WORD $0x4e221ed6 // and v22.16b, v22.16b, v2.16b
-	WORD $0x4eb61eb5 // orr v21.16b, v21.16b, v22.16b
-	WORD $0x4f00e416 // movi v22.16b, #0
-	WORD $0x3dc028b7 // ldr q23, [x5, #160]
-	WORD $0x4e9796b6 // sdot v22.4s, v21.16b, v23.16b
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4f911ac3 // fmla v3.4s, v22.4s, v17.s[2]
-	WORD $0x4f00e416 // movi v22.16b, #0
-	WORD $0x3dc068b7 // ldr q23, [x5, #416]
-	WORD $0x4e9796b6 // sdot v22.4s, v21.16b, v23.16b
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4f921ac5 // fmla v5.4s, v22.4s, v18.s[2]
-	WORD $0x4f00e416 // movi v22.16b, #0
-	WORD $0x3dc0a8b7 // ldr q23, [x5, #672]
-	WORD $0x4e9796b6 // sdot v22.4s, v21.16b, v23.16b
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4f931ac7 // fmla v7.4s, v22.4s, v19.s[2]
-	WORD $0x4f00e416 // movi v22.16b, #0
-	WORD $0x3dc0e8b7 // ldr q23, [x5, #928]
-	WORD $0x4e9796b6 // sdot v22.4s, v21.16b, v23.16b
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4f8e1ac9 // fmla v9.4s, v22.4s, v14.s[2]
-	WORD $0x3dc01cf5 // ldr q21, [x7, #112]
-	WORD $0x4e211eb6 // and v22.16b, v21.16b, v1.16b
-	WORD $0x4f225697 // shl v23.4s, v20.4s, #2
-	WORD $0x4e221ef7 // and v23.16b, v23.16b, v2.16b
 	WORD $0x4eb71ed6 // orr v22.16b, v22.16b, v23.16b
 	WORD $0x4f00e417 // movi v23.16b, #0
-	WORD $0x3dc02cb8 // ldr q24, [x5, #176]
+	WORD $0x3dc00898 // ldr q24, [x4, #32]
 	WORD $0x4e9896d7 // sdot v23.4s, v22.16b, v24.16b
 	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4fb11ae3 // fmla v3.4s, v23.4s, v17.s[3]
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc06cb7 // ldr q23, [x5, #432]
-	WORD $0x4e9796d1 // sdot v17.4s, v22.16b, v23.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4fb21a25 // fmla v5.4s, v17.4s, v18.s[3]
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc0acb2 // ldr q18, [x5, #688]
-	WORD $0x4e9296d1 // sdot v17.4s, v22.16b, v18.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4fb31a27 // fmla v7.4s, v17.4s, v19.s[3]
-	WORD $0x4f00e411 // movi v17.16b, #0
-	WORD $0x3dc0ecb2 // ldr q18, [x5, #944]
-	WORD $0x4e9296d1 // sdot v17.4s, v22.16b, v18.16b
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4fae1a29 // fmla v9.4s, v17.4s, v14.s[3]
-	WORD $0x6f3c056b // ushr v11.4s, v11.4s, #4
-	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
-	WORD $0x4e221dae // and v14.16b, v13.16b, v2.16b
-	WORD $0x4eae1d6b // orr v11.16b, v11.16b, v14.16b
-	WORD $0x4f00e40e // movi v14.16b, #0
-	WORD $0x3dc030b1 // ldr q17, [x5, #192]
-	WORD $0x4e91956e // sdot v14.4s, v11.16b, v17.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x3dc10cb1 // ldr q17, [x5, #1072]
-	WORD $0x6e31ddf1 // fmul v17.4s, v15.4s, v17.4s
-	WORD $0x4f9111c3 // fmla v3.4s, v14.4s, v17.s[0]
-	WORD $0x4f00e40e // movi v14.16b, #0
-	WORD $0x3dc070b2 // ldr q18, [x5, #448]
-	WORD $0x4e92956e // sdot v14.4s, v11.16b, v18.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x3dc12cb2 // ldr q18, [x5, #1200]
-	WORD $0x6e32ddf2 // fmul v18.4s, v15.4s, v18.4s
-	WORD $0x4f9211c5 // fmla v5.4s, v14.4s, v18.s[0]
-	WORD $0x4f00e40e // movi v14.16b, #0
-	WORD $0x3dc0b0b3 // ldr q19, [x5, #704]
-	WORD $0x4e93956e // sdot v14.4s, v11.16b, v19.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x3dc14cb3 // ldr q19, [x5, #1328]
-	WORD $0x6e33ddf3 // fmul v19.4s, v15.4s, v19.4s
-	WORD $0x4f9311c7 // fmla v7.4s, v14.4s, v19.s[0]
-	WORD $0x4f00e40e // movi v14.16b, #0
-	WORD $0x3dc0f0b6 // ldr q22, [x5, #960]
-	WORD $0x4e96956e // sdot v14.4s, v11.16b, v22.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x3dc16cab // ldr q11, [x5, #1456]
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	WORD $0x4f8f11c9 // fmla v9.4s, v14.4s, v15.s[0]
-	WORD $0x6f3c058c // ushr v12.4s, v12.4s, #4
-	WORD $0x4e211d8c // and v12.16b, v12.16b, v1.16b
-	WORD $0x4e221e8b // and v11.16b, v20.16b, v2.16b
-	WORD $0x4eab1d8c // orr v12.16b, v12.16b, v11.16b
+	WORD $0x4f921ae2 // fmla v2.4s, v23.4s, v18.s[2]
+	WORD $0x4f00e417 // movi v23.16b, #0
+	WORD $0x3dc04898 // ldr q24, [x4, #288]
+	WORD $0x4e9896d7 // sdot v23.4s, v22.16b, v24.16b
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4f931ae3 // fmla v3.4s, v23.4s, v19.s[2]
+	WORD $0x4f00e417 // movi v23.16b, #0
+	WORD $0x3dc08898 // ldr q24, [x4, #544]
+	WORD $0x4e9896d7 // sdot v23.4s, v22.16b, v24.16b
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4f941ae4 // fmla v4.4s, v23.4s, v20.s[2]
+	WORD $0x4f00e417 // movi v23.16b, #0
+	WORD $0x3dc0c898 // ldr q24, [x4, #800]
+	WORD $0x4e9896d7 // sdot v23.4s, v22.16b, v24.16b
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4f8b1ae5 // fmla v5.4s, v23.4s, v11.s[2]
+	WORD $0x3dc00cd6 // ldr q22, [x6, #48]
+	WORD $0x4e201ed7 // and v23.16b, v22.16b, v0.16b
+	WORD $0x4f2256b8 // shl v24.4s, v21.4s, #2
+	WORD $0x4e211f18 // and v24.16b, v24.16b, v1.16b
+	WORD $0x4eb81ef7 // orr v23.16b, v23.16b, v24.16b
+	WORD $0x4f00e418 // movi v24.16b, #0
+	WORD $0x3dc00c99 // ldr q25, [x4, #48]
+	WORD $0x4e9996f8 // sdot v24.4s, v23.16b, v25.16b
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4fb21b02 // fmla v2.4s, v24.4s, v18.s[3]
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x3dc04c98 // ldr q24, [x4, #304]
+	WORD $0x4e9896f2 // sdot v18.4s, v23.16b, v24.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4fb31a43 // fmla v3.4s, v18.4s, v19.s[3]
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x3dc08c93 // ldr q19, [x4, #560]
+	WORD $0x4e9396f2 // sdot v18.4s, v23.16b, v19.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4fb41a44 // fmla v4.4s, v18.4s, v20.s[3]
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x3dc0cc93 // ldr q19, [x4, #816]
+	WORD $0x4e9396f2 // sdot v18.4s, v23.16b, v19.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4fab1a45 // fmla v5.4s, v18.4s, v11.s[3]
+	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x4e211e0b // and v11.16b, v16.16b, v1.16b
+	WORD $0x4eab1d4a // orr v10.16b, v10.16b, v11.16b
 	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc034ae // ldr q14, [x5, #208]
-	WORD $0x4e8e958b // sdot v11.4s, v12.16b, v14.16b
+	WORD $0x3dc01092 // ldr q18, [x4, #64]
+	WORD $0x4e92954b // sdot v11.4s, v10.16b, v18.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fb11163 // fmla v3.4s, v11.4s, v17.s[1]
+	WORD $0x3dc10492 // ldr q18, [x4, #1040]
+	WORD $0x6e32dd92 // fmul v18.4s, v12.4s, v18.4s
+	WORD $0x4f921162 // fmla v2.4s, v11.4s, v18.s[0]
 	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc074ae // ldr q14, [x5, #464]
-	WORD $0x4e8e958b // sdot v11.4s, v12.16b, v14.16b
+	WORD $0x3dc05093 // ldr q19, [x4, #320]
+	WORD $0x4e93954b // sdot v11.4s, v10.16b, v19.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fb21165 // fmla v5.4s, v11.4s, v18.s[1]
+	WORD $0x3dc12493 // ldr q19, [x4, #1168]
+	WORD $0x6e33dd93 // fmul v19.4s, v12.4s, v19.4s
+	WORD $0x4f931163 // fmla v3.4s, v11.4s, v19.s[0]
 	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc0b4ae // ldr q14, [x5, #720]
-	WORD $0x4e8e958b // sdot v11.4s, v12.16b, v14.16b
+	WORD $0x3dc09094 // ldr q20, [x4, #576]
+	WORD $0x4e94954b // sdot v11.4s, v10.16b, v20.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fb31167 // fmla v7.4s, v11.4s, v19.s[1]
+	WORD $0x3dc14494 // ldr q20, [x4, #1296]
+	WORD $0x6e34dd94 // fmul v20.4s, v12.4s, v20.4s
+	WORD $0x4f941164 // fmla v4.4s, v11.4s, v20.s[0]
 	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc0f4ae // ldr q14, [x5, #976]
-	WORD $0x4e8e958b // sdot v11.4s, v12.16b, v14.16b
+	WORD $0x3dc0d097 // ldr q23, [x4, #832]
+	WORD $0x4e97954b // sdot v11.4s, v10.16b, v23.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4faf1169 // fmla v9.4s, v11.4s, v15.s[1]
-	WORD $0x6f3c0610 // ushr v16.4s, v16.4s, #4
+	WORD $0x3dc1648a // ldr q10, [x4, #1424]
+	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	WORD $0x6f3c05ef // ushr v15.4s, v15.4s, #4
+	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
+	WORD $0x4e211eaa // and v10.16b, v21.16b, v1.16b
+	WORD $0x4eaa1def // orr v15.16b, v15.16b, v10.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0148b // ldr q11, [x4, #80]
+	WORD $0x4e8b95ea // sdot v10.4s, v15.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb21142 // fmla v2.4s, v10.4s, v18.s[1]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0548b // ldr q11, [x4, #336]
+	WORD $0x4e8b95ea // sdot v10.4s, v15.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb31143 // fmla v3.4s, v10.4s, v19.s[1]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0948b // ldr q11, [x4, #592]
+	WORD $0x4e8b95ea // sdot v10.4s, v15.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb41144 // fmla v4.4s, v10.4s, v20.s[1]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0d48b // ldr q11, [x4, #848]
+	WORD $0x4e8b95ea // sdot v10.4s, v15.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fac1145 // fmla v5.4s, v10.4s, v12.s[1]
+	WORD $0x6f3c0631 // ushr v17.4s, v17.4s, #4
+	WORD $0x4e201e31 // and v17.16b, v17.16b, v0.16b
+	WORD $0x6f3e0610 // ushr v16.4s, v16.4s, #2
 	WORD $0x4e211e10 // and v16.16b, v16.16b, v1.16b
-	WORD $0x6f3e05ad // ushr v13.4s, v13.4s, #2
-	WORD $0x4e221dad // and v13.16b, v13.16b, v2.16b
-	WORD $0x4ead1e10 // orr v16.16b, v16.16b, v13.16b
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc038ac // ldr q12, [x5, #224]
-	WORD $0x4e8c960b // sdot v11.4s, v16.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4f911963 // fmla v3.4s, v11.4s, v17.s[2]
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc078ac // ldr q12, [x5, #480]
-	WORD $0x4e8c960b // sdot v11.4s, v16.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4f921965 // fmla v5.4s, v11.4s, v18.s[2]
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc0b8ac // ldr q12, [x5, #736]
-	WORD $0x4e8c960b // sdot v11.4s, v16.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4f931967 // fmla v7.4s, v11.4s, v19.s[2]
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc0f8ac // ldr q12, [x5, #992]
-	WORD $0x4e8c960b // sdot v11.4s, v16.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4f8f1969 // fmla v9.4s, v11.4s, v15.s[2]
-	WORD $0x6f3c06b5 // ushr v21.4s, v21.4s, #4
+	WORD $0x4eb01e31 // orr v17.16b, v17.16b, v16.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0188b // ldr q11, [x4, #96]
+	WORD $0x4e8b962a // sdot v10.4s, v17.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f921942 // fmla v2.4s, v10.4s, v18.s[2]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0588b // ldr q11, [x4, #352]
+	WORD $0x4e8b962a // sdot v10.4s, v17.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f931943 // fmla v3.4s, v10.4s, v19.s[2]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0988b // ldr q11, [x4, #608]
+	WORD $0x4e8b962a // sdot v10.4s, v17.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f941944 // fmla v4.4s, v10.4s, v20.s[2]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0d88b // ldr q11, [x4, #864]
+	WORD $0x4e8b962a // sdot v10.4s, v17.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f8c1945 // fmla v5.4s, v10.4s, v12.s[2]
+	WORD $0x6f3c06d6 // ushr v22.4s, v22.4s, #4
+	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
+	WORD $0x6f3e06b5 // ushr v21.4s, v21.4s, #2
 	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x6f3e0694 // ushr v20.4s, v20.4s, #2
-	WORD $0x4e221e94 // and v20.16b, v20.16b, v2.16b
-	WORD $0x4eb41eb5 // orr v21.16b, v21.16b, v20.16b
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc03cac // ldr q12, [x5, #240]
-	WORD $0x4e8c96ab // sdot v11.4s, v21.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fb11963 // fmla v3.4s, v11.4s, v17.s[3]
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc07cac // ldr q12, [x5, #496]
-	WORD $0x4e8c96ab // sdot v11.4s, v21.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fb21965 // fmla v5.4s, v11.4s, v18.s[3]
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc0bcac // ldr q12, [x5, #752]
-	WORD $0x4e8c96ab // sdot v11.4s, v21.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4fb31967 // fmla v7.4s, v11.4s, v19.s[3]
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x3dc0fcac // ldr q12, [x5, #1008]
-	WORD $0x4e8c96ab // sdot v11.4s, v21.16b, v12.16b
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4faf1969 // fmla v9.4s, v11.4s, v15.s[3]
-	WORD $0x3d800123 // str q3, [x9, #0]
-	WORD $0x3d800524 // str q4, [x9, #16]
-	WORD $0x3d800925 // str q5, [x9, #32]
-	WORD $0x3d800d26 // str q6, [x9, #48]
-	WORD $0x3d801127 // str q7, [x9, #64]
-	WORD $0x3d801528 // str q8, [x9, #80]
-	WORD $0x3d801929 // str q9, [x9, #96]
-	WORD $0x3d801d2a // str q10, [x9, #112]
-	ADD R3, R7
-	ADD $128, R9
-	CMP R0, R9
-	BLT loop4
+	WORD $0x4eb51ed6 // orr v22.16b, v22.16b, v21.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc01c8b // ldr q11, [x4, #112]
+	WORD $0x4e8b96ca // sdot v10.4s, v22.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb21942 // fmla v2.4s, v10.4s, v18.s[3]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc05c8b // ldr q11, [x4, #368]
+	WORD $0x4e8b96ca // sdot v10.4s, v22.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb31943 // fmla v3.4s, v10.4s, v19.s[3]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc09c8b // ldr q11, [x4, #624]
+	WORD $0x4e8b96ca // sdot v10.4s, v22.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb41944 // fmla v4.4s, v10.4s, v20.s[3]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0dc8b // ldr q11, [x4, #880]
+	WORD $0x4e8b96ca // sdot v10.4s, v22.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fac1945 // fmla v5.4s, v10.4s, v12.s[3]
+	WORD $0x3dc010ca // ldr q10, [x6, #64]
+	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
+	WORD $0x3dc028cc // ldr q12, [x6, #160]
+	WORD $0x4f24558f // shl v15.4s, v12.4s, #4
+	WORD $0x4e211def // and v15.16b, v15.16b, v1.16b
+	WORD $0x4eaf1d6b // orr v11.16b, v11.16b, v15.16b
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x3dc02090 // ldr q16, [x4, #128]
+	WORD $0x4e90956f // sdot v15.4s, v11.16b, v16.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x3dc10890 // ldr q16, [x4, #1056]
+	WORD $0x6e30ddb0 // fmul v16.4s, v13.4s, v16.4s
+	WORD $0x4f9011e2 // fmla v2.4s, v15.4s, v16.s[0]
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x3dc06091 // ldr q17, [x4, #384]
+	WORD $0x4e91956f // sdot v15.4s, v11.16b, v17.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x3dc12891 // ldr q17, [x4, #1184]
+	WORD $0x6e31ddb1 // fmul v17.4s, v13.4s, v17.4s
+	WORD $0x4f9111e3 // fmla v3.4s, v15.4s, v17.s[0]
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x3dc0a092 // ldr q18, [x4, #640]
+	WORD $0x4e92956f // sdot v15.4s, v11.16b, v18.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x3dc14892 // ldr q18, [x4, #1312]
+	WORD $0x6e32ddb2 // fmul v18.4s, v13.4s, v18.4s
+	WORD $0x4f9211e4 // fmla v4.4s, v15.4s, v18.s[0]
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x3dc0e093 // ldr q19, [x4, #896]
+	WORD $0x4e93956f // sdot v15.4s, v11.16b, v19.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x3dc1688b // ldr q11, [x4, #1440]
+	WORD $0x6e2bddad // fmul v13.4s, v13.4s, v11.4s
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0x3dc014cb // ldr q11, [x6, #80]
+	WORD $0x4e201d6f // and v15.16b, v11.16b, v0.16b
+	WORD $0x3dc02cd3 // ldr q19, [x6, #176]
+	WORD $0x4f245674 // shl v20.4s, v19.4s, #4
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4eb41def // orr v15.16b, v15.16b, v20.16b
+	WORD $0x4f00e414 // movi v20.16b, #0
+	WORD $0x3dc02495 // ldr q21, [x4, #144]
+	WORD $0x4e9595f4 // sdot v20.4s, v15.16b, v21.16b
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4fb01282 // fmla v2.4s, v20.4s, v16.s[1]
+	WORD $0x4f00e414 // movi v20.16b, #0
+	WORD $0x3dc06495 // ldr q21, [x4, #400]
+	WORD $0x4e9595f4 // sdot v20.4s, v15.16b, v21.16b
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4fb11283 // fmla v3.4s, v20.4s, v17.s[1]
+	WORD $0x4f00e414 // movi v20.16b, #0
+	WORD $0x3dc0a495 // ldr q21, [x4, #656]
+	WORD $0x4e9595f4 // sdot v20.4s, v15.16b, v21.16b
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4fb21284 // fmla v4.4s, v20.4s, v18.s[1]
+	WORD $0x4f00e414 // movi v20.16b, #0
+	WORD $0x3dc0e495 // ldr q21, [x4, #912]
+	WORD $0x4e9595f4 // sdot v20.4s, v15.16b, v21.16b
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4fad1285 // fmla v5.4s, v20.4s, v13.s[1]
+	WORD $0x3dc018cf // ldr q15, [x6, #96]
+	WORD $0x4e201df4 // and v20.16b, v15.16b, v0.16b
+	WORD $0x4f225595 // shl v21.4s, v12.4s, #2
+	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
+	WORD $0x4eb51e94 // orr v20.16b, v20.16b, v21.16b
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x3dc02896 // ldr q22, [x4, #160]
+	WORD $0x4e969695 // sdot v21.4s, v20.16b, v22.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f901aa2 // fmla v2.4s, v21.4s, v16.s[2]
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x3dc06896 // ldr q22, [x4, #416]
+	WORD $0x4e969695 // sdot v21.4s, v20.16b, v22.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f911aa3 // fmla v3.4s, v21.4s, v17.s[2]
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x3dc0a896 // ldr q22, [x4, #672]
+	WORD $0x4e969695 // sdot v21.4s, v20.16b, v22.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f921aa4 // fmla v4.4s, v21.4s, v18.s[2]
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x3dc0e896 // ldr q22, [x4, #928]
+	WORD $0x4e969695 // sdot v21.4s, v20.16b, v22.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f8d1aa5 // fmla v5.4s, v21.4s, v13.s[2]
+	WORD $0x3dc01cd4 // ldr q20, [x6, #112]
+	WORD $0x4e201e95 // and v21.16b, v20.16b, v0.16b
+	WORD $0x4f225676 // shl v22.4s, v19.4s, #2
+	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
+	WORD $0x4eb61eb5 // orr v21.16b, v21.16b, v22.16b
+	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x3dc02c97 // ldr q23, [x4, #176]
+	WORD $0x4e9796b6 // sdot v22.4s, v21.16b, v23.16b
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4fb01ac2 // fmla v2.4s, v22.4s, v16.s[3]
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc06c96 // ldr q22, [x4, #432]
+	WORD $0x4e9696b0 // sdot v16.4s, v21.16b, v22.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fb11a03 // fmla v3.4s, v16.4s, v17.s[3]
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc0ac91 // ldr q17, [x4, #688]
+	WORD $0x4e9196b0 // sdot v16.4s, v21.16b, v17.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fb21a04 // fmla v4.4s, v16.4s, v18.s[3]
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x3dc0ec91 // ldr q17, [x4, #944]
+	WORD $0x4e9196b0 // sdot v16.4s, v21.16b, v17.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fad1a05 // fmla v5.4s, v16.4s, v13.s[3]
+	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x4e211d8d // and v13.16b, v12.16b, v1.16b
+	WORD $0x4ead1d4a // orr v10.16b, v10.16b, v13.16b
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x3dc03090 // ldr q16, [x4, #192]
+	WORD $0x4e90954d // sdot v13.4s, v10.16b, v16.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x3dc10c90 // ldr q16, [x4, #1072]
+	WORD $0x6e30ddd0 // fmul v16.4s, v14.4s, v16.4s
+	WORD $0x4f9011a2 // fmla v2.4s, v13.4s, v16.s[0]
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x3dc07091 // ldr q17, [x4, #448]
+	WORD $0x4e91954d // sdot v13.4s, v10.16b, v17.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x3dc12c91 // ldr q17, [x4, #1200]
+	WORD $0x6e31ddd1 // fmul v17.4s, v14.4s, v17.4s
+	WORD $0x4f9111a3 // fmla v3.4s, v13.4s, v17.s[0]
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x3dc0b092 // ldr q18, [x4, #704]
+	WORD $0x4e92954d // sdot v13.4s, v10.16b, v18.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x3dc14c92 // ldr q18, [x4, #1328]
+	WORD $0x6e32ddd2 // fmul v18.4s, v14.4s, v18.4s
+	WORD $0x4f9211a4 // fmla v4.4s, v13.4s, v18.s[0]
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x3dc0f095 // ldr q21, [x4, #960]
+	WORD $0x4e95954d // sdot v13.4s, v10.16b, v21.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x3dc16c8a // ldr q10, [x4, #1456]
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f8e11a5 // fmla v5.4s, v13.4s, v14.s[0]
+	WORD $0x6f3c056b // ushr v11.4s, v11.4s, #4
+	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
+	WORD $0x4e211e6a // and v10.16b, v19.16b, v1.16b
+	WORD $0x4eaa1d6b // orr v11.16b, v11.16b, v10.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0348d // ldr q13, [x4, #208]
+	WORD $0x4e8d956a // sdot v10.4s, v11.16b, v13.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb01142 // fmla v2.4s, v10.4s, v16.s[1]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0748d // ldr q13, [x4, #464]
+	WORD $0x4e8d956a // sdot v10.4s, v11.16b, v13.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb11143 // fmla v3.4s, v10.4s, v17.s[1]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0b48d // ldr q13, [x4, #720]
+	WORD $0x4e8d956a // sdot v10.4s, v11.16b, v13.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb21144 // fmla v4.4s, v10.4s, v18.s[1]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0f48d // ldr q13, [x4, #976]
+	WORD $0x4e8d956a // sdot v10.4s, v11.16b, v13.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fae1145 // fmla v5.4s, v10.4s, v14.s[1]
+	WORD $0x6f3c05ef // ushr v15.4s, v15.4s, #4
+	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
+	WORD $0x6f3e058c // ushr v12.4s, v12.4s, #2
+	WORD $0x4e211d8c // and v12.16b, v12.16b, v1.16b
+	WORD $0x4eac1def // orr v15.16b, v15.16b, v12.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0388b // ldr q11, [x4, #224]
+	WORD $0x4e8b95ea // sdot v10.4s, v15.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f901942 // fmla v2.4s, v10.4s, v16.s[2]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0788b // ldr q11, [x4, #480]
+	WORD $0x4e8b95ea // sdot v10.4s, v15.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f911943 // fmla v3.4s, v10.4s, v17.s[2]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0b88b // ldr q11, [x4, #736]
+	WORD $0x4e8b95ea // sdot v10.4s, v15.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f921944 // fmla v4.4s, v10.4s, v18.s[2]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0f88b // ldr q11, [x4, #992]
+	WORD $0x4e8b95ea // sdot v10.4s, v15.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f8e1945 // fmla v5.4s, v10.4s, v14.s[2]
+	WORD $0x6f3c0694 // ushr v20.4s, v20.4s, #4
+	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
+	WORD $0x6f3e0673 // ushr v19.4s, v19.4s, #2
+	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
+	WORD $0x4eb31e94 // orr v20.16b, v20.16b, v19.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc03c8b // ldr q11, [x4, #240]
+	WORD $0x4e8b968a // sdot v10.4s, v20.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb01942 // fmla v2.4s, v10.4s, v16.s[3]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc07c8b // ldr q11, [x4, #496]
+	WORD $0x4e8b968a // sdot v10.4s, v20.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb11943 // fmla v3.4s, v10.4s, v17.s[3]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0bc8b // ldr q11, [x4, #752]
+	WORD $0x4e8b968a // sdot v10.4s, v20.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb21944 // fmla v4.4s, v10.4s, v18.s[3]
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x3dc0fc8b // ldr q11, [x4, #1008]
+	WORD $0x4e8b968a // sdot v10.4s, v20.16b, v11.16b
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fae1945 // fmla v5.4s, v10.4s, v14.s[3]
+	ADD R2, R6
+	ADD $210, R5
+	ADD $1536, R4
+	MOVD R7, R6
 	ADD $210, R6
-	ADD $1536, R5
-	MOVD R8, R7
-	ADD $210, R7
-	CMP R7, R6
-	BLT loop3
-	MOVD R4, R5
-	LSL $2, R5
-	MOVD c+0(FP), R6
-	ADD R6, R5
-	MOVD scratch+24(FP), R6
-
-loop5:
-	WORD $0x3dc000c3 // ldr q3, [x6, #0]
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
-	WORD $0x3dc008c5 // ldr q5, [x6, #32]
-	WORD $0x3dc00cc6 // ldr q6, [x6, #48]
-	WORD $0x3dc010c7 // ldr q7, [x6, #64]
-	WORD $0x3dc014c8 // ldr q8, [x6, #80]
-	WORD $0x3dc018c9 // ldr q9, [x6, #96]
-	WORD $0x3dc01cca // ldr q10, [x6, #112]
-	MOVD R5, R7
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0xbd0000e3 // str s3, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	WORD $0x6e0540a3 // ext v3.16b, v5.16b, v5.16b, #8
-	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
-	WORD $0x4ea008a3 // rev64 v3.4s, v5.4s
-	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
-	WORD $0xbd0000e5 // str s5, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	WORD $0x6e0740e3 // ext v3.16b, v7.16b, v7.16b, #8
-	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
-	WORD $0x4ea008e3 // rev64 v3.4s, v7.4s
-	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
-	WORD $0xbd0000e7 // str s7, [x7, #0]
-	MOVD cRow+48(FP), R8
-	ADD R8, R7
-	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
-	WORD $0x6e094123 // ext v3.16b, v9.16b, v9.16b, #8
-	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
-	WORD $0x4ea00923 // rev64 v3.4s, v9.4s
-	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
-	WORD $0xbd0000e9 // str s9, [x7, #0]
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c0 // str q0, [x6, #16]
-	WORD $0x3d8008c0 // str q0, [x6, #32]
-	WORD $0x3d800cc0 // str q0, [x6, #48]
-	WORD $0x3d8010c0 // str q0, [x6, #64]
-	WORD $0x3d8014c0 // str q0, [x6, #80]
-	WORD $0x3d8018c0 // str q0, [x6, #96]
-	WORD $0x3d801cc0 // str q0, [x6, #112]
-	MOVD cols+40(FP), R7
-	LSL $2, R7
-	ADD R7, R5
-	ADD $128, R6
-	CMP R0, R6
-	BLT loop5
-	MOVD weightRow+56(FP), R5
-	ADD R5, R1
-	ADD $1, R4
-	MOVD cols+40(FP), R5
-	CMP R5, R4
+	CMP R6, R5
 	BLT loop2
+	MOVD R3, R4
+	LSL $2, R4
+	MOVD c+0(FP), R5
+	ADD R5, R4
+	MOVD R4, R5
+	WORD $0x4e26d44a // fadd v10.4s, v2.4s, v6.4s
+	WORD $0x6e0a414b // ext v11.16b, v10.16b, v10.16b, #8
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0x4ea0094b // rev64 v11.4s, v10.4s
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0xbd0000aa // str s10, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x4e27d46a // fadd v10.4s, v3.4s, v7.4s
+	WORD $0x6e0a414b // ext v11.16b, v10.16b, v10.16b, #8
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0x4ea0094b // rev64 v11.4s, v10.4s
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0xbd0000aa // str s10, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x4e28d48a // fadd v10.4s, v4.4s, v8.4s
+	WORD $0x6e0a414b // ext v11.16b, v10.16b, v10.16b, #8
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0x4ea0094b // rev64 v11.4s, v10.4s
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0xbd0000aa // str s10, [x5, #0]
+	MOVD cRow+48(FP), R6
+	ADD R6, R5
+	WORD $0x4e29d4aa // fadd v10.4s, v5.4s, v9.4s
+	WORD $0x6e0a414b // ext v11.16b, v10.16b, v10.16b, #8
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0x4ea0094b // rev64 v11.4s, v10.4s
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0xbd0000aa // str s10, [x5, #0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	MOVD cols+40(FP), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD weightRow+56(FP), R4
+	ADD R4, R0
+	ADD $1, R3
+	MOVD cols+40(FP), R4
+	CMP R4, R3
+	BLT loop1
 	RET
 
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001

@@ -1,6 +1,10 @@
 package main
 
-import "github.com/tenon/tenon/internal/simd/gen/vec"
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/simd/gen/vec"
+)
 
 const dotsSignature = "(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)"
 
@@ -16,7 +20,7 @@ func (format *format) sumFactor(tier vec.Tier) int {
 type dots struct {
 	*step
 	x                vec.Int
-	sums, correction []vec.Vec // for each row; the second is nil where the first takes its terms too
+	sums, correction []vec.Vec // for each row; the second is empty where the first takes its terms too
 }
 
 // The activations of a step are each row's codes, and then each row's scales and sums.
@@ -28,38 +32,63 @@ func (d *dots) factorsAt(row, index int) vec.Vec {
 	return d.Operand(vec.F32, d.x.At(len(d.sums)*d.stepLen()+4*(2*row*d.groups()+index)), d.factorLanes())
 }
 
-// dots reads several streams of weights, each of cols rows, and takes a step of each in turn. Their sums wait in scratch memory.
-func (format *format) dots(f *vec.Func, rows int) {
-	lanes, corrected := f.Lanes(vec.F32), format.sumFactor(f.Tier()) != 0 && (rows == 1 || f.Tier() != vec.AVX2)
-	correctionLanes := min(format.groups(), lanes)
-	sumAt := func(state vec.Int, row int) vec.Addr { return state.At(2 * row * f.Bytes()) }
-	correctionAt := func(state vec.Int, row int) vec.Addr { return state.At((2*row + 1) * f.Bytes()) }
-	stateEnd := f.AddInt(f.MulInt(f.Arg("streams"), vec.Imm(2*rows*f.Bytes())), f.Arg("scratch"))
-	eachStream := func(body func(state vec.Int)) {
-		state := f.Arg("scratch")
-		f.DoWhile(state.Less(stateEnd), func() {
-			body(state)
-			f.Advance(vec.Imm(2*rows*f.Bytes()), state)
-		})
-	}
-	load := func(state vec.Int) (d dots) {
-		for row := range rows {
-			if d.sums = append(d.sums, f.Load(vec.F32, sumAt(state, row), vec.Whole(lanes))); corrected {
-				d.correction = append(d.correction, f.Load(vec.F32, correctionAt(state, row), vec.Whole(correctionLanes)))
-			}
-		}
-		return d
-	}
-	reset := func(state vec.Int) {
-		zero := f.Zero(vec.F32)
-		for i := range 2 * rows {
-			f.Store(state.At(i*f.Bytes()), vec.Whole(lanes), zero)
-		}
-	}
+// A streams emits the loops over several streams of weights, whose sums wait in scratch memory.
+// Products of four rows are bound by arithmetic, so they have one stream, whose sums stay in registers.
+type streams struct {
+	*vec.Func
+	lanes []int // of each sum: the rows' own, and then any corrections
+	end   vec.Int
+	kept  []vec.Vec
+}
 
+func (format *format) newStreams(f *vec.Func, rows int) *streams {
+	lanes := f.Lanes(vec.F32)
+	s := &streams{Func: f, lanes: slices.Repeat([]int{lanes}, rows)}
+	if format.sumFactor(f.Tier()) != 0 && (rows == 1 || f.Tier() != vec.AVX2) {
+		s.lanes = append(s.lanes, slices.Repeat([]int{min(format.groups(), lanes)}, rows)...)
+	}
+	if rows == 4 {
+		for _, lanes := range s.lanes {
+			s.kept = append(s.kept, f.Var(f.Zero(vec.F32)).Widened(lanes))
+		}
+		return s
+	}
+	s.end = f.AddInt(f.MulInt(f.Arg("streams"), vec.Imm(len(s.lanes)*f.Bytes())), f.Arg("scratch"))
+	s.each(s.reset)
+	return s
+}
+
+// each calls body with the sums of each stream, as variables.
+func (s *streams) each(body func(sums []vec.Vec)) {
+	if s.kept != nil {
+		body(s.kept)
+		return
+	}
+	state := s.Arg("scratch")
+	s.DoWhile(state.Less(s.end), func() {
+		var sums []vec.Vec
+		for i, lanes := range s.lanes {
+			sums = append(sums, s.Load(vec.F32, state.At(i*s.Bytes()), vec.Whole(lanes)))
+		}
+		body(sums)
+		for i, lanes := range s.lanes {
+			s.Store(state.At(i*s.Bytes()), vec.Whole(lanes), sums[i])
+		}
+		s.Advance(vec.Imm(len(s.lanes)*s.Bytes()), state)
+	})
+}
+
+func (s *streams) reset(sums []vec.Vec) {
+	for i, sum := range sums {
+		s.Set(sum, s.Zero(vec.F32).Widened(s.lanes[i]))
+	}
+}
+
+// dots reads streams of cols rows of weights, a step of each in turn.
+func (format *format) dots(f *vec.Func, rows int) {
+	streams := format.newStreams(f, rows)
 	weights, ahead, apart := f.Arg("weights"), f.Arg("ahead"), f.MulInt(f.Arg("cols"), f.Arg("weightRow"))
 	col := f.IntVar(vec.Imm(0))
-	eachStream(reset)
 	f.Loop(func() vec.Cond {
 		x, first, last := f.Arg("x"), f.IntVar(weights), f.AddInt(weights, f.Arg("lastStep"))
 		f.Loop(func() vec.Cond {
@@ -67,18 +96,12 @@ func (format *format) dots(f *vec.Func, rows int) {
 				f.If(first.Greater(last), func() { f.SetInt(first, last) })
 			}
 			blocks := f.IntVar(first)
-			eachStream(func(state vec.Int) {
+			streams.each(func(sums []vec.Vec) {
 				for at := 0; at < format.stepBytes(); at += vec.CacheLine {
 					f.Prefetch(blocks.At(at).Plus(ahead))
 				}
-				d := load(state)
-				d.step, d.x = newStep(f, format, blocks), x
+				d := dots{newStep(f, format, blocks), x, sums[:rows], sums[rows:]}
 				d.accumulate()
-				for row, sum := range d.sums {
-					if f.Store(sumAt(state, row), vec.Whole(lanes), sum); corrected {
-						f.Store(correctionAt(state, row), vec.Whole(correctionLanes), d.correction[row])
-					}
-				}
 				f.Advance(apart, blocks)
 			})
 			f.Advance(vec.Imm(format.stepBytes()), first)
@@ -86,17 +109,17 @@ func (format *format) dots(f *vec.Func, rows int) {
 			return first.Less(f.AddInt(last, vec.Imm(format.stepBytes())))
 		})
 		c := f.AddInt(f.ShlInt(col, 2), f.Arg("c"))
-		eachStream(func(state vec.Int) {
-			d, out := load(state), f.IntVar(c)
-			for row, sum := range d.sums {
-				if corrected {
-					sum = f.Add(sum, f.ZeroExtended(d.correction[row]))
+		streams.each(func(sums []vec.Vec) {
+			out := f.IntVar(c)
+			for row, sum := range sums[:rows] {
+				if len(sums) > rows {
+					sum = f.Add(sum, f.ZeroExtended(sums[rows+row]))
 				}
 				if f.Store(out.At(0), vec.Whole(1), f.Fold(sum, f.Add)); row < rows-1 {
 					f.Advance(f.Arg("cRow"), out)
 				}
 			}
-			reset(state)
+			streams.reset(sums)
 			f.Advance(f.ShlInt(f.Arg("cols"), 2), c)
 		})
 		f.Advance(f.Arg("weightRow"), weights)
@@ -113,7 +136,7 @@ func (d *dots) accumulate() {
 	lanes, next := d.factorLanes(), 0
 	for i, minimum := range minimums {
 		for row, sum := range d.sums {
-			if x := d.factorsAt(row, d.groups()+i*lanes); d.correction != nil {
+			if x := d.factorsAt(row, d.groups()+i*lanes); len(d.correction) > 0 {
 				d.Set(d.correction[row], d.MulAdd(minimum, x, d.correction[row]))
 			} else {
 				d.Set(sum, d.Add(sum, d.ZeroExtended(d.Mul(minimum, x))))
