@@ -4,6 +4,8 @@ import (
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/core/quant"
 	"github.com/tenon/tenon/internal/cpu/gemm"
+	simd "github.com/tenon/tenon/internal/simd/gemm/qgemm"
+	"github.com/tenon/tenon/tensor"
 )
 
 // multiplyConverted chooses its tasks by the shapes alone, since package gemm's order of summation depends on a task's shape.
@@ -27,7 +29,22 @@ func (j *job) multiplyConverted() {
 		j.a = j.prepared.staggered(j.dtype, j.M, j.K)
 		j.run(j.M, float64(j.M*j.K)/convertedPerNanosecond, (*worker).convertRows)
 	}
-	j.run(j.tasks(), j.products(4)/productsPerNanosecond, (*worker).multiplyConverted)
+	phase := (*worker).multiplyConverted
+	if j.M == 1 && j.dtype == tensor.F32 && tensor.BlockTypes.Has(j.B.DType) && simd.FormatOf(j.B.DType).HasFloatDots(j.tier, j.K) {
+		phase = (*worker).floatDots
+	}
+	j.run(j.tasks(), j.products(4)/productsPerNanosecond, phase)
+}
+
+// floatDots multiplies one row, for which storing the converted weights would take as long as using them.
+func (w *worker) floatDots(lo, hi int) {
+	format := simd.FormatOf(w.B.DType)
+	for ; lo < hi; lo++ {
+		_, col, _, cols := w.task(lo)
+		sums, weights := w.sums.dense(tensor.F32, 1, cols), w.weights(0, col)
+		format.FloatDots(w.tier, sums.Data, w.a.Data, weights.Data, rowBytes(weights), cols, w.K, w.scratch)
+		w.floats.Finish(&w.Product, sums, 0, col, 1, cols)
+	}
 }
 
 func (w *worker) convertRows(lo, hi int) {

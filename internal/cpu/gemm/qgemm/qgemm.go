@@ -3,7 +3,7 @@
 // Weights are read in place, in one of three ways:
 //   - dots.go: a few rows of activations are rounded to int8, and meet the weights' blocks as they are.
 //   - panels.go: for more rows, cache-sized panels of weights are requantized, so that one integer microkernel serves every format.
-//   - converted.go: cache-sized panels are converted, and package gemm multiplies them. That is exact.
+//   - converted.go: weights are converted exactly, in cache-sized panels that package gemm multiplies, or for one row in registers.
 //
 // The way depends on the shapes and the values, and no result on the number of threads.
 // The inner loops are in internal/simd/gemm/qgemm. Callers must defer hostmem.Catch.

@@ -72,7 +72,7 @@ func TestEveryFormatAndWay(t *testing.T) {
 			types = tensor.SetOf(tensor.Q4_0)
 		}
 		for _, dt := range types.List() {
-			for i, shape := range [][3]int{{1, 37, 160}, {2, 3, 32}, {3, 17, 128}, {7, 3, 480}, {1, 2, 2240}, {4, 21, 2080}, {26, 9, 192}, {25, 67, 96}, {33, 2, 1312}} {
+			for i, shape := range [][3]int{{1, 37, 160}, {2, 3, 32}, {1, 5, 192}, {1, 3, 224}, {3, 17, 128}, {7, 3, 480}, {1, 2, 2240}, {4, 21, 2080}, {26, 9, 192}, {25, 67, 96}, {33, 2, 1312}} {
 				m, n, k := shape[0], shape[1], numeric.RoundUp(shape[2], dt.BlockLen())
 				if dt.BlockLen() == 1 {
 					k -= i

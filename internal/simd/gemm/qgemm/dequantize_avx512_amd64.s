@@ -166,6 +166,132 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func floatDotsQ4_0AVX512(c *byte, weights *byte, x *byte, scratch *byte, cols int, weightRow int, blocks int, ahead int)
+TEXT ·floatDotsQ4_0AVX512(SB), NOSPLIT, $0-64
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VBROADCASTSD splat08080808<>+0(SB), Z1
+	MOVQ         c+0(FP), AX
+	MOVQ         weights+8(FP), CX
+	MOVQ         scratch+24(FP), DX
+	MOVQ         ahead+56(FP), BX
+	MOVQ         cols+32(FP), SI
+	CMPQ         SI, $+0
+	JLE          skip1
+
+loop2:
+	VXORPS X2, X2, X2
+	MOVQ   CX, DI
+	MOVQ   x+16(FP), R8
+	MOVQ   blocks+48(FP), R9
+
+loop3:
+	CMPQ  R9, $+4
+	JGE   skip4
+	MOVQ  R9, R10
+	ADDQ  $-4, R10
+	MOVQ  R10, R11
+	IMULQ $+18, R11
+	ADDQ  R11, DI
+	IMULQ $+128, R10
+	ADDQ  R10, R8
+
+skip4:
+	PREFETCHT1   (DI)(BX*1)
+	PREFETCHT1   64(DI)(BX*1)
+	VMOVSS       (DI), X3
+	VPINSRW      $+1, 18(DI), X3, X3
+	VPINSRW      $+2, 36(DI), X3, X3
+	VPINSRW      $+3, 54(DI), X3, X3
+	VCVTPH2PS    X3, X3
+	VMOVUPS      X3, 256(DX)
+	VMOVUPS      2(DI), X3
+	VINSERTI32X4 $+1, 20(DI), Z3, Z3
+	VINSERTI32X4 $+2, 38(DI), Z3, Z3
+	VINSERTI32X4 $+3, 56(DI), Z3, Z3
+	VANDPS       Z0, Z3, Z4
+	VPSUBB       Z1, Z4, Z4
+	VMOVUPS      Z4, (DX)
+	VPSRLD       $+4, Z3, Z3
+	VANDPS       Z0, Z3, Z3
+	VPSUBB       Z1, Z3, Z3
+	VMOVUPS      Z3, 64(DX)
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	CMPQ         R9, $+4
+	JLT          skip5
+	VPBROADCASTD 256(DX), Z5
+	VPMOVSXBD    (DX), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  (R8), Z6, Z3
+	VPMOVSXBD    64(DX), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  64(R8), Z6, Z4
+
+skip5:
+	CMPQ         R9, $+3
+	JLT          skip6
+	VPBROADCASTD 260(DX), Z5
+	VPMOVSXBD    16(DX), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  128(R8), Z6, Z3
+	VPMOVSXBD    80(DX), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  192(R8), Z6, Z4
+
+skip6:
+	CMPQ         R9, $+2
+	JLT          skip7
+	VPBROADCASTD 264(DX), Z5
+	VPMOVSXBD    32(DX), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  256(R8), Z6, Z3
+	VPMOVSXBD    96(DX), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  320(R8), Z6, Z4
+
+skip7:
+	VPBROADCASTD 268(DX), Z5
+	VPMOVSXBD    48(DX), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  384(R8), Z6, Z3
+	VPMOVSXBD    112(DX), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  448(R8), Z6, Z4
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z3, Z2, Z2
+	ADDQ         $+72, DI
+	ADDQ         $+512, R8
+	ADDQ         $-4, R9
+	CMPQ         R9, $+0
+	JGT          loop3
+	VSHUFF64X2   $+78, Z2, Z2, Z3
+	VADDPS       Z3, Z2, Z2
+	VSHUFF64X2   $+177, Z2, Z2, Z3
+	VADDPS       Z3, Z2, Z2
+	VPSHUFD      $+78, Z2, Z3
+	VADDPS       Z3, Z2, Z2
+	VPSHUFD      $+177, Z2, Z3
+	VADDPS       Z3, Z2, Z2
+	VMOVSS       X2, (AX)
+	ADDQ         $+4, AX
+	MOVQ         weightRow+40(FP), DI
+	ADDQ         DI, CX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 // func dequantizeQ4_1AVX512(dst *byte, src *byte, scratch *byte, steps int, ahead int)
 TEXT ·dequantizeQ4_1AVX512(SB), NOSPLIT, $0-40
 	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
@@ -342,6 +468,145 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func floatDotsQ5_0AVX512(c *byte, weights *byte, x *byte, scratch *byte, cols int, weightRow int, blocks int, ahead int)
+TEXT ·floatDotsQ5_0AVX512(SB), NOSPLIT, $0-64
+	VBROADCASTSD splat10101010<>+0(SB), Z0
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z1
+	VBROADCASTSD splat8040201008040201<>+0(SB), Z2
+	VMOVUPS      table878ab1ccfca60a45<>+0(SB), Z3
+	VMOVUPS      tableb94338b0787e96c5<>+0(SB), Z4
+	MOVQ         c+0(FP), AX
+	MOVQ         weights+8(FP), CX
+	MOVQ         scratch+24(FP), DX
+	MOVQ         ahead+56(FP), BX
+	MOVQ         cols+32(FP), SI
+	CMPQ         SI, $+0
+	JLE          skip1
+
+loop2:
+	VXORPS X5, X5, X5
+	MOVQ   CX, DI
+	MOVQ   x+16(FP), R8
+	MOVQ   blocks+48(FP), R9
+
+loop3:
+	CMPQ  R9, $+4
+	JGE   skip4
+	MOVQ  R9, R10
+	ADDQ  $-4, R10
+	MOVQ  R10, R11
+	IMULQ $+22, R11
+	ADDQ  R11, DI
+	IMULQ $+128, R10
+	ADDQ  R10, R8
+
+skip4:
+	PREFETCHT1   (DI)(BX*1)
+	PREFETCHT1   64(DI)(BX*1)
+	VMOVSS       (DI), X6
+	VPINSRW      $+1, 22(DI), X6, X6
+	VPINSRW      $+2, 44(DI), X6, X6
+	VPINSRW      $+3, 66(DI), X6, X6
+	VCVTPH2PS    X6, X6
+	VMOVUPS      X6, 256(DX)
+	VMOVUPS      6(DI), X6
+	VINSERTI32X4 $+1, 28(DI), Z6, Z6
+	VINSERTI32X4 $+2, 50(DI), Z6, Z6
+	VINSERTI32X4 $+3, 72(DI), Z6, Z6
+	VANDPS       Z1, Z6, Z7
+	VMOVUPS      2(DI), X8
+	VINSERTI32X4 $+1, 24(DI), Z8, Z8
+	VINSERTI32X4 $+2, 46(DI), Z8, Z8
+	VINSERTI32X4 $+3, 68(DI), Z8, Z8
+	VPSHUFB      Z3, Z8, Z9
+	VPTESTMB     Z2, Z9, K1
+	VPADDB       Z0, Z7, K1, Z7
+	VPSUBB       Z0, Z7, Z7
+	VMOVUPS      Z7, (DX)
+	VPSRLD       $+4, Z6, Z6
+	VANDPS       Z1, Z6, Z6
+	VPSHUFB      Z4, Z8, Z8
+	VPTESTMB     Z2, Z8, K1
+	VPADDB       Z0, Z6, K1, Z6
+	VPSUBB       Z0, Z6, Z6
+	VMOVUPS      Z6, 64(DX)
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	CMPQ         R9, $+4
+	JLT          skip5
+	VPBROADCASTD 256(DX), Z8
+	VPMOVSXBD    (DX), Z9
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z8, Z9, Z9
+	VFMADD231PS  (R8), Z9, Z6
+	VPMOVSXBD    64(DX), Z9
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z8, Z9, Z9
+	VFMADD231PS  64(R8), Z9, Z7
+
+skip5:
+	CMPQ         R9, $+3
+	JLT          skip6
+	VPBROADCASTD 260(DX), Z8
+	VPMOVSXBD    16(DX), Z9
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z8, Z9, Z9
+	VFMADD231PS  128(R8), Z9, Z6
+	VPMOVSXBD    80(DX), Z9
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z8, Z9, Z9
+	VFMADD231PS  192(R8), Z9, Z7
+
+skip6:
+	CMPQ         R9, $+2
+	JLT          skip7
+	VPBROADCASTD 264(DX), Z8
+	VPMOVSXBD    32(DX), Z9
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z8, Z9, Z9
+	VFMADD231PS  256(R8), Z9, Z6
+	VPMOVSXBD    96(DX), Z9
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z8, Z9, Z9
+	VFMADD231PS  320(R8), Z9, Z7
+
+skip7:
+	VPBROADCASTD 268(DX), Z8
+	VPMOVSXBD    48(DX), Z9
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z8, Z9, Z9
+	VFMADD231PS  384(R8), Z9, Z6
+	VPMOVSXBD    112(DX), Z9
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z8, Z9, Z9
+	VFMADD231PS  448(R8), Z9, Z7
+	VADDPS       Z7, Z6, Z6
+	VADDPS       Z6, Z5, Z5
+	ADDQ         $+88, DI
+	ADDQ         $+512, R8
+	ADDQ         $-4, R9
+	CMPQ         R9, $+0
+	JGT          loop3
+	VSHUFF64X2   $+78, Z5, Z5, Z6
+	VADDPS       Z6, Z5, Z5
+	VSHUFF64X2   $+177, Z5, Z5, Z6
+	VADDPS       Z6, Z5, Z5
+	VPSHUFD      $+78, Z5, Z6
+	VADDPS       Z6, Z5, Z5
+	VPSHUFD      $+177, Z5, Z6
+	VADDPS       Z6, Z5, Z5
+	VMOVSS       X5, (AX)
+	ADDQ         $+4, AX
+	MOVQ         weightRow+40(FP), DI
+	ADDQ         DI, CX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 // func dequantizeQ5_1AVX512(dst *byte, src *byte, scratch *byte, steps int, ahead int)
 TEXT ·dequantizeQ5_1AVX512(SB), NOSPLIT, $0-40
 	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
@@ -509,6 +774,130 @@ loop2:
 	VMOVUPS      Z1, 448(AX)
 	ADDQ         $+136, CX
 	ADDQ         $+512, AX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func floatDotsQ8_0AVX512(c *byte, weights *byte, x *byte, scratch *byte, cols int, weightRow int, blocks int, ahead int)
+TEXT ·floatDotsQ8_0AVX512(SB), NOSPLIT, $0-64
+	MOVQ c+0(FP), AX
+	MOVQ weights+8(FP), CX
+	MOVQ scratch+24(FP), DX
+	MOVQ ahead+56(FP), BX
+	MOVQ cols+32(FP), SI
+	CMPQ SI, $+0
+	JLE  skip1
+
+loop2:
+	VXORPS X0, X0, X0
+	MOVQ   CX, DI
+	MOVQ   x+16(FP), R8
+	MOVQ   blocks+48(FP), R9
+
+loop3:
+	CMPQ  R9, $+4
+	JGE   skip4
+	MOVQ  R9, R10
+	ADDQ  $-4, R10
+	MOVQ  R10, R11
+	IMULQ $+34, R11
+	ADDQ  R11, DI
+	IMULQ $+128, R10
+	ADDQ  R10, R8
+
+skip4:
+	PREFETCHT1   (DI)(BX*1)
+	PREFETCHT1   64(DI)(BX*1)
+	PREFETCHT1   128(DI)(BX*1)
+	VMOVSS       (DI), X1
+	VPINSRW      $+1, 34(DI), X1, X1
+	VPINSRW      $+2, 68(DI), X1, X1
+	VPINSRW      $+3, 102(DI), X1, X1
+	VCVTPH2PS    X1, X1
+	VMOVUPS      X1, 256(DX)
+	VMOVUPS      2(DI), X1
+	VINSERTI32X4 $+1, 36(DI), Z1, Z1
+	VINSERTI32X4 $+2, 70(DI), Z1, Z1
+	VINSERTI32X4 $+3, 104(DI), Z1, Z1
+	VMOVUPS      Z1, (DX)
+	VMOVUPS      18(DI), X1
+	VINSERTI32X4 $+1, 52(DI), Z1, Z1
+	VINSERTI32X4 $+2, 86(DI), Z1, Z1
+	VINSERTI32X4 $+3, 120(DI), Z1, Z1
+	VMOVUPS      Z1, 64(DX)
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	CMPQ         R9, $+4
+	JLT          skip5
+	VPBROADCASTD 256(DX), Z3
+	VPMOVSXBD    (DX), Z4
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z3, Z4, Z4
+	VFMADD231PS  (R8), Z4, Z1
+	VPMOVSXBD    64(DX), Z4
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z3, Z4, Z4
+	VFMADD231PS  64(R8), Z4, Z2
+
+skip5:
+	CMPQ         R9, $+3
+	JLT          skip6
+	VPBROADCASTD 260(DX), Z3
+	VPMOVSXBD    16(DX), Z4
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z3, Z4, Z4
+	VFMADD231PS  128(R8), Z4, Z1
+	VPMOVSXBD    80(DX), Z4
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z3, Z4, Z4
+	VFMADD231PS  192(R8), Z4, Z2
+
+skip6:
+	CMPQ         R9, $+2
+	JLT          skip7
+	VPBROADCASTD 264(DX), Z3
+	VPMOVSXBD    32(DX), Z4
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z3, Z4, Z4
+	VFMADD231PS  256(R8), Z4, Z1
+	VPMOVSXBD    96(DX), Z4
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z3, Z4, Z4
+	VFMADD231PS  320(R8), Z4, Z2
+
+skip7:
+	VPBROADCASTD 268(DX), Z3
+	VPMOVSXBD    48(DX), Z4
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z3, Z4, Z4
+	VFMADD231PS  384(R8), Z4, Z1
+	VPMOVSXBD    112(DX), Z4
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z3, Z4, Z4
+	VFMADD231PS  448(R8), Z4, Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	ADDQ         $+136, DI
+	ADDQ         $+512, R8
+	ADDQ         $-4, R9
+	CMPQ         R9, $+0
+	JGT          loop3
+	VSHUFF64X2   $+78, Z0, Z0, Z1
+	VADDPS       Z1, Z0, Z0
+	VSHUFF64X2   $+177, Z0, Z0, Z1
+	VADDPS       Z1, Z0, Z0
+	VPSHUFD      $+78, Z0, Z1
+	VADDPS       Z1, Z0, Z0
+	VPSHUFD      $+177, Z0, Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	MOVQ         weightRow+40(FP), DI
+	ADDQ         DI, CX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
 	JGT          loop2
@@ -1141,6 +1530,178 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func floatDotsQ4_KAVX512(c *byte, weights *byte, x *byte, scratch *byte, cols int, weightRow int, blocks int, ahead int)
+TEXT ·floatDotsQ4_KAVX512(SB), NOSPLIT, $0-64
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VMOVUPS      table95686f941ac94e25<>+0(SB), Z1
+	VMOVUPS      table898619986136a625<>+0(SB), Z2
+	VBROADCASTSD splat0f0f0f0f3f3f3f3f<>+0(SB), Z3
+	VMOVUPS      table69a29a4bb0dadee5<>+0(SB), Z4
+	VBROADCASTSD splat3030303000000000<>+0(SB), Z5
+	VMOVUPS      table479af49fd2358c25<>+0(SB), Z6
+	VMOVUPS      table7dd6fe4903e50c25<>+0(SB), Z7
+	VBROADCASTSD splat80000000<>+0(SB), Z8
+	MOVQ         c+0(FP), AX
+	MOVQ         weights+8(FP), CX
+	MOVQ         scratch+24(FP), DX
+	MOVQ         ahead+56(FP), BX
+	MOVQ         cols+32(FP), SI
+	CMPQ         SI, $+0
+	JLE          skip1
+
+loop2:
+	VXORPS X9, X9, X9
+	MOVQ   CX, DI
+	MOVQ   x+16(FP), R8
+	MOVQ   blocks+48(FP), R9
+
+loop3:
+	PREFETCHT1      (DI)(BX*1)
+	PREFETCHT1      64(DI)(BX*1)
+	PREFETCHT1      128(DI)(BX*1)
+	VBROADCASTI32X4 (DI), Z10
+	VPSHUFB         Y1, Y10, Y11
+	VPSRLVD         Y2, Y11, Y11
+	VANDPS          Y3, Y11, Y11
+	VPSHUFB         Y4, Y10, Y10
+	VPSRLD          $+2, Y10, Y10
+	VPTERNLOGD      $+248, Y5, Y10, Y11
+	VPBROADCASTW    (DI), X10
+	VCVTPH2PS       X10, Y10
+	VPSHUFB         Y6, Y11, Y12
+	VCVTDQ2PS       Y12, Y12
+	VMULPS          Y10, Y12, Y12
+	VPBROADCASTW    2(DI), X10
+	VCVTPH2PS       X10, Y10
+	VPSHUFB         Y7, Y11, Y11
+	VCVTDQ2PS       Y11, Y11
+	VMULPS          Y10, Y11, Y11
+	VMOVUPS         Y12, 256(DX)
+	VXORPS          Y8, Y11, Y11
+	VMOVUPS         Y11, 320(DX)
+	VMOVUPS         16(DI), Z10
+	VMOVUPS         80(DI), Z11
+	VSHUFI64X2      $+136, Z11, Z10, Z12
+	VANDPS          Z0, Z12, Z13
+	VMOVUPS         Z13, (DX)
+	VSHUFI64X2      $+221, Z11, Z10, Z10
+	VANDPS          Z0, Z10, Z11
+	VMOVUPS         Z11, 64(DX)
+	VPSRLD          $+4, Z12, Z12
+	VANDPS          Z0, Z12, Z12
+	VMOVUPS         Z12, 128(DX)
+	VPSRLD          $+4, Z10, Z10
+	VANDPS          Z0, Z10, Z10
+	VMOVUPS         Z10, 192(DX)
+	VXORPS          X10, X10, X10
+	VXORPS          X11, X11, X11
+	VPBROADCASTD    256(DX), Z12
+	VPBROADCASTD    320(DX), Z13
+	VPMOVSXBD       (DX), Z14
+	VCVTDQ2PS       Z14, Z14
+	VFMADD213PS     Z13, Z12, Z14
+	VFMADD231PS     (R8), Z14, Z10
+	VPMOVSXBD       64(DX), Z14
+	VCVTDQ2PS       Z14, Z14
+	VFMADD231PS     Z12, Z14, Z13
+	VFMADD231PS     64(R8), Z13, Z11
+	VPBROADCASTD    260(DX), Z12
+	VPBROADCASTD    324(DX), Z13
+	VPMOVSXBD       128(DX), Z14
+	VCVTDQ2PS       Z14, Z14
+	VFMADD213PS     Z13, Z12, Z14
+	VFMADD231PS     128(R8), Z14, Z10
+	VPMOVSXBD       192(DX), Z14
+	VCVTDQ2PS       Z14, Z14
+	VFMADD231PS     Z12, Z14, Z13
+	VFMADD231PS     192(R8), Z13, Z11
+	VPBROADCASTD    264(DX), Z12
+	VPBROADCASTD    328(DX), Z13
+	VPMOVSXBD       16(DX), Z14
+	VCVTDQ2PS       Z14, Z14
+	VFMADD213PS     Z13, Z12, Z14
+	VFMADD231PS     256(R8), Z14, Z10
+	VPMOVSXBD       80(DX), Z14
+	VCVTDQ2PS       Z14, Z14
+	VFMADD231PS     Z12, Z14, Z13
+	VFMADD231PS     320(R8), Z13, Z11
+	VPBROADCASTD    268(DX), Z12
+	VPBROADCASTD    332(DX), Z13
+	VPMOVSXBD       144(DX), Z14
+	VCVTDQ2PS       Z14, Z14
+	VFMADD213PS     Z13, Z12, Z14
+	VFMADD231PS     384(R8), Z14, Z10
+	VPMOVSXBD       208(DX), Z14
+	VCVTDQ2PS       Z14, Z14
+	VFMADD231PS     Z12, Z14, Z13
+	VFMADD231PS     448(R8), Z13, Z11
+	VPBROADCASTD    272(DX), Z12
+	VPBROADCASTD    336(DX), Z13
+	VPMOVSXBD       32(DX), Z14
+	VCVTDQ2PS       Z14, Z14
+	VFMADD213PS     Z13, Z12, Z14
+	VFMADD231PS     512(R8), Z14, Z10
+	VPMOVSXBD       96(DX), Z14
+	VCVTDQ2PS       Z14, Z14
+	VFMADD231PS     Z12, Z14, Z13
+	VFMADD231PS     576(R8), Z13, Z11
+	VPBROADCASTD    276(DX), Z12
+	VPBROADCASTD    340(DX), Z13
+	VPMOVSXBD       160(DX), Z14
+	VCVTDQ2PS       Z14, Z14
+	VFMADD213PS     Z13, Z12, Z14
+	VFMADD231PS     640(R8), Z14, Z10
+	VPMOVSXBD       224(DX), Z14
+	VCVTDQ2PS       Z14, Z14
+	VFMADD231PS     Z12, Z14, Z13
+	VFMADD231PS     704(R8), Z13, Z11
+	VPBROADCASTD    280(DX), Z12
+	VPBROADCASTD    344(DX), Z13
+	VPMOVSXBD       48(DX), Z14
+	VCVTDQ2PS       Z14, Z14
+	VFMADD213PS     Z13, Z12, Z14
+	VFMADD231PS     768(R8), Z14, Z10
+	VPMOVSXBD       112(DX), Z14
+	VCVTDQ2PS       Z14, Z14
+	VFMADD231PS     Z12, Z14, Z13
+	VFMADD231PS     832(R8), Z13, Z11
+	VPBROADCASTD    284(DX), Z12
+	VPBROADCASTD    348(DX), Z13
+	VPMOVSXBD       176(DX), Z14
+	VCVTDQ2PS       Z14, Z14
+	VFMADD213PS     Z13, Z12, Z14
+	VFMADD231PS     896(R8), Z14, Z10
+	VPMOVSXBD       240(DX), Z14
+	VCVTDQ2PS       Z14, Z14
+	VFMADD231PS     Z12, Z14, Z13
+	VFMADD231PS     960(R8), Z13, Z11
+	VADDPS          Z11, Z10, Z10
+	VADDPS          Z10, Z9, Z9
+	ADDQ            $+144, DI
+	ADDQ            $+1024, R8
+	ADDQ            $-1, R9
+	CMPQ            R9, $+0
+	JGT             loop3
+	VSHUFF64X2      $+78, Z9, Z9, Z10
+	VADDPS          Z10, Z9, Z9
+	VSHUFF64X2      $+177, Z9, Z9, Z10
+	VADDPS          Z10, Z9, Z9
+	VPSHUFD         $+78, Z9, Z10
+	VADDPS          Z10, Z9, Z9
+	VPSHUFD         $+177, Z9, Z10
+	VADDPS          Z10, Z9, Z9
+	VMOVSS          X9, (AX)
+	ADDQ            $+4, AX
+	MOVQ            weightRow+40(FP), DI
+	ADDQ            DI, CX
+	ADDQ            $-1, SI
+	CMPQ            SI, $+0
+	JGT             loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 // func dequantizeQ5_KAVX512(dst *byte, src *byte, scratch *byte, steps int, ahead int)
 TEXT ·dequantizeQ5_KAVX512(SB), NOSPLIT, $0-40
 	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
@@ -1301,6 +1862,191 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func floatDotsQ5_KAVX512(c *byte, weights *byte, x *byte, scratch *byte, cols int, weightRow int, blocks int, ahead int)
+TEXT ·floatDotsQ5_KAVX512(SB), NOSPLIT, $0-64
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VBROADCASTSD splat10101010<>+0(SB), Z1
+	VMOVUPS      table68ce209132857b75<>+0(SB), Z2
+	VMOVUPS      tabled096a72e0343fae5<>+0(SB), Z3
+	VMOVUPS      table95686f941ac94e25<>+0(SB), Z4
+	VMOVUPS      table898619986136a625<>+0(SB), Z5
+	VBROADCASTSD splat0f0f0f0f3f3f3f3f<>+0(SB), Z6
+	VMOVUPS      table69a29a4bb0dadee5<>+0(SB), Z7
+	VBROADCASTSD splat3030303000000000<>+0(SB), Z8
+	VMOVUPS      table479af49fd2358c25<>+0(SB), Z9
+	VMOVUPS      table7dd6fe4903e50c25<>+0(SB), Z10
+	VBROADCASTSD splat80000000<>+0(SB), Z11
+	MOVQ         c+0(FP), AX
+	MOVQ         weights+8(FP), CX
+	MOVQ         scratch+24(FP), DX
+	MOVQ         ahead+56(FP), BX
+	MOVQ         cols+32(FP), SI
+	CMPQ         SI, $+0
+	JLE          skip1
+
+loop2:
+	VXORPS X12, X12, X12
+	MOVQ   CX, DI
+	MOVQ   x+16(FP), R8
+	MOVQ   blocks+48(FP), R9
+
+loop3:
+	PREFETCHT1      (DI)(BX*1)
+	PREFETCHT1      64(DI)(BX*1)
+	PREFETCHT1      128(DI)(BX*1)
+	VBROADCASTI32X4 (DI), Z13
+	VPSHUFB         Y4, Y13, Y14
+	VPSRLVD         Y5, Y14, Y14
+	VANDPS          Y6, Y14, Y14
+	VPSHUFB         Y7, Y13, Y13
+	VPSRLD          $+2, Y13, Y13
+	VPTERNLOGD      $+248, Y8, Y13, Y14
+	VPBROADCASTW    (DI), X13
+	VCVTPH2PS       X13, Y13
+	VPSHUFB         Y9, Y14, Y15
+	VCVTDQ2PS       Y15, Y15
+	VMULPS          Y13, Y15, Y15
+	VPBROADCASTW    2(DI), X13
+	VCVTPH2PS       X13, Y13
+	VPSHUFB         Y10, Y14, Y14
+	VCVTDQ2PS       Y14, Y14
+	VMULPS          Y13, Y14, Y14
+	VMOVUPS         Y15, 256(DX)
+	VXORPS          Y11, Y14, Y14
+	VMOVUPS         Y14, 320(DX)
+	VMOVUPS         48(DI), Z13
+	VMOVUPS         112(DI), Z14
+	VSHUFI64X2      $+136, Z14, Z13, Z15
+	VANDPS          Z0, Z15, Z16
+	VBROADCASTI32X4 16(DI), Z17
+	VPTESTMB        Z2, Z17, K1
+	VPADDB          Z1, Z16, K1, Z16
+	VMOVUPS         Z16, (DX)
+	VSHUFI64X2      $+221, Z14, Z13, Z13
+	VANDPS          Z0, Z13, Z14
+	VBROADCASTI32X4 32(DI), Z16
+	VPTESTMB        Z2, Z16, K1
+	VPADDB          Z1, Z14, K1, Z14
+	VMOVUPS         Z14, 64(DX)
+	VPSRLD          $+4, Z15, Z15
+	VANDPS          Z0, Z15, Z15
+	VPTESTMB        Z3, Z17, K1
+	VPADDB          Z1, Z15, K1, Z15
+	VMOVUPS         Z15, 128(DX)
+	VPSRLD          $+4, Z13, Z13
+	VANDPS          Z0, Z13, Z13
+	VPTESTMB        Z3, Z16, K1
+	VPADDB          Z1, Z13, K1, Z13
+	VMOVUPS         Z13, 192(DX)
+	VXORPS          X13, X13, X13
+	VXORPS          X14, X14, X14
+	VPBROADCASTD    256(DX), Z15
+	VPBROADCASTD    320(DX), Z16
+	VPMOVSXBD       (DX), Z17
+	VCVTDQ2PS       Z17, Z17
+	VFMADD213PS     Z16, Z15, Z17
+	VFMADD231PS     (R8), Z17, Z13
+	VPMOVSXBD       64(DX), Z17
+	VCVTDQ2PS       Z17, Z17
+	VFMADD231PS     Z15, Z17, Z16
+	VFMADD231PS     64(R8), Z16, Z14
+	VPBROADCASTD    260(DX), Z15
+	VPBROADCASTD    324(DX), Z16
+	VPMOVSXBD       128(DX), Z17
+	VCVTDQ2PS       Z17, Z17
+	VFMADD213PS     Z16, Z15, Z17
+	VFMADD231PS     128(R8), Z17, Z13
+	VPMOVSXBD       192(DX), Z17
+	VCVTDQ2PS       Z17, Z17
+	VFMADD231PS     Z15, Z17, Z16
+	VFMADD231PS     192(R8), Z16, Z14
+	VPBROADCASTD    264(DX), Z15
+	VPBROADCASTD    328(DX), Z16
+	VPMOVSXBD       16(DX), Z17
+	VCVTDQ2PS       Z17, Z17
+	VFMADD213PS     Z16, Z15, Z17
+	VFMADD231PS     256(R8), Z17, Z13
+	VPMOVSXBD       80(DX), Z17
+	VCVTDQ2PS       Z17, Z17
+	VFMADD231PS     Z15, Z17, Z16
+	VFMADD231PS     320(R8), Z16, Z14
+	VPBROADCASTD    268(DX), Z15
+	VPBROADCASTD    332(DX), Z16
+	VPMOVSXBD       144(DX), Z17
+	VCVTDQ2PS       Z17, Z17
+	VFMADD213PS     Z16, Z15, Z17
+	VFMADD231PS     384(R8), Z17, Z13
+	VPMOVSXBD       208(DX), Z17
+	VCVTDQ2PS       Z17, Z17
+	VFMADD231PS     Z15, Z17, Z16
+	VFMADD231PS     448(R8), Z16, Z14
+	VPBROADCASTD    272(DX), Z15
+	VPBROADCASTD    336(DX), Z16
+	VPMOVSXBD       32(DX), Z17
+	VCVTDQ2PS       Z17, Z17
+	VFMADD213PS     Z16, Z15, Z17
+	VFMADD231PS     512(R8), Z17, Z13
+	VPMOVSXBD       96(DX), Z17
+	VCVTDQ2PS       Z17, Z17
+	VFMADD231PS     Z15, Z17, Z16
+	VFMADD231PS     576(R8), Z16, Z14
+	VPBROADCASTD    276(DX), Z15
+	VPBROADCASTD    340(DX), Z16
+	VPMOVSXBD       160(DX), Z17
+	VCVTDQ2PS       Z17, Z17
+	VFMADD213PS     Z16, Z15, Z17
+	VFMADD231PS     640(R8), Z17, Z13
+	VPMOVSXBD       224(DX), Z17
+	VCVTDQ2PS       Z17, Z17
+	VFMADD231PS     Z15, Z17, Z16
+	VFMADD231PS     704(R8), Z16, Z14
+	VPBROADCASTD    280(DX), Z15
+	VPBROADCASTD    344(DX), Z16
+	VPMOVSXBD       48(DX), Z17
+	VCVTDQ2PS       Z17, Z17
+	VFMADD213PS     Z16, Z15, Z17
+	VFMADD231PS     768(R8), Z17, Z13
+	VPMOVSXBD       112(DX), Z17
+	VCVTDQ2PS       Z17, Z17
+	VFMADD231PS     Z15, Z17, Z16
+	VFMADD231PS     832(R8), Z16, Z14
+	VPBROADCASTD    284(DX), Z15
+	VPBROADCASTD    348(DX), Z16
+	VPMOVSXBD       176(DX), Z17
+	VCVTDQ2PS       Z17, Z17
+	VFMADD213PS     Z16, Z15, Z17
+	VFMADD231PS     896(R8), Z17, Z13
+	VPMOVSXBD       240(DX), Z17
+	VCVTDQ2PS       Z17, Z17
+	VFMADD231PS     Z15, Z17, Z16
+	VFMADD231PS     960(R8), Z16, Z14
+	VADDPS          Z14, Z13, Z13
+	VADDPS          Z13, Z12, Z12
+	ADDQ            $+176, DI
+	ADDQ            $+1024, R8
+	ADDQ            $-1, R9
+	CMPQ            R9, $+0
+	JGT             loop3
+	VSHUFF64X2      $+78, Z12, Z12, Z13
+	VADDPS          Z13, Z12, Z12
+	VSHUFF64X2      $+177, Z12, Z12, Z13
+	VADDPS          Z13, Z12, Z12
+	VPSHUFD         $+78, Z12, Z13
+	VADDPS          Z13, Z12, Z12
+	VPSHUFD         $+177, Z12, Z13
+	VADDPS          Z13, Z12, Z12
+	VMOVSS          X12, (AX)
+	ADDQ            $+4, AX
+	MOVQ            weightRow+40(FP), DI
+	ADDQ            DI, CX
+	ADDQ            $-1, SI
+	CMPQ            SI, $+0
+	JGT             loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 // func dequantizeQ6_KAVX512(dst *byte, src *byte, scratch *byte, steps int, ahead int)
 TEXT ·dequantizeQ6_KAVX512(SB), NOSPLIT, $0-40
 	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
@@ -1435,6 +2181,173 @@ loop2:
 	VMOVUPS         Z6, 960(AX)
 	ADDQ            $+210, CX
 	ADDQ            $+1024, AX
+	ADDQ            $-1, SI
+	CMPQ            SI, $+0
+	JGT             loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func floatDotsQ6_KAVX512(c *byte, weights *byte, x *byte, scratch *byte, cols int, weightRow int, blocks int, ahead int)
+TEXT ·floatDotsQ6_KAVX512(SB), NOSPLIT, $0-64
+	VBROADCASTSD splat0f0f0f0f<>+0(SB), Z0
+	VBROADCASTSD splat30303030<>+0(SB), Z1
+	VBROADCASTSD splat20202020<>+0(SB), Z2
+	VMOVUPS      table94d3e628a08a43a5<>+0(SB), Z3
+	VMOVUPS      table514cd0c736eb4ca5<>+0(SB), Z4
+	MOVQ         c+0(FP), AX
+	MOVQ         weights+8(FP), CX
+	MOVQ         scratch+24(FP), DX
+	MOVQ         ahead+56(FP), BX
+	MOVQ         cols+32(FP), SI
+	CMPQ         SI, $+0
+	JLE          skip1
+
+loop2:
+	VXORPS X5, X5, X5
+	MOVQ   CX, DI
+	MOVQ   x+16(FP), R8
+	MOVQ   blocks+48(FP), R9
+
+loop3:
+	PREFETCHT1      (DI)(BX*1)
+	PREFETCHT1      64(DI)(BX*1)
+	PREFETCHT1      128(DI)(BX*1)
+	PREFETCHT1      192(DI)(BX*1)
+	VPBROADCASTW    208(DI), Y6
+	VCVTPH2PS       Y6, Z6
+	VPMOVSXBD       192(DI), Z7
+	VCVTDQ2PS       Z7, Z7
+	VMULPS          Z6, Z7, Z7
+	VMOVUPS         Z7, 256(DX)
+	VMOVUPS         (DI), Z6
+	VANDPS          Z0, Z6, Z7
+	VBROADCASTI64X4 128(DI), Z8
+	VPSLLVD         Z3, Z8, Z9
+	VPTERNLOGD      $+248, Z1, Z9, Z7
+	VPSUBB          Z2, Z7, Z7
+	VMOVUPS         Z7, (DX)
+	VPSRLD          $+4, Z6, Z6
+	VANDPS          Z0, Z6, Z6
+	VPSRLVD         Z4, Z8, Z8
+	VPTERNLOGD      $+248, Z1, Z8, Z6
+	VPSUBB          Z2, Z6, Z6
+	VMOVUPS         Z6, 64(DX)
+	VMOVUPS         64(DI), Z6
+	VANDPS          Z0, Z6, Z7
+	VBROADCASTI64X4 160(DI), Z8
+	VPSLLVD         Z3, Z8, Z9
+	VPTERNLOGD      $+248, Z1, Z9, Z7
+	VPSUBB          Z2, Z7, Z7
+	VMOVUPS         Z7, 128(DX)
+	VPSRLD          $+4, Z6, Z6
+	VANDPS          Z0, Z6, Z6
+	VPSRLVD         Z4, Z8, Z8
+	VPTERNLOGD      $+248, Z1, Z8, Z6
+	VPSUBB          Z2, Z6, Z6
+	VMOVUPS         Z6, 192(DX)
+	VXORPS          X6, X6, X6
+	VXORPS          X7, X7, X7
+	VPBROADCASTD    256(DX), Z8
+	VPMOVSXBD       (DX), Z9
+	VCVTDQ2PS       Z9, Z9
+	VMULPS          Z8, Z9, Z9
+	VFMADD231PS     (R8), Z9, Z6
+	VPBROADCASTD    260(DX), Z8
+	VPMOVSXBD       16(DX), Z9
+	VCVTDQ2PS       Z9, Z9
+	VMULPS          Z8, Z9, Z9
+	VFMADD231PS     64(R8), Z9, Z7
+	VPBROADCASTD    264(DX), Z8
+	VPMOVSXBD       32(DX), Z9
+	VCVTDQ2PS       Z9, Z9
+	VMULPS          Z8, Z9, Z9
+	VFMADD231PS     128(R8), Z9, Z6
+	VPBROADCASTD    268(DX), Z8
+	VPMOVSXBD       48(DX), Z9
+	VCVTDQ2PS       Z9, Z9
+	VMULPS          Z8, Z9, Z9
+	VFMADD231PS     192(R8), Z9, Z7
+	VPBROADCASTD    272(DX), Z8
+	VPMOVSXBD       64(DX), Z9
+	VCVTDQ2PS       Z9, Z9
+	VMULPS          Z8, Z9, Z9
+	VFMADD231PS     256(R8), Z9, Z6
+	VPBROADCASTD    276(DX), Z8
+	VPMOVSXBD       80(DX), Z9
+	VCVTDQ2PS       Z9, Z9
+	VMULPS          Z8, Z9, Z9
+	VFMADD231PS     320(R8), Z9, Z7
+	VPBROADCASTD    280(DX), Z8
+	VPMOVSXBD       96(DX), Z9
+	VCVTDQ2PS       Z9, Z9
+	VMULPS          Z8, Z9, Z9
+	VFMADD231PS     384(R8), Z9, Z6
+	VPBROADCASTD    284(DX), Z8
+	VPMOVSXBD       112(DX), Z9
+	VCVTDQ2PS       Z9, Z9
+	VMULPS          Z8, Z9, Z9
+	VFMADD231PS     448(R8), Z9, Z7
+	VPBROADCASTD    288(DX), Z8
+	VPMOVSXBD       128(DX), Z9
+	VCVTDQ2PS       Z9, Z9
+	VMULPS          Z8, Z9, Z9
+	VFMADD231PS     512(R8), Z9, Z6
+	VPBROADCASTD    292(DX), Z8
+	VPMOVSXBD       144(DX), Z9
+	VCVTDQ2PS       Z9, Z9
+	VMULPS          Z8, Z9, Z9
+	VFMADD231PS     576(R8), Z9, Z7
+	VPBROADCASTD    296(DX), Z8
+	VPMOVSXBD       160(DX), Z9
+	VCVTDQ2PS       Z9, Z9
+	VMULPS          Z8, Z9, Z9
+	VFMADD231PS     640(R8), Z9, Z6
+	VPBROADCASTD    300(DX), Z8
+	VPMOVSXBD       176(DX), Z9
+	VCVTDQ2PS       Z9, Z9
+	VMULPS          Z8, Z9, Z9
+	VFMADD231PS     704(R8), Z9, Z7
+	VPBROADCASTD    304(DX), Z8
+	VPMOVSXBD       192(DX), Z9
+	VCVTDQ2PS       Z9, Z9
+	VMULPS          Z8, Z9, Z9
+	VFMADD231PS     768(R8), Z9, Z6
+	VPBROADCASTD    308(DX), Z8
+	VPMOVSXBD       208(DX), Z9
+	VCVTDQ2PS       Z9, Z9
+	VMULPS          Z8, Z9, Z9
+	VFMADD231PS     832(R8), Z9, Z7
+	VPBROADCASTD    312(DX), Z8
+	VPMOVSXBD       224(DX), Z9
+	VCVTDQ2PS       Z9, Z9
+	VMULPS          Z8, Z9, Z9
+	VFMADD231PS     896(R8), Z9, Z6
+	VPBROADCASTD    316(DX), Z8
+	VPMOVSXBD       240(DX), Z9
+	VCVTDQ2PS       Z9, Z9
+	VMULPS          Z8, Z9, Z9
+	VFMADD231PS     960(R8), Z9, Z7
+	VADDPS          Z7, Z6, Z6
+	VADDPS          Z6, Z5, Z5
+	ADDQ            $+210, DI
+	ADDQ            $+1024, R8
+	ADDQ            $-1, R9
+	CMPQ            R9, $+0
+	JGT             loop3
+	VSHUFF64X2      $+78, Z5, Z5, Z6
+	VADDPS          Z6, Z5, Z5
+	VSHUFF64X2      $+177, Z5, Z5, Z6
+	VADDPS          Z6, Z5, Z5
+	VPSHUFD         $+78, Z5, Z6
+	VADDPS          Z6, Z5, Z5
+	VPSHUFD         $+177, Z5, Z6
+	VADDPS          Z6, Z5, Z5
+	VMOVSS          X5, (AX)
+	ADDQ            $+4, AX
+	MOVQ            weightRow+40(FP), DI
+	ADDQ            DI, CX
 	ADDQ            $-1, SI
 	CMPQ            SI, $+0
 	JGT             loop2

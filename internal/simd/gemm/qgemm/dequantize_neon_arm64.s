@@ -502,6 +502,356 @@ loop2:
 skip1:
 	RET
 
+// func floatDotsQ4_0NEON(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+TEXT ·floatDotsQ4_0NEON(SB), NOSPLIT, $0-64
+	WORD $0x4f00e5e0 // movi v0.16b, #15
+	WORD $0x4f00e501 // movi v1.16b, #8
+	MOVD c+0(FP), R0
+	MOVD weights+8(FP), R1
+	MOVD scratch+24(FP), R2
+	MOVD ahead+56(FP), R3
+	MOVD cols+32(FP), R4
+	CMP $0, R4
+	BLE skip1
+
+loop2:
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD R1, R5
+	MOVD x+16(FP), R6
+	MOVD blocks+48(FP), R7
+
+loop3:
+	CMP $4, R7
+	BGE skip4
+	MOVD R7, R8
+	SUB $4, R8
+	MOVD R8, R9
+	MOVD $18, R10
+	MUL R10, R9
+	ADD R9, R5
+	MOVD $128, R9
+	MUL R9, R8
+	ADD R8, R6
+
+skip4:
+	ADD R3, R5, R8
+	PRFM (R8), PLDL2KEEP
+	ADD R3, R5, R8
+	ADD $64, R8
+	PRFM (R8), PLDL2KEEP
+	WORD $0xbd4000a3 // ldr s3, [x5, #0]
+	ADD $18, R5, R8
+	WORD $0x0d404903 // ld1 {v3.h}[1], [x8]
+	ADD $36, R5, R8
+	WORD $0x0d405103 // ld1 {v3.h}[2], [x8]
+	ADD $54, R5, R8
+	WORD $0x0d405903 // ld1 {v3.h}[3], [x8]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x3d804043 // str q3, [x2, #256]
+	ADD $2, R5, R8
+	WORD $0x3dc00103 // ldr q3, [x8, #0]
+	WORD $0x4e201c64 // and v4.16b, v3.16b, v0.16b
+	WORD $0x6e218484 // sub v4.16b, v4.16b, v1.16b
+	WORD $0x3d800044 // str q4, [x2, #0]
+	WORD $0x6f3c0463 // ushr v3.4s, v3.4s, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x6e218463 // sub v3.16b, v3.16b, v1.16b
+	WORD $0x3d800443 // str q3, [x2, #16]
+	ADD $20, R5, R8
+	WORD $0x3dc00103 // ldr q3, [x8, #0]
+	WORD $0x4e201c64 // and v4.16b, v3.16b, v0.16b
+	WORD $0x6e218484 // sub v4.16b, v4.16b, v1.16b
+	WORD $0x3d800844 // str q4, [x2, #32]
+	WORD $0x6f3c0463 // ushr v3.4s, v3.4s, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x6e218463 // sub v3.16b, v3.16b, v1.16b
+	WORD $0x3d800c43 // str q3, [x2, #48]
+	ADD $38, R5, R8
+	WORD $0x3dc00103 // ldr q3, [x8, #0]
+	WORD $0x4e201c64 // and v4.16b, v3.16b, v0.16b
+	WORD $0x6e218484 // sub v4.16b, v4.16b, v1.16b
+	WORD $0x3d801044 // str q4, [x2, #64]
+	WORD $0x6f3c0463 // ushr v3.4s, v3.4s, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x6e218463 // sub v3.16b, v3.16b, v1.16b
+	WORD $0x3d801443 // str q3, [x2, #80]
+	ADD $56, R5, R8
+	WORD $0x3dc00103 // ldr q3, [x8, #0]
+	WORD $0x4e201c64 // and v4.16b, v3.16b, v0.16b
+	WORD $0x6e218484 // sub v4.16b, v4.16b, v1.16b
+	WORD $0x3d801844 // str q4, [x2, #96]
+	WORD $0x6f3c0463 // ushr v3.4s, v3.4s, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x6e218463 // sub v3.16b, v3.16b, v1.16b
+	WORD $0x3d801c43 // str q3, [x2, #112]
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	CMP $4, R7
+	BLT skip5
+	ADD $256, R2, R8
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0xbd400046 // ldr s6, [x2, #0]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc000c7 // ldr q7, [x6, #0]
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xbd400446 // ldr s6, [x2, #4]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc004c7 // ldr q7, [x6, #16]
+	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
+	WORD $0xbd400846 // ldr s6, [x2, #8]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc008c7 // ldr q7, [x6, #32]
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xbd400c46 // ldr s6, [x2, #12]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc00cc7 // ldr q7, [x6, #48]
+	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
+	WORD $0xbd401046 // ldr s6, [x2, #16]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc010c7 // ldr q7, [x6, #64]
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xbd401446 // ldr s6, [x2, #20]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc014c7 // ldr q7, [x6, #80]
+	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
+	WORD $0xbd401846 // ldr s6, [x2, #24]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc018c7 // ldr q7, [x6, #96]
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xbd401c46 // ldr s6, [x2, #28]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc01cc5 // ldr q5, [x6, #112]
+	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
+
+skip5:
+	CMP $3, R7
+	BLT skip6
+	ADD $260, R2, R8
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0xbd402046 // ldr s6, [x2, #32]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc020c7 // ldr q7, [x6, #128]
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xbd402446 // ldr s6, [x2, #36]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc024c7 // ldr q7, [x6, #144]
+	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
+	WORD $0xbd402846 // ldr s6, [x2, #40]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc028c7 // ldr q7, [x6, #160]
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xbd402c46 // ldr s6, [x2, #44]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc02cc7 // ldr q7, [x6, #176]
+	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
+	WORD $0xbd403046 // ldr s6, [x2, #48]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc030c7 // ldr q7, [x6, #192]
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xbd403446 // ldr s6, [x2, #52]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc034c7 // ldr q7, [x6, #208]
+	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
+	WORD $0xbd403846 // ldr s6, [x2, #56]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc038c7 // ldr q7, [x6, #224]
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xbd403c46 // ldr s6, [x2, #60]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc03cc5 // ldr q5, [x6, #240]
+	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
+
+skip6:
+	CMP $2, R7
+	BLT skip7
+	ADD $264, R2, R8
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0xbd404046 // ldr s6, [x2, #64]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc040c7 // ldr q7, [x6, #256]
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xbd404446 // ldr s6, [x2, #68]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc044c7 // ldr q7, [x6, #272]
+	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
+	WORD $0xbd404846 // ldr s6, [x2, #72]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc048c7 // ldr q7, [x6, #288]
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xbd404c46 // ldr s6, [x2, #76]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc04cc7 // ldr q7, [x6, #304]
+	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
+	WORD $0xbd405046 // ldr s6, [x2, #80]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc050c7 // ldr q7, [x6, #320]
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xbd405446 // ldr s6, [x2, #84]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc054c7 // ldr q7, [x6, #336]
+	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
+	WORD $0xbd405846 // ldr s6, [x2, #88]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc058c7 // ldr q7, [x6, #352]
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xbd405c46 // ldr s6, [x2, #92]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc05cc5 // ldr q5, [x6, #368]
+	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
+
+skip7:
+	ADD $268, R2, R8
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0xbd406046 // ldr s6, [x2, #96]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc060c7 // ldr q7, [x6, #384]
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xbd406446 // ldr s6, [x2, #100]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc064c7 // ldr q7, [x6, #400]
+	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
+	WORD $0xbd406846 // ldr s6, [x2, #104]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc068c7 // ldr q7, [x6, #416]
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xbd406c46 // ldr s6, [x2, #108]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc06cc7 // ldr q7, [x6, #432]
+	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
+	WORD $0xbd407046 // ldr s6, [x2, #112]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc070c7 // ldr q7, [x6, #448]
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xbd407446 // ldr s6, [x2, #116]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc074c7 // ldr q7, [x6, #464]
+	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
+	WORD $0xbd407846 // ldr s6, [x2, #120]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc078c7 // ldr q7, [x6, #480]
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xbd407c46 // ldr s6, [x2, #124]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x3dc07cc5 // ldr q5, [x6, #496]
+	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	ADD $72, R5
+	ADD $512, R6
+	SUB $4, R7
+	CMP $0, R7
+	BGT loop3
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0xbd000002 // str s2, [x0, #0]
+	ADD $4, R0
+	MOVD weightRow+40(FP), R5
+	ADD R5, R1
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop2
+
+skip1:
+	RET
+
 // func dequantizeQ4_1NEON(dst, src, scratch unsafe.Pointer, steps, ahead int)
 TEXT ·dequantizeQ4_1NEON(SB), NOSPLIT, $0-40
 	WORD $0x4f00e5e0 // movi v0.16b, #15
@@ -1136,6 +1486,410 @@ loop2:
 skip1:
 	RET
 
+// func floatDotsQ5_0NEON(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+TEXT ·floatDotsQ5_0NEON(SB), NOSPLIT, $0-64
+	MOVD $splat8040201008040201<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e601 // movi v1.16b, #16
+	WORD $0x4f00e5e2 // movi v2.16b, #15
+	MOVD $tablec73bbd29e5f0f1ed<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $tableb1fdf8991107e90d<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD c+0(FP), R0
+	MOVD weights+8(FP), R1
+	MOVD scratch+24(FP), R2
+	MOVD ahead+56(FP), R3
+	MOVD cols+32(FP), R4
+	CMP $0, R4
+	BLE skip1
+
+loop2:
+	WORD $0x4f00e405 // movi v5.16b, #0
+	MOVD R1, R5
+	MOVD x+16(FP), R6
+	MOVD blocks+48(FP), R7
+
+loop3:
+	CMP $4, R7
+	BGE skip4
+	MOVD R7, R8
+	SUB $4, R8
+	MOVD R8, R9
+	MOVD $22, R10
+	MUL R10, R9
+	ADD R9, R5
+	MOVD $128, R9
+	MUL R9, R8
+	ADD R8, R6
+
+skip4:
+	ADD R3, R5, R8
+	PRFM (R8), PLDL2KEEP
+	ADD R3, R5, R8
+	ADD $64, R8
+	PRFM (R8), PLDL2KEEP
+	WORD $0xbd4000a6 // ldr s6, [x5, #0]
+	ADD $22, R5, R8
+	WORD $0x0d404906 // ld1 {v6.h}[1], [x8]
+	ADD $44, R5, R8
+	WORD $0x0d405106 // ld1 {v6.h}[2], [x8]
+	ADD $66, R5, R8
+	WORD $0x0d405906 // ld1 {v6.h}[3], [x8]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x3d804046 // str q6, [x2, #256]
+	ADD $6, R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	ADD $2, R5, R8
+	WORD $0x3dc00108 // ldr q8, [x8, #0]
+	WORD $0x4e030109 // tbl v9.16b, {v8.16b}, v3.16b
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x6e298c09 // cmeq v9.16b, v0.16b, v9.16b
+	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD $0x4e2984e7 // add v7.16b, v7.16b, v9.16b
+	WORD $0x6e2184e7 // sub v7.16b, v7.16b, v1.16b
+	WORD $0x3d800047 // str q7, [x2, #0]
+	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x6e288c08 // cmeq v8.16b, v0.16b, v8.16b
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4e2884c6 // add v6.16b, v6.16b, v8.16b
+	WORD $0x6e2184c6 // sub v6.16b, v6.16b, v1.16b
+	WORD $0x3d800446 // str q6, [x2, #16]
+	ADD $28, R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	ADD $24, R5, R8
+	WORD $0x3dc00108 // ldr q8, [x8, #0]
+	WORD $0x4e030109 // tbl v9.16b, {v8.16b}, v3.16b
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x6e298c09 // cmeq v9.16b, v0.16b, v9.16b
+	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD $0x4e2984e7 // add v7.16b, v7.16b, v9.16b
+	WORD $0x6e2184e7 // sub v7.16b, v7.16b, v1.16b
+	WORD $0x3d800847 // str q7, [x2, #32]
+	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x6e288c08 // cmeq v8.16b, v0.16b, v8.16b
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4e2884c6 // add v6.16b, v6.16b, v8.16b
+	WORD $0x6e2184c6 // sub v6.16b, v6.16b, v1.16b
+	WORD $0x3d800c46 // str q6, [x2, #48]
+	ADD $50, R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	ADD $46, R5, R8
+	WORD $0x3dc00108 // ldr q8, [x8, #0]
+	WORD $0x4e030109 // tbl v9.16b, {v8.16b}, v3.16b
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x6e298c09 // cmeq v9.16b, v0.16b, v9.16b
+	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD $0x4e2984e7 // add v7.16b, v7.16b, v9.16b
+	WORD $0x6e2184e7 // sub v7.16b, v7.16b, v1.16b
+	WORD $0x3d801047 // str q7, [x2, #64]
+	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x6e288c08 // cmeq v8.16b, v0.16b, v8.16b
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4e2884c6 // add v6.16b, v6.16b, v8.16b
+	WORD $0x6e2184c6 // sub v6.16b, v6.16b, v1.16b
+	WORD $0x3d801446 // str q6, [x2, #80]
+	ADD $72, R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	ADD $68, R5, R8
+	WORD $0x3dc00108 // ldr q8, [x8, #0]
+	WORD $0x4e030109 // tbl v9.16b, {v8.16b}, v3.16b
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x6e298c09 // cmeq v9.16b, v0.16b, v9.16b
+	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD $0x4e2984e7 // add v7.16b, v7.16b, v9.16b
+	WORD $0x6e2184e7 // sub v7.16b, v7.16b, v1.16b
+	WORD $0x3d801847 // str q7, [x2, #96]
+	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x6e288c08 // cmeq v8.16b, v0.16b, v8.16b
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4e2884c6 // add v6.16b, v6.16b, v8.16b
+	WORD $0x6e2184c6 // sub v6.16b, v6.16b, v1.16b
+	WORD $0x3d801c46 // str q6, [x2, #112]
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	CMP $4, R7
+	BLT skip5
+	ADD $256, R2, R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
+	WORD $0xbd400049 // ldr s9, [x2, #0]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc000ca // ldr q10, [x6, #0]
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0xbd400449 // ldr s9, [x2, #4]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc004ca // ldr q10, [x6, #16]
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0xbd400849 // ldr s9, [x2, #8]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc008ca // ldr q10, [x6, #32]
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0xbd400c49 // ldr s9, [x2, #12]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc00cca // ldr q10, [x6, #48]
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0xbd401049 // ldr s9, [x2, #16]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc010ca // ldr q10, [x6, #64]
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0xbd401449 // ldr s9, [x2, #20]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc014ca // ldr q10, [x6, #80]
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0xbd401849 // ldr s9, [x2, #24]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc018ca // ldr q10, [x6, #96]
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0xbd401c49 // ldr s9, [x2, #28]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc01cc8 // ldr q8, [x6, #112]
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+
+skip5:
+	CMP $3, R7
+	BLT skip6
+	ADD $260, R2, R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
+	WORD $0xbd402049 // ldr s9, [x2, #32]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc020ca // ldr q10, [x6, #128]
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0xbd402449 // ldr s9, [x2, #36]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc024ca // ldr q10, [x6, #144]
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0xbd402849 // ldr s9, [x2, #40]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc028ca // ldr q10, [x6, #160]
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0xbd402c49 // ldr s9, [x2, #44]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc02cca // ldr q10, [x6, #176]
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0xbd403049 // ldr s9, [x2, #48]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc030ca // ldr q10, [x6, #192]
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0xbd403449 // ldr s9, [x2, #52]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc034ca // ldr q10, [x6, #208]
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0xbd403849 // ldr s9, [x2, #56]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc038ca // ldr q10, [x6, #224]
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0xbd403c49 // ldr s9, [x2, #60]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc03cc8 // ldr q8, [x6, #240]
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+
+skip6:
+	CMP $2, R7
+	BLT skip7
+	ADD $264, R2, R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
+	WORD $0xbd404049 // ldr s9, [x2, #64]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc040ca // ldr q10, [x6, #256]
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0xbd404449 // ldr s9, [x2, #68]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc044ca // ldr q10, [x6, #272]
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0xbd404849 // ldr s9, [x2, #72]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc048ca // ldr q10, [x6, #288]
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0xbd404c49 // ldr s9, [x2, #76]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc04cca // ldr q10, [x6, #304]
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0xbd405049 // ldr s9, [x2, #80]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc050ca // ldr q10, [x6, #320]
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0xbd405449 // ldr s9, [x2, #84]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc054ca // ldr q10, [x6, #336]
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0xbd405849 // ldr s9, [x2, #88]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc058ca // ldr q10, [x6, #352]
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0xbd405c49 // ldr s9, [x2, #92]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc05cc8 // ldr q8, [x6, #368]
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+
+skip7:
+	ADD $268, R2, R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
+	WORD $0xbd406049 // ldr s9, [x2, #96]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc060ca // ldr q10, [x6, #384]
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0xbd406449 // ldr s9, [x2, #100]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc064ca // ldr q10, [x6, #400]
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0xbd406849 // ldr s9, [x2, #104]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc068ca // ldr q10, [x6, #416]
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0xbd406c49 // ldr s9, [x2, #108]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc06cca // ldr q10, [x6, #432]
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0xbd407049 // ldr s9, [x2, #112]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc070ca // ldr q10, [x6, #448]
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0xbd407449 // ldr s9, [x2, #116]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc074ca // ldr q10, [x6, #464]
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0xbd407849 // ldr s9, [x2, #120]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc078ca // ldr q10, [x6, #480]
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0xbd407c49 // ldr s9, [x2, #124]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x3dc07cc8 // ldr q8, [x6, #496]
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	ADD $88, R5
+	ADD $512, R6
+	SUB $4, R7
+	CMP $0, R7
+	BGT loop3
+	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4ea008a6 // rev64 v6.4s, v5.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0xbd000005 // str s5, [x0, #0]
+	ADD $4, R0
+	MOVD weightRow+40(FP), R5
+	ADD R5, R1
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop2
+
+skip1:
+	RET
+
 // func dequantizeQ5_1NEON(dst, src, scratch unsafe.Pointer, steps, ahead int)
 TEXT ·dequantizeQ5_1NEON(SB), NOSPLIT, $0-40
 	MOVD $splat8040201008040201<>(SB), R0
@@ -1752,6 +2506,345 @@ loop2:
 	WORD $0x3d807c01 // str q1, [x0, #496]
 	ADD $136, R1
 	ADD $512, R0
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop2
+
+skip1:
+	RET
+
+// func floatDotsQ8_0NEON(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+TEXT ·floatDotsQ8_0NEON(SB), NOSPLIT, $0-64
+	MOVD c+0(FP), R0
+	MOVD weights+8(FP), R1
+	MOVD scratch+24(FP), R2
+	MOVD ahead+56(FP), R3
+	MOVD cols+32(FP), R4
+	CMP $0, R4
+	BLE skip1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD R1, R5
+	MOVD x+16(FP), R6
+	MOVD blocks+48(FP), R7
+
+loop3:
+	CMP $4, R7
+	BGE skip4
+	MOVD R7, R8
+	SUB $4, R8
+	MOVD R8, R9
+	MOVD $34, R10
+	MUL R10, R9
+	ADD R9, R5
+	MOVD $128, R9
+	MUL R9, R8
+	ADD R8, R6
+
+skip4:
+	ADD R3, R5, R8
+	PRFM (R8), PLDL2KEEP
+	ADD R3, R5, R8
+	ADD $64, R8
+	PRFM (R8), PLDL2KEEP
+	ADD R3, R5, R8
+	ADD $128, R8
+	PRFM (R8), PLDL2KEEP
+	WORD $0xbd4000a1 // ldr s1, [x5, #0]
+	ADD $34, R5, R8
+	WORD $0x0d404901 // ld1 {v1.h}[1], [x8]
+	ADD $68, R5, R8
+	WORD $0x0d405101 // ld1 {v1.h}[2], [x8]
+	ADD $102, R5, R8
+	WORD $0x0d405901 // ld1 {v1.h}[3], [x8]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x3d804041 // str q1, [x2, #256]
+	ADD $2, R5, R8
+	WORD $0x3dc00101 // ldr q1, [x8, #0]
+	WORD $0x3d800041 // str q1, [x2, #0]
+	ADD $18, R5, R8
+	WORD $0x3dc00101 // ldr q1, [x8, #0]
+	WORD $0x3d800441 // str q1, [x2, #16]
+	ADD $36, R5, R8
+	WORD $0x3dc00101 // ldr q1, [x8, #0]
+	WORD $0x3d800841 // str q1, [x2, #32]
+	ADD $52, R5, R8
+	WORD $0x3dc00101 // ldr q1, [x8, #0]
+	WORD $0x3d800c41 // str q1, [x2, #48]
+	ADD $70, R5, R8
+	WORD $0x3dc00101 // ldr q1, [x8, #0]
+	WORD $0x3d801041 // str q1, [x2, #64]
+	ADD $86, R5, R8
+	WORD $0x3dc00101 // ldr q1, [x8, #0]
+	WORD $0x3d801441 // str q1, [x2, #80]
+	ADD $104, R5, R8
+	WORD $0x3dc00101 // ldr q1, [x8, #0]
+	WORD $0x3d801841 // str q1, [x2, #96]
+	ADD $120, R5, R8
+	WORD $0x3dc00101 // ldr q1, [x8, #0]
+	WORD $0x3d801c41 // str q1, [x2, #112]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	CMP $4, R7
+	BLT skip5
+	ADD $256, R2, R8
+	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
+	WORD $0xbd400044 // ldr s4, [x2, #0]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbd400444 // ldr s4, [x2, #4]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc004c5 // ldr q5, [x6, #16]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0xbd400844 // ldr s4, [x2, #8]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc008c5 // ldr q5, [x6, #32]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbd400c44 // ldr s4, [x2, #12]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0xbd401044 // ldr s4, [x2, #16]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc010c5 // ldr q5, [x6, #64]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbd401444 // ldr s4, [x2, #20]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc014c5 // ldr q5, [x6, #80]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0xbd401844 // ldr s4, [x2, #24]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc018c5 // ldr q5, [x6, #96]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbd401c44 // ldr s4, [x2, #28]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc01cc3 // ldr q3, [x6, #112]
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+
+skip5:
+	CMP $3, R7
+	BLT skip6
+	ADD $260, R2, R8
+	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
+	WORD $0xbd402044 // ldr s4, [x2, #32]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc020c5 // ldr q5, [x6, #128]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbd402444 // ldr s4, [x2, #36]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc024c5 // ldr q5, [x6, #144]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0xbd402844 // ldr s4, [x2, #40]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc028c5 // ldr q5, [x6, #160]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbd402c44 // ldr s4, [x2, #44]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc02cc5 // ldr q5, [x6, #176]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0xbd403044 // ldr s4, [x2, #48]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc030c5 // ldr q5, [x6, #192]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbd403444 // ldr s4, [x2, #52]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc034c5 // ldr q5, [x6, #208]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0xbd403844 // ldr s4, [x2, #56]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc038c5 // ldr q5, [x6, #224]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbd403c44 // ldr s4, [x2, #60]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc03cc3 // ldr q3, [x6, #240]
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+
+skip6:
+	CMP $2, R7
+	BLT skip7
+	ADD $264, R2, R8
+	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
+	WORD $0xbd404044 // ldr s4, [x2, #64]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc040c5 // ldr q5, [x6, #256]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbd404444 // ldr s4, [x2, #68]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc044c5 // ldr q5, [x6, #272]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0xbd404844 // ldr s4, [x2, #72]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc048c5 // ldr q5, [x6, #288]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbd404c44 // ldr s4, [x2, #76]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc04cc5 // ldr q5, [x6, #304]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0xbd405044 // ldr s4, [x2, #80]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc050c5 // ldr q5, [x6, #320]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbd405444 // ldr s4, [x2, #84]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc054c5 // ldr q5, [x6, #336]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0xbd405844 // ldr s4, [x2, #88]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc058c5 // ldr q5, [x6, #352]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbd405c44 // ldr s4, [x2, #92]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc05cc3 // ldr q3, [x6, #368]
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+
+skip7:
+	ADD $268, R2, R8
+	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
+	WORD $0xbd406044 // ldr s4, [x2, #96]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc060c5 // ldr q5, [x6, #384]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbd406444 // ldr s4, [x2, #100]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc064c5 // ldr q5, [x6, #400]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0xbd406844 // ldr s4, [x2, #104]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc068c5 // ldr q5, [x6, #416]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbd406c44 // ldr s4, [x2, #108]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc06cc5 // ldr q5, [x6, #432]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0xbd407044 // ldr s4, [x2, #112]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc070c5 // ldr q5, [x6, #448]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbd407444 // ldr s4, [x2, #116]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc074c5 // ldr q5, [x6, #464]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0xbd407844 // ldr s4, [x2, #120]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc078c5 // ldr q5, [x6, #480]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbd407c44 // ldr s4, [x2, #124]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x3dc07cc3 // ldr q3, [x6, #496]
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD $136, R5
+	ADD $512, R6
+	SUB $4, R7
+	CMP $0, R7
+	BGT loop3
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0xbd000000 // str s0, [x0, #0]
+	ADD $4, R0
+	MOVD weightRow+40(FP), R5
+	ADD R5, R1
 	SUB $1, R4
 	CMP $0, R4
 	BGT loop2
@@ -4187,6 +5280,691 @@ loop2:
 skip1:
 	RET
 
+// func floatDotsQ4_KNEON(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+TEXT ·floatDotsQ4_KNEON(SB), NOSPLIT, $0-64
+	WORD $0x4f00e5e0 // movi v0.16b, #15
+	MOVD $splat80000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $table9432d7138533e5e5<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $table6c46d84b58fea452<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat0f0f0f0f3f3f3f3f<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $tablebb4c275e243fb815<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat3030303000000000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $table05afa877d8613465<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $table48daca3b1b5961e5<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $table227932ba5ca33f65<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $table9fee699b8b289ce5<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD c+0(FP), R0
+	MOVD weights+8(FP), R1
+	MOVD scratch+24(FP), R2
+	MOVD ahead+56(FP), R3
+	MOVD cols+32(FP), R4
+	CMP $0, R4
+	BLE skip1
+
+loop2:
+	WORD $0x4f00e40b // movi v11.16b, #0
+	MOVD R1, R5
+	MOVD x+16(FP), R6
+	MOVD blocks+48(FP), R7
+
+loop3:
+	ADD R3, R5, R8
+	PRFM (R8), PLDL2KEEP
+	ADD R3, R5, R8
+	ADD $64, R8
+	PRFM (R8), PLDL2KEEP
+	ADD R3, R5, R8
+	ADD $128, R8
+	PRFM (R8), PLDL2KEEP
+	WORD $0x3dc000ac // ldr q12, [x5, #0]
+	WORD $0x4e02018d // tbl v13.16b, {v12.16b}, v2.16b
+	WORD $0x6ea345ad // ushl v13.4s, v13.4s, v3.4s
+	WORD $0x4e241dad // and v13.16b, v13.16b, v4.16b
+	WORD $0x4e05018c // tbl v12.16b, {v12.16b}, v5.16b
+	WORD $0x6f3e058c // ushr v12.4s, v12.4s, #2
+	WORD $0x4e261d8c // and v12.16b, v12.16b, v6.16b
+	WORD $0x4eac1dad // orr v13.16b, v13.16b, v12.16b
+	WORD $0x4d40c4ac // ld1r {v12.8h}, [x5]
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4e0701ae // tbl v14.16b, {v13.16b}, v7.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x6e2cddce // fmul v14.4s, v14.4s, v12.4s
+	WORD $0x4e0801af // tbl v15.16b, {v13.16b}, v8.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	ADD $2, R5, R8
+	WORD $0x4d40c50c // ld1r {v12.8h}, [x8]
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4e0901b0 // tbl v16.16b, {v13.16b}, v9.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2cde10 // fmul v16.4s, v16.4s, v12.4s
+	WORD $0x4e0a01ad // tbl v13.16b, {v13.16b}, v10.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	WORD $0x3d80404e // str q14, [x2, #256]
+	WORD $0x3d80444f // str q15, [x2, #272]
+	WORD $0x6e211e10 // eor v16.16b, v16.16b, v1.16b
+	WORD $0x3d805050 // str q16, [x2, #320]
+	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
+	WORD $0x3d80544d // str q13, [x2, #336]
+	WORD $0x3dc004ac // ldr q12, [x5, #16]
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	WORD $0x3d80004d // str q13, [x2, #0]
+	WORD $0x3dc008ad // ldr q13, [x5, #32]
+	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
+	WORD $0x3d80044e // str q14, [x2, #16]
+	WORD $0x6f3c058c // ushr v12.4s, v12.4s, #4
+	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
+	WORD $0x3d80084c // str q12, [x2, #32]
+	WORD $0x6f3c05ad // ushr v13.4s, v13.4s, #4
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x3d800c4d // str q13, [x2, #48]
+	WORD $0x3dc00cac // ldr q12, [x5, #48]
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	WORD $0x3d80104d // str q13, [x2, #64]
+	WORD $0x3dc010ad // ldr q13, [x5, #64]
+	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
+	WORD $0x3d80144e // str q14, [x2, #80]
+	WORD $0x6f3c058c // ushr v12.4s, v12.4s, #4
+	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
+	WORD $0x3d80184c // str q12, [x2, #96]
+	WORD $0x6f3c05ad // ushr v13.4s, v13.4s, #4
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x3d801c4d // str q13, [x2, #112]
+	WORD $0x3dc014ac // ldr q12, [x5, #80]
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	WORD $0x3d80204d // str q13, [x2, #128]
+	WORD $0x3dc018ad // ldr q13, [x5, #96]
+	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
+	WORD $0x3d80244e // str q14, [x2, #144]
+	WORD $0x6f3c058c // ushr v12.4s, v12.4s, #4
+	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
+	WORD $0x3d80284c // str q12, [x2, #160]
+	WORD $0x6f3c05ad // ushr v13.4s, v13.4s, #4
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x3d802c4d // str q13, [x2, #176]
+	WORD $0x3dc01cac // ldr q12, [x5, #112]
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	WORD $0x3d80304d // str q13, [x2, #192]
+	WORD $0x3dc020ad // ldr q13, [x5, #128]
+	WORD $0x4e201dae // and v14.16b, v13.16b, v0.16b
+	WORD $0x3d80344e // str q14, [x2, #208]
+	WORD $0x6f3c058c // ushr v12.4s, v12.4s, #4
+	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
+	WORD $0x3d80384c // str q12, [x2, #224]
+	WORD $0x6f3c05ad // ushr v13.4s, v13.4s, #4
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x3d803c4d // str q13, [x2, #240]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	ADD $256, R2, R8
+	WORD $0x4d40c90e // ld1r {v14.4s}, [x8]
+	ADD $320, R2, R8
+	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
+	WORD $0xbd400050 // ldr s16, [x2, #0]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc000d0 // ldr q16, [x6, #0]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd400450 // ldr s16, [x2, #4]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc004d0 // ldr q16, [x6, #16]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd400850 // ldr s16, [x2, #8]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc008d0 // ldr q16, [x6, #32]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd400c50 // ldr s16, [x2, #12]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc00cd0 // ldr q16, [x6, #48]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd401050 // ldr s16, [x2, #16]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc010d0 // ldr q16, [x6, #64]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd401450 // ldr s16, [x2, #20]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc014d0 // ldr q16, [x6, #80]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd401850 // ldr s16, [x2, #24]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc018d0 // ldr q16, [x6, #96]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd401c50 // ldr s16, [x2, #28]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x3dc01cce // ldr q14, [x6, #112]
+	WORD $0x4e2ecded // fmla v13.4s, v15.4s, v14.4s
+	ADD $260, R2, R8
+	WORD $0x4d40c90e // ld1r {v14.4s}, [x8]
+	ADD $324, R2, R8
+	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
+	WORD $0xbd402050 // ldr s16, [x2, #32]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc020d0 // ldr q16, [x6, #128]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd402450 // ldr s16, [x2, #36]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc024d0 // ldr q16, [x6, #144]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd402850 // ldr s16, [x2, #40]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc028d0 // ldr q16, [x6, #160]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd402c50 // ldr s16, [x2, #44]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc02cd0 // ldr q16, [x6, #176]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd403050 // ldr s16, [x2, #48]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc030d0 // ldr q16, [x6, #192]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd403450 // ldr s16, [x2, #52]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc034d0 // ldr q16, [x6, #208]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd403850 // ldr s16, [x2, #56]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc038d0 // ldr q16, [x6, #224]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd403c50 // ldr s16, [x2, #60]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x3dc03cce // ldr q14, [x6, #240]
+	WORD $0x4e2ecded // fmla v13.4s, v15.4s, v14.4s
+	ADD $264, R2, R8
+	WORD $0x4d40c90e // ld1r {v14.4s}, [x8]
+	ADD $328, R2, R8
+	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
+	WORD $0xbd404050 // ldr s16, [x2, #64]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc040d0 // ldr q16, [x6, #256]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd404450 // ldr s16, [x2, #68]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc044d0 // ldr q16, [x6, #272]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd404850 // ldr s16, [x2, #72]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc048d0 // ldr q16, [x6, #288]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd404c50 // ldr s16, [x2, #76]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc04cd0 // ldr q16, [x6, #304]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd405050 // ldr s16, [x2, #80]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc050d0 // ldr q16, [x6, #320]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd405450 // ldr s16, [x2, #84]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc054d0 // ldr q16, [x6, #336]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd405850 // ldr s16, [x2, #88]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc058d0 // ldr q16, [x6, #352]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd405c50 // ldr s16, [x2, #92]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x3dc05cce // ldr q14, [x6, #368]
+	WORD $0x4e2ecded // fmla v13.4s, v15.4s, v14.4s
+	ADD $268, R2, R8
+	WORD $0x4d40c90e // ld1r {v14.4s}, [x8]
+	ADD $332, R2, R8
+	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
+	WORD $0xbd406050 // ldr s16, [x2, #96]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc060d0 // ldr q16, [x6, #384]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd406450 // ldr s16, [x2, #100]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc064d0 // ldr q16, [x6, #400]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd406850 // ldr s16, [x2, #104]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc068d0 // ldr q16, [x6, #416]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd406c50 // ldr s16, [x2, #108]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc06cd0 // ldr q16, [x6, #432]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd407050 // ldr s16, [x2, #112]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc070d0 // ldr q16, [x6, #448]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd407450 // ldr s16, [x2, #116]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc074d0 // ldr q16, [x6, #464]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd407850 // ldr s16, [x2, #120]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc078d0 // ldr q16, [x6, #480]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd407c50 // ldr s16, [x2, #124]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x3dc07cce // ldr q14, [x6, #496]
+	WORD $0x4e2ecded // fmla v13.4s, v15.4s, v14.4s
+	ADD $272, R2, R8
+	WORD $0x4d40c90e // ld1r {v14.4s}, [x8]
+	ADD $336, R2, R8
+	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
+	WORD $0xbd408050 // ldr s16, [x2, #128]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc080d0 // ldr q16, [x6, #512]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd408450 // ldr s16, [x2, #132]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc084d0 // ldr q16, [x6, #528]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd408850 // ldr s16, [x2, #136]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc088d0 // ldr q16, [x6, #544]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd408c50 // ldr s16, [x2, #140]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc08cd0 // ldr q16, [x6, #560]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd409050 // ldr s16, [x2, #144]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc090d0 // ldr q16, [x6, #576]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd409450 // ldr s16, [x2, #148]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc094d0 // ldr q16, [x6, #592]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd409850 // ldr s16, [x2, #152]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc098d0 // ldr q16, [x6, #608]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd409c50 // ldr s16, [x2, #156]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x3dc09cce // ldr q14, [x6, #624]
+	WORD $0x4e2ecded // fmla v13.4s, v15.4s, v14.4s
+	ADD $276, R2, R8
+	WORD $0x4d40c90e // ld1r {v14.4s}, [x8]
+	ADD $340, R2, R8
+	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
+	WORD $0xbd40a050 // ldr s16, [x2, #160]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0a0d0 // ldr q16, [x6, #640]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd40a450 // ldr s16, [x2, #164]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0a4d0 // ldr q16, [x6, #656]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd40a850 // ldr s16, [x2, #168]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0a8d0 // ldr q16, [x6, #672]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd40ac50 // ldr s16, [x2, #172]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0acd0 // ldr q16, [x6, #688]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd40b050 // ldr s16, [x2, #176]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0b0d0 // ldr q16, [x6, #704]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd40b450 // ldr s16, [x2, #180]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0b4d0 // ldr q16, [x6, #720]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd40b850 // ldr s16, [x2, #184]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0b8d0 // ldr q16, [x6, #736]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd40bc50 // ldr s16, [x2, #188]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x3dc0bcce // ldr q14, [x6, #752]
+	WORD $0x4e2ecded // fmla v13.4s, v15.4s, v14.4s
+	ADD $280, R2, R8
+	WORD $0x4d40c90e // ld1r {v14.4s}, [x8]
+	ADD $344, R2, R8
+	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
+	WORD $0xbd40c050 // ldr s16, [x2, #192]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0c0d0 // ldr q16, [x6, #768]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd40c450 // ldr s16, [x2, #196]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0c4d0 // ldr q16, [x6, #784]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd40c850 // ldr s16, [x2, #200]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0c8d0 // ldr q16, [x6, #800]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd40cc50 // ldr s16, [x2, #204]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0ccd0 // ldr q16, [x6, #816]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd40d050 // ldr s16, [x2, #208]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0d0d0 // ldr q16, [x6, #832]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd40d450 // ldr s16, [x2, #212]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0d4d0 // ldr q16, [x6, #848]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd40d850 // ldr s16, [x2, #216]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0d8d0 // ldr q16, [x6, #864]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd40dc50 // ldr s16, [x2, #220]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x3dc0dcce // ldr q14, [x6, #880]
+	WORD $0x4e2ecded // fmla v13.4s, v15.4s, v14.4s
+	ADD $284, R2, R8
+	WORD $0x4d40c90e // ld1r {v14.4s}, [x8]
+	ADD $348, R2, R8
+	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
+	WORD $0xbd40e050 // ldr s16, [x2, #224]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0e0d0 // ldr q16, [x6, #896]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd40e450 // ldr s16, [x2, #228]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0e4d0 // ldr q16, [x6, #912]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd40e850 // ldr s16, [x2, #232]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0e8d0 // ldr q16, [x6, #928]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd40ec50 // ldr s16, [x2, #236]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0ecd0 // ldr q16, [x6, #944]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd40f050 // ldr s16, [x2, #240]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0f0d0 // ldr q16, [x6, #960]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd40f450 // ldr s16, [x2, #244]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0f4d0 // ldr q16, [x6, #976]
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	WORD $0xbd40f850 // ldr s16, [x2, #248]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x3dc0f8d0 // ldr q16, [x6, #992]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0xbd40fc50 // ldr s16, [x2, #252]
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x3dc0fcce // ldr q14, [x6, #1008]
+	WORD $0x4e2ecded // fmla v13.4s, v15.4s, v14.4s
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD $144, R5
+	ADD $1024, R6
+	SUB $1, R7
+	CMP $0, R7
+	BGT loop3
+	WORD $0x6e0b416c // ext v12.16b, v11.16b, v11.16b, #8
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0x4ea0096c // rev64 v12.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0xbd00000b // str s11, [x0, #0]
+	ADD $4, R0
+	MOVD weightRow+40(FP), R5
+	ADD R5, R1
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop2
+
+skip1:
+	RET
+
 // func dequantizeQ5_KNEON(dst, src, scratch unsafe.Pointer, steps, ahead int)
 TEXT ·dequantizeQ5_KNEON(SB), NOSPLIT, $0-40
 	WORD $0x4f00e600 // movi v0.16b, #16
@@ -4861,6 +6639,765 @@ loop2:
 skip1:
 	RET
 
+// func floatDotsQ5_KNEON(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+TEXT ·floatDotsQ5_KNEON(SB), NOSPLIT, $0-64
+	WORD $0x4f00e600 // movi v0.16b, #16
+	WORD $0x4f00e5e1 // movi v1.16b, #15
+	WORD $0x4f00e422 // movi v2.16b, #1
+	WORD $0x4f00e443 // movi v3.16b, #2
+	WORD $0x4f00e484 // movi v4.16b, #4
+	WORD $0x4f00e505 // movi v5.16b, #8
+	WORD $0x4f01e406 // movi v6.16b, #32
+	WORD $0x4f02e407 // movi v7.16b, #64
+	WORD $0x4f04e408 // movi v8.16b, #128
+	MOVD $splat80000000<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $table9432d7138533e5e5<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $table6c46d84b58fea452<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat0f0f0f0f3f3f3f3f<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $tablebb4c275e243fb815<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splat3030303000000000<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $table05afa877d8613465<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $table48daca3b1b5961e5<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $table227932ba5ca33f65<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD $table9fee699b8b289ce5<>(SB), R0
+	WORD $0x3dc00012 // ldr q18, [x0]
+	MOVD c+0(FP), R0
+	MOVD weights+8(FP), R1
+	MOVD scratch+24(FP), R2
+	MOVD ahead+56(FP), R3
+	MOVD cols+32(FP), R4
+	CMP $0, R4
+	BLE skip1
+
+loop2:
+	WORD $0x4f00e413 // movi v19.16b, #0
+	MOVD R1, R5
+	MOVD x+16(FP), R6
+	MOVD blocks+48(FP), R7
+
+loop3:
+	ADD R3, R5, R8
+	PRFM (R8), PLDL2KEEP
+	ADD R3, R5, R8
+	ADD $64, R8
+	PRFM (R8), PLDL2KEEP
+	ADD R3, R5, R8
+	ADD $128, R8
+	PRFM (R8), PLDL2KEEP
+	WORD $0x3dc000b4 // ldr q20, [x5, #0]
+	WORD $0x4e0a0295 // tbl v21.16b, {v20.16b}, v10.16b
+	WORD $0x6eab46b5 // ushl v21.4s, v21.4s, v11.4s
+	WORD $0x4e2c1eb5 // and v21.16b, v21.16b, v12.16b
+	WORD $0x4e0d0294 // tbl v20.16b, {v20.16b}, v13.16b
+	WORD $0x6f3e0694 // ushr v20.4s, v20.4s, #2
+	WORD $0x4e2e1e94 // and v20.16b, v20.16b, v14.16b
+	WORD $0x4eb41eb5 // orr v21.16b, v21.16b, v20.16b
+	WORD $0x4d40c4b4 // ld1r {v20.8h}, [x5]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e0f02b6 // tbl v22.16b, {v21.16b}, v15.16b
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x6e34ded6 // fmul v22.4s, v22.4s, v20.4s
+	WORD $0x4e1002b7 // tbl v23.16b, {v21.16b}, v16.16b
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	ADD $2, R5, R8
+	WORD $0x4d40c514 // ld1r {v20.8h}, [x8]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e1102b8 // tbl v24.16b, {v21.16b}, v17.16b
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x6e34df18 // fmul v24.4s, v24.4s, v20.4s
+	WORD $0x4e1202b5 // tbl v21.16b, {v21.16b}, v18.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x3d804056 // str q22, [x2, #256]
+	WORD $0x3d804457 // str q23, [x2, #272]
+	WORD $0x6e291f18 // eor v24.16b, v24.16b, v9.16b
+	WORD $0x3d805058 // str q24, [x2, #320]
+	WORD $0x6e291eb5 // eor v21.16b, v21.16b, v9.16b
+	WORD $0x3d805455 // str q21, [x2, #336]
+	WORD $0x3dc00cb4 // ldr q20, [x5, #48]
+	WORD $0x4e211e95 // and v21.16b, v20.16b, v1.16b
+	WORD $0x3dc004b6 // ldr q22, [x5, #16]
+	WORD $0x4e221ed7 // and v23.16b, v22.16b, v2.16b
+	WORD $0x6e378c57 // cmeq v23.16b, v2.16b, v23.16b
+	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
+	WORD $0x4e3786b5 // add v21.16b, v21.16b, v23.16b
+	WORD $0x3d800055 // str q21, [x2, #0]
+	WORD $0x3dc010b5 // ldr q21, [x5, #64]
+	WORD $0x4e211eb7 // and v23.16b, v21.16b, v1.16b
+	WORD $0x3dc008b8 // ldr q24, [x5, #32]
+	WORD $0x4e221f19 // and v25.16b, v24.16b, v2.16b
+	WORD $0x6e398c59 // cmeq v25.16b, v2.16b, v25.16b
+	WORD $0x4e201f39 // and v25.16b, v25.16b, v0.16b
+	WORD $0x4e3986f7 // add v23.16b, v23.16b, v25.16b
+	WORD $0x3d800457 // str q23, [x2, #16]
+	WORD $0x6f3c0694 // ushr v20.4s, v20.4s, #4
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4e231ed7 // and v23.16b, v22.16b, v3.16b
+	WORD $0x6e378c77 // cmeq v23.16b, v3.16b, v23.16b
+	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
+	WORD $0x4e378694 // add v20.16b, v20.16b, v23.16b
+	WORD $0x3d800854 // str q20, [x2, #32]
+	WORD $0x6f3c06b5 // ushr v21.4s, v21.4s, #4
+	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
+	WORD $0x4e231f14 // and v20.16b, v24.16b, v3.16b
+	WORD $0x6e348c74 // cmeq v20.16b, v3.16b, v20.16b
+	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
+	WORD $0x4e3486b5 // add v21.16b, v21.16b, v20.16b
+	WORD $0x3d800c55 // str q21, [x2, #48]
+	WORD $0x3dc014b4 // ldr q20, [x5, #80]
+	WORD $0x4e211e95 // and v21.16b, v20.16b, v1.16b
+	WORD $0x4e241ed7 // and v23.16b, v22.16b, v4.16b
+	WORD $0x6e378c97 // cmeq v23.16b, v4.16b, v23.16b
+	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
+	WORD $0x4e3786b5 // add v21.16b, v21.16b, v23.16b
+	WORD $0x3d801055 // str q21, [x2, #64]
+	WORD $0x3dc018b5 // ldr q21, [x5, #96]
+	WORD $0x4e211eb7 // and v23.16b, v21.16b, v1.16b
+	WORD $0x4e241f19 // and v25.16b, v24.16b, v4.16b
+	WORD $0x6e398c99 // cmeq v25.16b, v4.16b, v25.16b
+	WORD $0x4e201f39 // and v25.16b, v25.16b, v0.16b
+	WORD $0x4e3986f7 // add v23.16b, v23.16b, v25.16b
+	WORD $0x3d801457 // str q23, [x2, #80]
+	WORD $0x6f3c0694 // ushr v20.4s, v20.4s, #4
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4e251ed7 // and v23.16b, v22.16b, v5.16b
+	WORD $0x6e378cb7 // cmeq v23.16b, v5.16b, v23.16b
+	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
+	WORD $0x4e378694 // add v20.16b, v20.16b, v23.16b
+	WORD $0x3d801854 // str q20, [x2, #96]
+	WORD $0x6f3c06b5 // ushr v21.4s, v21.4s, #4
+	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
+	WORD $0x4e251f14 // and v20.16b, v24.16b, v5.16b
+	WORD $0x6e348cb4 // cmeq v20.16b, v5.16b, v20.16b
+	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
+	WORD $0x4e3486b5 // add v21.16b, v21.16b, v20.16b
+	WORD $0x3d801c55 // str q21, [x2, #112]
+	WORD $0x3dc01cb4 // ldr q20, [x5, #112]
+	WORD $0x4e211e95 // and v21.16b, v20.16b, v1.16b
+	WORD $0x4e201ed7 // and v23.16b, v22.16b, v0.16b
+	WORD $0x6e378c17 // cmeq v23.16b, v0.16b, v23.16b
+	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
+	WORD $0x4e3786b5 // add v21.16b, v21.16b, v23.16b
+	WORD $0x3d802055 // str q21, [x2, #128]
+	WORD $0x3dc020b5 // ldr q21, [x5, #128]
+	WORD $0x4e211eb7 // and v23.16b, v21.16b, v1.16b
+	WORD $0x4e201f19 // and v25.16b, v24.16b, v0.16b
+	WORD $0x6e398c19 // cmeq v25.16b, v0.16b, v25.16b
+	WORD $0x4e201f39 // and v25.16b, v25.16b, v0.16b
+	WORD $0x4e3986f7 // add v23.16b, v23.16b, v25.16b
+	WORD $0x3d802457 // str q23, [x2, #144]
+	WORD $0x6f3c0694 // ushr v20.4s, v20.4s, #4
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4e261ed7 // and v23.16b, v22.16b, v6.16b
+	WORD $0x6e378cd7 // cmeq v23.16b, v6.16b, v23.16b
+	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
+	WORD $0x4e378694 // add v20.16b, v20.16b, v23.16b
+	WORD $0x3d802854 // str q20, [x2, #160]
+	WORD $0x6f3c06b5 // ushr v21.4s, v21.4s, #4
+	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
+	WORD $0x4e261f14 // and v20.16b, v24.16b, v6.16b
+	WORD $0x6e348cd4 // cmeq v20.16b, v6.16b, v20.16b
+	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
+	WORD $0x4e3486b5 // add v21.16b, v21.16b, v20.16b
+	WORD $0x3d802c55 // str q21, [x2, #176]
+	WORD $0x3dc024b4 // ldr q20, [x5, #144]
+	WORD $0x4e211e95 // and v21.16b, v20.16b, v1.16b
+	WORD $0x4e271ed7 // and v23.16b, v22.16b, v7.16b
+	WORD $0x6e378cf7 // cmeq v23.16b, v7.16b, v23.16b
+	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
+	WORD $0x4e3786b5 // add v21.16b, v21.16b, v23.16b
+	WORD $0x3d803055 // str q21, [x2, #192]
+	WORD $0x3dc028b5 // ldr q21, [x5, #160]
+	WORD $0x4e211eb7 // and v23.16b, v21.16b, v1.16b
+	WORD $0x4e271f19 // and v25.16b, v24.16b, v7.16b
+	WORD $0x6e398cf9 // cmeq v25.16b, v7.16b, v25.16b
+	WORD $0x4e201f39 // and v25.16b, v25.16b, v0.16b
+	WORD $0x4e3986f7 // add v23.16b, v23.16b, v25.16b
+	WORD $0x3d803457 // str q23, [x2, #208]
+	WORD $0x6f3c0694 // ushr v20.4s, v20.4s, #4
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4e281ed6 // and v22.16b, v22.16b, v8.16b
+	WORD $0x6e368d16 // cmeq v22.16b, v8.16b, v22.16b
+	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
+	WORD $0x4e368694 // add v20.16b, v20.16b, v22.16b
+	WORD $0x3d803854 // str q20, [x2, #224]
+	WORD $0x6f3c06b5 // ushr v21.4s, v21.4s, #4
+	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
+	WORD $0x4e281f18 // and v24.16b, v24.16b, v8.16b
+	WORD $0x6e388d18 // cmeq v24.16b, v8.16b, v24.16b
+	WORD $0x4e201f18 // and v24.16b, v24.16b, v0.16b
+	WORD $0x4e3886b5 // add v21.16b, v21.16b, v24.16b
+	WORD $0x3d803c55 // str q21, [x2, #240]
+	WORD $0x4f00e414 // movi v20.16b, #0
+	WORD $0x4f00e415 // movi v21.16b, #0
+	ADD $256, R2, R8
+	WORD $0x4d40c916 // ld1r {v22.4s}, [x8]
+	ADD $320, R2, R8
+	WORD $0x4d40c917 // ld1r {v23.4s}, [x8]
+	WORD $0xbd400058 // ldr s24, [x2, #0]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc000d8 // ldr q24, [x6, #0]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd400458 // ldr s24, [x2, #4]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc004d8 // ldr q24, [x6, #16]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd400858 // ldr s24, [x2, #8]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc008d8 // ldr q24, [x6, #32]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd400c58 // ldr s24, [x2, #12]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc00cd8 // ldr q24, [x6, #48]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd401058 // ldr s24, [x2, #16]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc010d8 // ldr q24, [x6, #64]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd401458 // ldr s24, [x2, #20]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc014d8 // ldr q24, [x6, #80]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd401858 // ldr s24, [x2, #24]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc018d8 // ldr q24, [x6, #96]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd401c58 // ldr s24, [x2, #28]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e36cf17 // fmla v23.4s, v24.4s, v22.4s
+	WORD $0x3dc01cd6 // ldr q22, [x6, #112]
+	WORD $0x4e36cef5 // fmla v21.4s, v23.4s, v22.4s
+	ADD $260, R2, R8
+	WORD $0x4d40c916 // ld1r {v22.4s}, [x8]
+	ADD $324, R2, R8
+	WORD $0x4d40c917 // ld1r {v23.4s}, [x8]
+	WORD $0xbd402058 // ldr s24, [x2, #32]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc020d8 // ldr q24, [x6, #128]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd402458 // ldr s24, [x2, #36]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc024d8 // ldr q24, [x6, #144]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd402858 // ldr s24, [x2, #40]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc028d8 // ldr q24, [x6, #160]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd402c58 // ldr s24, [x2, #44]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc02cd8 // ldr q24, [x6, #176]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd403058 // ldr s24, [x2, #48]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc030d8 // ldr q24, [x6, #192]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd403458 // ldr s24, [x2, #52]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc034d8 // ldr q24, [x6, #208]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd403858 // ldr s24, [x2, #56]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc038d8 // ldr q24, [x6, #224]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd403c58 // ldr s24, [x2, #60]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e36cf17 // fmla v23.4s, v24.4s, v22.4s
+	WORD $0x3dc03cd6 // ldr q22, [x6, #240]
+	WORD $0x4e36cef5 // fmla v21.4s, v23.4s, v22.4s
+	ADD $264, R2, R8
+	WORD $0x4d40c916 // ld1r {v22.4s}, [x8]
+	ADD $328, R2, R8
+	WORD $0x4d40c917 // ld1r {v23.4s}, [x8]
+	WORD $0xbd404058 // ldr s24, [x2, #64]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc040d8 // ldr q24, [x6, #256]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd404458 // ldr s24, [x2, #68]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc044d8 // ldr q24, [x6, #272]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd404858 // ldr s24, [x2, #72]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc048d8 // ldr q24, [x6, #288]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd404c58 // ldr s24, [x2, #76]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc04cd8 // ldr q24, [x6, #304]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd405058 // ldr s24, [x2, #80]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc050d8 // ldr q24, [x6, #320]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd405458 // ldr s24, [x2, #84]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc054d8 // ldr q24, [x6, #336]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd405858 // ldr s24, [x2, #88]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc058d8 // ldr q24, [x6, #352]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd405c58 // ldr s24, [x2, #92]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e36cf17 // fmla v23.4s, v24.4s, v22.4s
+	WORD $0x3dc05cd6 // ldr q22, [x6, #368]
+	WORD $0x4e36cef5 // fmla v21.4s, v23.4s, v22.4s
+	ADD $268, R2, R8
+	WORD $0x4d40c916 // ld1r {v22.4s}, [x8]
+	ADD $332, R2, R8
+	WORD $0x4d40c917 // ld1r {v23.4s}, [x8]
+	WORD $0xbd406058 // ldr s24, [x2, #96]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc060d8 // ldr q24, [x6, #384]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd406458 // ldr s24, [x2, #100]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc064d8 // ldr q24, [x6, #400]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd406858 // ldr s24, [x2, #104]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc068d8 // ldr q24, [x6, #416]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd406c58 // ldr s24, [x2, #108]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc06cd8 // ldr q24, [x6, #432]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd407058 // ldr s24, [x2, #112]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc070d8 // ldr q24, [x6, #448]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd407458 // ldr s24, [x2, #116]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc074d8 // ldr q24, [x6, #464]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd407858 // ldr s24, [x2, #120]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc078d8 // ldr q24, [x6, #480]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd407c58 // ldr s24, [x2, #124]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e36cf17 // fmla v23.4s, v24.4s, v22.4s
+	WORD $0x3dc07cd6 // ldr q22, [x6, #496]
+	WORD $0x4e36cef5 // fmla v21.4s, v23.4s, v22.4s
+	ADD $272, R2, R8
+	WORD $0x4d40c916 // ld1r {v22.4s}, [x8]
+	ADD $336, R2, R8
+	WORD $0x4d40c917 // ld1r {v23.4s}, [x8]
+	WORD $0xbd408058 // ldr s24, [x2, #128]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc080d8 // ldr q24, [x6, #512]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd408458 // ldr s24, [x2, #132]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc084d8 // ldr q24, [x6, #528]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd408858 // ldr s24, [x2, #136]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc088d8 // ldr q24, [x6, #544]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd408c58 // ldr s24, [x2, #140]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc08cd8 // ldr q24, [x6, #560]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd409058 // ldr s24, [x2, #144]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc090d8 // ldr q24, [x6, #576]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd409458 // ldr s24, [x2, #148]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc094d8 // ldr q24, [x6, #592]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd409858 // ldr s24, [x2, #152]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc098d8 // ldr q24, [x6, #608]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd409c58 // ldr s24, [x2, #156]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e36cf17 // fmla v23.4s, v24.4s, v22.4s
+	WORD $0x3dc09cd6 // ldr q22, [x6, #624]
+	WORD $0x4e36cef5 // fmla v21.4s, v23.4s, v22.4s
+	ADD $276, R2, R8
+	WORD $0x4d40c916 // ld1r {v22.4s}, [x8]
+	ADD $340, R2, R8
+	WORD $0x4d40c917 // ld1r {v23.4s}, [x8]
+	WORD $0xbd40a058 // ldr s24, [x2, #160]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0a0d8 // ldr q24, [x6, #640]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd40a458 // ldr s24, [x2, #164]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0a4d8 // ldr q24, [x6, #656]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd40a858 // ldr s24, [x2, #168]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0a8d8 // ldr q24, [x6, #672]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd40ac58 // ldr s24, [x2, #172]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0acd8 // ldr q24, [x6, #688]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd40b058 // ldr s24, [x2, #176]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0b0d8 // ldr q24, [x6, #704]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd40b458 // ldr s24, [x2, #180]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0b4d8 // ldr q24, [x6, #720]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd40b858 // ldr s24, [x2, #184]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0b8d8 // ldr q24, [x6, #736]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd40bc58 // ldr s24, [x2, #188]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e36cf17 // fmla v23.4s, v24.4s, v22.4s
+	WORD $0x3dc0bcd6 // ldr q22, [x6, #752]
+	WORD $0x4e36cef5 // fmla v21.4s, v23.4s, v22.4s
+	ADD $280, R2, R8
+	WORD $0x4d40c916 // ld1r {v22.4s}, [x8]
+	ADD $344, R2, R8
+	WORD $0x4d40c917 // ld1r {v23.4s}, [x8]
+	WORD $0xbd40c058 // ldr s24, [x2, #192]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0c0d8 // ldr q24, [x6, #768]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd40c458 // ldr s24, [x2, #196]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0c4d8 // ldr q24, [x6, #784]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd40c858 // ldr s24, [x2, #200]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0c8d8 // ldr q24, [x6, #800]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd40cc58 // ldr s24, [x2, #204]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0ccd8 // ldr q24, [x6, #816]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd40d058 // ldr s24, [x2, #208]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0d0d8 // ldr q24, [x6, #832]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd40d458 // ldr s24, [x2, #212]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0d4d8 // ldr q24, [x6, #848]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd40d858 // ldr s24, [x2, #216]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0d8d8 // ldr q24, [x6, #864]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd40dc58 // ldr s24, [x2, #220]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e36cf17 // fmla v23.4s, v24.4s, v22.4s
+	WORD $0x3dc0dcd6 // ldr q22, [x6, #880]
+	WORD $0x4e36cef5 // fmla v21.4s, v23.4s, v22.4s
+	ADD $284, R2, R8
+	WORD $0x4d40c916 // ld1r {v22.4s}, [x8]
+	ADD $348, R2, R8
+	WORD $0x4d40c917 // ld1r {v23.4s}, [x8]
+	WORD $0xbd40e058 // ldr s24, [x2, #224]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0e0d8 // ldr q24, [x6, #896]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd40e458 // ldr s24, [x2, #228]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0e4d8 // ldr q24, [x6, #912]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd40e858 // ldr s24, [x2, #232]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0e8d8 // ldr q24, [x6, #928]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd40ec58 // ldr s24, [x2, #236]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0ecd8 // ldr q24, [x6, #944]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd40f058 // ldr s24, [x2, #240]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0f0d8 // ldr q24, [x6, #960]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd40f458 // ldr s24, [x2, #244]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0f4d8 // ldr q24, [x6, #976]
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	WORD $0xbd40f858 // ldr s24, [x2, #248]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x4e36cf19 // fmla v25.4s, v24.4s, v22.4s
+	WORD $0x3dc0f8d8 // ldr q24, [x6, #992]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0xbd40fc58 // ldr s24, [x2, #252]
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e36cf17 // fmla v23.4s, v24.4s, v22.4s
+	WORD $0x3dc0fcd6 // ldr q22, [x6, #1008]
+	WORD $0x4e36cef5 // fmla v21.4s, v23.4s, v22.4s
+	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	ADD $176, R5
+	ADD $1024, R6
+	SUB $1, R7
+	CMP $0, R7
+	BGT loop3
+	WORD $0x6e134274 // ext v20.16b, v19.16b, v19.16b, #8
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	WORD $0x4ea00a74 // rev64 v20.4s, v19.4s
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	WORD $0xbd000013 // str s19, [x0, #0]
+	ADD $4, R0
+	MOVD weightRow+40(FP), R5
+	ADD R5, R1
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop2
+
+skip1:
+	RET
+
 // func dequantizeQ6_KNEON(dst, src, scratch unsafe.Pointer, steps, ahead int)
 TEXT ·dequantizeQ6_KNEON(SB), NOSPLIT, $0-40
 	WORD $0x4f00e5e0 // movi v0.16b, #15
@@ -5443,6 +7980,680 @@ loop2:
 	WORD $0x3d80fc04 // str q4, [x0, #1008]
 	ADD $210, R1
 	ADD $1024, R0
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop2
+
+skip1:
+	RET
+
+// func floatDotsQ6_KNEON(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+TEXT ·floatDotsQ6_KNEON(SB), NOSPLIT, $0-64
+	WORD $0x4f00e5e0 // movi v0.16b, #15
+	WORD $0x4f01e601 // movi v1.16b, #48
+	WORD $0x4f01e402 // movi v2.16b, #32
+	MOVD c+0(FP), R0
+	MOVD weights+8(FP), R1
+	MOVD scratch+24(FP), R2
+	MOVD ahead+56(FP), R3
+	MOVD cols+32(FP), R4
+	CMP $0, R4
+	BLE skip1
+
+loop2:
+	WORD $0x4f00e403 // movi v3.16b, #0
+	MOVD R1, R5
+	MOVD x+16(FP), R6
+	MOVD blocks+48(FP), R7
+
+loop3:
+	ADD R3, R5, R8
+	PRFM (R8), PLDL2KEEP
+	ADD R3, R5, R8
+	ADD $64, R8
+	PRFM (R8), PLDL2KEEP
+	ADD R3, R5, R8
+	ADD $128, R8
+	PRFM (R8), PLDL2KEEP
+	ADD R3, R5, R8
+	ADD $192, R8
+	PRFM (R8), PLDL2KEEP
+	ADD $208, R5, R8
+	WORD $0x4d40c504 // ld1r {v4.8h}, [x8]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0xbd40c0a5 // ldr s5, [x5, #192]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0xbd40c4a6 // ldr s6, [x5, #196]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0xbd40c8a7 // ldr s7, [x5, #200]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0xbd40cca8 // ldr s8, [x5, #204]
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	WORD $0x3d804045 // str q5, [x2, #256]
+	WORD $0x3d804446 // str q6, [x2, #272]
+	WORD $0x3d804847 // str q7, [x2, #288]
+	WORD $0x3d804c48 // str q8, [x2, #304]
+	WORD $0x3dc000a4 // ldr q4, [x5, #0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x3dc020a6 // ldr q6, [x5, #128]
+	WORD $0x4f2454c7 // shl v7.4s, v6.4s, #4
+	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x6e2284a5 // sub v5.16b, v5.16b, v2.16b
+	WORD $0x3d800045 // str q5, [x2, #0]
+	WORD $0x3dc004a5 // ldr q5, [x5, #16]
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x3dc024a8 // ldr q8, [x5, #144]
+	WORD $0x4f245509 // shl v9.4s, v8.4s, #4
+	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x6e2284e7 // sub v7.16b, v7.16b, v2.16b
+	WORD $0x3d800447 // str q7, [x2, #16]
+	WORD $0x3dc008a7 // ldr q7, [x5, #32]
+	WORD $0x4e201ce9 // and v9.16b, v7.16b, v0.16b
+	WORD $0x4f2254ca // shl v10.4s, v6.4s, #2
+	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x6e228529 // sub v9.16b, v9.16b, v2.16b
+	WORD $0x3d800849 // str q9, [x2, #32]
+	WORD $0x3dc00ca9 // ldr q9, [x5, #48]
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x4f22550b // shl v11.4s, v8.4s, #2
+	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
+	WORD $0x4eab1d4a // orr v10.16b, v10.16b, v11.16b
+	WORD $0x6e22854a // sub v10.16b, v10.16b, v2.16b
+	WORD $0x3d800c4a // str q10, [x2, #48]
+	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e211cca // and v10.16b, v6.16b, v1.16b
+	WORD $0x4eaa1c84 // orr v4.16b, v4.16b, v10.16b
+	WORD $0x6e228484 // sub v4.16b, v4.16b, v2.16b
+	WORD $0x3d801044 // str q4, [x2, #64]
+	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e211d04 // and v4.16b, v8.16b, v1.16b
+	WORD $0x4ea41ca5 // orr v5.16b, v5.16b, v4.16b
+	WORD $0x6e2284a5 // sub v5.16b, v5.16b, v2.16b
+	WORD $0x3d801445 // str q5, [x2, #80]
+	WORD $0x6f3c04e7 // ushr v7.4s, v7.4s, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x6f3e04c6 // ushr v6.4s, v6.4s, #2
+	WORD $0x4e211cc6 // and v6.16b, v6.16b, v1.16b
+	WORD $0x4ea61ce7 // orr v7.16b, v7.16b, v6.16b
+	WORD $0x6e2284e7 // sub v7.16b, v7.16b, v2.16b
+	WORD $0x3d801847 // str q7, [x2, #96]
+	WORD $0x6f3c0529 // ushr v9.4s, v9.4s, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x6f3e0508 // ushr v8.4s, v8.4s, #2
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4ea81d29 // orr v9.16b, v9.16b, v8.16b
+	WORD $0x6e228529 // sub v9.16b, v9.16b, v2.16b
+	WORD $0x3d801c49 // str q9, [x2, #112]
+	WORD $0x3dc010a4 // ldr q4, [x5, #64]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x3dc028a6 // ldr q6, [x5, #160]
+	WORD $0x4f2454c7 // shl v7.4s, v6.4s, #4
+	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x6e2284a5 // sub v5.16b, v5.16b, v2.16b
+	WORD $0x3d802045 // str q5, [x2, #128]
+	WORD $0x3dc014a5 // ldr q5, [x5, #80]
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x3dc02ca8 // ldr q8, [x5, #176]
+	WORD $0x4f245509 // shl v9.4s, v8.4s, #4
+	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x6e2284e7 // sub v7.16b, v7.16b, v2.16b
+	WORD $0x3d802447 // str q7, [x2, #144]
+	WORD $0x3dc018a7 // ldr q7, [x5, #96]
+	WORD $0x4e201ce9 // and v9.16b, v7.16b, v0.16b
+	WORD $0x4f2254ca // shl v10.4s, v6.4s, #2
+	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x6e228529 // sub v9.16b, v9.16b, v2.16b
+	WORD $0x3d802849 // str q9, [x2, #160]
+	WORD $0x3dc01ca9 // ldr q9, [x5, #112]
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x4f22550b // shl v11.4s, v8.4s, #2
+	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
+	WORD $0x4eab1d4a // orr v10.16b, v10.16b, v11.16b
+	WORD $0x6e22854a // sub v10.16b, v10.16b, v2.16b
+	WORD $0x3d802c4a // str q10, [x2, #176]
+	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e211cca // and v10.16b, v6.16b, v1.16b
+	WORD $0x4eaa1c84 // orr v4.16b, v4.16b, v10.16b
+	WORD $0x6e228484 // sub v4.16b, v4.16b, v2.16b
+	WORD $0x3d803044 // str q4, [x2, #192]
+	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e211d04 // and v4.16b, v8.16b, v1.16b
+	WORD $0x4ea41ca5 // orr v5.16b, v5.16b, v4.16b
+	WORD $0x6e2284a5 // sub v5.16b, v5.16b, v2.16b
+	WORD $0x3d803445 // str q5, [x2, #208]
+	WORD $0x6f3c04e7 // ushr v7.4s, v7.4s, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x6f3e04c6 // ushr v6.4s, v6.4s, #2
+	WORD $0x4e211cc6 // and v6.16b, v6.16b, v1.16b
+	WORD $0x4ea61ce7 // orr v7.16b, v7.16b, v6.16b
+	WORD $0x6e2284e7 // sub v7.16b, v7.16b, v2.16b
+	WORD $0x3d803847 // str q7, [x2, #224]
+	WORD $0x6f3c0529 // ushr v9.4s, v9.4s, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x6f3e0508 // ushr v8.4s, v8.4s, #2
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4ea81d29 // orr v9.16b, v9.16b, v8.16b
+	WORD $0x6e228529 // sub v9.16b, v9.16b, v2.16b
+	WORD $0x3d803c49 // str q9, [x2, #240]
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	ADD $256, R2, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0xbd400047 // ldr s7, [x2, #0]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc000c8 // ldr q8, [x6, #0]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd400447 // ldr s7, [x2, #4]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc004c8 // ldr q8, [x6, #16]
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	WORD $0xbd400847 // ldr s7, [x2, #8]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc008c8 // ldr q8, [x6, #32]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd400c47 // ldr s7, [x2, #12]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc00cc6 // ldr q6, [x6, #48]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	ADD $260, R2, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0xbd401047 // ldr s7, [x2, #16]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc010c8 // ldr q8, [x6, #64]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd401447 // ldr s7, [x2, #20]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc014c8 // ldr q8, [x6, #80]
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	WORD $0xbd401847 // ldr s7, [x2, #24]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc018c8 // ldr q8, [x6, #96]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd401c47 // ldr s7, [x2, #28]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc01cc6 // ldr q6, [x6, #112]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	ADD $264, R2, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0xbd402047 // ldr s7, [x2, #32]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc020c8 // ldr q8, [x6, #128]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd402447 // ldr s7, [x2, #36]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc024c8 // ldr q8, [x6, #144]
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	WORD $0xbd402847 // ldr s7, [x2, #40]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc028c8 // ldr q8, [x6, #160]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd402c47 // ldr s7, [x2, #44]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc02cc6 // ldr q6, [x6, #176]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	ADD $268, R2, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0xbd403047 // ldr s7, [x2, #48]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc030c8 // ldr q8, [x6, #192]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd403447 // ldr s7, [x2, #52]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc034c8 // ldr q8, [x6, #208]
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	WORD $0xbd403847 // ldr s7, [x2, #56]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc038c8 // ldr q8, [x6, #224]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd403c47 // ldr s7, [x2, #60]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc03cc6 // ldr q6, [x6, #240]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	ADD $272, R2, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0xbd404047 // ldr s7, [x2, #64]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc040c8 // ldr q8, [x6, #256]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd404447 // ldr s7, [x2, #68]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc044c8 // ldr q8, [x6, #272]
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	WORD $0xbd404847 // ldr s7, [x2, #72]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc048c8 // ldr q8, [x6, #288]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd404c47 // ldr s7, [x2, #76]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc04cc6 // ldr q6, [x6, #304]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	ADD $276, R2, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0xbd405047 // ldr s7, [x2, #80]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc050c8 // ldr q8, [x6, #320]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd405447 // ldr s7, [x2, #84]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc054c8 // ldr q8, [x6, #336]
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	WORD $0xbd405847 // ldr s7, [x2, #88]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc058c8 // ldr q8, [x6, #352]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd405c47 // ldr s7, [x2, #92]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc05cc6 // ldr q6, [x6, #368]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	ADD $280, R2, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0xbd406047 // ldr s7, [x2, #96]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc060c8 // ldr q8, [x6, #384]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd406447 // ldr s7, [x2, #100]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc064c8 // ldr q8, [x6, #400]
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	WORD $0xbd406847 // ldr s7, [x2, #104]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc068c8 // ldr q8, [x6, #416]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd406c47 // ldr s7, [x2, #108]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc06cc6 // ldr q6, [x6, #432]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	ADD $284, R2, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0xbd407047 // ldr s7, [x2, #112]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc070c8 // ldr q8, [x6, #448]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd407447 // ldr s7, [x2, #116]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc074c8 // ldr q8, [x6, #464]
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	WORD $0xbd407847 // ldr s7, [x2, #120]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc078c8 // ldr q8, [x6, #480]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd407c47 // ldr s7, [x2, #124]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc07cc6 // ldr q6, [x6, #496]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	ADD $288, R2, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0xbd408047 // ldr s7, [x2, #128]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc080c8 // ldr q8, [x6, #512]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd408447 // ldr s7, [x2, #132]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc084c8 // ldr q8, [x6, #528]
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	WORD $0xbd408847 // ldr s7, [x2, #136]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc088c8 // ldr q8, [x6, #544]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd408c47 // ldr s7, [x2, #140]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc08cc6 // ldr q6, [x6, #560]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	ADD $292, R2, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0xbd409047 // ldr s7, [x2, #144]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc090c8 // ldr q8, [x6, #576]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd409447 // ldr s7, [x2, #148]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc094c8 // ldr q8, [x6, #592]
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	WORD $0xbd409847 // ldr s7, [x2, #152]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc098c8 // ldr q8, [x6, #608]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd409c47 // ldr s7, [x2, #156]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc09cc6 // ldr q6, [x6, #624]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	ADD $296, R2, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0xbd40a047 // ldr s7, [x2, #160]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0a0c8 // ldr q8, [x6, #640]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd40a447 // ldr s7, [x2, #164]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0a4c8 // ldr q8, [x6, #656]
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	WORD $0xbd40a847 // ldr s7, [x2, #168]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0a8c8 // ldr q8, [x6, #672]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd40ac47 // ldr s7, [x2, #172]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0acc6 // ldr q6, [x6, #688]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	ADD $300, R2, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0xbd40b047 // ldr s7, [x2, #176]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0b0c8 // ldr q8, [x6, #704]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd40b447 // ldr s7, [x2, #180]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0b4c8 // ldr q8, [x6, #720]
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	WORD $0xbd40b847 // ldr s7, [x2, #184]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0b8c8 // ldr q8, [x6, #736]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd40bc47 // ldr s7, [x2, #188]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0bcc6 // ldr q6, [x6, #752]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	ADD $304, R2, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0xbd40c047 // ldr s7, [x2, #192]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0c0c8 // ldr q8, [x6, #768]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd40c447 // ldr s7, [x2, #196]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0c4c8 // ldr q8, [x6, #784]
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	WORD $0xbd40c847 // ldr s7, [x2, #200]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0c8c8 // ldr q8, [x6, #800]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd40cc47 // ldr s7, [x2, #204]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0ccc6 // ldr q6, [x6, #816]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	ADD $308, R2, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0xbd40d047 // ldr s7, [x2, #208]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0d0c8 // ldr q8, [x6, #832]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd40d447 // ldr s7, [x2, #212]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0d4c8 // ldr q8, [x6, #848]
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	WORD $0xbd40d847 // ldr s7, [x2, #216]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0d8c8 // ldr q8, [x6, #864]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd40dc47 // ldr s7, [x2, #220]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0dcc6 // ldr q6, [x6, #880]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	ADD $312, R2, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0xbd40e047 // ldr s7, [x2, #224]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0e0c8 // ldr q8, [x6, #896]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd40e447 // ldr s7, [x2, #228]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0e4c8 // ldr q8, [x6, #912]
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	WORD $0xbd40e847 // ldr s7, [x2, #232]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0e8c8 // ldr q8, [x6, #928]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd40ec47 // ldr s7, [x2, #236]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0ecc6 // ldr q6, [x6, #944]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	ADD $316, R2, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0xbd40f047 // ldr s7, [x2, #240]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0f0c8 // ldr q8, [x6, #960]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd40f447 // ldr s7, [x2, #244]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0f4c8 // ldr q8, [x6, #976]
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	WORD $0xbd40f847 // ldr s7, [x2, #248]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0f8c8 // ldr q8, [x6, #992]
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0xbd40fc47 // ldr s7, [x2, #252]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x3dc0fcc6 // ldr q6, [x6, #1008]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	ADD $210, R5
+	ADD $1024, R6
+	SUB $1, R7
+	CMP $0, R7
+	BGT loop3
+	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0xbd000003 // str s3, [x0, #0]
+	ADD $4, R0
+	MOVD weightRow+40(FP), R5
+	ADD R5, R1
 	SUB $1, R4
 	CMP $0, R4
 	BGT loop2

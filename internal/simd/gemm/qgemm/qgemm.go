@@ -15,6 +15,7 @@ import (
 type (
 	dequantizeRoutine = func(dst, src, scratch unsafe.Pointer, steps, ahead int)
 	dotsRoutine       = func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int)
+	floatDotsRoutine  = func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
 	quantizeRoutine   = func(codes, scales, sums, src, scratch unsafe.Pointer, groups, scaleStep, offset int)
 	microkernel       = func(c, a, b, scales, factors, scratch unsafe.Pointer, rows, depth, cRow, aRow, scaleStep int, add bool)
 )
@@ -32,8 +33,9 @@ type Format struct {
 	group int // the weights that share a scale
 
 	dequantize *[isa.Count]dequantizeRoutine
-	quantize   *[isa.Count]quantizeRoutine // for groups of activations
-	dots       []*[isa.Count]dotsRoutine   // for 1, 2, 4, … rows
+	quantize   *[isa.Count]quantizeRoutine  // for groups of activations
+	dots       []*[isa.Count]dotsRoutine    // for 1, 2, 4, … rows
+	floatDots  *[isa.Count]floatDotsRoutine // nil for a rare format
 	layouts    [isa.Count]layout
 }
 
@@ -63,6 +65,17 @@ func (f *Format) Dequantize(tier isa.Tier, dst, src, scratch unsafe.Pointer, n, 
 			routine(unsafe.Add(dst, 4*last), unsafe.Add(src, f.Bytes(last)), scratch, 1, ahead)
 		}
 	}
+}
+
+// HasFloatDots reports whether FloatDots takes rows of k elements. Longer ones would lose accuracy.
+func (f *Format) HasFloatDots(tier isa.Tier, k int) bool {
+	const maxSteps = 256
+	return f.floatDots != nil && f.floatDots[tier] != nil && k >= f.step && k <= maxSteps*f.step
+}
+
+// FloatDots sets some float32s of c to the products of x, which is k float32s, with as many rows of dequantized weights.
+func (f *Format) FloatDots(tier isa.Tier, c, x, weights unsafe.Pointer, weightRow, cols, k int, scratch unsafe.Pointer) {
+	f.floatDots[tier](c, weights, x, scratch, cols, weightRow, k/f.BlockLen, Ahead)
 }
 
 func floats(p unsafe.Pointer, n int) []float32 { return unsafe.Slice((*float32)(p), n) }

@@ -12,7 +12,8 @@ var formats = [...]Format{
 	tensor.F8E5M2: {step: 64, dequantize: &dequantizeF8E5M2},
 	tensor.Q4_0: {
 		step: 128, group: 32, dequantize: &dequantizeQ4_0, quantize: &quantize32,
-		dots: []*[isa.Count]dotsRoutine{&dots1Q4_0, &dots2Q4_0, &dots4Q4_0},
+		dots:      []*[isa.Count]dotsRoutine{&dots1Q4_0, &dots2Q4_0, &dots4Q4_0},
+		floatDots: &floatDotsQ4_0,
 		layouts: [isa.Count]layout{
 			isa.NEON:   {-8, []int{0, 1, 2, 3, 4, 5, 6, 7}},
 			isa.AVX2:   {-8, []int{0, 2, 1, 3, 4, 6, 5, 7}},
@@ -30,7 +31,8 @@ var formats = [...]Format{
 	},
 	tensor.Q5_0: {
 		step: 128, group: 32, dequantize: &dequantizeQ5_0, quantize: &quantize32,
-		dots: []*[isa.Count]dotsRoutine{&dots1Q5_0, &dots2Q5_0, &dots4Q5_0},
+		dots:      []*[isa.Count]dotsRoutine{&dots1Q5_0, &dots2Q5_0, &dots4Q5_0},
+		floatDots: &floatDotsQ5_0,
 		layouts: [isa.Count]layout{
 			isa.NEON:   {-16, []int{0, 1, 2, 3, 4, 5, 6, 7}},
 			isa.AVX2:   {-16, []int{0, 2, 1, 3, 4, 6, 5, 7}},
@@ -48,7 +50,8 @@ var formats = [...]Format{
 	},
 	tensor.Q8_0: {
 		step: 128, group: 32, dequantize: &dequantizeQ8_0, quantize: &quantize32,
-		dots: []*[isa.Count]dotsRoutine{&dots1Q8_0, &dots2Q8_0, &dots4Q8_0},
+		dots:      []*[isa.Count]dotsRoutine{&dots1Q8_0, &dots2Q8_0, &dots4Q8_0},
+		floatDots: &floatDotsQ8_0,
 		layouts: [isa.Count]layout{
 			isa.NEON:   {0, []int{0, 1, 2, 3, 4, 5, 6, 7}},
 			isa.AVX2:   {0, []int{0, 2, 1, 3, 4, 6, 5, 7}},
@@ -93,7 +96,8 @@ var formats = [...]Format{
 	},
 	tensor.Q4_K: {
 		step: 256, group: 32, dequantize: &dequantizeQ4_K, quantize: &quantize32,
-		dots: []*[isa.Count]dotsRoutine{&dots1Q4_K, &dots2Q4_K, &dots4Q4_K},
+		dots:      []*[isa.Count]dotsRoutine{&dots1Q4_K, &dots2Q4_K, &dots4Q4_K},
+		floatDots: &floatDotsQ4_K,
 		layouts: [isa.Count]layout{
 			isa.NEON:   {-1, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}},
 			isa.AVX2:   {-1, []int{0, 4, 1, 5, 2, 6, 3, 7, 8, 12, 9, 13, 10, 14, 11, 15}},
@@ -102,7 +106,8 @@ var formats = [...]Format{
 	},
 	tensor.Q5_K: {
 		step: 256, group: 32, dequantize: &dequantizeQ5_K, quantize: &quantize32,
-		dots: []*[isa.Count]dotsRoutine{&dots1Q5_K, &dots2Q5_K, &dots4Q5_K},
+		dots:      []*[isa.Count]dotsRoutine{&dots1Q5_K, &dots2Q5_K, &dots4Q5_K},
+		floatDots: &floatDotsQ5_K,
 		layouts: [isa.Count]layout{
 			isa.NEON:   {-1, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}},
 			isa.AVX2:   {-1, []int{0, 4, 1, 5, 2, 6, 3, 7, 8, 12, 9, 13, 10, 14, 11, 15}},
@@ -111,7 +116,8 @@ var formats = [...]Format{
 	},
 	tensor.Q6_K: {
 		step: 256, group: 16, dequantize: &dequantizeQ6_K, quantize: &quantize16,
-		dots: []*[isa.Count]dotsRoutine{&dots1Q6_K, &dots2Q6_K, &dots4Q6_K},
+		dots:      []*[isa.Count]dotsRoutine{&dots1Q6_K, &dots2Q6_K, &dots4Q6_K},
+		floatDots: &floatDotsQ6_K,
 		layouts: [isa.Count]layout{
 			isa.NEON:   {-32, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}},
 			isa.AVX2:   {-32, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}},

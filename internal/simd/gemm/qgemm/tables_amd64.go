@@ -34,6 +34,14 @@ func dequantizeQ4_0AVX2(dst, src, scratch unsafe.Pointer, steps, ahead int)
 //go:noescape
 func dequantizeQ4_0AVX512(dst, src, scratch unsafe.Pointer, steps, ahead int)
 
+var floatDotsQ4_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil, isa.AVX2: floatDotsQ4_0AVX2, isa.AVX512: floatDotsQ4_0AVX512}
+
+//go:noescape
+func floatDotsQ4_0AVX2(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+
+//go:noescape
+func floatDotsQ4_0AVX512(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+
 var dequantizeQ4_1 = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil, isa.AVX2: dequantizeQ4_1AVX2, isa.AVX512: dequantizeQ4_1AVX512}
 
 //go:noescape
@@ -50,6 +58,14 @@ func dequantizeQ5_0AVX2(dst, src, scratch unsafe.Pointer, steps, ahead int)
 //go:noescape
 func dequantizeQ5_0AVX512(dst, src, scratch unsafe.Pointer, steps, ahead int)
 
+var floatDotsQ5_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil, isa.AVX2: floatDotsQ5_0AVX2, isa.AVX512: floatDotsQ5_0AVX512}
+
+//go:noescape
+func floatDotsQ5_0AVX2(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+
+//go:noescape
+func floatDotsQ5_0AVX512(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+
 var dequantizeQ5_1 = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil, isa.AVX2: dequantizeQ5_1AVX2, isa.AVX512: dequantizeQ5_1AVX512}
 
 //go:noescape
@@ -65,6 +81,14 @@ func dequantizeQ8_0AVX2(dst, src, scratch unsafe.Pointer, steps, ahead int)
 
 //go:noescape
 func dequantizeQ8_0AVX512(dst, src, scratch unsafe.Pointer, steps, ahead int)
+
+var floatDotsQ8_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil, isa.AVX2: floatDotsQ8_0AVX2, isa.AVX512: floatDotsQ8_0AVX512}
+
+//go:noescape
+func floatDotsQ8_0AVX2(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+
+//go:noescape
+func floatDotsQ8_0AVX512(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
 
 var dequantizeIQ4_NL = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil, isa.AVX2: dequantizeIQ4_NLAVX2, isa.AVX512: dequantizeIQ4_NLAVX512}
 
@@ -106,6 +130,14 @@ func dequantizeQ4_KAVX2(dst, src, scratch unsafe.Pointer, steps, ahead int)
 //go:noescape
 func dequantizeQ4_KAVX512(dst, src, scratch unsafe.Pointer, steps, ahead int)
 
+var floatDotsQ4_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil, isa.AVX2: floatDotsQ4_KAVX2, isa.AVX512: floatDotsQ4_KAVX512}
+
+//go:noescape
+func floatDotsQ4_KAVX2(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+
+//go:noescape
+func floatDotsQ4_KAVX512(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+
 var dequantizeQ5_K = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil, isa.AVX2: dequantizeQ5_KAVX2, isa.AVX512: dequantizeQ5_KAVX512}
 
 //go:noescape
@@ -114,6 +146,14 @@ func dequantizeQ5_KAVX2(dst, src, scratch unsafe.Pointer, steps, ahead int)
 //go:noescape
 func dequantizeQ5_KAVX512(dst, src, scratch unsafe.Pointer, steps, ahead int)
 
+var floatDotsQ5_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil, isa.AVX2: floatDotsQ5_KAVX2, isa.AVX512: floatDotsQ5_KAVX512}
+
+//go:noescape
+func floatDotsQ5_KAVX2(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+
+//go:noescape
+func floatDotsQ5_KAVX512(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+
 var dequantizeQ6_K = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil, isa.AVX2: dequantizeQ6_KAVX2, isa.AVX512: dequantizeQ6_KAVX512}
 
 //go:noescape
@@ -121,6 +161,14 @@ func dequantizeQ6_KAVX2(dst, src, scratch unsafe.Pointer, steps, ahead int)
 
 //go:noescape
 func dequantizeQ6_KAVX512(dst, src, scratch unsafe.Pointer, steps, ahead int)
+
+var floatDotsQ6_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil, isa.AVX2: floatDotsQ6_KAVX2, isa.AVX512: floatDotsQ6_KAVX512}
+
+//go:noescape
+func floatDotsQ6_KAVX2(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+
+//go:noescape
+func floatDotsQ6_KAVX512(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
 
 var dots1Q4_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.AVX2: dots1Q4_0AVX2, isa.AVX512: dots1Q4_0AVX512}
 

@@ -25,6 +25,11 @@ var dequantizeQ4_0 = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ah
 //go:noescape
 func dequantizeQ4_0NEON(dst, src, scratch unsafe.Pointer, steps, ahead int)
 
+var floatDotsQ4_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil, isa.NEON: floatDotsQ4_0NEON}
+
+//go:noescape
+func floatDotsQ4_0NEON(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+
 var dequantizeQ4_1 = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil, isa.NEON: dequantizeQ4_1NEON}
 
 //go:noescape
@@ -35,6 +40,11 @@ var dequantizeQ5_0 = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ah
 //go:noescape
 func dequantizeQ5_0NEON(dst, src, scratch unsafe.Pointer, steps, ahead int)
 
+var floatDotsQ5_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil, isa.NEON: floatDotsQ5_0NEON}
+
+//go:noescape
+func floatDotsQ5_0NEON(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+
 var dequantizeQ5_1 = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil, isa.NEON: dequantizeQ5_1NEON}
 
 //go:noescape
@@ -44,6 +54,11 @@ var dequantizeQ8_0 = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ah
 
 //go:noescape
 func dequantizeQ8_0NEON(dst, src, scratch unsafe.Pointer, steps, ahead int)
+
+var floatDotsQ8_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil, isa.NEON: floatDotsQ8_0NEON}
+
+//go:noescape
+func floatDotsQ8_0NEON(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
 
 var dequantizeIQ4_NL = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil, isa.NEON: dequantizeIQ4_NLNEON}
 
@@ -70,15 +85,30 @@ var dequantizeQ4_K = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ah
 //go:noescape
 func dequantizeQ4_KNEON(dst, src, scratch unsafe.Pointer, steps, ahead int)
 
+var floatDotsQ4_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil, isa.NEON: floatDotsQ4_KNEON}
+
+//go:noescape
+func floatDotsQ4_KNEON(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+
 var dequantizeQ5_K = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil, isa.NEON: dequantizeQ5_KNEON}
 
 //go:noescape
 func dequantizeQ5_KNEON(dst, src, scratch unsafe.Pointer, steps, ahead int)
 
+var floatDotsQ5_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil, isa.NEON: floatDotsQ5_KNEON}
+
+//go:noescape
+func floatDotsQ5_KNEON(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
+
 var dequantizeQ6_K = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil, isa.NEON: dequantizeQ6_KNEON}
 
 //go:noescape
 func dequantizeQ6_KNEON(dst, src, scratch unsafe.Pointer, steps, ahead int)
+
+var floatDotsQ6_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil, isa.NEON: floatDotsQ6_KNEON}
+
+//go:noescape
+func floatDotsQ6_KNEON(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int)
 
 var dots1Q4_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil, isa.NEON: dots1Q4_0NEON}
 

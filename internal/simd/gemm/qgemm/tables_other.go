@@ -16,13 +16,19 @@ var dequantizeF8E5M2 = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, 
 
 var dequantizeQ4_0 = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil}
 
+var floatDotsQ4_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil}
+
 var dequantizeQ4_1 = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil}
 
 var dequantizeQ5_0 = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil}
 
+var floatDotsQ5_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil}
+
 var dequantizeQ5_1 = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil}
 
 var dequantizeQ8_0 = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil}
+
+var floatDotsQ8_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil}
 
 var dequantizeIQ4_NL = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil}
 
@@ -34,9 +40,15 @@ var dequantizeQ3_K = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ah
 
 var dequantizeQ4_K = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil}
 
+var floatDotsQ4_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil}
+
 var dequantizeQ5_K = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil}
 
+var floatDotsQ5_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil}
+
 var dequantizeQ6_K = [isa.Count]func(dst, src, scratch unsafe.Pointer, steps, ahead int){isa.Generic: nil}
+
+var floatDotsQ6_K = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, cols, weightRow, blocks, ahead int){isa.Generic: nil}
 
 var dots1Q4_0 = [isa.Count]func(c, weights, x, scratch unsafe.Pointer, streams, cols, cRow, weightRow, lastStep, ahead int){isa.Generic: nil}
 

@@ -28,7 +28,7 @@ type format struct {
 	factors func(s *step) (scales, minimums []vec.Vec)
 	minSign int
 
-	hot bool // whether it is common enough to have Dots for several rows
+	hot bool // whether it is common enough to have FloatDots, and Dots for several rows
 }
 
 var formats = []format{

@@ -39,7 +39,10 @@ func (c *catalog) addFormats() {
 		for rows := 1; rows == 1 || format.hot && rows <= 4; rows *= 2 {
 			c.printf("&%s, ", add(&c.dots, fmt.Sprintf("dots%d%s", rows, format.name), dotsSignature, "", func(f *vec.Func) { format.dots(f, rows) }))
 		}
-		c.printf("},\nlayouts: [isa.Count]layout{\n")
+		if c.printf("},\n"); format.hot {
+			c.printf("floatDots: &%s,\n", add(&c.dequantizers, "floatDots"+format.name, floatDotsSignature, "", format.floatDots))
+		}
+		c.printf("layouts: [isa.Count]layout{\n")
 		for _, tier := range []vec.Tier{vec.NEON, vec.AVX2, vec.AVX512} {
 			var order []int
 			for _, b := range format.bundles(tier) {
