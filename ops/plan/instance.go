@@ -40,9 +40,10 @@ type boundStep struct {
 	operands   []*view.Handle // the inputs and then the outputs
 	call       record.Bound
 	external   []externalUse
-	fault      error // as it is now resolved
-	inGraph    bool  // as it is now resolved
-	generation int   // of the instance, when it was resolved
+	forecast   *parallel.Forecast // of the weights that the host streams after this step
+	fault      error              // as it is now resolved
+	inGraph    bool               // as it is now resolved
+	generation int                // of the instance, when it was resolved
 }
 
 func newInstance(p *program, on *machine.Stream) (_ *instance, err error) {
@@ -65,6 +66,13 @@ func newInstance(p *program, on *machine.Stream) (_ *instance, err error) {
 	in.bound = make([]boundStep, len(p.steps))
 	for i, s := range p.steps {
 		in.bindStep(&in.bound[i], s)
+	}
+	var forecast *parallel.Forecast
+	for i, s := range slices.Backward(p.steps) {
+		in.bound[i].forecast = forecast
+		if weights := s.streamedWeights(); weights != nil {
+			forecast = forecast.Prepend(weights)
+		}
 	}
 	return in, nil
 }
@@ -181,6 +189,9 @@ func (in *instance) runSteps(g *segment) error {
 		b := &in.bound[i]
 		if err := in.resolve(b); err != nil {
 			return err
+		}
+		if in.hostBytes >= wakingBytes {
+			parallel.Expect(b.forecast)
 		}
 		if err := in.runStep(b); err != nil {
 			if i < len(in.overtaken) && errors.Is(err, errs.ErrArgument) { // a step that was recorded earlier may have bad data too

@@ -19,6 +19,18 @@ func isProduct(s *step) bool {
 	return slices.Contains([]string{"Linear", "MixedLinear", "MatMul", "Conv2D"}, s.baseOp()) && tensor.FloatTypes.Has(tensor.DType(s.outputs[0].View().DType))
 }
 
+// streamedWeights returns the constant weights of a Linear on the host that has so few rows that its time goes to reading them.
+func (s *step) streamedWeights() []byte {
+	const fewRows = 8
+	if s.kind != callStep || s.baseOp() != "Linear" && s.baseOp() != "MixedLinear" || !isConstant(s.inputs[1]) {
+		return nil
+	}
+	if w := s.inputs[1].View(); s.device() == host && w.Device == host && w.Dense && s.outputs[0].View().Len <= fewRows*w.Shape[0] {
+		return w.Bytes()
+	}
+	return nil
+}
+
 // epilogueOf returns what already follows a product.
 func epilogueOf(s *step) fused.Epilogue {
 	switch p := s.call.Params().(type) {

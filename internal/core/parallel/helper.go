@@ -70,29 +70,32 @@ func (h *helper) serve() {
 	if late {
 		h.backoff.Store(begun + min(2*waited, int64(longestBackoff)))
 	}
+	var ahead prefetcher
 	for limit := spinTime; ; {
 		if (late || !h.await(limit)) && h.mailbox.CompareAndSwap(&idle, nil) {
 			return
 		}
 		if s := h.mailbox.Load(); s != &idle && h.mailbox.CompareAndSwap(s, &busy) {
-			start := now()
+			start, forecast, index, threads := now(), s.job.forecast, s.index, s.job.threads
 			if !h.run(s) {
 				return
 			}
 			// The threads of a long job end far apart, and the first should still be there for the next job.
 			limit = min(spinTime+time.Duration(now()-start)/4, longestSpin)
+			ahead.run(forecast, index, threads, h.hasOffer)
 		}
 	}
 }
 
 // await spins until there is an offer, and reports whether one came. During a Hold it goes on past limit, for a while.
 func (h *helper) await(limit time.Duration) bool {
-	offered := func() bool { return h.mailbox.Load() != &idle }
-	if !spinUntil(limit, offered, yieldCPU) && isHeld() {
-		spinUntil(longestHeldSpin, func() bool { return offered() || !isHeld() }, yieldCPU)
+	if !spinUntil(limit, h.hasOffer, yieldCPU) && isHeld() {
+		spinUntil(longestHeldSpin, func() bool { return h.hasOffer() || !isHeld() }, yieldCPU)
 	}
-	return offered()
+	return h.hasOffer()
 }
+
+func (h *helper) hasOffer() bool { return h.mailbox.Load() != &idle }
 
 // run works on a partition. After a failure the goroutine gives up its place, as Goexit would force it to.
 func (h *helper) run(s *partition) (ok bool) {

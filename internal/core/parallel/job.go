@@ -12,6 +12,8 @@ type job struct {
 	body       func(lo, hi int)
 	n, grain   int
 	partitions []partition
+	threads    int
+	forecast   *Forecast
 	failure    atomic.Pointer[any] // the first panic of a helper
 	woken      chan struct{}
 	_          linePadding
@@ -45,7 +47,9 @@ func newJob(n, grain, threads int, body func(lo, hi int)) *job {
 	}
 	count := min(threads, grains)
 	j := jobs.Get().(*job)
-	j.body, j.n, j.grain = body, n, grain
+	if j.body, j.n, j.grain, j.threads, j.forecast = body, n, grain, threads, nil; isHeld() {
+		j.forecast = expected.Load()
+	}
 	if cap(j.partitions) < count {
 		j.partitions = make([]partition, count)
 	}

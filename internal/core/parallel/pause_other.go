@@ -3,3 +3,5 @@
 package parallel
 
 func pause() {}
+
+func prefetch(uintptr, int) {}
