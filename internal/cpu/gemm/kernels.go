@@ -3,6 +3,8 @@ package gemm
 import (
 	"unsafe"
 
+	"github.com/klauspost/cpuid/v2"
+
 	"github.com/tenon/tenon/internal/core/numeric"
 	simd "github.com/tenon/tenon/internal/simd/gemm"
 	"github.com/tenon/tenon/internal/simd/movement"
@@ -38,9 +40,23 @@ func (w *Worker) nextPass() {
 	t.Addend, t.AddendRow, t.Beta, t.RowBias = t.C, t.CRow, one, nil
 }
 
+// lacksLoads is true of Intel's cores before those that have AVX-VNNI, on which a tall tile of AVX-512 waits for its loads.
+// It is a variable so that tests can reach both kinds of tile.
+var lacksLoads = cpuid.CPU.VendorID == cpuid.Intel && !cpuid.CPU.Has(cpuid.AVXVNNI)
+
+// takesWideTiles reports whether tiles of WideRows are the faster across n columns. A last panel that has no partner is slower in them.
+func (w *Worker) takesWideTiles(n int) bool {
+	const manyPanels = 7
+	panels := numeric.CeilDiv(n, w.kernels.NR)
+	return lacksLoads && w.kernels.WideRows > 0 && (n%(2*w.kernels.NR) == 0 || panels >= manyPanels)
+}
+
 // multiplyPanels applies u to a·b, a few rows and at most pass terms at a time.
 func (w *Worker) multiplyPanels(u *update, a Matrix, b panels, m, n, k, pass int, next *prefetchPlan) {
 	t, most := &w.tile, w.kernels.MR
+	if next.wide {
+		most = w.kernels.WideRows
+	}
 	for i := 0; i < m && n > 0; i += t.Rows {
 		w.setTile(u, a, i)
 		// Two tiles of medium height are faster than a full one and a thin one, whose few accumulators cannot hide latency.

@@ -10,38 +10,38 @@ import (
 // The zero value prefetches nothing.
 type prefetchPlan struct {
 	first              simd.Lookahead
-	perRow             int // the bytes that the address moves for each row of A
-	perTerm, panelTerm int // how far it moves between passes and between panels, for each term, in 1/fixedPoint bytes
+	wide               bool // whether the tiles have WideRows
+	perRow             int  // the bytes that the address moves for each row of A
+	perTerm, panelTerm int  // how far it moves between passes and between panels, for each term, in 1/fixedPoint bytes
 }
 
 // fixedPoint scales the steps for each term, which can be less than a byte.
 const fixedPoint = 256
 
-// planPrefetchA plans to fetch the rows of a that are multiplied next, or copied next.
+// planPrefetchA plans to fetch k elements of the rows of a that are multiplied next, or copied next, while the microkernel
+// works through n columns.
 func (w *Worker) planPrefetchA(p *plan, a Matrix, n, k int) prefetchPlan {
-	switch {
-	case k*w.size < movement.Line, p.method != packed && (p.method != inPlace || p.M <= fewRows):
+	if k*w.size < movement.Line || p.method != packed && (p.method != inPlace || p.M <= fewRows) {
 		return prefetchPlan{}
-	case p.copyA:
-		return w.planPrefetch(a, groupRows, n, k, p.method == packed)
 	}
-	return w.planPrefetch(a, w.kernels.MR, n, k, p.method == packed)
-}
-
-// planPrefetch plans to fetch k elements of each row of m from the i'th on, while the microkernel works through n columns.
-func (w *Worker) planPrefetch(m Matrix, i, n, k int, isPacked bool) prefetchPlan {
-	size, rows := m.DType.Size(), w.kernels.MR
-	if m.Col != 1 { // nothing useful is fetched, but the loops with a lookahead are the faster
-		return prefetchPlan{first: simd.Lookahead{At: uintptr(m.Data)}}
+	f := prefetchPlan{first: simd.Lookahead{At: uintptr(a.Data)}, wide: w.takesWideTiles(n)}
+	if a.Col != 1 { // nothing useful is fetched, but the loops with a lookahead are the faster
+		return f
 	}
-	f := prefetchPlan{perRow: m.Row * size, perTerm: size * fixedPoint}
-	f.first.At = uintptr(m.Data) + uintptr(i*f.perRow)
-	panels := numeric.CeilDiv(n, w.kernels.NR)
+	size, rows, panels := a.DType.Size(), w.kernels.MR, numeric.CeilDiv(n, w.kernels.NR)
+	if f.wide {
+		rows, panels = w.kernels.WideRows, panels/2
+	}
+	if f.perRow, f.perTerm = a.Row*size, size*fixedPoint; p.copyA {
+		f.skip(groupRows)
+	} else {
+		f.skip(rows)
+	}
 	switch {
-	case panels >= rows && isPacked: // a row for each panel
+	case panels >= rows && p.method == packed: // a row for each panel
 		f.first.Panel, f.first.Pace = f.perRow, movement.Line*size/w.size
 		return f
-	case m.Row == k: // one run, which memory delivers faster than several
+	case a.Row == k: // one run, which memory delivers faster than several
 		f.first.Line, f.perTerm = movement.Line, rows*f.perTerm
 	default:
 		f.first.Line = f.perRow

@@ -45,6 +45,7 @@ type Tile struct {
 // A Lookahead is memory that Microkernel prefetches as it works on a tile of MR rows. Any values are safe.
 // The j'th panel starts from At + j*Panel. For each cache line that it goes along A, it asks for MR lines,
 // moving on by Line after each, and then moves on by Pace. Where Line is 0, only the first MR panels need ask.
+// A tile of WideRows does the same for its own rows, and counts two panels as one.
 type Lookahead struct {
 	At                uintptr // 0 for none, which a B that comes from far away does better with
 	Panel, Line, Pace int
@@ -73,10 +74,13 @@ type Kernels struct {
 	NR      int // the columns in a panel, a power of two
 	Lanes   int // the columns in a vector, which divides NR
 
+	// WideRows is 0, or the rows of a tile that fills the registers with two panels. It takes fewer loads, but reads B twice as fast.
+	WideRows int
+
 	microkernel, dots, pack, transpose, spin func(tile unsafe.Pointer)
 }
 
-type shape struct{ rows, vectors, vectorBytes, dotRows int }
+type shape struct{ rows, vectors, vectorBytes, dotRows, wideRows int }
 
 type family struct {
 	microkernel, dots, pack, transpose, spin *[isa.Count]func(tile unsafe.Pointer)
@@ -88,7 +92,7 @@ var kernels = func() (all [isa.Count][len(routines)]Kernels) {
 		r := &routines[dt]
 		for tier, s := range r.shapes {
 			lanes := max(1, s.vectorBytes/max(4, dt.Size()))
-			all[tier][dt] = Kernels{s.rows, s.dotRows, s.vectors * lanes, lanes, r.microkernel[tier], r.dots[tier], r.pack[tier], r.transpose[tier], r.spin[tier]}
+			all[tier][dt] = Kernels{s.rows, s.dotRows, s.vectors * lanes, lanes, s.wideRows, r.microkernel[tier], r.dots[tier], r.pack[tier], r.transpose[tier], r.spin[tier]}
 		}
 	}
 	return all

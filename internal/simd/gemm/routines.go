@@ -9,15 +9,15 @@ import (
 
 var routines = [...]family{
 	tensor.F16: {&microkernelF32, &dotsF16, &packF16, &transposeF16, &spinF32,
-		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}},
+		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 6, 0}, isa.AVX2: {6, 2, 32, 3, 0}, isa.AVX512: {12, 2, 64, 6, 6}}},
 	tensor.BF16: {&microkernelF32, &dotsBF16, &packBF16, &transposeBF16, &spinF32,
-		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}},
+		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 6, 0}, isa.AVX2: {6, 2, 32, 3, 0}, isa.AVX512: {12, 2, 64, 6, 6}}},
 	tensor.F32: {&microkernelF32, &dotsF32, &packF32, &transposeF32, &spinF32,
-		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}},
+		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 6, 0}, isa.AVX2: {6, 2, 32, 3, 0}, isa.AVX512: {12, 2, 64, 6, 6}}},
 	tensor.F64: {&microkernelF64, &dotsF64, &packF64, &transposeF64, &spinF64,
-		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}},
+		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 6, 0}, isa.AVX2: {6, 2, 32, 3, 0}, isa.AVX512: {12, 2, 64, 6, 6}}},
 	tensor.I32: {&microkernelI32, &dotsI32, &packF32, &transposeF32, &spinI32,
-		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 2}, isa.AVX2: {6, 2, 32, 2}, isa.AVX512: {6, 2, 64, 2}}},
+		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 2, 0}, isa.AVX2: {6, 2, 32, 2, 0}, isa.AVX512: {6, 2, 64, 2, 0}}},
 	tensor.I64: {&microkernelI64, &dotsI64, &packF64, &transposeF64, &spinI64,
-		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 2}, isa.AVX2: {4, 2, 32, 2}, isa.AVX512: {6, 2, 64, 2}}},
+		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 2, 0}, isa.AVX2: {4, 2, 32, 2, 0}, isa.AVX512: {6, 2, 64, 2, 0}}},
 }

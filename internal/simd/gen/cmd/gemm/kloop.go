@@ -25,7 +25,7 @@ func (e emitter) accumulate(sums [][]vec.Vec, column, panel vec.Int) {
 	d.left, d.bStep = e.field(fieldDepth), e.field(fieldBStep)
 	if e.lane.Float() { // integer products hide the plain loop's overhead
 		e.If(e.field(fieldAStep).Equal(vec.Imm(e.lane.Size())), func() {
-			if len(sums) == e.rows {
+			if len(sums) == e.rows || d.wide() {
 				e.If(e.field(fieldLookAt).Equal(vec.Imm(0)).Not(), func() { d.byLines(column) })
 			}
 			d.loop(min(4, e.lanes()), func(int) {})
@@ -38,9 +38,14 @@ func (e emitter) accumulate(sums [][]vec.Vec, column, panel vec.Int) {
 	})
 }
 
+func (d kLoop) wide() bool { return len(d.sums) == d.wideRows() && len(d.sums[0]) == 2*d.vectors }
+
+// columns returns those of a whole block like this one.
+func (d kLoop) columns() int { return max(d.width(), len(d.sums[0])*d.lanes()) }
+
 func (d kLoop) byLines(column vec.Int) {
-	d.hardwarePrefetch = d.Tier() == vec.AVX2 // it reads B at half the rate
-	if len(d.sums[0]) == d.vectors {
+	d.hardwarePrefetch = d.Tier() == vec.AVX2 || d.wide() // the one reads B at half the rate, and the other has no loads to spare
+	if len(d.sums[0]) >= d.vectors {
 		d.If(d.field(fieldLookLine).Equal(vec.Imm(0)), func() {
 			d.If(d.bStep.Equal(d.packedStep()), func() { d.sparseLines(column) })
 		})
@@ -52,9 +57,9 @@ func (d kLoop) packedStep() vec.Int { return vec.Imm(d.vectors * d.Bytes()) }
 
 func (d kLoop) perLine() int { return vec.CacheLine / d.lane.Size() }
 
-// lookahead returns where a panel starts to prefetch.
+// lookahead returns where a block starts to prefetch.
 func (d kLoop) lookahead(column vec.Int) vec.Int {
-	at := d.MulInt(d.ShrInt(column, bits.Len(uint(d.width()-1))), d.field(fieldLookPanel))
+	at := d.MulInt(d.ShrInt(column, bits.Len(uint(d.columns()-1))), d.field(fieldLookPanel))
 	d.Advance(d.field(fieldLookAt), at)
 	return at
 }
@@ -64,9 +69,9 @@ func (d kLoop) lookahead(column vec.Int) vec.Int {
 func (d kLoop) sparseLines(column vec.Int) {
 	d.bStep = d.packedStep()
 	at := d.lookahead(column)
-	d.If(column.AtLeast(vec.Imm(d.rows*d.width())), func() { d.SetInt(at, d.a.Bases[0]) })
+	d.If(column.AtLeast(vec.Imm(len(d.sums)*d.columns())), func() { d.SetInt(at, d.a.Bases[0]) })
 	d.If(column.Equal(vec.Imm(0)), func() { // touch every row at once, so that their page-table walks overlap
-		for range d.rows {
+		for range d.sums {
 			d.Prefetch(at.At(0))
 			d.Advance(d.field(fieldLookPanel), at)
 		}
@@ -74,7 +79,7 @@ func (d kLoop) sparseLines(column vec.Int) {
 	})
 	pace := d.field(fieldLookPace)
 	d.loop(d.perLine(), func(k int) {
-		for i := k; i < d.rows; i += d.perLine() {
+		for i := k; i < len(d.sums); i += d.perLine() {
 			d.Prefetch(d.a.At(i, vec.CacheLine))
 		}
 		if k == d.perLine()-1 {
@@ -87,13 +92,13 @@ func (d kLoop) sparseLines(column vec.Int) {
 // denseLines prefetches as many lines as it reads of A.
 func (d kLoop) denseLines(column vec.Int) {
 	at := d.lookahead(column)
-	apart := max(1, d.perLine()/d.rows)
+	apart := max(1, d.perLine()/len(d.sums))
 	var line vec.Int
 	d.loop(d.perLine(), func(k int) {
 		if k == 0 {
 			line = d.field(fieldLookLine)
 		}
-		for i := k; i < d.rows*apart && k%apart == 0; i += d.perLine() {
+		for i := k; i < len(d.sums)*apart && k%apart == 0; i += d.perLine() {
 			d.Prefetch(at.At(0))
 			d.Advance(line, at)
 		}

@@ -15,6 +15,8 @@ import (
 // A shape is the part of a product that stays in registers: rows by vectors accumulators.
 type shape struct{ rows, vectors int }
 
+var tallShape = shape{12, 2}
+
 // shapeOf leaves registers for one row of B and an element of A. The tall shape of AVX-512 halves the reads of B,
 // which come from the second-level cache. Integer products are too slow to need that, and need more temporaries.
 func shapeOf(tier vec.Tier, lane vec.Type) shape {
@@ -22,11 +24,19 @@ func shapeOf(tier vec.Tier, lane vec.Type) shape {
 	case tier == vec.NEON:
 		return shape{6, 4}
 	case tier == vec.AVX512 && lane.Float():
-		return shape{12, 2}
+		return tallShape
 	case tier == vec.AVX2 && lane == vec.I64:
 		return shape{4, 2}
 	}
 	return shape{6, 2}
+}
+
+// wideRows returns the rows of a block of two panels that has as many sums as the tall shape, and fewer loads. Other shapes have none.
+func (s shape) wideRows() int {
+	if s == tallShape {
+		return s.rows / 2
+	}
+	return 0
 }
 
 // formats lists each type that B can be stored in, with the type that it is summed in.
@@ -70,7 +80,7 @@ func main() {
 		fmt.Fprintf(&index, "tensor.%v: {&microkernel%[2]v, &dots%[1]v, &pack%[3]v, &transpose%[3]v, &spin%[2]v,\n[isa.Count]shape{isa.Generic: fallbackShape", stored, lane, moved)
 		for _, tier := range []vec.Tier{vec.NEON, vec.AVX2, vec.AVX512} {
 			s := shapeOf(tier, lane)
-			fmt.Fprintf(&index, ", isa.%s: {%d, %d, %d, %d}", tier, s.rows, s.vectors, tier.Bytes(), dotRows(tier, lane))
+			fmt.Fprintf(&index, ", isa.%s: {%d, %d, %d, %d, %d}", tier, s.rows, s.vectors, tier.Bytes(), dotRows(tier, lane), s.wideRows())
 		}
 		index.WriteString("}},\n")
 	}

@@ -15,7 +15,11 @@ func (e emitter) microkernel() {
 		}
 		// A tile of few rows takes several panels at once, to have enough accumulators to hide latency.
 		const enoughSums = 8
-		for panels := 1 << (bits.Len(uint(max(1, enoughSums/(rows*e.vectors)))) - 1); panels > 0; panels /= 2 {
+		most := 1 << (bits.Len(uint(max(1, enoughSums/(rows*e.vectors)))) - 1)
+		if rows == e.wideRows() {
+			most = 2
+		}
+		for panels := most; panels > 0; panels /= 2 {
 			e.If(needs(panels*e.vectors), func() {
 				e.Loop(func() vec.Cond {
 					e.block(shape{rows, panels * e.vectors}, column, panel)
