@@ -11,7 +11,7 @@ import (
 )
 
 // A task on a matrix unit packs a block of B, which stays in the second-level cache, and takes strips of A past it.
-// While it multiplies one strip, it prefetches the next, and the part of C that this one will write.
+// While it multiplies one strip, it prefetches the part of C that this one will write and, without AMX, the next strip.
 
 // stripRows is a multiple of every unit's BlockRows, and the bfloat16 in a cache line.
 const stripRows = 32
@@ -186,7 +186,9 @@ func (w *Worker) prefetchForStrip(t *task, i, k, depth int, finishes bool) {
 	if finishes {
 		forC = min(t.n, steps/2)
 	}
-	add(t.a, i+stripRows, k, stripRows, depth, steps-forC)
+	if !t.Unit.HasTiles { // whose loads wait for the same buffers as prefetches, and are then 10% slower
+		add(t.a, i+stripRows, k, stripRows, depth, steps-forC)
+	}
 	if forC > 0 {
 		add(t.c, i, 0, stripRows, t.n, forC)
 	}
