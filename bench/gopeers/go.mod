@@ -3,7 +3,7 @@ module github.com/tenon/tenon/bench/gopeers
 go 1.26.0
 
 require (
-	github.com/gomlx/compute v0.1.44
+	github.com/gomlx/compute v0.1.45
 	github.com/tenon/tenon v0.0.0
 	gonum.org/v1/gonum v0.18.0
 	gorgonia.org/tensor v0.9.24

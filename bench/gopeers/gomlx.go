@@ -16,10 +16,12 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// backends holds gomlx/compute's backend for each class of device. On a GPU it runs with CUDA graphs and without.
+// backends holds gomlx/compute's backends for each class of device, with and without a default that can slow a single op:
+// on the CPU an arena that results are copied out of, and on a GPU, CUDA graphs.
 var backends = map[string]func() []compute.Backend{
 	"cpu": sync.OnceValue(func() []compute.Backend {
-		return []compute.Backend{must(gobackend.New(fmt.Sprint("parallelism=", runtime.GOMAXPROCS(0))))}
+		config := fmt.Sprint("parallelism=", runtime.GOMAXPROCS(0))
+		return []compute.Backend{must(gobackend.New(config)), must(gobackend.New(config + ",activation_arena=false"))}
 	}),
 	"gpu": sync.OnceValue(func() []compute.Backend {
 		return []compute.Backend{must(compute.NewWithConfig("cuda:notf32")), must(compute.NewWithConfig("cuda:notf32,nograph"))}
