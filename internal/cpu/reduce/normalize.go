@@ -83,8 +83,8 @@ const squares = 2
 
 // layerNorm measures deviations from the mean as it was rounded, and then corrects them for that rounding.
 func (w *worker) layerNorm() {
-	w.tile.Given[0] = w.total(&simd.Sum).at(0)
-	deviations := w.sweep(sweep{visit: read, pass: &simd.Deviations, merge: &simd.MergeDeviations, prefetch: prefetchNextSource})
+	w.tile.Given[0] = w.sweep(sweep{visit: read, pass: &simd.Sum, merge: &simd.Sum, prefetch: prefetchNothing}).at(0)
+	deviations := w.sweep(sweep{visit: read, pass: &simd.Deviations, merge: &simd.MergeDeviations, prefetch: prefetchNextResult})
 	w.tile.Given[1], w.tile.Given[squares] = deviations.at(0), deviations.at(1)
 	pass := &simd.Standardize
 	if w.hasEvenWeights() {
@@ -92,7 +92,7 @@ func (w *worker) layerNorm() {
 	} else if w.data[biases] != nil {
 		pass = &simd.StandardizeBiased
 	}
-	w.finishNorm(sweep{visit: applyNorm, pass: pass, prefetch: prefetchNextResult})
+	w.finishNorm(sweep{visit: applyNorm, pass: pass, prefetch: prefetchNextSource})
 }
 
 func (w *worker) rmsNorm() {

@@ -8,12 +8,16 @@ const (
 	prefetchOwnSource prefetchPlan = iota
 	prefetchNextSource
 	prefetchNextResult
+	prefetchNothing // the panel before has fetched this one
 )
 
 // ahead returns the distance from the tile's Src to what its pass should prefetch.
 func (w *worker) ahead() int {
 	if w.prefetchPlan == prefetchOwnSource || w.reduced.boxes > 1 {
 		return w.streamAhead()
+	}
+	if w.prefetchPlan == prefetchNothing {
+		return 0
 	}
 	operand := source
 	if w.prefetchPlan == prefetchNextResult {
