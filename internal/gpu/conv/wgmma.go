@@ -9,7 +9,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-var wgmmaKernels = wgmma.Declare(gpu.Module{Name: "conv_wgmma", Files: sources, Source: "kernels/wgmma.cu", Defines: []string{"BOUNDED_WAITS"}}, "convolve", 1)
+var wgmmaKernels = wgmma.Declare(gpu.Module{Name: "conv_wgmma", Files: sources, Source: "kernels/wgmma.cu"}, "convolve", 1)
 
 // These mirror the structs in kernels/wgmma.cu.
 type (
@@ -152,7 +152,7 @@ func (c *convolution) launchWgmma(p *wgmmaPlan, pixels, weights *factor) error {
 	if c.Residual != nil {
 		epilogue.Combine, epilogue.Other, epilogue.OtherShift = numeric.AddThenActivate, c.Residual, c.ResidualShift
 	}
-	if err := params.results.Set(c.Queue, &maps[0], &out, v.Transposed, &epilogue, &p.shape); err != nil {
+	if err := params.results.Set(c.Queue, &maps[0], &out, &v, &epilogue, &p.shape); err != nil {
 		return err
 	}
 

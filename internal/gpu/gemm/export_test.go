@@ -26,3 +26,8 @@ func (e Engine) MultiplyBy(p *Product, pl *wgmma.Plan) error { return e.wgmma(p,
 func (e Engine) MultiplyPackedBy(p *Product, weight tensor.DType, pl wgmma.Plan) error {
 	return e.wgmmaPacked(p, weight, &pl)
 }
+
+// MultiplyJoinedBy runs g's layers as one kernel, by a plan for Hopper.
+func (e Engine) MultiplyJoinedBy(g *Gemv, pl *wgmma.Plan, transposed bool) error {
+	return e.multiplyJoined(g, pl, transposed)
+}

@@ -2,6 +2,7 @@
 //
 // A product takes the first of these kernels that suits it:
 //
+//	wgmma   half types on Hopper, unless the product is small; a factor that is not aligned is first packed
 //	dots    small float32 layers: many narrow blocks, with k divided among the work-items of each
 //	skinny  few rows or few columns: the larger factor is read once, straight from memory
 //	tensor  half types on CUDA's tensor cores; a factor that is not aligned is first packed, in blocks

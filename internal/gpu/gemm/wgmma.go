@@ -11,7 +11,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-var wgmmaKernels = wgmma.Declare(gpu.Module{Name: "gemm-wgmma", Files: sources, Source: "kernels/wgmma.cu", Defines: []string{"BOUNDED_WAITS"}}, "product", 1)
+var wgmmaKernels = wgmma.Declare(gpu.Module{Name: "gemm-wgmma", Files: sources, Source: "kernels/wgmma.cu"}, "product", 1)
 
 // wgmmaParams mirrors Params in kernels/wgmma.cu.
 type wgmmaParams struct {
@@ -66,12 +66,18 @@ func (p *Product) fitsWgmma(info *driver.Info) error {
 	return nil
 }
 
+// repaysWgmma has limits that were measured on an H200.
 func (p *Product) repaysWgmma() error {
-	const leastWork = 1 << 24
-	switch narrow := min(p.M, p.N); {
-	case narrow <= 1:
+	const leastWork, shallow, leastShallowWork, leastForOneRow = 1 << 24, 512, 1 << 27, 1 << 25
+	narrow, large := min(p.M, p.N), B
+	if p.M > p.N {
+		large = A
+	}
+	elements := float64(max(p.M, p.N)) * float64(p.K)
+	switch work := float64(p.Batch.Len()) * float64(max(narrow, 64)) * elements; {
+	case narrow <= 1 && (elements < leastForOneRow || p.Across(large)), narrow <= skinnyRows && !p.Aligned(large):
 		return errWgmmaSkinny
-	case float64(p.Batch.Len())*float64(max(narrow, 64))*float64(max(p.M, p.N))*float64(p.K) < leastWork:
+	case work < leastWork, work < leastShallowWork && p.K <= shallow:
 		return errWgmmaSmall
 	}
 	return nil
@@ -80,9 +86,9 @@ func (p *Product) repaysWgmma() error {
 // chooseAndMultiply gives the tiles' rows to whichever factor makes p quicker.
 func (e Engine) chooseAndMultiply(p *Product) error {
 	s := p.shape()
-	plan, time := wgmma.Choose(&s, p.Across(B), e.computeUnits())
-	s.Rows, s.Columns = s.Columns, s.Rows
-	if swapped, swappedTime := wgmma.Choose(&s, p.Across(A), e.computeUnits()); swappedTime < time {
+	plan, time := wgmma.Products.Choose(&s, p.Across(B), e.computeUnits())
+	s.Transpose()
+	if swapped, swappedTime := wgmma.Products.Choose(&s, p.Across(A), e.computeUnits()); swappedTime < time {
 		p.Transpose()
 		plan = swapped
 	}
@@ -94,7 +100,7 @@ func (e Engine) computeUnits() int { return cmp.Or(e.units, e.Queue.ComputeUnits
 
 // shape is for a batch of at most [wgmma.BatchRank] axes.
 func (p *Product) shape() wgmma.Shape {
-	s := wgmma.Shape{Rows: p.M, Columns: p.N, K: p.K, Batch: [...]int{1, 1, 1}}
+	s := wgmma.Shape{Rows: p.M, Columns: p.N, K: p.K, Batch: [...]int{1, 1, 1}, Transposed: p.Across(Out)}
 	for axis, dim := range p.Batch.Shape[:p.Batch.Rank] {
 		s.Batch[p.Batch.Rank-1-axis] = dim
 	}
@@ -126,21 +132,35 @@ func (p *Product) epilogue() wgmma.Epilogue {
 // wgmma multiplies factors that TMA can address.
 func (e Engine) wgmma(p *Product, pl *wgmma.Plan) error {
 	var (
-		maps   [3]gpu.TensorMap
+		maps   [5]gpu.TensorMap // by operand, and then the factors' edges
 		params wgmmaParams
 	)
 	s, out, a, b := p.shape(), p.array(Out), p.array(A), p.array(B)
-	v := wgmma.Variant{Tile: pl.Tile, BF16: p.DType == tensor.BF16, AAcross: p.Across(A), BAcross: p.Across(B), Transposed: p.Across(Out)}
+	v := wgmma.Variant{Tile: pl.Tile, BF16: p.DType == tensor.BF16, AAcross: p.Across(A), BAcross: p.Across(B), Transposed: s.Transposed}
 	epilogue := p.epilogue()
 	params.schedule.Set(pl, &s)
-	if err := params.a.SetA(e.Queue, &maps[A], &a, v.AAcross, pl, &s); err != nil {
+	if err := e.setFactor(&params.a, &maps[A], &maps[B+A], &a, A, v.AAcross, pl, &s); err != nil {
 		return err
 	}
-	if err := params.b.SetB(e.Queue, &maps[B], &b, v.BAcross, pl, &s); err != nil {
+	if err := e.setFactor(&params.b, &maps[B], &maps[B+B], &b, B, v.BAcross, pl, &s); err != nil {
 		return err
 	}
-	if err := params.results.Set(e.Queue, &maps[Out], &out, v.Transposed, &epilogue, &s); err != nil {
+	if err := params.results.Set(e.Queue, &maps[Out], &out, &v, &epilogue, &s); err != nil {
 		return err
 	}
 	return wgmma.Launch(e.Queue, wgmmaKernels, &v, &params.schedule, maps[:], &params, out.Memory, p.Bias.Memory, p.Other)
+}
+
+// setFactor describes A or B and fills its map, and its edge's unless that is nil.
+func (e Engine) setFactor(f *wgmma.Factor, m, edge *gpu.TensorMap, a *wgmma.Array, factor int, across bool, pl *wgmma.Plan, s *wgmma.Shape) (err error) {
+	box := pl.Height / pl.Across
+	if factor == A {
+		err = f.SetA(e.Queue, m, a, across, pl, s)
+	} else {
+		box, err = pl.Width/pl.Down, f.SetB(e.Queue, m, a, across, pl, s)
+	}
+	if err != nil || across || edge == nil {
+		return err
+	}
+	return a.MapEdge(e.Queue, edge, s, box)
 }

@@ -8,11 +8,11 @@ import (
 	"github.com/tenon/tenon/internal/gpu/wgmma"
 )
 
-var errLayersApart = errors.New("the layers are not several on one input that each take one launch")
+var errLayersApart = errors.New("the layers are not several, on one input of several rows, that each take one launch")
 
 // Overlaps says why Hopper's kernels cannot run g's layers at the same time.
 func (g *Gemv) Overlaps(info *driver.Info) error {
-	if g.Count < 2 {
+	if g.Count < 2 || g.M == 1 {
 		return errLayersApart
 	}
 	for i := range g.Count {
@@ -32,11 +32,16 @@ func (g *Gemv) Overlaps(info *driver.Info) error {
 	return nil
 }
 
-// MultiplyLayers queues g's layers one by one, for any number of rows, and without the norm. It may change g.
-// On Hopper each starts before the one before it has ended, and narrow ones divide the device among them.
+// MultiplyLayers queues g's layers, for any number of rows, and without the norm. It may change g.
+// On Hopper they are one kernel, or else each starts before the one before it has ended.
 func (e Engine) MultiplyLayers(g *Gemv) error {
 	overlap := e.Hopper && g.Overlaps(e.Queue.DeviceInfo()) == nil
 	later := wgmma.BeforeEnd
+	if overlap && g.joins() {
+		if plan, transposed := g.chooseJoined(e.Queue.ComputeUnits()); !g.Gated || plan.Splits == 1 {
+			return e.multiplyJoined(g, &plan, transposed)
+		}
+	}
 	if g.Gated {
 		g.Layers[1].Out = g.Layers[0].Out
 		g.Combine, g.Other, later = numeric.ActivateThenMultiply, g.Layers[0].Out.Memory, wgmma.BeforeStores
@@ -56,13 +61,10 @@ func (e Engine) MultiplyLayers(g *Gemv) error {
 	return nil
 }
 
-// unitsFor gives the first layer all the compute units, and divides them among the others, such as keys and values.
+// unitsFor divides the compute units among the layers.
 func (g *Gemv) unitsFor(layer, units int) int {
-	if layer == 0 {
-		return units
-	}
 	total := 0
-	for _, l := range g.Layers[1:g.Count] {
+	for _, l := range g.Layers[:g.Count] {
 		total += l.N
 	}
 	return max(int(int64(units)*int64(g.Layers[layer].N)/int64(total)), 1)

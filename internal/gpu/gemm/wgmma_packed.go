@@ -11,7 +11,7 @@ import (
 )
 
 var packedKernels = wgmma.Declare(gpu.Module{
-	Name: "gemm-wgmma-packed", Files: sources, Source: "kernels/wgmma_packed.cu", Defines: gpu.FormatDefines("BOUNDED_WAITS"),
+	Name: "gemm-wgmma-packed", Files: sources, Source: "kernels/wgmma_packed.cu", Defines: gpu.FormatDefines(),
 }, "product", 1)
 
 // spanStages and slotPitch mirror kernels/wgmma_packed.cu.
@@ -30,17 +30,24 @@ func slotPitch(weight tensor.DType) int {
 
 func bytesOfWeights(dt tensor.DType, count int) int { return count / dt.BlockLen() * dt.Size() }
 
-// packedTiles get their stages from packedVariant.
-var packedTiles = []wgmma.Tile{
-	{Height: 128, Width: 256, Resident: 1}, {Height: 128, Width: 192, Resident: 1}, {Height: 128, Width: 128, Resident: 1},
-	{Height: 128, Width: 64, Resident: 1}, {Height: 128, Width: 32, Resident: 1}, {Height: 128, Width: 16, Resident: 1},
+// packedMenu serves every format, since decoding takes longer than reading any.
+var packedMenu = wgmma.Menu{Grain: spanStages, ABytes: 0.75, Decoding: 0.18, Tiles: packedTiles(256, 224, 192, 160, 128, 96, 64, 32, 16)}
+
+const mostPackedStages = 4*spanStages + 1
+
+// packedTiles may have more stages than fit: see packedVariant.
+func packedTiles(widths ...int) (tiles []wgmma.Tile) {
+	for _, width := range widths {
+		tiles = append(tiles, wgmma.Tile{Height: 128, Width: width, Stages: mostPackedStages, Resident: 1})
+	}
+	return tiles
 }
 
 // packedVariant gives a tile as many stages as fit, with the slots for their spans.
 func packedVariant(weight tensor.DType, t wgmma.Tile) wgmma.Variant {
 	v := wgmma.Variant{Tile: t, Kind: int(weight), OnlyB: true}
 	v.Staged = min(numeric.RoundUp(t.Width, 32), 64)
-	for v.Stages = 4*spanStages + 1; ; v.Stages-- {
+	for v.Stages = mostPackedStages; ; v.Stages-- {
 		slots := (v.Stages+2)/spanStages + 1
 		if v.OwnBytes = slots * t.Height * slotPitch(weight); v.Fits() {
 			return v
@@ -80,10 +87,7 @@ func (p *Mixed) HasRowsForWgmma() error {
 func (e Engine) chooseAndMultiplyPacked(p *Mixed) error {
 	p.Transpose()
 	s := p.shape()
-	menu := wgmma.Menu{
-		Tiles: packedTiles, Grain: spanStages, ABytes: float64(p.Weight.Size()) / float64(p.Weight.BlockLen()), Decoding: 0.16,
-	}
-	plan, _ := menu.Choose(&s, false, e.computeUnits())
+	plan, _ := packedMenu.Choose(&s, false, e.computeUnits())
 	plan.Await = e.await
 	return e.wgmmaPacked(&p.Product, p.Weight, &plan)
 }
@@ -91,7 +95,7 @@ func (e Engine) chooseAndMultiplyPacked(p *Mixed) error {
 // wgmmaPacked multiplies a product whose A is packed weights.
 func (e Engine) wgmmaPacked(p *Product, weight tensor.DType, pl *wgmma.Plan) error {
 	var (
-		maps   [3]gpu.TensorMap
+		maps   [4]gpu.TensorMap // by operand, and then B's edge
 		params wgmmaParams
 	)
 	s, out, b, epilogue := p.shape(), p.array(Out), p.array(B), p.epilogue()
@@ -109,10 +113,10 @@ func (e Engine) wgmmaPacked(p *Product, weight tensor.DType, pl *wgmma.Plan) err
 	if err := e.Queue.MapTensor(&maps[A], &weights); err != nil {
 		return err
 	}
-	if err := params.b.SetB(e.Queue, &maps[B], &b, false, pl, &s); err != nil {
+	if err := e.setFactor(&params.b, &maps[B], &maps[B+1], &b, B, false, pl, &s); err != nil {
 		return err
 	}
-	if err := params.results.Set(e.Queue, &maps[Out], &out, v.Transposed, &epilogue, &s); err != nil {
+	if err := params.results.Set(e.Queue, &maps[Out], &out, &v, &epilogue, &s); err != nil {
 		return err
 	}
 	return wgmma.Launch(e.Queue, packedKernels, &v, &params.schedule, maps[:], &params, out.Memory, p.Bias.Memory, p.Other)

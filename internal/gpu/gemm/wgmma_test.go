@@ -37,6 +37,7 @@ func TestWgmmaVariants(t *testing.T) {
 			{wgmma.NewTile(128, 96, 1), [3]order{gemm.A: across}},
 			{wgmma.NewTile(64, 64, 2), [3]order{}},
 			{wgmma.NewTile(64, 16, 2), [3]order{across}},
+			{wgmma.NewTile(128, 144, 1), [3]order{across}},
 		} {
 			t.Run(fmt.Sprintf("%d/%dx%d", i, v.tile.Height, v.tile.Width), func(t *testing.T) {
 				checkVariant(t, d, v.tile, []tensor.DType{tensor.BF16, tensor.F16}[i%2], v.orders)
@@ -51,14 +52,12 @@ func checkVariant(t *testing.T, d *gputest.Device, tile wgmma.Tile, dt tensor.DT
 		plan := wgmma.Plan{Tile: tile, Down: cluster[0], Across: cluster[1], Splits: cluster[2]}
 		t.Run(fmt.Sprint(cluster), func(t *testing.T) {
 			for _, s := range []shape{{1, 128, 256, 320}, {3, 200, 328, 270}, {1, 5, 7, 257}, {2, 301, 131, 300}, {40, 257, 264, 264}} {
-				if n++; tile.Width%32 != 0 {
-					s.n = min(s.n, tile.Width)
-				}
+				n++
 				tr := trial{shape: s, dtype: dt, orders: orders, layer: n%3 == 0, combine: numeric.Combine((n - 1) % 4)}
 				tr.inPlace = tr.combine != numeric.Alone && n%8 > 4
 				tr.orders[gemm.Out].unaligned, tr.orders[gemm.Out].backwards = n%7 == 6, n%11 == 10
 				tr.checkBy(t, d, func(p *gemm.Product) error {
-					if n%6 == 0 && !orders[gemm.Out].across && orders[gemm.A] == orders[gemm.B] && tile.Width%32 == 0 {
+					if n%6 == 0 && !orders[gemm.Out].across && orders[gemm.A] == orders[gemm.B] {
 						p.Transpose()
 					}
 					return gemm.Engine{Queue: d.Queue}.MultiplyBy(p, &plan)

@@ -76,17 +76,9 @@ INLINE void mbarrier_expect(u32 barrier, u32 bytes) {
 }
 
 // mbarrier_wait waits for the end of the phase of this parity. The first phase is 0, and a wait for 1 before it passes at once.
-// With BOUNDED_WAITS defined, a wait that would hang faults after about a second. A trap would cost the registers that were claimed.
 INLINE void mbarrier_wait(u32 barrier, u32 parity) {
-#ifdef BOUNDED_WAITS
-  asm volatile("{ .reg .pred p; .reg .u64 t, limit; mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @p bra DONE;\n"
-               "mov.u64 limit, %%globaltimer; add.u64 limit, limit, 1000000000;\n"
-               "AGAIN: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @p bra DONE;\n"
-               "mov.u64 t, %%globaltimer; setp.lt.u64 p, t, limit; @p bra AGAIN; mov.u64 t, 0; st.global.u64 [t], t; DONE: }" :: "r"(barrier), "r"(parity) : "memory");
-#else
   asm volatile("{ .reg .pred p; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra AGAIN; }"
                :: "r"(barrier), "r"(parity) : "memory");
-#endif
 }
 
 // A Ring is a place in a circle of stages, with the parity of the lap.
@@ -113,7 +105,6 @@ INLINE void prefetch_map(const TensorMap* map) { asm volatile("prefetch.tensorma
 //
 //   tma_load_2d(u32 to, const TensorMap*, u32 barrier, coordinates…, u64 hint = EVICT_NORMAL)
 //   tma_multicast_2d(u32 to, const TensorMap*, u32 barrier, u16 ranks, coordinates…)   to each group whose bit is set
-//   tma_prefetch_2d(const TensorMap*, coordinates…)                                   to L2
 //   tma_store_2d(const TensorMap*, u32 from, coordinates…)
 #define DEFINE_TMA(rank, parameters, list, ...)                                                                             \
   INLINE void tma_load_##rank##d(u32 to, const TensorMap* map, u32 barrier, UNPACK parameters, u64 hint = EVICT_NORMAL) {   \
@@ -123,10 +114,6 @@ INLINE void prefetch_map(const TensorMap* map) { asm volatile("prefetch.tensorma
   INLINE void tma_multicast_##rank##d(u32 to, const TensorMap* map, u32 barrier, u16 ranks, UNPACK parameters) {            \
     asm volatile(TMA_LOAD(rank, "") ".multicast::cluster [%0], [%1, " list "], [%2], %3;"                                   \
                  :: "r"(to), "l"(map), "r"(barrier), "h"(ranks), __VA_ARGS__ : "memory");                                   \
-  }                                                                                                                         \
-  INLINE void tma_prefetch_##rank##d(const TensorMap* map, UNPACK parameters) {                                             \
-    asm volatile("cp.async.bulk.prefetch.tensor." #rank "d.L2.global [%1, " list "];"                                       \
-                 :: "n"(0), "l"(map), "n"(0), "n"(0), __VA_ARGS__ : "memory");                                              \
   }                                                                                                                         \
   INLINE void tma_store_##rank##d(const TensorMap* map, u32 from, UNPACK parameters) {                                      \
     asm volatile("cp.async.bulk.tensor." #rank "d.global.shared::cta.bulk_group [%1, " list "], [%0];"                      \

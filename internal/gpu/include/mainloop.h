@@ -138,7 +138,10 @@ struct Releaser {
 // A Multiplier consumes a stage for each step. The products of one run while the next is awaited.
 // A kernel whose a is not in the stages defines A_BYTES as 0, and has its own.
 struct Multiplier {
-  __device__ void multiply(Sums& sum, Pipeline& pipe, const Tile& t, u32 consumer) {
+  __device__ static void multiply(Sums& sum, Pipeline& pipe, const Tile& t, u32 consumer) { multiply(sum, pipe, t, consumer, [] {}); }
+
+  // meanwhile is called while each step's products run, and must leave the sums alone.
+  template <class Work> __device__ static void multiply(Sums& sum, Pipeline& pipe, const Tile& t, u32 consumer, Work meanwhile) {
     u32 a_step = a_across() ? 2048 / 16 : 32 / 16, b_step = b_across() ? 2048 / 16 : 32 / 16;
     Releaser releaser(pipe);
     NO_UNROLL for (u32 step = 0; step < t.steps; step++) {
@@ -150,6 +153,7 @@ struct Multiplier {
       wgmma_commit();
       WGMMA_WAIT(1);
       releaser.advance(pipe, step > 0);
+      meanwhile();
     }
     WGMMA_WAIT(0);
     releaser.release();

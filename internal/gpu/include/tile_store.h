@@ -35,6 +35,21 @@ INLINE u32 combine_pairs(u32 x, u32 y, u32 combine) {
   return x;
 }
 
+INLINE uint4 activate_vector(uint4 halves, u32 activation) {
+  VECTOR_OF(u16) v = {halves};
+  float x[8];
+  UNROLL for (int j = 0; j < 8; j++) x[j] = widen_half(v.lane[j]);
+  activate_half(x, 8, activation);
+  UNROLL for (int j = 0; j < 4; j++) v.word[j] = pack_halves(x[2 * j], x[2 * j + 1]);
+  return v.whole;
+}
+
+// Halves are a thread's sums, rounded, in pairs.
+typedef u32 Halves[64];
+INLINE void round_sums(Halves& halves, const Sums& sum) {
+  UNROLL for (int i = 0; i < 64; i++) halves[i] = pack_halves(sum[2 * i], sum[2 * i + 1]);
+}
+
 struct TileStore {
   // Each consumer has staged_blocks, at the start of own_bytes.
   static constexpr u32 BLOCK_BYTES = 64 * 32 * 2, MOST_BLOCKS = 8;
@@ -50,7 +65,7 @@ struct TileStore {
     u8* staged;
     uint4* vectors;   // the thread's first
     u32 line, place;  // of its first element
-    u32 blocks;
+    u32 blocks, columns;
     i64 origin;
   };
 
@@ -93,7 +108,7 @@ struct TileStore {
     }
   }
 
-  __device__ void stage(const u32 (&halves)[64], u32 first_block, u32 staged) const {
+  __device__ void stage(const Halves& halves, u32 first_block, u32 staged) const {
     u32 warp = thread() / 32, lane = thread() % 32, lower = lane / 8 % 2, right = lane / 16;
     u32 first = transposed() ? swizzled(right * 8 + lane % 8, warp * 2 + lower, 8) : swizzled(warp * 16 + lane % 16, right, 4);
     u32 places[2] = {staged + first, staged + (first ^ (transposed() ? 2048 : 32))};
@@ -118,14 +133,7 @@ struct TileStore {
   }
 
   __device__ void activate(const Pass& p) const {
-    NO_UNROLL for (u32 i = 0; i < 2 * p.blocks; i++) {
-      VECTOR_OF(u16) v = {vector(p, i)};
-      float x[8];
-      UNROLL for (int j = 0; j < 8; j++) x[j] = widen_half(v.lane[j]);
-      activate_half(x, 8, r.activation);
-      UNROLL for (int j = 0; j < 4; j++) v.word[j] = pack_halves(x[2 * j], x[2 * j + 1]);
-      vector(p, i) = v.whole;
-    }
+    NO_UNROLL for (u32 i = 0; i < 2 * p.blocks; i++) vector(p, i) = activate_vector(vector(p, i), r.activation);
   }
 
   __device__ void combine_elements(const Pass& p) const {
@@ -173,7 +181,7 @@ struct TileStore {
     NO_UNROLL for (u32 block = 0; block < p.blocks; block++) {
       u32 first = transposed() ? warp / 2 : warp, apart = transposed() ? 2 : 4, j = transposed() ? thread() % 64 : lane;
       u32 top = p.line + (transposed() ? block * 32 : 0), place = p.place + j + (transposed() ? 0 : block * 32);
-      i32 count = place < length() ? min((i32)(lines() - top), 16 * apart) : 0;
+      i32 count = place < length() ? min((i32)((transposed() ? p.line + p.columns : lines()) - top), 16 * apart) : 0;
       u16* to = out + p.origin + top * r.pitch + place * r.step;
       _Pragma("unroll 2") for (i32 i = first; i < count; i += apart) {
         to[i * r.pitch] = *(u16*)(p.staged + block * BLOCK_BYTES + (transposed() ? swizzled(i, j / 8, 8) : swizzled(i, j / 8, 4)) + j % 8 * 2);
@@ -181,37 +189,51 @@ struct TileStore {
     }
   }
 
-  __device__ void finish(const Tile& t, u32 consumer, Sums& sum) const {
+  // each_pass stages a consumer's results, and lets send dispose of each part.
+  template <class Send> __device__ void each_pass(const Tile& t, u32 consumer, const Halves& halves, Send send) const {
     u32 top = t.row + consumer * 64, end = min(t.column + TILE_N, r.columns);
     if (top >= r.rows) return;
-    if (bias) add_bias(sum, consumer);
-    u32 halves[64];
-    UNROLL for (int i = 0; i < 64; i++) halves[i] = pack_halves(sum[2 * i], sum[2 * i + 1]);
-
     Pass p = {tile_memory + consumer * staged_blocks() * BLOCK_BYTES};
     p.vectors = (uint4*)p.staged + thread();
     p.origin = r.origin + t.batch[0] * r.batch_strides[0] + t.batch[1] * r.batch_strides[1] + t.batch[2] * r.batch_strides[2];
     NO_UNROLL for (u32 left = t.column; left < end; left += 32 * staged_blocks()) {
-      p.line = transposed() ? left : top, p.place = transposed() ? top : left, p.blocks = min((end - left + 31) / 32, staged_blocks());
+      p.line = transposed() ? left : top, p.place = transposed() ? top : left, p.columns = min(end - left, 32 * staged_blocks());
+      p.blocks = (p.columns + 31) / 32;
       reclaim(consumer);
       stage(halves, (left - t.column) / 32, shared_address(p.staged));
+      send(p);
+      __syncwarp();
+    }
+  }
+
+  // store_blocks has one thread call store with the address of each staged box, and its place and line in the result.
+  template <class Store> __device__ static void store_blocks(const Pass& p, u32 consumer, Store store) {
+    fence_async();
+    named_sync(2 + consumer, WARP_GROUP);
+    if (thread() != 0) return;
+    u32 box = transposed() && TILE_N % 32 ? 16 : 32;  // columns
+    NO_UNROLL for (u32 i = 0; i < p.columns; i += box) {
+      store(shared_address(p.staged) + i * (BLOCK_BYTES / 32), p.place + (transposed() ? 0 : i), p.line + (transposed() ? i : 0));
+    }
+    commit_stores();
+  }
+
+  __device__ void finish(const Tile& t, u32 consumer, Sums& sum) const {
+    if (bias) add_bias(sum, consumer);
+    Halves halves;
+    round_sums(halves, sum);
+    each_pass(t, consumer, halves, [&](const Pass& p) {
       if (r.activation | r.combine) {
         named_sync(2 + consumer, WARP_GROUP);
         activate_and_combine(p);
       }
-      fence_async();
-      named_sync(2 + consumer, WARP_GROUP);
-      if (!r.mapped) {
+      if (r.mapped) {
+        store_blocks(p, consumer, [&](u32 from, i32 place, i32 line) { tma_store_5d(&map, from, place, line, t.batch[0], t.batch[1], t.batch[2]); });
+      } else {
+        named_sync(2 + consumer, WARP_GROUP);
         store_elements(p);
-      } else if (thread() == 0) {
-        NO_UNROLL for (u32 i = 0; i < p.blocks; i++) {
-          tma_store_5d(&map, shared_address(p.staged) + i * BLOCK_BYTES, p.place + (transposed() ? 0 : i * 32),
-                       p.line + (transposed() ? i * 32 : 0), t.batch[0], t.batch[1], t.batch[2]);
-        }
-        commit_stores();
       }
-      __syncwarp();
-    }
+    });
   }
 
   __device__ void drain() const {

@@ -1,7 +1,10 @@
 package wgmma
 
 import (
+	"hash/maphash"
 	"math"
+	"slices"
+	"sync/atomic"
 
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
@@ -33,34 +36,66 @@ type Menu struct {
 	Grain    int     // the stages that a split of k has a multiple of
 	ABytes   float64 // of an element of a
 	Decoding float64 // the microseconds that a compute unit takes to decode a stage of 64 rows of a
+	Streams  bool    // the larger factor comes from memory, and not mostly from the cache
+
+	answers [256]atomic.Pointer[answer] // a cache, since a search takes longer than a small product
 }
+
+type question struct {
+	shape   Shape
+	bAcross bool
+	units   int
+}
+
+type answer struct {
+	question
+	plan Plan
+	time float64
+}
+
+var seed = maphash.MakeSeed()
 
 var plain = Menu{Grain: 1, ABytes: halfBytes, Tiles: []Tile{
 	NewTile(128, 256, 1), NewTile(128, 224, 1), NewTile(128, 192, 1), NewTile(128, 160, 1), NewTile(128, 128, 1), NewTile(128, 96, 1),
 	NewTile(128, 64, 1), NewTile(64, 128, 1), NewTile(64, 64, 2), NewTile(64, 32, 2), NewTile(64, 16, 2),
 }}
 
-// Choose is [Menu.Choose] for a kernel whose factors are both of a half type.
+// Products is the menu for plain matrices of a half type. It has more widths, and tiles for few rows that take less room.
+var Products = Menu{Grain: 1, ABytes: halfBytes, Streams: true, Tiles: slices.Concat(plain.Tiles, []Tile{
+	NewTile(128, 240, 1), NewTile(128, 208, 1), NewTile(128, 176, 1), NewTile(128, 144, 1), NewTile(128, 112, 1),
+	NewTile(64, 128, 2), NewTile(64, 32, 4), NewTile(64, 16, 4),
+})}
+
+// Choose is [Menu.Choose] for a kernel whose factors are both of a half type, and whose rows overlap, as a convolution's do.
 func Choose(s *Shape, bAcross bool, units int) (Plan, float64) {
 	return plain.Choose(s, bAcross, units)
 }
 
 // Choose returns the plan that should be quickest on so many compute units, and an estimate of its microseconds.
 // If b runs across, the width is a multiple of 64.
-func (m *Menu) Choose(s *Shape, bAcross bool, units int) (best Plan, least float64) {
+func (m *Menu) Choose(s *Shape, bAcross bool, units int) (Plan, float64) {
+	key := question{*s, bAcross, units}
+	place := &m.answers[maphash.Comparable(seed, key)%uint64(len(m.answers))]
+	a := place.Load()
+	if a == nil || a.question != key {
+		a = &answer{question: key}
+		a.plan, a.time = m.search(s, bAcross, units)
+		place.Store(a)
+	}
+	return a.plan, a.time
+}
+
+func (m *Menu) search(s *Shape, bAcross bool, units int) (best Plan, least float64) {
 	least = math.Inf(1)
 	grains := numeric.CeilDiv(s.K, m.Grain*Depth)
-	elements := float64(s.Columns) * float64(s.K+s.Rows)
-	memory := float64(s.batches()) * (float64(s.Rows)*float64(s.K)*m.ABytes + elements*halfBytes) / (unitBytesInTime * float64(units))
 	consider := func(p *Plan, groups int) {
-		work := m.work(p, numeric.CeilDiv(groups, units), numeric.CeilDiv(grains, p.Splits)*m.Grain)
-		if time := p.overhead() + max(work, memory) + min(work, memory)/10; time < least {
+		if time := m.time(p, s, float64(groups)/float64(units), numeric.CeilDiv(grains, p.Splits)*m.Grain, units); time < least {
 			best, least = *p, time
 		}
 	}
 	for _, tile := range m.Tiles {
-		// Results are stored in whole blocks, so a narrower tile can have no neighbour.
-		if bAcross && tile.Width%64 != 0 || tile.Width%blockColumns != 0 && s.Columns > tile.Width {
+		// Unless they are transposed, results are stored in whole blocks, so a tile with part of one can have no neighbour.
+		if bAcross && tile.Width%64 != 0 || tile.Width%blockColumns != 0 && s.Columns > tile.Width && !s.Transposed {
 			continue
 		}
 		p := Plan{Tile: tile, Down: 1, Across: 1, Splits: 1}
@@ -82,33 +117,4 @@ func clusterRoom(size, units int) int {
 		return units * 29 / 33
 	}
 	return units
-}
-
-// The figures from here on were fitted to an H200, except the memory's speed, which is an H100's. Times are in microseconds.
-const unitBytesInTime = 22e3
-
-// area is 1 for the largest tile.
-func (t *Tile) area() float64 { return float64(t.Height*t.Width) / (128 * 256) }
-
-// work returns the time for which a compute unit is busy with some tiles, if memory keeps up.
-func (m *Menu) work(p *Plan, tiles, steps int) float64 {
-	const products, line, sharedLine, latency = 0.56, 0.00105, 0.00018, 0.17
-	rows := float64(p.Height) * m.ABytes / halfBytes
-	step := max(products*p.area(), line*(rows+float64(p.Width)), latency/float64(min(tiles, p.Resident)))
-	if decoding := m.Decoding * float64(p.Height/64); decoding > 0 {
-		step = max(step, decoding) + min(step, decoding)/3
-	}
-	step += sharedLine * (rows + float64(p.Width/p.Down)) // the cache serves the other units too
-	return float64(tiles) * (float64(steps)*step + 1.4*p.area() + 0.2)
-}
-
-// overhead returns the time that it takes to start a kernel, and to join its splits.
-func (p *Plan) overhead() float64 {
-	switch {
-	case p.Splits > 1:
-		return 2.6 + p.area()*(1+0.9*float64(p.Splits))
-	case p.Down > 1:
-		return 2.25
-	}
-	return 2
 }

@@ -46,11 +46,18 @@ func (a *Array) mapTo(q *gpu.Queue, m *gpu.TensorMap, s *Shape, boxLength, boxLi
 	return q.MapTensor(m, &t)
 }
 
+// MapEdge fills the map with which a loader reads the last lines of a factor that runs along, if they do not fill a box of so many.
+func (a *Array) MapEdge(q *gpu.Queue, m *gpu.TensorMap, s *Shape, boxLines int) error {
+	if a.Lines%boxLines == 0 {
+		return nil
+	}
+	return a.mapTo(q, m, s, Depth, a.Lines%boxLines)
+}
+
 // A Factor mirrors the struct in include/tile_load.h.
 type Factor struct {
-	hint          uint64
-	varies        [BatchRank]uint32
-	prefetchSteps uint32
+	hint   uint64
+	varies [BatchRank]uint32
 }
 
 // Hints for the L2 cache, as in include/hopper.h.
@@ -58,9 +65,6 @@ const (
 	evictNormal = 0x1000000000000000
 	evictFirst  = 0x12f0000000000000
 )
-
-// prefetchSteps is how many stages of a factor that is read once are fetched to the cache while earlier kernels finish.
-const prefetchSteps = 4
 
 // SetA describes the factor that has the tiles' rows, and fills its map. If it runs across, its lines are the steps of k.
 func (f *Factor) SetA(q *gpu.Queue, m *gpu.TensorMap, a *Array, across bool, p *Plan, s *Shape) error {
@@ -86,8 +90,8 @@ func boxLines(lines int, across bool) int {
 
 func (f *Factor) set(a *Array, readOnce bool) {
 	*f = Factor{hint: evictNormal}
-	if readOnce { // memory is the limit, and would be idle while earlier kernels finish
-		f.hint, f.prefetchSteps = evictFirst, prefetchSteps
+	if readOnce {
+		f.hint = evictFirst
 	}
 	for axis, stride := range a.Batch {
 		f.varies[axis] = uint32(flag(stride != 0))
@@ -117,8 +121,8 @@ type Results struct {
 }
 
 // Set describes a result with any strides, and fills its map if TMA can address it.
-// Its lines are the tiles' rows, or their columns if it is transposed.
-func (r *Results) Set(q *gpu.Queue, m *gpu.TensorMap, out *Array, transposed bool, e *Epilogue, s *Shape) error {
+// Its lines are the tiles' rows, or their columns if v is transposed.
+func (r *Results) Set(q *gpu.Queue, m *gpu.TensorMap, out *Array, v *Variant, e *Epilogue, s *Shape) error {
 	mapped := out.Storable()
 	inVectors := e.Combine != numeric.Alone && mapped && gpu.Misalignment(e.Other, (out.Origin+e.OtherShift)*halfBytes) == 0
 	*r = Results{
@@ -134,7 +138,9 @@ func (r *Results) Set(q *gpu.Queue, m *gpu.TensorMap, out *Array, transposed boo
 	switch {
 	case !mapped:
 		return nil
-	case transposed:
+	case v.Transposed && v.Width%blockColumns != 0:
+		return out.mapTo(q, m, s, 64, blockColumns/2)
+	case v.Transposed:
 		return out.mapTo(q, m, s, 64, blockColumns)
 	}
 	return out.mapTo(q, m, s, blockColumns, 64)

@@ -15,7 +15,11 @@ const BatchRank = gpu.MaxMapRank - 2
 type Shape struct {
 	Rows, Columns, K int
 	Batch            [BatchRank]int // innermost first, and 1 where there is no axis
+	Transposed       bool           // as in a [Variant]
 }
+
+// Transpose exchanges the factors.
+func (s *Shape) Transpose() { s.Rows, s.Columns, s.Transposed = s.Columns, s.Rows, !s.Transposed }
 
 func (s *Shape) batches() int { return s.Batch[0] * s.Batch[1] * s.Batch[2] }
 

@@ -34,7 +34,7 @@ type Tile struct {
 	Width    int // a multiple of 16, up to 256
 	Stages   int
 	Staged   int // the columns that are staged at once for a store: a multiple of 32
-	Resident int // the groups that share a compute unit: 1, or 2 up to a width of 128
+	Resident int // the groups that share a compute unit: 1, 2 up to a width of 128, or 4 up to 32
 }
 
 // A Variant has the settings of a kernel.

@@ -15,9 +15,9 @@ func TestPlansKeepTheKernelsRules(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	length := func(bits int) int { return 1 + random.IntN(1<<random.IntN(bits)) }
 	for i := range 5000 {
-		s := Shape{Rows: length(15), Columns: length(15), K: length(17), Batch: [...]int{length(5), 1, 1}}
+		s := Shape{Rows: length(15), Columns: length(15), K: length(17), Batch: [...]int{length(5), 1, 1}, Transposed: i%3 == 0}
 		across, units := i%2 == 0, length(9)
-		p, _ := Choose(&s, across, units)
+		p, _ := []*Menu{&plain, &Products}[i/2%2].Choose(&s, across, units)
 		v := Variant{Tile: p.Tile}
 		var c Schedule
 		c.Set(&p, &s)
@@ -29,7 +29,7 @@ func TestPlansKeepTheKernelsRules(t *testing.T) {
 			"the cluster is portable":              p.cluster() <= gpu.MaxCluster,
 			"shared lines divide into eights":      p.Width/p.Down%8 == 0,
 			"b has whole squares":                  !across || p.Width%64 == 0,
-			"no block is stored on another's part": p.Width%blockColumns == 0 || s.Columns <= p.Width,
+			"no block is stored on another's part": p.Width%blockColumns == 0 || s.Columns <= p.Width || s.Transposed,
 			"the tiles cover the result":           int(c.down)*p.Down*p.Height >= s.Rows && int(c.across)*p.Across*p.Width >= s.Columns,
 		} {
 			if !kept {
@@ -43,7 +43,7 @@ func TestPlansFillAnH100(t *testing.T) {
 	for _, size := range [][3]int{{512, 14336, 4096}, {512, 4096, 14336}, {512, 1024, 4096}, {4096, 16, 14336}, {4096, 4096, 4096}} {
 		const units = 132
 		s := Shape{Rows: size[0], Columns: size[1], K: size[2], Batch: [...]int{1, 1, 1}}
-		p, _ := Choose(&s, false, units)
+		p, _ := Products.Choose(&s, false, units)
 		down, across := p.blocks(&s)
 		groups := down * across * p.cluster()
 		if idle := numeric.RoundUp(groups, units) - groups; idle > groups/10 {
@@ -63,7 +63,7 @@ func TestOnlyWholeVectorsAreStoredByTMA(t *testing.T) {
 // A variant is made by editing text, which a new compiler could spell otherwise.
 func TestVariantsHaveEverySetting(t *testing.T) {
 	f := Family{module: &gpu.Module{GroupSize: 3 * warpGroup}, producers: warp}
-	for module, ending := range map[string]string{"gemm-wgmma": "p, 1, 1, 1, 0;", "gemm-wgmma-packed": "p, 1, 1, 0;"} {
+	for module, ending := range map[string]string{"gemm-wgmma": "p, 1, 1, 1, 0;", "gemm-wgmma-joined": "p, 1, 1, 1, 0;", "gemm-wgmma-packed": "p, 1, 1, 0;"} {
 		text := f.specialize(check.Must(ptx.Text(module)), &Variant{Tile: NewTile(64, 16, 2), AAcross: true})
 		for _, left := range []string{"0; /*", "m64n256", "bf16", "\tsetmaxnreg"} {
 			if strings.Contains(text, left) {

@@ -23,6 +23,9 @@ func TestOnlyHopperMultipliesByWgmma(t *testing.T) {
 	}{
 		{tensor.BF16, tensor.BF16, 512, 1024, 1024, "gemm-wgmma", "gemm-mma"},
 		{tensor.F16, tensor.F16, 4, 1024, 1024, "gemm-wgmma", "gemm-mma"},
+		{tensor.BF16, tensor.BF16, 1, 8192, 4096, "gemm-wgmma", "gemm-mma"},
+		{tensor.BF16, tensor.BF16, 1, 1024, 1024, "gemm-mma", "gemm-mma"},
+		{tensor.BF16, tensor.BF16, 4, 1024, 1023, "gemm-mma", "gemm-mma"},
 		{tensor.BF16, tensor.BF16, 16, 16, 16, "gemm-mma", "gemm-mma"},
 		{tensor.BF16, tensor.BF16, 8, 8, 70000, "gemm-mma", "gemm-mma"},
 		{tensor.F32, tensor.F32, 512, 1024, 1024, "gemm", "gemm"},

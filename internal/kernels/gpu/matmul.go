@@ -38,8 +38,9 @@ func registerProducts(platform string) {
 	}, opdef.MatMul, tensor.SetOf(tensor.I8), matMulProduct)
 	if platform == "cuda" {
 		own("gemm-mma", priority+1, gpu.HalfTypes, true, "sm_80")
+		// It ranks above a library, which is no faster, takes a second to load, and cannot be fused.
 		multiplier{
-			name: "gemm-wgmma", priority: priority + 2, types: gpu.HalfTypes, features: []string{gpu.HopperFeature}, combines: true,
+			name: "gemm-wgmma", priority: libraryPriority + 1, types: gpu.HalfTypes, features: []string{gpu.HopperFeature}, combines: true,
 			accepts: func(c *dispatch.Call, p gemm.Product) error { return p.SuitsWgmma(queue(c).DeviceInfo()) },
 			run:     func(c *dispatch.Call, p gemm.Product) error { return hopperEngine(c).Multiply(&p) },
 		}.register(platform)

@@ -12,10 +12,12 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+const libraryPriority = 2 * priority
+
 // RegisterLibrary adds a vendor's library as a kernel for MatMul and Linear, above Tenon's own.
 func RegisterLibrary(platform, name string, library gemm.Library) {
 	multiplier{
-		name: name, priority: 2 * priority, types: tensor.FloatTypes,
+		name: name, priority: libraryPriority, types: tensor.FloatTypes,
 		accepts: func(c *dispatch.Call, p gemm.Product) error {
 			if err := locateOperands(c, &p); err != nil {
 				return err

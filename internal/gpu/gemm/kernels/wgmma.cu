@@ -3,7 +3,7 @@
 #include "tile_load.h"
 #include "tile_store.h"
 
-typedef struct { TensorMap out, a, b; } Maps;
+typedef struct { TensorMap out, a, b, a_edge, b_edge; } Maps;
 
 typedef struct {
   Factor a, b;
@@ -16,18 +16,19 @@ struct Producer {
   const Maps& maps;
   const Params& p;
 
-  __device__ void prefetch(const Tile& t, const Pipeline& pipe) const {
-    FactorLoader<false>(maps.a, p.a, t, pipe).prefetch(t, p.a.prefetch_steps);
-    FactorLoader<true>(maps.b, p.b, t, pipe).prefetch(t, p.b.prefetch_steps);
+  __device__ void prefetch(const Tile&, const Pipeline&) const {
+    prefetch_map(&maps.a);
+    prefetch_map(&maps.b);
     if (p.results.mapped) prefetch_map(&maps.out);
   }
 
   __device__ void produce(const Tile& t, Pipeline& pipe) const {
     FactorLoader<false> a(maps.a, p.a, t, pipe);
     FactorLoader<true> b(maps.b, p.b, t, pipe);
+    u32 bytes = a.trim(maps.a_edge, p.results.rows) + b.trim(maps.b_edge, p.results.columns);
     NO_UNROLL for (u32 step = t.first_step; step < t.first_step + t.steps; step++, pipe.advance()) {
       pipe.acquire();
-      mbarrier_expect(pipe.full(), STAGE_BYTES);
+      mbarrier_expect(pipe.full(), bytes);
       a.load(step, pipe);
       b.load(step, pipe);
     }

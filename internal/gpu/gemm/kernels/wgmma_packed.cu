@@ -12,7 +12,7 @@
 
 DEFINE_SETTING(kind)
 
-typedef struct { TensorMap out, a, b; } Maps;
+typedef struct { TensorMap out, a, b, b_edge; } Maps;
 
 typedef struct {
   Factor a, b;
@@ -24,7 +24,7 @@ constexpr u32 SPAN_STAGES = 4, SPAN = SPAN_STAGES * DEPTH;
 
 // A slot holds a span of each row, from the multiple of 16 bytes at or before it. With an odd number of vectors to a row,
 // the eight rows that a warp reads at once are in different banks.
-INLINE u32 span_bytes(u32 format) { return SPAN / block_length(format) * block_size(format); }
+INLINE u32 span_bytes(u32 format) { return (block_length(format) == 1 ? SPAN : block_length(format) == 32 ? SPAN / 32 : 1) * block_size(format); }
 INLINE u32 slot_pitch(u32 format) { return (span_bytes(format) + (span_bytes(format) % 16 ? 29 : 0)) / 16 * 16 | 16; }
 
 // A span arrives with its first stage. There are so many slots that one is free whenever that stage is.
@@ -47,18 +47,19 @@ struct Producer {
   // The map's elements are pairs of bytes.
   __device__ static i32 start_of(u32 span) { return span * span_bytes(kind()) / 16 * 8; }
 
-  __device__ void prefetch(const Tile& t, const Pipeline&) const {
+  __device__ void prefetch(const Tile&, const Pipeline&) const {
     prefetch_map(&maps.b);
     prefetch_map(&maps.a);
-    NO_UNROLL for (u32 i = 0; i * SPAN_STAGES < min(t.steps * SPAN_STAGES, p.a.prefetch_steps); i++) tma_prefetch_2d(&maps.a, start_of(t.first_step + i), t.row);
+    if (p.results.mapped) prefetch_map(&maps.out);
   }
 
   __device__ void produce(const Tile& t, Pipeline& pipe) {
     FactorLoader<true> b(maps.b, p.b, t, pipe);
+    u32 bytes = b.trim(maps.b_edge, p.results.columns);
     NO_UNROLL for (u32 step = t.first_step * SPAN_STAGES; step < (t.first_step + t.steps) * SPAN_STAGES; step++, pipe.advance()) {
       bool starts_span = step % SPAN_STAGES == 0;
       pipe.acquire();
-      mbarrier_expect(pipe.full(), STAGE_BYTES + (starts_span ? TILE_M * slot_pitch(kind()) : 0));
+      mbarrier_expect(pipe.full(), bytes + (starts_span ? TILE_M * slot_pitch(kind()) : 0));
       if (starts_span) tma_load_2d(own_shared() + slots.next(kind()), &maps.a, pipe.full(), start_of(step / SPAN_STAGES), t.row, p.a.hint);
       b.load(step, pipe);
     }

@@ -1,0 +1,63 @@
+package wgmma
+
+import "math"
+
+// The figures in this file were fitted to timings of about a thousand plans on an H200. Times are in microseconds.
+
+// time estimates a plan that gives a compute unit so many tiles on average, each of so many steps.
+func (m *Menu) time(p *Plan, s *Shape, tiles float64, steps, units int) float64 {
+	const unitBytesInTime = 32e3
+	bytes := float64(s.Rows)*float64(s.K)*m.ABytes + float64(s.Columns)*float64(s.K+s.Rows)*halfBytes
+	memory := float64(s.batches()) * bytes / (unitBytesInTime * float64(units))
+	work := m.work(p, s, tiles, steps)
+	if m.Streams {
+		memory = max(memory, p.streaming(s, tiles, steps))
+	}
+	return p.overhead() + max(work, memory) + min(work, memory)/8
+}
+
+// area is 1 for the largest tile.
+func (t *Tile) area() float64 { return float64(t.Height*t.Width) / (128 * 256) }
+
+// work returns the time for which a compute unit is busy, if memory keeps up.
+func (m *Menu) work(p *Plan, s *Shape, tiles float64, steps int) float64 {
+	const products, line, sharedLine, issue, latency = 0.64, 0.00103, 0.000124, 0.167, 1.16
+	most := math.Ceil(tiles)
+	rows, columns := float64(min(p.Height, s.Rows))*m.ABytes/halfBytes, float64(min(p.Width, s.Columns))
+	step := max(products*p.area(), line*(rows+columns), max(issue, latency/float64(p.Stages))/min(most, float64(p.Resident)))
+	if decoding := m.Decoding * float64(p.Height/64); decoding > 0 {
+		step = max(step, decoding) + min(step, decoding)/4
+	}
+	step += sharedLine * (rows + columns/float64(p.Down)) // the cache serves the other units too
+
+	// Power limits the clock, so units that idle give back part of their time.
+	return (0.8*most + 0.2*tiles) * (float64(steps)*step + 1.25*p.area() + 0.65)
+}
+
+// streaming returns the time that the busiest GPC takes to read its part of the larger factor: a GPC has only its share of
+// the memory's speed. Groups spread evenly if those of the kernel before fit beside them, and otherwise fill the first GPCs to be free.
+func (p *Plan) streaming(s *Shape, tiles float64, steps int) float64 {
+	const line, sharedPart, lateStart = 0.0032, 0.65, 1.5
+	lines, shared := float64(min(p.Height, s.Rows)), s.Columns > p.Width
+	if s.Columns > s.Rows {
+		lines, shared = float64(min(p.Width, s.Columns))/float64(p.Down), s.Rows > p.Height*p.Down
+	}
+	if shared {
+		lines *= sharedPart
+	}
+	if 2*tiles > float64(p.Resident) {
+		return math.Ceil(tiles)*float64(steps)*lines*line + lateStart
+	}
+	return tiles * float64(steps) * lines * line
+}
+
+// overhead returns the time that it takes to start a kernel, and to join its splits.
+func (p *Plan) overhead() float64 {
+	switch {
+	case p.Splits > 1:
+		return 3 + p.area()*(1+1.9*float64(p.Splits))
+	case p.Down > 1:
+		return 2.9
+	}
+	return 2
+}
