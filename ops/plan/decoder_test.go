@@ -128,7 +128,7 @@ func TestLinearsOfFewRowsAreFused(t *testing.T) {
 					}
 					x := noise(d, v.dt, 0, []int{v.rows, v.size})
 					p, want := newPlan(t, body, x), check.Must(scoped(body)(tensors{check.Must(x.To(device.Host()))}))
-					tuned := v.rows == 1 && slices.Contains(d.Info().Features, "sm_80") // elsewhere, one dtype has a kernel that is as good
+					tuned := v.rows == 1 && d.Info().Platform == "cuda" && slices.Contains(d.Info().Features, "sm_80") // elsewhere, one dtype has a kernel that is as good
 					if (tuned || c.name != "weights of the input's dtype") && !slices.Equal(fusedLists(p.String()), c.fused) {
 						t.Errorf("want %q fused in\n%v", c.fused, p)
 					}

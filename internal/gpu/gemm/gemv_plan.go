@@ -16,7 +16,7 @@ type layerParams struct {
 	format, n                             uint32
 	activation                            gpu.Activation
 	combine                               numeric.Combine
-	firstGroup, tiles                     uint32
+	firstGroup, rows                      uint32
 	rowBytes, step, stepBytes, chunkSteps uint32
 	stages, stagePitch                    uint32
 }
@@ -33,6 +33,9 @@ type gemvParams struct {
 
 // maxChunk keeps each accumulator's sum short.
 const maxChunk = 1 << 14
+
+// smallShare is the most bytes of weights for each compute unit that one group takes as quickly as several.
+const smallShare = 32 << 10
 
 type gemvGrid struct {
 	kernel         *gpu.Kernel
@@ -57,10 +60,11 @@ func (p *gemvParams) plan(g *Gemv, q *gpu.Queue) (grid gemvGrid, ok bool) {
 		x: int64(g.X.Origin), xLine: int64(g.X.Line), scale: int64(g.Scale.Origin), other: int64(g.OtherShift),
 		dtype: uint32(g.X.DType), m: uint32(g.M), k: uint32(g.K), gated: flag(g.Gated), frozen: flag(g.Constant), epsilon: float32(g.Epsilon),
 	}
-	cycles := 0.0
+	cycles, bytes := 0.0, 0.0
 	for i := range g.Count {
 		p.layers[i].describe(&g.Layers[i], g.K)
 		cycles += float64(g.M) * gpu.TileCycles(1, 1, g.Layers[i].N, g.K)
+		bytes += float64(g.M) * float64(g.Layers[i].N) * float64(p.layers[i].rowBytes)
 	}
 	layers := p.layers[:g.Count]
 	if layers[0].combine = g.Combine; g.Gated {
@@ -70,13 +74,21 @@ func (p *gemvParams) plan(g *Gemv, q *gpu.Queue) (grid gemvGrid, ok bool) {
 		grid.kernel = v.quantized
 	}
 	// A device puts groups wherever there is room, so they are spread evenly only if they fill every place.
+	// But small layers leave places, where the next kernel can start early.
+	places, grain := v.resident, p.tileRows()
+	if bytes <= float64(q.ComputeUnits())*smallShare {
+		places = 1
+	} else if !tensor.PackedTypes.Has(g.Layers[0].Weights.DType) {
+		grain /= 2 // floats wait for memory, so an idle half of a tile costs less than an idle unit
+	}
 	for resident := v.resident; resident > 0; resident-- {
 		room := v.sharedBytes
 		if room == 0 {
 			const reserved = 3 << 10 // for CUDA itself, and the kernel's static arrays
 			room = min(info.SharedMemory, info.UnitSharedMemory/resident) - reserved
 		}
-		grid.groups = g.M * p.divide(layers, max(q.ComputeUnits()*resident/g.M, 1), v.maxTiles)
+		wanted := max(q.ComputeUnits()*min(places, resident)/g.M, 1)
+		grid.groups = g.M * p.divide(layers, wanted, grain, v.maxTiles*p.tileRows()/grain)
 		if grid.shared, ok = p.layOut(layers, v, room, g.quantizes()); ok && (p.chunk >= min(p.k, maxChunk) || resident == 1 || v == portableGemv) {
 			break
 		}
@@ -111,21 +123,21 @@ func (p *layerParams) setStep(pieces int) (stage int) {
 }
 
 // divide gives each layer some groups, so that the busiest has the fewest bytes, and returns how many there are.
-// They are more than wanted only if a group has no room for the tiles.
-func (p *gemvParams) divide(layers []layerParams, wanted, maxTiles int) (groups int) {
-	tileRows, total := gemvTileRows>>p.gated, 0.0
+// A group's rows are a multiple of grain, and at most maxGrains times it, even if that takes more groups than wanted.
+func (p *gemvParams) divide(layers []layerParams, wanted, grain, maxGrains int) (groups int) {
+	total := 0.0
 	for i := range layers {
-		total += float64(numeric.CeilDiv(int(layers[i].n), tileRows)) * float64(layers[i].rowBytes)
+		total += float64(numeric.CeilDiv(int(layers[i].n), grain)) * float64(layers[i].rowBytes)
 	}
 	for share := int(min(total/float64(wanted), math.MaxInt32/2)); ; {
 		next := math.MaxInt
 		groups = 0
 		for i := range layers {
 			l := &layers[i]
-			tiles := min(max(share/int(l.rowBytes), 1), maxTiles)
-			l.firstGroup, l.tiles = uint32(groups), uint32(tiles)
-			if groups += numeric.CeilDiv(int(l.n), tiles*tileRows); tiles < maxTiles {
-				next = min(next, (tiles+1)*int(l.rowBytes))
+			grains := min(max(share/int(l.rowBytes), 1), maxGrains)
+			l.firstGroup, l.rows = uint32(groups), uint32(grains*grain)
+			if groups += numeric.CeilDiv(int(l.n), grains*grain); grains < maxGrains {
+				next = min(next, (grains+1)*int(l.rowBytes))
 			}
 		}
 		if share = next; groups <= wanted || next == math.MaxInt {
@@ -137,6 +149,11 @@ func (p *gemvParams) divide(layers []layerParams, wanted, maxTiles int) (groups 
 	}
 	return groups
 }
+
+// tileRows counts the results of a tile. A gated one has two rows of weights for each.
+func (p *gemvParams) tileRows() int { return gemvTileRows >> p.gated }
+
+func (p *gemvParams) tiles(l *layerParams) int { return numeric.CeilDiv(int(l.rows), p.tileRows()) }
 
 // layOut divides room in shared memory among x, the sums and the ring, and returns how much of it they take.
 func (p *gemvParams) layOut(layers []layerParams, v *gemvVariant, room int, quantized bool) (shared int, ok bool) {
@@ -150,7 +167,7 @@ func (p *gemvParams) layOut(layers []layerParams, v *gemvVariant, room int, quan
 	}
 	sums, stage := 0, 0
 	for i := range layers {
-		sums, stage = max(sums, int(layers[i].tiles)*gemvTileRows*4), max(stage, layers[i].setStep(pieces))
+		sums, stage = max(sums, p.tiles(&layers[i])*gemvTileRows*4), max(stage, layers[i].setStep(pieces))
 	}
 	grain := 4 * runLength * pieces // the longest step
 	chunk := min((room-sums-2*stage)/runBytes*runLength/grain*grain, maxChunk, numeric.RoundUp(int(p.k), 2*runLength))
@@ -169,7 +186,7 @@ func (p *gemvParams) layOut(layers []layerParams, v *gemvVariant, room int, quan
 			repeats /= 2
 		}
 		l.chunkSteps = uint32(numeric.CeilDiv(chunk, int(l.step)))
-		stages := max(min((room-int(p.ring))/stage, int(l.tiles*l.chunkSteps), maxStages), 2)
+		stages := max(min((room-int(p.ring))/stage, p.tiles(l)*int(l.chunkSteps), maxStages), 2)
 		l.stages, shared = uint32(stages), max(shared, int(p.ring)+stages*stage)
 	}
 	return shared, true

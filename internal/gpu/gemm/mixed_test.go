@@ -45,7 +45,7 @@ func randomRow(r *rand.Rand, dt tensor.DType, k int) (data []byte, values []floa
 
 // checkMixed multiplies by weights whose rows repeat, and have a gap of poison between them. Every 16 inputs are
 // integers that reach 127, times a power of two, so that rounding them to int8 changes nothing.
-func checkMixed(t *testing.T, d *gputest.Device, dt, weight tensor.DType, int8 bool, m, n, k, gap int) {
+func checkMixed(t *testing.T, d *gputest.Device, dt, weight tensor.DType, rounded bool, m, n, k, gap int) {
 	t.Helper()
 	r, x := rand.New(rand.NewPCG(uint64(n), uint64(k))), make([]float64, m*k)
 	for i := range x {
@@ -73,8 +73,12 @@ func checkMixed(t *testing.T, d *gputest.Device, dt, weight tensor.DType, int8 b
 	for j := range n {
 		weights = append(append(weights, bytes.Repeat([]byte{poison}, gap*weight.Size())...), rows[j%periodB]...)
 	}
+	if d.IsCUDA() {
+		// compute-sanitizer counts a copy of part of a vector as a read of it all. A tensor's memory ends with a whole one too.
+		weights = append(weights, bytes.Repeat([]byte{poison}, -len(weights)&(gpu.VectorBytes-1))...)
+	}
 	out := gputest.Upload(t, d, bytes.Repeat([]byte{poison}, m*(n+1)*dt.Size()))
-	p := gemm.Mixed{Weight: weight, Int8: int8, Product: gemm.Product{DType: dt, M: m, N: n, K: k, Matrices: [3]gemm.Matrix{
+	p := gemm.Mixed{Weight: weight, Int8: rounded, Product: gemm.Product{DType: dt, M: m, N: n, K: k, Matrices: [3]gemm.Matrix{
 		{Memory: out, Line: n + 1, Step: 1}, {Memory: gputest.Upload(t, d, input.data), Line: input.Line, Step: 1},
 		{Memory: gputest.Upload(t, d, weights), Line: k/weight.BlockLen() + gap, Step: 1},
 	}}}
@@ -90,7 +94,7 @@ func checkMixed(t *testing.T, d *gputest.Device, dt, weight tensor.DType, int8 b
 		i, j, value := at/(n+1), at%(n+1), check.Float(dt, unsafe.Pointer(&got[at*dt.Size()]))
 		want, norm := sums[i*periodB+j%periodB], math.Sqrt(norms[i*periodB+j%periodB])
 		if j == n && !math.IsNaN(value) || j < n && !(math.Abs(value-want) <= tolerance*(norm+math.Abs(want))) {
-			t.Fatalf("%v %d×%d×%d, gap %d, int8 %v: result %d of row %d is %v, want %v", dt, m, n, k, gap, int8, j, i, value, want)
+			t.Fatalf("%v %d×%d×%d, gap %d, int8 %v: result %d of row %d is %v, want %v", dt, m, n, k, gap, rounded, j, i, value, want)
 		}
 	}
 }
@@ -102,7 +106,7 @@ func TestMixedProducts(t *testing.T) {
 		// These have one tile and many, a part of a stage, more than is staged at once, and several panels.
 		shapes := [][3]int{{1, 1, 32}, {1, 333, 2304}, {2, 50, 800}, {3, 19, 17408}, {17, 70, 1280}}
 		if isGPU(d) {
-			shapes = append(shapes, [][3]int{{1, 4100, 4096}, {1, 150000, 256}, {4, 2049, 14336}, {8, 2500, 768}, {13, 300, 5120}, {33, 130, 1312}, {100, 70, 272}, {200, 90, 512}}...)
+			shapes = append(shapes, [][3]int{{1, 4100, 4096}, {1, 6011, 2048}, {1, 150000, 256}, {4, 2049, 14336}, {8, 2500, 768}, {13, 300, 5120}, {33, 130, 1312}, {100, 70, 272}, {200, 90, 512}}...)
 		}
 		for _, weight := range append(tensor.PackedTypes.List(), floats...) {
 			t.Run(weight.String(), func(t *testing.T) {

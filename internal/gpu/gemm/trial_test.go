@@ -127,9 +127,10 @@ func (tr trial) images() (operands [3]image, bias, other image) {
 			if tr.layer {
 				sum = max(sum, 0)
 			}
-			if tr.combine == numeric.ActivateThenAdd {
+			switch tr.combine {
+			case numeric.ActivateThenAdd:
 				sum += otherAt(i, j)
-			} else if tr.combine == numeric.ActivateThenMultiply {
+			case numeric.ActivateThenMultiply:
 				sum *= otherAt(i, j)
 			}
 			sums[i][j] = encode(tr.dtype, sum)

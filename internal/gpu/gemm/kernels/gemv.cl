@@ -67,8 +67,8 @@ void gemv(GLOBAL u8* out, GLOBAL u8* out1, GLOBAL u8* out2, GLOBAL const u8* wei
   }
   if (p.gated) other = bias1;
   l.out += token * l.out_line;
-  u32 tile_rows = p.gated ? HALF_TILE : TILE_ROWS, first_row = (group - l.first_group) * l.tiles * tile_rows;
-  u32 rows = min(l.tiles * tile_rows, l.n - first_row), tiles = p.gated ? (rows + HALF_TILE - 1) / HALF_TILE : (rows + TILE_ROWS - 1) / TILE_ROWS;
+  u32 tile_rows = p.gated ? HALF_TILE : TILE_ROWS, first_row = (group - l.first_group) * l.rows;
+  u32 rows = min(l.rows, l.n - first_row), tiles = p.gated ? (rows + HALF_TILE - 1) / HALF_TILE : (rows + TILE_ROWS - 1) / TILE_ROWS;
   u32 width = p.dtype == DTYPE_F32 ? 4 : 2;
   x += (p.x + token * p.x_line) * width;
   if (scale) {

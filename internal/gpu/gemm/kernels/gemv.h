@@ -13,7 +13,7 @@ typedef struct {
   i64 weights, pitch;  // in bytes
   i64 out, out_line, out_step, bias, bias_step;
   u32 format, n, activation, combine;
-  u32 first_group, tiles;  // the tiles of each of its groups
+  u32 first_group, rows;   // the rows of each of its groups
   u32 row_bytes;
   u32 step, step_bytes;    // the weights of a row in one stage
   u32 chunk_steps;         // the steps in a chunk
