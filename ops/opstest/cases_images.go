@@ -44,7 +44,7 @@ func convTranspose2D(g *generator) call {
 		pads[i] = min(pick(g, 0, 1, g.IntN(7)), spare)
 		pads[i+2] = min(pick(g, pads[i], g.IntN(7)), spare-pads[i])
 	}
-	groups, in, out := 1, pick(g, 3, g.length(16)), g.length(16)
+	groups, in, out := 1, pick(g, 3, 17, g.length(16)), g.length(16)
 	switch g.number % kindsOfShape {
 	case 1:
 		groups, in, out = g.length(16), 1, pick(g, 1, 1, 2)

@@ -2,7 +2,8 @@
 //
 // In the direct algorithm, vectors run along the pixels. With panels and in an implicit product, which only convolution has,
 // they run across the filters. Pools and depthwise filters on images with their channels last run them along the channels
-// (channelwise.go). Calls that are plain matrix products or reductions are left to gemm and reduce (product.go, pool.go).
+// (channelwise.go). Calls that are plain matrix products or reductions are left to gemm and reduce (product.go, pool.go),
+// and so is most of a transposed convolution (transposed.go).
 //
 // # Direct
 //

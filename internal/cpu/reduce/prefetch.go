@@ -13,6 +13,10 @@ const (
 
 // ahead returns the distance from the tile's Src to what its pass should prefetch.
 func (w *worker) ahead() int {
+	if w.prefetchPlan == prefetchNextResult && w.reduced.boxes > 1 && !w.across && w.direct[source] && w.direct[result] {
+		// In a long line it is the result that this sweep would wait for.
+		return int(uintptr(w.block(result).Data)-uintptr(w.tile.Src.Data)) + w.streamAhead()
+	}
 	if w.prefetchPlan == prefetchOwnSource || w.reduced.boxes > 1 {
 		return w.streamAhead()
 	}

@@ -21,6 +21,10 @@ func (s convKernels) resize(c *dispatch.Call, p *opdef.ResizeParams) error {
 }
 
 func (s convKernels) convTranspose2D(c *dispatch.Call, p *opdef.ConvTranspose2DParams) error {
+	layer := opdef.Conv2DParams{Strides: p.Strides, Pads: p.Pads, Dilations: p.Dilations, Groups: p.Groups, Activation: p.Activation}
+	if problem, filters := s.convolution(c, &layer); problem.ConvolveTransposed(&filters) {
+		return nil
+	}
 	return movement.Engine{Tier: s.tier}.ConvTranspose2D(c, p, s.convolvePhases)
 }
 

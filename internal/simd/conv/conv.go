@@ -116,6 +116,11 @@ var copies = [tensor.F64 + 1][tensor.F64 + 1]*tiers{
 // Copy copies a box of float32 or float64, or converts one between float32 and a half type.
 func (b *Box) Copy(tier isa.Tier, to, from tensor.DType) { copies[to][from][tier](unsafe.Pointer(b)) }
 
+var additions = [...]*tiers{tensor.F32: &addF32, tensor.F64: &addF64}
+
+// Add adds Src to Dst, in float32 or float64. Their rows are dense.
+func (b *Box) Add(tier isa.Tier, dt tensor.DType) { additions[dt][tier](unsafe.Pointer(b)) }
+
 // A Stencil applies a 3x3 filter to each plane of a box of float32 or float64, with the same bits as MulAdd.
 // The box's rows are dense and at least Lanes long, and Src has two more of them than Dst.
 type Stencil struct {

@@ -514,6 +514,135 @@ skip49:
 	VZEROUPPER
 	RET
 
+// func addF32AVX2(box *byte)
+TEXT ·addF32AVX2(SB), NOSPLIT, $0-8
+	MOVQ box+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 32(AX), DX
+	MOVQ 64(AX), BX
+	CMPQ BX, $+0
+	JLE  skip1
+
+loop2:
+	MOVQ CX, SI
+	MOVQ DX, DI
+	MOVQ 72(AX), R8
+	CMPQ R8, $+0
+	JLE  skip3
+
+loop4:
+	MOVQ SI, R9
+	MOVQ DI, R10
+	MOVQ 80(AX), R11
+	CMPQ R11, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (R9)
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	ADDQ    $-8, R11
+	CMPQ    R11, $+8
+	JGE     loop6
+
+skip5:
+	CMPQ    R11, $+0
+	JLE     skip7
+	MOVQ    R11, R12
+	SHLQ    $+2, R12
+	ADDQ    R9, R12
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, R11
+	JEQ     skip8
+	ADDQ    $-4, R12
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (R12), X0, X0
+
+skip8:
+	TESTQ   $+2, R11
+	JEQ     skip9
+	ADDQ    $-8, R12
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (R12), X0, X0
+
+skip9:
+	TESTQ      $+4, R11
+	JEQ        skip10
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip10:
+	MOVQ    R11, R12
+	SHLQ    $+2, R12
+	ADDQ    R10, R12
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, R11
+	JEQ     skip11
+	ADDQ    $-4, R12
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (R12), X1, X1
+
+skip11:
+	TESTQ   $+2, R11
+	JEQ     skip12
+	ADDQ    $-8, R12
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (R12), X1, X1
+
+skip12:
+	TESTQ      $+4, R11
+	JEQ        skip13
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip13:
+	VADDPS       Y1, Y0, Y0
+	TESTQ        $+4, R11
+	JEQ          skip14
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, R9
+
+skip14:
+	TESTQ   $+2, R11
+	JEQ     skip15
+	VMOVSD  X0, (R9)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, R9
+
+skip15:
+	TESTQ  $+1, R11
+	JEQ    skip16
+	VMOVSS X0, (R9)
+
+skip16:
+skip7:
+	MOVQ 16(AX), R9
+	ADDQ R9, SI
+	MOVQ 48(AX), R9
+	ADDQ R9, DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JGT  loop4
+
+skip3:
+	MOVQ 8(AX), SI
+	ADDQ SI, CX
+	MOVQ 40(AX), SI
+	ADDQ SI, DX
+	ADDQ $-1, BX
+	CMPQ BX, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 // func copyF64ToF64AVX2(box *byte)
 TEXT ·copyF64ToF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ  box+0(FP), AX
@@ -929,6 +1058,114 @@ skip44:
 	JGT  loop43
 
 skip42:
+	VZEROUPPER
+	RET
+
+// func addF64AVX2(box *byte)
+TEXT ·addF64AVX2(SB), NOSPLIT, $0-8
+	MOVQ box+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 32(AX), DX
+	MOVQ 64(AX), BX
+	CMPQ BX, $+0
+	JLE  skip1
+
+loop2:
+	MOVQ CX, SI
+	MOVQ DX, DI
+	MOVQ 72(AX), R8
+	CMPQ R8, $+0
+	JLE  skip3
+
+loop4:
+	MOVQ SI, R9
+	MOVQ DI, R10
+	MOVQ 80(AX), R11
+	CMPQ R11, $+4
+	JLT  skip5
+
+loop6:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, (R9)
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	ADDQ    $-4, R11
+	CMPQ    R11, $+4
+	JGE     loop6
+
+skip5:
+	CMPQ    R11, $+0
+	JLE     skip7
+	MOVQ    R11, R12
+	SHLQ    $+3, R12
+	ADDQ    R9, R12
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, R11
+	JEQ     skip8
+	ADDQ    $-8, R12
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (R12), X0, X0
+
+skip8:
+	TESTQ      $+2, R11
+	JEQ        skip9
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip9:
+	MOVQ    R11, R12
+	SHLQ    $+3, R12
+	ADDQ    R10, R12
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, R11
+	JEQ     skip10
+	ADDQ    $-8, R12
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (R12), X1, X1
+
+skip10:
+	TESTQ      $+2, R11
+	JEQ        skip11
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip11:
+	VADDPD       Y1, Y0, Y0
+	TESTQ        $+2, R11
+	JEQ          skip12
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, R9
+
+skip12:
+	TESTQ  $+1, R11
+	JEQ    skip13
+	VMOVSD X0, (R9)
+
+skip13:
+skip7:
+	MOVQ 16(AX), R9
+	ADDQ R9, SI
+	MOVQ 48(AX), R9
+	ADDQ R9, DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JGT  loop4
+
+skip3:
+	MOVQ 8(AX), SI
+	ADDQ SI, CX
+	MOVQ 40(AX), SI
+	ADDQ SI, DX
+	ADDQ $-1, BX
+	CMPQ BX, $+0
+	JGT  loop2
+
+skip1:
 	VZEROUPPER
 	RET
 

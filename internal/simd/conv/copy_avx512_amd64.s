@@ -713,6 +713,73 @@ skip63:
 	VZEROUPPER
 	RET
 
+// func addF32AVX512(box *byte)
+TEXT ·addF32AVX512(SB), NOSPLIT, $0-8
+	MOVQ box+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 32(AX), DX
+	MOVQ 64(AX), BX
+	CMPQ BX, $+0
+	JLE  skip1
+
+loop2:
+	MOVQ CX, SI
+	MOVQ DX, DI
+	MOVQ 72(AX), R8
+	CMPQ R8, $+0
+	JLE  skip3
+
+loop4:
+	MOVQ SI, R9
+	MOVQ DI, R10
+	MOVQ 80(AX), R11
+	CMPQ R11, $+16
+	JLT  skip5
+
+loop6:
+	VMOVUPS (R9), Z0
+	VMOVUPS (R10), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (R9)
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	ADDQ    $-16, R11
+	CMPQ    R11, $+16
+	JGE     loop6
+
+skip5:
+	CMPQ        R11, $+0
+	JLE         skip7
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVQ       R12, K1
+	VMOVDQU32.Z (R9), K1, Z0
+	VMOVDQU32.Z (R10), K1, Z1
+	VADDPS      Z1, Z0, Z0
+	VMOVDQU32   Z0, K1, (R9)
+
+skip7:
+	MOVQ 16(AX), R9
+	ADDQ R9, SI
+	MOVQ 48(AX), R9
+	ADDQ R9, DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JGT  loop4
+
+skip3:
+	MOVQ 8(AX), SI
+	ADDQ SI, CX
+	MOVQ 40(AX), SI
+	ADDQ SI, DX
+	ADDQ $-1, BX
+	CMPQ BX, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 // func copyF64ToF64AVX512(box *byte)
 TEXT ·copyF64ToF64AVX512(SB), NOSPLIT, $0-8
 	VMOVUPS table48ac62c8430af3e5<>+0(SB), Z0
@@ -1287,6 +1354,73 @@ skip58:
 	JGT  loop57
 
 skip56:
+	VZEROUPPER
+	RET
+
+// func addF64AVX512(box *byte)
+TEXT ·addF64AVX512(SB), NOSPLIT, $0-8
+	MOVQ box+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 32(AX), DX
+	MOVQ 64(AX), BX
+	CMPQ BX, $+0
+	JLE  skip1
+
+loop2:
+	MOVQ CX, SI
+	MOVQ DX, DI
+	MOVQ 72(AX), R8
+	CMPQ R8, $+0
+	JLE  skip3
+
+loop4:
+	MOVQ SI, R9
+	MOVQ DI, R10
+	MOVQ 80(AX), R11
+	CMPQ R11, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS (R9), Z0
+	VMOVUPS (R10), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS Z0, (R9)
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	ADDQ    $-8, R11
+	CMPQ    R11, $+8
+	JGE     loop6
+
+skip5:
+	CMPQ        R11, $+0
+	JLE         skip7
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVQ       R12, K1
+	VMOVDQU64.Z (R9), K1, Z0
+	VMOVDQU64.Z (R10), K1, Z1
+	VADDPD      Z1, Z0, Z0
+	VMOVDQU64   Z0, K1, (R9)
+
+skip7:
+	MOVQ 16(AX), R9
+	ADDQ R9, SI
+	MOVQ 48(AX), R9
+	ADDQ R9, DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JGT  loop4
+
+skip3:
+	MOVQ 8(AX), SI
+	ADDQ SI, CX
+	MOVQ 40(AX), SI
+	ADDQ SI, DX
+	ADDQ $-1, BX
+	CMPQ BX, $+0
+	JGT  loop2
+
+skip1:
 	VZEROUPPER
 	RET
 

@@ -423,6 +423,116 @@ skip37:
 skip35:
 	RET
 
+// func addF32NEON(box unsafe.Pointer)
+TEXT ·addF32NEON(SB), NOSPLIT, $0-8
+	MOVD box+0(FP), R0
+	MOVD (R0), R1
+	ADD $32, R0, R2
+	MOVD (R2), R2
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BLE skip1
+
+loop2:
+	MOVD R1, R4
+	MOVD R2, R5
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip3
+
+loop4:
+	MOVD R4, R7
+	MOVD R5, R8
+	ADD $80, R0, R9
+	MOVD (R9), R9
+	CMP $4, R9
+	BLT skip5
+
+loop6:
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc00101 // ldr q1, [x8, #0]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3d8000e0 // str q0, [x7, #0]
+	ADD $16, R7
+	ADD $16, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop6
+
+skip5:
+	CMP $0, R9
+	BLE skip7
+	MOVD R9, R10
+	LSL $2, R10
+	ADD R7, R10
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R9, skip8
+	SUB $4, R10
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408140 // ld1 {v0.s}[0], [x10]
+
+skip8:
+	TBZ $1, R9, skip9
+	SUB $8, R10
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408540 // ld1 {v0.d}[0], [x10]
+
+skip9:
+	MOVD R9, R10
+	LSL $2, R10
+	ADD R8, R10
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R9, skip10
+	SUB $4, R10
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408141 // ld1 {v1.s}[0], [x10]
+
+skip10:
+	TBZ $1, R9, skip11
+	SUB $8, R10
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408541 // ld1 {v1.d}[0], [x10]
+
+skip11:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	TBZ $1, R9, skip12
+	WORD $0xfd0000e0 // str d0, [x7, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R7
+
+skip12:
+	TBZ $0, R9, skip13
+	WORD $0xbd0000e0 // str s0, [x7, #0]
+
+skip13:
+
+skip7:
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R4
+	ADD $48, R0, R7
+	MOVD (R7), R7
+	ADD R7, R5
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop4
+
+skip3:
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $40, R0, R4
+	MOVD (R4), R4
+	ADD R4, R2
+	SUB $1, R3
+	CMP $0, R3
+	BGT loop2
+
+skip1:
+	RET
+
 // func copyF64ToF64NEON(box unsafe.Pointer)
 TEXT ·copyF64ToF64NEON(SB), NOSPLIT, $0-8
 	MOVD box+0(FP), R0
@@ -756,6 +866,98 @@ skip30:
 	BGT loop29
 
 skip28:
+	RET
+
+// func addF64NEON(box unsafe.Pointer)
+TEXT ·addF64NEON(SB), NOSPLIT, $0-8
+	MOVD box+0(FP), R0
+	MOVD (R0), R1
+	ADD $32, R0, R2
+	MOVD (R2), R2
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BLE skip1
+
+loop2:
+	MOVD R1, R4
+	MOVD R2, R5
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip3
+
+loop4:
+	MOVD R4, R7
+	MOVD R5, R8
+	ADD $80, R0, R9
+	MOVD (R9), R9
+	CMP $2, R9
+	BLT skip5
+
+loop6:
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc00101 // ldr q1, [x8, #0]
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x3d8000e0 // str q0, [x7, #0]
+	ADD $16, R7
+	ADD $16, R8
+	SUB $2, R9
+	CMP $2, R9
+	BGE loop6
+
+skip5:
+	CMP $0, R9
+	BLE skip7
+	MOVD R9, R10
+	LSL $3, R10
+	ADD R7, R10
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R9, skip8
+	SUB $8, R10
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408540 // ld1 {v0.d}[0], [x10]
+
+skip8:
+	MOVD R9, R10
+	LSL $3, R10
+	ADD R8, R10
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R9, skip9
+	SUB $8, R10
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408541 // ld1 {v1.d}[0], [x10]
+
+skip9:
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	TBZ $0, R9, skip10
+	WORD $0xfd0000e0 // str d0, [x7, #0]
+
+skip10:
+
+skip7:
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R4
+	ADD $48, R0, R7
+	MOVD (R7), R7
+	ADD R7, R5
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop4
+
+skip3:
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $40, R0, R4
+	MOVD (R4), R4
+	ADD R4, R2
+	SUB $1, R3
+	CMP $0, R3
+	BGT loop2
+
+skip1:
 	RET
 
 // func copyF16ToF32NEON(box unsafe.Pointer)

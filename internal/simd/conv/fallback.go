@@ -114,6 +114,18 @@ func (p *Place) row(plane, row int) unsafe.Pointer {
 	return unsafe.Add(p.Data, plane*p.Plane+row*p.Row)
 }
 
+func addFallback[T float](box unsafe.Pointer) {
+	b := (*Box)(box)
+	for plane := range b.Planes {
+		for row := range b.Rows {
+			dst := unsafe.Slice((*T)(b.Dst.row(plane, row)), b.Columns)
+			for i, term := range unsafe.Slice((*T)(b.Src.row(plane, row)), b.Columns) {
+				dst[i] += term
+			}
+		}
+	}
+}
+
 func copyFallback[T float](box unsafe.Pointer) {
 	b := (*Box)(box)
 	for plane := range b.Planes {

@@ -130,6 +130,14 @@ func copyF32ToF32AVX2(box unsafe.Pointer)
 //go:noescape
 func copyF32ToF32AVX512(box unsafe.Pointer)
 
+var addF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: addFallback[float32], isa.AVX2: addF32AVX2, isa.AVX512: addF32AVX512}
+
+//go:noescape
+func addF32AVX2(box unsafe.Pointer)
+
+//go:noescape
+func addF32AVX512(box unsafe.Pointer)
+
 var copyF64ToF64 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyFallback[float64], isa.AVX2: copyF64ToF64AVX2, isa.AVX512: copyF64ToF64AVX512}
 
 //go:noescape
@@ -137,6 +145,14 @@ func copyF64ToF64AVX2(box unsafe.Pointer)
 
 //go:noescape
 func copyF64ToF64AVX512(box unsafe.Pointer)
+
+var addF64 = [isa.Count]func(box unsafe.Pointer){isa.Generic: addFallback[float64], isa.AVX2: addF64AVX2, isa.AVX512: addF64AVX512}
+
+//go:noescape
+func addF64AVX2(box unsafe.Pointer)
+
+//go:noescape
+func addF64AVX512(box unsafe.Pointer)
 
 var copyF16ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertFallback(f16ToF32), isa.AVX2: copyF16ToF32AVX2, isa.AVX512: copyF16ToF32AVX512}
 

@@ -85,10 +85,20 @@ var copyF32ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyFallback
 //go:noescape
 func copyF32ToF32NEON(box unsafe.Pointer)
 
+var addF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: addFallback[float32], isa.NEON: addF32NEON}
+
+//go:noescape
+func addF32NEON(box unsafe.Pointer)
+
 var copyF64ToF64 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyFallback[float64], isa.NEON: copyF64ToF64NEON}
 
 //go:noescape
 func copyF64ToF64NEON(box unsafe.Pointer)
+
+var addF64 = [isa.Count]func(box unsafe.Pointer){isa.Generic: addFallback[float64], isa.NEON: addF64NEON}
+
+//go:noescape
+func addF64NEON(box unsafe.Pointer)
 
 var copyF16ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertFallback(f16ToF32), isa.NEON: copyF16ToF32NEON}
 

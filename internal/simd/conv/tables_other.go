@@ -40,7 +40,11 @@ var stencilF64 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilFal
 
 var copyF32ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyFallback[float32]}
 
+var addF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: addFallback[float32]}
+
 var copyF64ToF64 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyFallback[float64]}
+
+var addF64 = [isa.Count]func(box unsafe.Pointer){isa.Generic: addFallback[float64]}
 
 var copyF16ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertFallback(f16ToF32)}
 

@@ -93,15 +93,17 @@ loop10:
 	JGE          loop10
 
 skip9:
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	ADDQ    $+128, R8
-	ADDQ    $+128, R10
-	ADDQ    $-32, R9
-	CMPQ    R9, $+32
-	JGE     loop4
+	PREFETCHT0 4096(R8)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	PREFETCHT0 4160(R8)
+	VMOVUPS    Y2, 64(R8)
+	VMOVUPS    Y3, 96(R8)
+	ADDQ       $+128, R8
+	ADDQ       $+128, R10
+	ADDQ       $-32, R9
+	CMPQ       R9, $+32
+	JGE        loop4
 
 skip3:
 	CMPQ R9, $+16
@@ -159,13 +161,14 @@ loop18:
 	JGE          loop18
 
 skip17:
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	ADDQ    $+64, R8
-	ADDQ    $+64, R10
-	ADDQ    $-16, R9
-	CMPQ    R9, $+16
-	JGE     loop12
+	PREFETCHT0 4096(R8)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	ADDQ       $+64, R8
+	ADDQ       $+64, R10
+	ADDQ       $-16, R9
+	CMPQ       R9, $+16
+	JGE        loop12
 
 skip11:
 	CMPQ R9, $+8
@@ -216,12 +219,13 @@ loop26:
 	JGE          loop26
 
 skip25:
-	VMOVUPS Y0, (R8)
-	ADDQ    $+32, R8
-	ADDQ    $+32, R10
-	ADDQ    $-8, R9
-	CMPQ    R9, $+8
-	JGE     loop20
+	PREFETCHT0 4096(R8)
+	VMOVUPS    Y0, (R8)
+	ADDQ       $+32, R8
+	ADDQ       $+32, R10
+	ADDQ       $-8, R9
+	CMPQ       R9, $+8
+	JGE        loop20
 
 skip19:
 	CMPQ    R9, $+0
@@ -318,6 +322,7 @@ skip39:
 	JGE         loop36
 
 skip35:
+	PREFETCHT0   4096(R8)
 	MOVQ         R8, R11
 	TESTQ        $+4, R9
 	JEQ          skip40
@@ -444,15 +449,17 @@ loop10:
 	JGE          loop10
 
 skip9:
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	ADDQ    $+128, R8
-	ADDQ    $+128, R10
-	ADDQ    $-16, R9
-	CMPQ    R9, $+16
-	JGE     loop4
+	PREFETCHT0 4096(R8)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	PREFETCHT0 4160(R8)
+	VMOVUPS    Y2, 64(R8)
+	VMOVUPS    Y3, 96(R8)
+	ADDQ       $+128, R8
+	ADDQ       $+128, R10
+	ADDQ       $-16, R9
+	CMPQ       R9, $+16
+	JGE        loop4
 
 skip3:
 	CMPQ R9, $+8
@@ -510,13 +517,14 @@ loop18:
 	JGE          loop18
 
 skip17:
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	ADDQ    $+64, R8
-	ADDQ    $+64, R10
-	ADDQ    $-8, R9
-	CMPQ    R9, $+8
-	JGE     loop12
+	PREFETCHT0 4096(R8)
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	ADDQ       $+64, R8
+	ADDQ       $+64, R10
+	ADDQ       $-8, R9
+	CMPQ       R9, $+8
+	JGE        loop12
 
 skip11:
 	CMPQ R9, $+4
@@ -567,12 +575,13 @@ loop26:
 	JGE          loop26
 
 skip25:
-	VMOVUPS Y0, (R8)
-	ADDQ    $+32, R8
-	ADDQ    $+32, R10
-	ADDQ    $-4, R9
-	CMPQ    R9, $+4
-	JGE     loop20
+	PREFETCHT0 4096(R8)
+	VMOVUPS    Y0, (R8)
+	ADDQ       $+32, R8
+	ADDQ       $+32, R10
+	ADDQ       $-4, R9
+	CMPQ       R9, $+4
+	JGE        loop20
 
 skip19:
 	CMPQ    R9, $+0
@@ -655,6 +664,7 @@ skip37:
 	JGE         loop35
 
 skip34:
+	PREFETCHT0   4096(R8)
 	MOVQ         R8, R11
 	TESTQ        $+2, R9
 	JEQ          skip38

@@ -93,15 +93,19 @@ loop10:
 	JGE          loop10
 
 skip9:
-	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, 192(R8)
-	ADDQ    $+256, R8
-	ADDQ    $+256, R10
-	ADDQ    $-64, R9
-	CMPQ    R9, $+64
-	JGE     loop4
+	PREFETCHT0 4096(R8)
+	VMOVUPS    Z0, (R8)
+	PREFETCHT0 4160(R8)
+	VMOVUPS    Z1, 64(R8)
+	PREFETCHT0 4224(R8)
+	VMOVUPS    Z2, 128(R8)
+	PREFETCHT0 4288(R8)
+	VMOVUPS    Z3, 192(R8)
+	ADDQ       $+256, R8
+	ADDQ       $+256, R10
+	ADDQ       $-64, R9
+	CMPQ       R9, $+64
+	JGE        loop4
 
 skip3:
 	CMPQ R9, $+32
@@ -159,13 +163,15 @@ loop18:
 	JGE          loop18
 
 skip17:
-	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, 64(R8)
-	ADDQ    $+128, R8
-	ADDQ    $+128, R10
-	ADDQ    $-32, R9
-	CMPQ    R9, $+32
-	JGE     loop12
+	PREFETCHT0 4096(R8)
+	VMOVUPS    Z0, (R8)
+	PREFETCHT0 4160(R8)
+	VMOVUPS    Z1, 64(R8)
+	ADDQ       $+128, R8
+	ADDQ       $+128, R10
+	ADDQ       $-32, R9
+	CMPQ       R9, $+32
+	JGE        loop12
 
 skip11:
 	CMPQ R9, $+16
@@ -216,12 +222,13 @@ loop26:
 	JGE          loop26
 
 skip25:
-	VMOVUPS Z0, (R8)
-	ADDQ    $+64, R8
-	ADDQ    $+64, R10
-	ADDQ    $-16, R9
-	CMPQ    R9, $+16
-	JGE     loop20
+	PREFETCHT0 4096(R8)
+	VMOVUPS    Z0, (R8)
+	ADDQ       $+64, R8
+	ADDQ       $+64, R10
+	ADDQ       $-16, R9
+	CMPQ       R9, $+16
+	JGE        loop20
 
 skip19:
 	CMPQ         R9, $+0
@@ -273,9 +280,10 @@ loop33:
 	JGE          loop33
 
 skip32:
-	VMOVDQU32 Z0, K1, (R8)
-	ADDQ      $+64, R8
-	ADDQ      $+64, R10
+	PREFETCHT0 4096(R8)
+	VMOVDQU32  Z0, K1, (R8)
+	ADDQ       $+64, R8
+	ADDQ       $+64, R10
 
 skip27:
 	MOVQ 8(AX), R8
@@ -380,15 +388,19 @@ loop10:
 	JGE          loop10
 
 skip9:
-	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, 192(R8)
-	ADDQ    $+256, R8
-	ADDQ    $+256, R10
-	ADDQ    $-32, R9
-	CMPQ    R9, $+32
-	JGE     loop4
+	PREFETCHT0 4096(R8)
+	VMOVUPS    Z0, (R8)
+	PREFETCHT0 4160(R8)
+	VMOVUPS    Z1, 64(R8)
+	PREFETCHT0 4224(R8)
+	VMOVUPS    Z2, 128(R8)
+	PREFETCHT0 4288(R8)
+	VMOVUPS    Z3, 192(R8)
+	ADDQ       $+256, R8
+	ADDQ       $+256, R10
+	ADDQ       $-32, R9
+	CMPQ       R9, $+32
+	JGE        loop4
 
 skip3:
 	CMPQ R9, $+16
@@ -446,13 +458,15 @@ loop18:
 	JGE          loop18
 
 skip17:
-	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, 64(R8)
-	ADDQ    $+128, R8
-	ADDQ    $+128, R10
-	ADDQ    $-16, R9
-	CMPQ    R9, $+16
-	JGE     loop12
+	PREFETCHT0 4096(R8)
+	VMOVUPS    Z0, (R8)
+	PREFETCHT0 4160(R8)
+	VMOVUPS    Z1, 64(R8)
+	ADDQ       $+128, R8
+	ADDQ       $+128, R10
+	ADDQ       $-16, R9
+	CMPQ       R9, $+16
+	JGE        loop12
 
 skip11:
 	CMPQ R9, $+8
@@ -503,12 +517,13 @@ loop26:
 	JGE          loop26
 
 skip25:
-	VMOVUPS Z0, (R8)
-	ADDQ    $+64, R8
-	ADDQ    $+64, R10
-	ADDQ    $-8, R9
-	CMPQ    R9, $+8
-	JGE     loop20
+	PREFETCHT0 4096(R8)
+	VMOVUPS    Z0, (R8)
+	ADDQ       $+64, R8
+	ADDQ       $+64, R10
+	ADDQ       $-8, R9
+	CMPQ       R9, $+8
+	JGE        loop20
 
 skip19:
 	CMPQ         R9, $+0
@@ -560,9 +575,10 @@ loop33:
 	JGE          loop33
 
 skip32:
-	VMOVDQU64 Z0, K1, (R8)
-	ADDQ      $+64, R8
-	ADDQ      $+64, R10
+	PREFETCHT0 4096(R8)
+	VMOVDQU64  Z0, K1, (R8)
+	ADDQ       $+64, R8
+	ADDQ       $+64, R10
 
 skip27:
 	MOVQ 8(AX), R8

@@ -103,6 +103,8 @@ loop10:
 	BGE loop10
 
 skip9:
+	ADD $4096, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3d8000c1 // str q1, [x6, #0]
 	WORD $0x3d8004c2 // str q2, [x6, #16]
 	WORD $0x3d8008c3 // str q3, [x6, #32]
@@ -170,6 +172,8 @@ loop18:
 	BGE loop18
 
 skip17:
+	ADD $4096, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3d8000c1 // str q1, [x6, #0]
 	WORD $0x3d8004c2 // str q2, [x6, #16]
 	ADD $32, R6
@@ -228,6 +232,8 @@ loop26:
 	BGE loop26
 
 skip25:
+	ADD $4096, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3d8000c1 // str q1, [x6, #0]
 	ADD $16, R6
 	ADD $16, R8
@@ -313,6 +319,8 @@ skip37:
 	BGE loop35
 
 skip34:
+	ADD $4096, R6, R9
+	PRFM (R9), PLDL1KEEP
 	MOVD R6, R9
 	TBZ $1, R7, skip38
 	WORD $0xfd000121 // str d1, [x9, #0]
@@ -441,6 +449,8 @@ loop10:
 	BGE loop10
 
 skip9:
+	ADD $4096, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3d8000c1 // str q1, [x6, #0]
 	WORD $0x3d8004c2 // str q2, [x6, #16]
 	WORD $0x3d8008c3 // str q3, [x6, #32]
@@ -508,6 +518,8 @@ loop18:
 	BGE loop18
 
 skip17:
+	ADD $4096, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3d8000c1 // str q1, [x6, #0]
 	WORD $0x3d8004c2 // str q2, [x6, #16]
 	ADD $32, R6
@@ -566,6 +578,8 @@ loop26:
 	BGE loop26
 
 skip25:
+	ADD $4096, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3d8000c1 // str q1, [x6, #0]
 	ADD $16, R6
 	ADD $16, R8
@@ -639,6 +653,8 @@ skip35:
 	BGE loop34
 
 skip33:
+	ADD $4096, R6, R9
+	PRFM (R9), PLDL1KEEP
 	MOVD R6, R9
 	TBZ $0, R7, skip36
 	WORD $0xfd000121 // str d1, [x9, #0]

@@ -26,6 +26,22 @@ func (t transfer) routine() vec.Routine {
 	}
 }
 
+// addRoutine adds one box with dense rows to another.
+func addRoutine(t vec.Type) vec.Routine {
+	return vec.Routine{
+		Name: fmt.Sprint("add", t), Signature: "(box unsafe.Pointer)", Fallback: fmt.Sprintf("addFallback[%s]", goTypes[t]),
+		Body: func(f *vec.Func) {
+			e := copyEmitter{Func: f, box: record{f, f.Arg("box"), boxFields}}
+			e.eachRow(func(dst, src vec.Int) {
+				dst, src = f.IntVar(dst), f.IntVar(src)
+				f.Sweep(e.box.get("Columns"), f.Lanes(t), 1, func(_ int, s vec.Span) {
+					f.Store(dst.At(0), s, f.Add(f.Load(t, dst.At(0), s), f.Load(t, src.At(0), s)))
+				}, func(elements int) { f.Advance(vec.Imm(elements*t.Size()), dst, src) })
+			})
+		},
+	}
+}
+
 // conversion names the Go function that converts an element.
 func (t transfer) conversion() string {
 	if t.to == t.from {

@@ -26,7 +26,7 @@ func main() {
 			fold{lane: t, rows: 1, combine: (*vec.Func).Max, identity: math.Inf(-1)}.routine("max", fmt.Sprintf("maxFallback[%s]", goTypes[t])),
 			stencilRoutine(t),
 		)
-		copies = append(copies, transfer{t, t}.routine())
+		copies = append(copies, transfer{t, t}.routine(), addRoutine(t))
 		panels = append(panels, panelRoutine(t), transfer{t, t}.packRoutine())
 	}
 	for _, half := range []vec.Type{vec.F16, vec.BF16} {

@@ -11,6 +11,7 @@ import (
 var weighingFields = []string{"Dst", "DstRow", "Src", "SrcRow", "FirstRow", "Windows", "Weights", "WeightsRow", "Rows", "Columns"}
 
 func weighRoutine(t vec.Type) vec.Routine {
+	const ahead = 4 << 10 // the rows of Dst usually follow each other
 	return vec.Routine{
 		Name: fmt.Sprint("weigh", t), Signature: "(weighing unsafe.Pointer)", Fallback: fmt.Sprintf("weighFallback[%s]", goTypes[t]),
 		Body: func(f *vec.Func) {
@@ -21,6 +22,9 @@ func weighRoutine(t vec.Type) vec.Routine {
 				src := f.AddInt(f.MulInt(f.SubInt(f.LoadInt(window.At(0)), r.get("FirstRow")), srcRow), r.get("Src"))
 				columns := func(vectors int, s vec.Span) {
 					for i, total := range weighColumns(f, t, vectors, s, src, srcRow, weights, f.LoadInt(window.At(8))) {
+						if i*f.Bytes()%vec.CacheLine == 0 {
+							f.Prefetch(dst.At(i*f.Bytes() + ahead))
+						}
 						f.Store(dst.At(i*f.Bytes()), s, total)
 					}
 					f.Advance(vec.Imm(vectors*f.Bytes()), dst, src)
