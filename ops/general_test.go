@@ -19,6 +19,9 @@ func TestLargeCallsMatchTheReference(t *testing.T) {
 	around := func(mean float64, shape ...int) *tensor.Tensor {
 		return generated(tensor.F32, func(int) float64 { return mean + random.NormFloat64() }, shape...)
 	}
+	below := func(dim int, shape ...int) *tensor.Tensor {
+		return generated(tensor.I64, func(int) float64 { return float64(random.IntN(2*dim) - dim) }, shape...)
+	}
 	of := func(inputs ...*tensor.Tensor) []*tensor.Tensor { return inputs }
 	for _, c := range []struct {
 		op     string
@@ -26,12 +29,17 @@ func TestLargeCallsMatchTheReference(t *testing.T) {
 		attrs  attrs
 	}{
 		{"Var", of(around(1e4, 20_001, 37)), attrs{"axes": []int{0}}},
+		{"PutAlong", of(around(0, 9, 1100), below(1100, 9, 300), around(0, 9, 300)), attrs{"axis": 1, "combine": "add"}},
+		{"PutAlong", of(around(0, 40, 3), below(40, 9001, 3), around(0, 9001, 3)), attrs{"axis": 0, "combine": "min"}},
 		{"GroupNorm", of(around(50, 2, 12, 57, 75), around(0, 12), around(0, 12)), attrs{"groups": 3, "epsilon": 1e-5}},
 		{"GroupNorm", of(around(0, 1, 2200, 5), around(0, 2200), nil), attrs{"groups": 2, "epsilon": 1e-5}},
 		{"Resize", of(around(0, 1, 2, 37, 2301)), attrs{"size": []int{9, 301}, "mode": "cubic", "antialias": true}},
 		{"Resize", of(around(0, 1, 1, 3, 1201)), attrs{"size": []int{7, 3601}, "mode": "cubic", "align_corners": true}},
 		{"Resize", of(around(0, 1, 3, 300, 200)), attrs{"size": []int{2, 9}, "antialias": true}},
 		{"ConvTranspose2D", of(around(0, 2, 3, 9, 20), around(0, 3, 5, 4, 4), nil), attrs{"strides": []int{2, 2}, "pads": []int{1, 3, 1, 0}}},
+		{"ConvTranspose2D", of(around(0, 2, 34, 9, 21), around(0, 34, 23, 3, 4), around(0, 46)), attrs{
+			"strides": []int{2, 3}, "dilations": []int{1, 2}, "pads": []int{1, 7, 0, 2}, "output_padding": []int{1, 0}, "groups": 2, "activation": "relu",
+		}},
 	} {
 		want := floatsOf(check.Must(ops.Call(c.op, c.inputs, c.attrs, ops.Kernel("reference")))[0])
 		tolerance := 2e-6 * max(slices.Max(want), -slices.Min(want))

@@ -38,6 +38,7 @@ var scatterShapes = []struct{ outer, dim, inner, count, spread int }{
 	{1, 70_000, 1, 3000, 9000}, // scalars that seldom meet
 	{2, 70_000, 1, 3000, 3},    // and that often do
 	{1, 300, 72, 2500, 300},    // an embedding's gradient
+	{1, 70, 131, 1300, 70},     // runs that are about as long as a work-item's share
 	{1, 3, 530, 1100, 1},       // all in one row
 	{3, 20, 9, 700, 2},
 }

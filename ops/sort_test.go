@@ -37,11 +37,12 @@ func TestSortIsStableOnEveryKindOfData(t *testing.T) {
 		"sorted":    func(i int) float64 { return float64(i / 3) },
 		"reversed":  func(i int) float64 { return float64(-i / 3) },
 		"constant":  always(2),
+		"close":     func(int) float64 { return 1 + random.Float64()/2 }, // a few neighbours agree in their high bits
 		"clustered": func(i int) float64 { return math.Copysign(1+random.Float64()*0x1p-12, float64(i%97-1)) },
 	}
 	for name, value := range kinds {
 		for _, dt := range []tensor.DType{tensor.F32, tensor.F64} {
-			for _, shape := range [][]int{{70, 13}, {9, 300}, {3, 1000}, {2, 3001}, {1, 70_001}} {
+			for _, shape := range [][]int{{70, 13}, {40, 64}, {9, 300}, {3, 1000}, {2, 3001}, {1, 70_001}} {
 				x := generated(dt, value, shape...)
 				data, want := check.Must(tensor.Values[float64](check.Must(ops.Cast(x, tensor.F64)))), []int64(nil)
 				for row := range slices.Chunk(data, shape[1]) {

@@ -12,11 +12,16 @@ import (
 const (
 	resizePlanes = 8
 	bandRows     = 4
+	rowBatch     = 4
 	columnsBytes = 16 << 10
+	weightsBytes = 6 << 10
+	mostBands    = 64
 )
 
 var (
-	resamplers                 = declare(gpu.Module{Name: "resize", Source: "resize.cl", Defines: []string{gpu.Define("COLUMNS_BYTES", columnsBytes)}}, "resample", tensor.FloatTypes)
+	resamplers = declare(gpu.Module{Name: "resize", Source: "resize.cl", Defines: []string{
+		gpu.Define("COLUMNS_BYTES", columnsBytes), gpu.Define("WEIGHTS_BYTES", weightsBytes), gpu.Define("MOST_BANDS", mostBands),
+	}}, "resample", tensor.FloatTypes)
 	tabulators, bandResamplers = resamplers.Sibling("tabulate"), resamplers.Sibling("resample_bands")
 )
 
@@ -34,8 +39,8 @@ type (
 		width, pixels            gpu.Divisor
 		planes, wideDst, wideSrc uint32
 
-		bands, tiles, tile, quarter gpu.Divisor
-		span, bandsPerGroup, _      uint32
+		bands, tiles, tile, quarter, rows gpu.Divisor
+		span, bandsPerGroup               uint32
 	}
 )
 
@@ -67,7 +72,12 @@ func (e Engine) Resize(dst, src gpu.Operand, axes *[2]loop.Resampling) (err erro
 func (p *resizeParams) planBands(q *gpu.Queue, axes *[2]loop.Resampling, sumBytes int) {
 	const mostTaps, margin = 128, 2
 	y, x := &axes[0], &axes[1]
-	if max(y.Taps(), x.Taps()) > mostTaps || y.From/y.Taps() > y.To || x.From/x.Taps() > x.To {
+	reach := func(r *loop.Resampling, outputs int) int {
+		return int(min((int64(outputs-1)*r.Step+r.Pixel-1)/r.Pixel+int64(r.Taps()+margin), int64(r.From)))
+	}
+	rows := numeric.RoundUp(reach(y, bandRows), rowBatch)
+	weighed := weightsBytes / bandRows / sumBytes / rows
+	if max(y.Taps(), x.Taps()) > mostTaps || weighed == 0 || y.From/y.Taps() > y.To || x.From/x.Taps() > x.To {
 		return
 	}
 	room := columnsBytes / bandRows / sumBytes
@@ -77,12 +87,12 @@ func (p *resizeParams) planBands(q *gpu.Queue, axes *[2]loop.Resampling, sumByte
 	}
 	tiles, bands := numeric.CeilDiv(x.To, tile), numeric.CeilDiv(y.To, bandRows)
 	tile = numeric.CeilDiv(x.To, tiles)
-	span := int(min((int64(tile-1)*x.Step+x.Pixel-1)/x.Pixel+int64(x.Taps()+margin), int64(x.From)))
+	span := reach(x, tile)
 	quarter := numeric.CeilDiv(span, 4)
 	const groupsPerUnit, mostColumns = 4, 4096
-	perGroup := min(room/(4*quarter), mostColumns/tile, int(p.planes)*bands/numeric.CeilDiv(groupsPerUnit*q.ComputeUnits(), tiles))
+	perGroup := min(room/(4*quarter), mostColumns/tile, weighed, mostBands, int(p.planes)*bands/numeric.CeilDiv(groupsPerUnit*q.ComputeUnits(), tiles))
 	p.bands, p.tiles, p.tile, p.quarter = gpu.NewDivisor(bands), gpu.NewDivisor(tiles), gpu.NewDivisor(tile), gpu.NewDivisor(quarter)
-	p.span, p.bandsPerGroup = uint32(span), uint32(max(perGroup, 1))
+	p.rows, p.span, p.bandsPerGroup = gpu.NewDivisor(rows), uint32(span), uint32(max(perGroup, 1))
 }
 
 // firstResizedAxis compares the loads and stores of one launch with those of two.

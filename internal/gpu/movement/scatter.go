@@ -27,7 +27,7 @@ type scatterParams struct {
 	adds                     uint32
 	rows, columns, laneBits  uint32
 	columnGroups             gpu.Divisor
-	chunk                    uint32
+	chunk, rowLength, _      uint32
 	axes                     gpu.Axes
 	strides                  [3]gpu.Strides
 }
@@ -43,16 +43,17 @@ type scatter struct {
 	entries                      driver.Memory // the sorted indices, if they are needed
 }
 
-// Scatter combines updates with the slices of dst that indices name, in an order that depends only on the shapes and
-// the device. A negative index counts from the end. A bad one is taken to be 0, and sets the 32-bit word at fault,
+// Scatter combines updates with the slices of dst that indices name, in an order that depends only on the indices, the shapes and
+// the device. A negative index counts from the end. A bad one stays within dst, and sets the 32-bit word at fault,
 // which may be nil. Time and scratch follow the updates, not dst. It takes the first of these methods that suits:
 //
 //	few updates   one launch, in which each compares its index with the others
-//	a short axis  tables in shared memory, and a launch that merges them
+//	a short axis  tables in shared memory, and a launch that merges them if a column has several
 //	any other     a radix sort of the indices, and a segmented reduction or a copy of each index's last update
 func Scatter(q *gpu.Queue, s *loop.Scatter, dst, updates, indices gpu.Operand, scratch gpu.Arena, fault driver.Memory) error {
 	width, ownIndices := dst.DType.Size(), s.Slice.Operands > indexOperand
-	if ownIndices && s.Count > mostComparedInLine {
+	inTables := ownIndices && s.Count > mostComparedInLine && linesSuitHistograms(s)
+	if ownIndices && s.Count > mostComparedInLine && !inTables {
 		return scatterLines(q, s, dst, updates, indices, scratch, fault)
 	}
 	t := scatter{q: q, scratch: scratch, dst: dst.Memory, updates: updates.Memory, indices: indices.Memory, fault: fault}
@@ -71,7 +72,7 @@ func Scatter(q *gpu.Queue, s *loop.Scatter, dst, updates, indices gpu.Operand, s
 		m := move{Nest: s.Slice, width: width, memory: [3]driver.Memory{dst.Memory, updates.Memory}, unknownOffset: s.Stride | s.UpdateStep}
 		m.Offsets[dstOperand] += dst.Offset * width
 		m.Offsets[srcOperand] += updates.Offset*width + first*s.UpdateStep
-		if err := t.run(&m, s.Combine); err != nil {
+		if err := t.run(&m, s.Combine, inTables); err != nil {
 			return err
 		}
 	}
@@ -79,12 +80,12 @@ func Scatter(q *gpu.Queue, s *loop.Scatter, dst, updates, indices gpu.Operand, s
 }
 
 // run takes a walk over one slice.
-func (t *scatter) run(m *move, combine loop.Combine) (err error) {
+func (t *scatter) run(m *move, combine loop.Combine, inTables bool) (err error) {
 	// Comparing every index with every other is worth it while that costs less than the sort's launches.
 	const alwaysFew, mostFew, mostComparisons = 8, 256, 1 << 26
 	count, columns := int(t.params.list.count), m.Len()
 	few := count <= alwaysFew || m.Operands > indexOperand || count <= mostFew && columns <= mostComparisons/(count*count)
-	if !few && combine != loop.Assign && t.suitsHistogram(columns) {
+	if inTables || !few && combine != loop.Assign && t.suitsHistogram(columns) {
 		return m.eachPiece(func(piece move) error { return t.histogram(&piece) })
 	}
 	if t.entries = nil; !few {

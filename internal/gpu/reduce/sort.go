@@ -2,6 +2,7 @@ package reduce
 
 import (
 	"fmt"
+	"math/bits"
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/loop"
@@ -12,20 +13,11 @@ import (
 
 const (
 	digitCount   = 256
-	shortSortRow = 16 // elements that are quicker to compare in pairs
-	passResident = 4  // the groups of sort_pass that share a compute unit
+	shortSortRow = 16 // elements that are quicker to compare in pairs than by radix
+
+	// The elements that a work-item holds.
+	networkItems, tileItems = 32, 16
 )
-
-// A tileSorter is a module of kernels/sort_tile.cl.
-type tileSorter struct {
-	kernel *gpu.Kernel
-	items  int // for each work-item
-}
-
-func declareTileSorter(name string, groupSize, items int) tileSorter {
-	m := gpu.Declare(gpu.Module{Name: name, Files: sources, Source: "kernels/sort_tile.cl", GroupSize: groupSize, Defines: []string{define("ITEMS", items)}})
-	return tileSorter{m.Kernel("sort_tile"), items}
-}
 
 // A passSorter is a module of kernels/sort_pass.cl.
 type passSorter struct {
@@ -36,14 +28,17 @@ type passSorter struct {
 
 func declarePassSorter(keyBytes, cudaItems, otherItems int) passSorter {
 	m := gpu.Declare(gpu.Module{Name: fmt.Sprint("sort_pass-", keyBytes), Files: sources, Source: "kernels/sort_pass.cl", Defines: []string{
-		define("WIDTH", keyBytes), "FORMAT=INTEGER", fmt.Sprintf("ITEMS=(IS_CUDA ? %d : %d)", cudaItems, otherItems), define("RESIDENT", passResident),
+		define("WIDTH", keyBytes), "FORMAT=INTEGER", fmt.Sprintf("ITEMS=(IS_CUDA ? %d : %d)", cudaItems, otherItems),
 	}})
 	return passSorter{[...]*gpu.Kernel{m.Kernel("count_digits"), m.Kernel("sum_counts"), m.Kernel("sort_pass")}, keyBytes, cudaItems, otherItems}
 }
 
 var (
-	smallTiles, largeTiles = declareTileSorter("sort_tile-small", 128, 8), declareTileSorter("sort_tile-large", 256, 16)
-	shortKeys, longKeys    = declarePassSorter(4, 20, 12), declarePassSorter(8, 12, 8)
+	sortNetwork = gpu.Declare(gpu.Module{Name: "sort_network", Files: sources, Source: "kernels/sort_network.cl", GroupSize: warp}).Kernel("sort_network")
+	sortTile    = gpu.Declare(gpu.Module{
+		Name: "sort_tile", Files: sources, Source: "kernels/sort_tile.cl", GroupSize: 256, Defines: []string{define("ITEMS", tileItems)},
+	}).Kernel("sort_tile")
+	shortKeys, longKeys = declarePassSorter(4, 20, 12), declarePassSorter(8, 12, 8)
 
 	searchModule            = gpu.Declare(gpu.Module{Name: "search", Files: sources, Source: "kernels/search.cl"})
 	sortShort, searchSorted = searchModule.Kernel("sort_short"), searchModule.Kernel("search_sorted")
@@ -78,8 +73,8 @@ type sorting struct {
 	params               sortParams
 }
 
-// Sort sorts the lines along an axis, which is no longer than [gpu.IndexLimit]. It is a radix sort, so its time does not
-// depend on the values. Lines that are not dense rows are copied first.
+// Sort sorts the lines along an axis, which is no longer than [gpu.IndexLimit]. It is a sorting network or a radix sort,
+// so its time depends little on the values. Lines that are not dense rows are copied first.
 func (e Engine) Sort(values, indices, src gpu.Operand, axis int, descending bool) (err error) {
 	given := [...]gpu.Operand{values, indices, src}
 	rows := given
@@ -125,29 +120,33 @@ func areDenseRows(a *gpu.Operand, axis int) bool {
 }
 
 func (s *sorting) run() error {
-	if s.length <= shortSortRow && s.rows*s.length <= gpu.IndexLimit() {
+	const fewestInNetwork = 6
+	narrow := s.params.order.width < 8
+	if (s.length < fewestInNetwork || !narrow && s.length <= shortSortRow) && s.rows*s.length <= gpu.IndexLimit() {
 		f, err := s.Queue.Function(sortShort)
 		if err != nil {
 			return err
 		}
 		return gpu.Launch(s.Queue, f, numeric.CeilDiv(s.rows*s.length, f.GroupSize), &s.params, s.values, s.indices, s.src)
 	}
-	for _, sorter := range [...]tileSorter{smallTiles, largeTiles} {
-		// A tile that holds several rows takes one more pass, and one that holds a single row may be half empty.
-		most := sorter.kernel.Module.GroupSize * sorter.items
-		if s.length > most || sorter == smallTiles && 4*(most%s.length) > most && s.rows > s.Queue.ComputeUnits() {
-			continue
-		}
-		f, err := s.Queue.Function(sorter.kernel)
-		if err != nil {
-			return err
-		}
-		if perGroup := min(f.GroupSize*sorter.items/s.length, digitCount, s.rows); perGroup > 0 {
-			s.params.rowsPerGroup = uint32(perGroup)
-			return gpu.Launch(s.Queue, f, numeric.CeilDiv(s.rows, perGroup), &s.params, s.values, s.indices, s.src)
-		}
+	kernel, items, room := sortTile, tileItems, s.length
+	if narrow && s.length <= warp*networkItems {
+		s.params.shift = uint32(bits.Len(uint(max(s.length, networkItems) - 1)))
+		kernel, items, room = sortNetwork, networkItems, 1<<s.params.shift
 	}
-	return s.inPasses()
+	if room > kernel.Module.GroupSize*items {
+		return s.inPasses()
+	}
+	f, err := s.Queue.Function(kernel)
+	if err != nil {
+		return err
+	}
+	perGroup := min(f.GroupSize*items/room, digitCount, s.rows)
+	if perGroup == 0 { // the device's groups are small
+		return s.inPasses()
+	}
+	s.params.rowsPerGroup = uint32(perGroup)
+	return gpu.Launch(s.Queue, f, numeric.CeilDiv(s.rows, perGroup), &s.params, s.values, s.indices, s.src)
 }
 
 // A sortBuffer holds keys and their first positions between two passes.

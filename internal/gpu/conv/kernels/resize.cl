@@ -25,8 +25,9 @@ typedef struct {
   // For resample_bands:
   Divisor bands, tiles;     // down a plane, and across it
   Divisor tile, quarter;    // a tile's columns in the output, and a quarter of those that it reads
-  u32 span;                 // the latter
-  u32 bands_per_group, padding;
+  Divisor rows;             // the most that a band reads, in whole batches
+  u32 span;                 // the columns that a tile reads
+  u32 bands_per_group;
 } ResizeParams;
 
 #define WINDOWS(tables, r) ((GLOBAL uint2*)((tables) + (r).table))
@@ -109,30 +110,45 @@ KERNEL void resample(GLOBAL Element* RESTRICT dst, GLOBAL const Element* RESTRIC
 
 typedef struct { Wide row[BAND]; } ALIGNED(16) Column;
 
-// weigh_down makes four columns of a band, a quarter of the span apart. Each pixel is read once, for all the rows that it serves.
-INLINE void weigh_down(LOCAL Column* dst, GLOBAL const Element* src, u32 y, u32 column, GLOBAL u8* tables, const ResizeParams* p) {
+// A Band says where its rows start in each image, and how many they are.
+typedef struct { u32 src, src_rows, dst, dst_rows; } ALIGNED(16) Band;
+
+// describe_row returns what one row of the input weighs in each row of a band: NaN, where it lies outside the window.
+INLINE Column describe_row(LOCAL Band* band, u32 number, u32 row, GLOBAL u8* tables, const ResizeParams* p) {
+  u32 plane = number, y = divmod(&plane, p->bands) * BAND, low = ~0u, high = 0;
   uint2 windows[BAND];
-  u32 low = ~0u, high = 0, columns[4];
-  Column sums[4];
   UNROLL for (int k = 0; k < BAND; k++) {
     windows[k] = WINDOWS(tables, p->y)[min(y + k, p->y.to - 1)];
     low = min(low, windows[k].x), high = max(high, windows[k].x + windows[k].y);
-    if (y + k >= p->y.to) windows[k].y = 0;
-    UNROLL for (int j = 0; j < 4; j++) sums[j].row[k] = -0.0f;
   }
-  UNROLL for (int j = 0; j < 4; j++) columns[j] = min(column + j * p->quarter.value, p->span - 1);
-  GLOBAL const Wide* weights = WEIGHTS(tables, p->y) + y;
-  NO_UNROLL for (; low < high; low += BATCH) {
+  Band b = {(plane * p->y.from + low) * p->x.from, high - low, (plane * p->y.to + y) * p->x.to, p->y.to - y};
+  if (row == 0) *band = b;
+  Column weights;
+  UNROLL for (int k = 0; k < BAND; k++) {
+    u32 tap = low + row - windows[k].x;
+    weights.row[k] = k < b.dst_rows && tap < windows[k].y ? WEIGHTS(tables, p->y)[tap * p->y.to + y + k] : NAN;
+  }
+  return weights;
+}
+
+// weigh_down makes four columns of a band, a quarter of the span apart. Each pixel is read once, for all the rows that it serves.
+INLINE void weigh_down(LOCAL Column* dst, GLOBAL const Element* src, i32 rows, u32 column, LOCAL const Column* weights, const ResizeParams* p) {
+  GLOBAL const Element* from[4];
+  Column sums[4];
+  UNROLL for (int j = 0; j < 4; j++) {
+    from[j] = src + min(column + j * p->quarter.value, p->span - 1);
+    UNROLL for (int k = 0; k < BAND; k++) sums[j].row[k] = -0.0f;
+  }
+  NO_UNROLL for (; rows > 0; rows -= BATCH, weights += BATCH) {
     Element held[BATCH][4];
     UNROLL for (int i = 0; i < BATCH; i++) {
-      UNROLL for (int j = 0; j < 4; j++) held[i][j] = src[min(low + i, high - 1) * p->x.from + columns[j]];
+      UNROLL for (int j = 0; j < 4; j++) held[i][j] = i < rows ? *from[j] : 0, from[j] += p->x.from;
     }
     UNROLL for (int i = 0; i < BATCH; i++) {
+      Column w = weights[i];
       UNROLL for (int k = 0; k < BAND; k++) {
-        u32 tap = low + i - windows[k].x;
-        if (tap >= windows[k].y) continue;
-        Wide weight = (weights + k)[tap * p->y.to];
-        UNROLL for (int j = 0; j < 4; j++) sums[j].row[k] = fma(weight, widen(held[i][j]), sums[j].row[k]);
+        if (w.row[k] != w.row[k]) continue;
+        UNROLL for (int j = 0; j < 4; j++) sums[j].row[k] = fma(w.row[k], widen(held[i][j]), sums[j].row[k]);
       }
     }
   }
@@ -141,32 +157,42 @@ INLINE void weigh_down(LOCAL Column* dst, GLOBAL const Element* src, u32 y, u32 
 
 // resample_bands takes one axis and then the other, through local memory. A group takes a tile of columns of some bands,
 // which are numbered through all the planes.
-KERNEL void resample_bands(GLOBAL Element* RESTRICT dst, GLOBAL const Element* RESTRICT src, GLOBAL u8* RESTRICT tables, ResizeParams p) {
-  SHARED Column between[COLUMNS_BYTES / sizeof(Column)];
+KERNEL_RESIDENT(4) void resample_bands(GLOBAL Element* RESTRICT dst, GLOBAL const Element* RESTRICT src, GLOBAL u8* RESTRICT tables, ResizeParams p) {
+  SHARED Column between[COLUMNS_BYTES / sizeof(Column)], row_weights[WEIGHTS_BYTES / sizeof(Column)];
+  SHARED Band bands[MOST_BANDS];
   u32 first_band = group_id(), left = divmod(&first_band, p.tiles) * p.tile.value, pitch = 4 * p.quarter.value;
   first_band *= p.bands_per_group;
-  u32 bands = min(p.bands_per_group, p.planes * p.bands.value - first_band);
+  u32 count = min(p.bands_per_group, p.planes * p.bands.value - first_band);
   // After a pixel that is hit exactly, the next window can start one further left.
   u32 origin = min(max(WINDOWS(tables, p.x)[left].x, 1u) - 1, p.x.from - p.span);
-  NO_UNROLL for (u32 task = local_id(); task < bands * p.quarter.value; task += GROUP_SIZE) {
-    u32 band = task, column = divmod(&band, p.quarter), plane = first_band + band, y = divmod(&plane, p.bands) * BAND;
-    weigh_down(between + band * pitch, src + p.src + (plane * p.y.from * p.x.from + origin), y, column, tables, &p);
+  NO_UNROLL for (u32 task = local_id(); task < count * p.rows.value; task += GROUP_SIZE) {
+    u32 band = task, row = divmod(&band, p.rows);
+    row_weights[task] = describe_row(bands + band, first_band + band, row, tables, &p);
   }
   group_barrier();
-  NO_UNROLL for (u32 task = local_id(); task < bands * p.tile.value; task += GROUP_SIZE) {
-    u32 band = task, x = left + divmod(&band, p.tile), plane = first_band + band, y = divmod(&plane, p.bands) * BAND;
+  NO_UNROLL for (u32 task = local_id(); task < count * p.quarter.value; task += GROUP_SIZE) {
+    u32 band = task, column = divmod(&band, p.quarter);
+    weigh_down(between + band * pitch, src + p.src + (bands[band].src + origin), bands[band].src_rows, column, row_weights + band * p.rows.value, &p);
+  }
+  group_barrier();
+  dst += p.dst;
+  NO_UNROLL for (u32 task = local_id(); task < count * p.tile.value; task += GROUP_SIZE) {
+    u32 band = task, x = left + divmod(&band, p.tile);
     if (x >= p.x.to) continue;
     uint2 window = WINDOWS(tables, p.x)[x];
     GLOBAL const Wide* weight = WEIGHTS(tables, p.x) + x;
     LOCAL const Column* from = between + (band * pitch + window.x - origin);
     Column sum = {{-0.0f, -0.0f, -0.0f, -0.0f}};
-    NO_UNROLL for (u32 tap = 0; tap < window.y; tap++, weight += p.x.to) {
-      Column pixels = from[tap];
-      UNROLL for (int k = 0; k < BAND; k++) sum.row[k] = fma(*weight, pixels.row[k], sum.row[k]);
+    NO_UNROLL for (i32 taps = window.y; taps > 0; taps -= 2, from += 2, weight += 2 * p.x.to) {
+      Wide first = *weight, second = taps > 1 ? weight[p.x.to] : 0;
+      UNROLL for (int k = 0; k < BAND; k++) sum.row[k] = fma(first, from[0].row[k], sum.row[k]);
+      if (taps == 1) break;
+      UNROLL for (int k = 0; k < BAND; k++) sum.row[k] = fma(second, from[1].row[k], sum.row[k]);
     }
-    u32 to = (plane * p.y.to + y) * p.x.to + x;
-    UNROLL for (int k = 0; k < BAND; k++) {
-      if (y + k < p.y.to) (dst + p.dst)[to + k * p.x.to] = narrow(sum.row[k]);
+    GLOBAL Element* to = dst + (bands[band].dst + x);
+    u32 rows = bands[band].dst_rows;
+    UNROLL for (int k = 0; k < BAND; k++, to += p.x.to) {
+      if (k == 0 || k < rows) *to = narrow(sum.row[k]);
     }
   }
 }

@@ -33,6 +33,7 @@ typedef struct {
   u32 lane_bits;          // log2 of the columns that a group takes
   Divisor column_groups;  // for a histogram, the windows
   u32 chunk;              // the updates that a group of a histogram takes
+  u32 row_length, padding;  // the elements along the innermost axis, where a column has several
   Axes axes;
   Strides strides[3];  // the third is 0, unless each column has indices of its own
 } ScatterParams;

@@ -16,51 +16,78 @@ INLINE Wide combine_warp(Wide x, const ScatterParams* p) {
   return x;
 }
 
+// After the bins, each work-item has a slot for the updates that it does not keep.
+typedef struct {
+  Wide totals[BINS + 32], values[32];
+  u32 masks[BINS + 32];
+} Table;
+
+// add_round takes a value from each work-item. Those with the same slot mark themselves in its mask, and the first combines their values.
+INLINE void add_round(LOCAL Table* table, u32 slot, Wide value, const ScatterParams* p) {
+  u32 lane = local_id() % 32, bit = 1u << lane;
+  table->values[lane] = value;
+  atomic_or_u32(&table->masks[slot], bit);
+  warp_barrier();
+  u32 others = table->masks[slot] ^ bit;
+  warp_barrier();
+  bool leads = (others & (bit - 1)) == 0;
+  if (WARP_SIZE > 1 && others == ~bit) value = combine_warp(value, p), others = 0;
+  if (leads) {
+    NO_UNROLL while (others != 0) {
+      u32 other = 31 - leading_zeros(others);
+      value = combine(value, table->values[other], p), others ^= 1u << other;
+    }
+    table->totals[slot] = combine(table->totals[slot], value, p), table->masks[slot] = 0;
+  }
+  warp_barrier();
+}
+
+INLINE void deliver(GLOBAL u8* column, u32 index, Wide total, const ScatterParams* p) {
+  GLOBAL Element* to = (GLOBAL Element*)(column + index * p->list.lookup.stride);
+  if (!is_identity(total, p)) *to = encode(combine(decode(*to, p), total, p), p);  // an element with no update keeps its very bits
+}
+
 // A group takes a chunk of the updates of one column, and keeps those in one window of BINS indices.
-// Work-items that hold the same index mark themselves in a mask, and the first of them combines their values.
-KERNEL void scatter_histogram(GLOBAL Wide* RESTRICT partials, GLOBAL const u8* RESTRICT updates, GLOBAL const u8* RESTRICT indices,
-                              GLOBAL u32* fault, ScatterParams p) {
-  SHARED Wide tables[TABLES * BINS], values[GROUP_SIZE];
-  SHARED u32 masks[TABLES * BINS];
-  u32 me = local_id(), bit = 1u << me % 32, group = group_id(), first_bin = divmod(&group, p.column_groups) * BINS;
+// If a column has one chunk, partials is null.
+KERNEL void scatter_histogram(GLOBAL u8* RESTRICT dst, GLOBAL Wide* RESTRICT partials, GLOBAL const u8* RESTRICT updates,
+                              GLOBAL const u8* RESTRICT indices, GLOBAL u32* fault, ScatterParams p) {
+  SHARED Table tables[TABLES];
+  LOCAL Table* table = tables + local_id() / 32;
+  u32 me = local_id(), lane = me % 32, group = group_id(), first_bin = divmod(&group, p.column_groups) * BINS;
+  u32 dim = (u32)p.list.lookup.dim, bins = min(dim - first_bin, (u32)BINS);
   Place at;
   at.column = group % p.columns;
   locate_column(&at, &p);
-  NO_UNROLL for (u32 i = me; i < TABLES * BINS; i += GROUP_SIZE) tables[i] = identity(&p), masks[i] = 0;
+  NO_UNROLL for (u32 slot = lane; slot < bins + 32; slot += LESSER(GROUP_SIZE, 32)) table->totals[slot] = identity(&p), table->masks[slot] = 0;
   group_barrier();
 
   bool good = true;
-  u32 begin = group / p.columns * p.chunk, end = min(begin + p.chunk, p.list.count);
-  for (u32 base = begin; base < end; base += BATCH * GROUP_SIZE) {
+  u32 begin = group / p.columns * p.chunk;
+  indices += p.list.lookup.origin + at.indices + (begin + me) * p.list.step, updates += at.updates + (begin + me) * p.update_step;
+  NO_UNROLL for (i32 left = min(p.chunk, p.list.count - begin); left > 0; left -= BATCH * GROUP_SIZE) {
     i64 index[BATCH];
     Element held[BATCH];
-    UNROLL for (int i = 0; i < BATCH; i++) {
-      u32 position = min(base + i * GROUP_SIZE + me, end - 1);
-      index[i] = given_index(indices, &p.list, position);
-      held[i] = *(GLOBAL const Element*)(updates + at.updates + position * p.update_step);
+    UNROLL for (int i = 0; i < BATCH; i++, indices += GROUP_SIZE * p.list.step, updates += GROUP_SIZE * p.update_step) {
+      bool live = i * GROUP_SIZE < left - (i32)me;
+      index[i] = live ? load_index(indices, p.list.lookup.index_width) : 0;
+      held[i] = live ? *(GLOBAL const Element*)updates : 0;
     }
     UNROLL for (int i = 0; i < BATCH; i++) {
-      resolve(&index[i], &p.list.lookup, &good);
-      u32 bin = (u32)index[i] - first_bin, slot = me / 32 * BINS + bin;
-      bool kept = bin < BINS && base + i * GROUP_SIZE + me < end;
-      Wide total = values[me] = decode(held[i], &p);
-      if (kept) atomic_add_u32(&masks[slot], bit);
-      warp_barrier();
-      u32 peers = kept ? masks[slot] : 0;
-      bool leads = (peers & -peers) == bit;
-      u32 rest = leads ? peers ^ bit : 0;
-      if (WARP_SIZE > 1 && peers == ~0u) total = combine_warp(total, &p), rest = 0;
-      NO_UNROLL for (; rest != 0; rest &= rest - 1) total = combine(total, values[me / 32 * 32 + 31 - leading_zeros(rest & -rest)], &p);
-      if (leads) tables[slot] = combine(tables[slot], total, &p);
-      warp_barrier();
-      if (leads) atomic_add_u32(&masks[slot], -peers);  // the next round may be adding its own bits already
+      if (i * GROUP_SIZE >= left) break;
+      good &= (u64)(index[i] + dim) < 2 * dim;
+      u32 bin = (u32)index[i] + (index[i] < 0 ? dim : 0) - first_bin;
+      add_round(table, bin < bins && i * GROUP_SIZE < left - (i32)me ? bin : bins + lane, decode(held[i], &p), &p);
     }
   }
   group_barrier();
-  NO_UNROLL for (u32 bin = me; bin < BINS && first_bin + bin < p.list.lookup.dim; bin += GROUP_SIZE) {
-    Wide total = tables[bin];
-    for (int t = 1; t < TABLES; t++) total = combine(total, tables[t * BINS + bin], &p);
-    partials[group * p.list.lookup.dim + first_bin + bin] = total;
+  NO_UNROLL for (u32 bin = me; bin < bins; bin += GROUP_SIZE) {
+    Wide total = tables[0].totals[bin];
+    for (int t = 1; t < TABLES; t++) total = combine(total, tables[t].totals[bin], &p);
+    if (partials) {
+      partials[(u64)group * dim + first_bin + bin] = total;
+    } else {
+      deliver(dst + at.dst, first_bin + bin, total, &p);
+    }
   }
   if (!good) raise_fault(fault);
 }
@@ -83,10 +110,9 @@ KERNEL void merge_histogram(GLOBAL u8* RESTRICT dst, GLOBAL const Wide* RESTRICT
     group_barrier();
     if (me < reach) totals[me] = total = combine(total, totals[me + reach], &p);
   }
-  if (me != 0 || is_identity(total, &p)) return;  // an element with no update keeps its very bits
+  if (me != 0) return;
   Place at;
   at.column = group_id() / dim;
   locate_column(&at, &p);
-  GLOBAL Element* to = (GLOBAL Element*)(dst + at.dst + group_id() % dim * p.list.lookup.stride);
-  *to = encode(combine(decode(*to, &p), total, &p), &p);
+  deliver(dst + at.dst, group_id() % dim, total, &p);
 }

@@ -46,6 +46,15 @@ INLINE void normals(float* x, Vector words) {
 }
 #endif
 
+// From store_vector, NVIDIA's compiler makes a store for each lane here.
+INLINE void store_whole(GLOBAL Element* dst, Vector v) {
+#if HAS_PTX
+  asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(dst), "r"(v.word[0]), "r"(v.word[1]), "r"(v.word[2]), "r"(v.word[3]));
+#else
+  store_vector(dst, v);
+#endif
+}
+
 KERNEL void fill(GLOBAL Element* dst, GLOBAL const u64* RESTRICT keys, FillParams p) {
   Key key = load_key(keys + p.key);
   u64 first_vector = (u64)group_id() * (GROUP_SIZE * VECTORS);
@@ -63,7 +72,7 @@ KERNEL void fill(GLOBAL Element* dst, GLOBAL const u64* RESTRICT keys, FillParam
 #endif
     }
     if (at <= vectors_end) {
-      store_vector(dst + at, narrow_all(x));
+      store_whole(dst + at, narrow_all(x));
     } else {
       store_lanes(dst + at, narrow_all(x), 0, length - at);
     }

@@ -40,6 +40,15 @@ KERNEL void count_chunks(GLOBAL u64* RESTRICT counts, GLOBAL const u8* RESTRICT 
   if (local_id() == 0) counts[group_id()] = count;
 }
 
+INLINE void unravel(GLOBAL i64* index, u64 position, LOCAL const u64* dims, u32 rank) {
+  NO_UNROLL for (u32 axis = 0; axis + 1 < rank; axis++) {
+    u64 outer = position / dims[axis];
+    index[rank - 1 - axis] = position - outer * dims[axis];
+    position = outer;
+  }
+  index[0] = position;
+}
+
 KERNEL void list_places(GLOBAL i64* RESTRICT dst, GLOBAL const u64* RESTRICT counts, GLOBAL const u8* RESTRICT src, NonZeroParams p) {
   SHARED u64 wide_scratch[FOLD_SCRATCH], dims[MAX_RANK];
   SHARED u32 scratch[FOLD_SCRATCH];
@@ -53,20 +62,19 @@ KERNEL void list_places(GLOBAL i64* RESTRICT dst, GLOBAL const u64* RESTRICT cou
   row = group_sum(row, GROUP_SIZE, wide_scratch);
 
   i64 begin = group_id() * p.chunk, end = LESSER(begin + p.chunk, p.length);
+  Vector next = load_bools(src + p.src, begin + me * LANES, end);
   NO_UNROLL for (; begin < end; begin += TILE) {
-    u32 bits = bits_of(load_bools(src + p.src, begin + me * LANES, end)), count;
+    u32 bits = bits_of(next), count;
+    next = load_bools(src + p.src, begin + TILE + me * LANES, end);
     u32 rank = exclusive_sum(count_ones(bits), &count, scratch);
     NO_UNROLL for (; bits != 0; bits &= bits - 1) found[rank++] = me * LANES + 31 - leading_zeros(bits & -bits);
     group_barrier();
-    NO_UNROLL for (u32 i = me; i < count && row + i < p.room; i += GROUP_SIZE) {
-      GLOBAL i64* index = dst + p.dst + (row + i) * p.rank;
-      u64 position = begin + found[i];
-      NO_UNROLL for (u32 axis = 0; axis + 1 < p.rank; axis++) {
-        u64 outer = position / dims[axis];
-        index[p.rank - 1 - axis] = position - outer * dims[axis];
-        position = outer;
-      }
-      index[0] = position;
+    GLOBAL i64* rows = dst + p.dst + row * p.rank;
+    i32 kept = (i32)GREATER(LESSER((i64)count, p.room - (i64)row), 0);
+    if (p.rank == 1) {
+      _Pragma("unroll 4") for (i32 i = me; i < kept; i += GROUP_SIZE) rows[i] = begin + found[i];
+    } else {
+      NO_UNROLL for (i32 i = me; i < kept; i += GROUP_SIZE) unravel(rows + i * p.rank, begin + found[i], dims, p.rank);
     }
     row += count;
   }

@@ -45,8 +45,14 @@ INLINE bool await(LOCAL Summary* s, volatile GLOBAL const u32* entry, u32 polls)
 INLINE u32 lesser(u32 a, u32 b) { return min(a, b); }
 DEFINE_FOLD(least, u32, lesser)
 
+#if defined(BY_CHANNEL) && WIDTH == 4
+#define SPREAD_KERNEL KERNEL_RESIDENT(4)
+#else
+#define SPREAD_KERNEL KERNEL
+#endif
+
 // summaries is the workspace. Work-item i handles chunk i, so a row has at most GROUP_SIZE.
-KERNEL void normalize_spread(NORMALIZE_POINTERS, NormalizeParams p) {
+SPREAD_KERNEL void normalize_spread(NORMALIZE_POINTERS, NormalizeParams p) {
   SHARED Scratch scratch;
   SHARED Summary table[GROUP_SIZE];
   SHARED u32 chunks[FOLD_SCRATCH];

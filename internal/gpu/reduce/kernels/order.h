@@ -20,6 +20,17 @@ typedef struct {
 DEFINE_KEY(short_key, u32)
 DEFINE_KEY(long_key, u64)
 
+// DEFINE_ELEMENT defines name(&bits, key, order), which undoes that. It reports false for the key of a zero or a NaN.
+#define DEFINE_ELEMENT(name, T)                                                                   \
+  INLINE bool name(T* bits, T key, const Order* order) {                                          \
+    T sign = (T)order->sign, twos = key ^ (T)order->flip ^ sign, magnitude = twos & sign ? -twos & (sign - 1) : twos; \
+    *bits = order->infinity ? (twos & sign) | magnitude : twos;                                   \
+    return !order->infinity || magnitude - 1 < (T)order->infinity;                                \
+  }
+
+DEFINE_ELEMENT(short_element, u32)
+DEFINE_ELEMENT(long_element, u64)
+
 // key_at is for the modules that serve elements of every width.
 INLINE u64 key_at(GLOBAL const u8* data, i64 index, const Order* order) {
   u64 bits = load_any(data, index, order->width);

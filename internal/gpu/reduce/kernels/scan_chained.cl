@@ -6,11 +6,12 @@
 // so it waits only for others that are.
 
 #include "scan.h"
+#include "warp.h"
 
 #define FAN 32
 #define LEVELS 4
 #define PIECES (LANES > 4 ? 4 : 8)
-#define TEAM LESSER(GROUP_SIZE, 32)
+#define TEAM 32  // a warp: only CUDA runs this
 #define WORDS (sizeof(Wide) / 4)  // each is published in a u64, beside a mark, and so needs no fence
 
 typedef struct { i64 dst, src, length; } ChainParams;
@@ -25,10 +26,12 @@ INLINE void publish(volatile GLOBAL u64* entry, Wide total) {
 
 INLINE Wide await(volatile GLOBAL const u64* entry) {
   Words w;
-  UNROLL for (u32 i = 0; i < WORDS; i++) {
-    u64 marked = 0;
-    while (marked == 0) marked = entry[i];
-    w.word[i] = (u32)marked;
+  for (bool present = false; !present;) {
+    present = true;
+    UNROLL for (u32 i = 0; i < WORDS; i++) {
+      u64 marked = entry[i];
+      w.word[i] = (u32)marked, present &= marked != 0;
+    }
   }
   return w.whole;
 }
@@ -54,18 +57,22 @@ KERNEL_RESIDENT(4) void scan_chained(GLOBAL Element* dst, GLOBAL const Element* 
   if (ragged >= PIECES * stride) ragged = -1;
   if (ragged >= 0) tail = load_lanes(src + ragged, 0, left - ragged);
 
-  Wide sums[PIECES][LANES], of_pieces = 0;
+  Wide sums[PIECES][LANES], of_piece[PIECES], of_pieces = 0;
   UNROLL for (int i = 0; i < PIECES; i++) {
-    Wide total = 0;
+    of_piece[i] = 0;
     if (i * stride == ragged) held[i] = tail;
-    UNROLL for (int j = 0; j < LANES; j++) sums[i][j] = total += widen(lane_of(held[i], j));
-    NO_UNROLL for (u32 mask = 1; mask < TEAM; mask *= 2) {
-      Wide other = exchange(total, mask % 32, scratch), earlier = me & mask ? other : 0;
+    UNROLL for (int j = 0; j < LANES; j++) sums[i][j] = of_piece[i] += widen(lane_of(held[i], j));
+  }
+  NO_UNROLL for (u32 mask = 1; mask < TEAM; mask *= 2) {
+    UNROLL for (int i = 0; i < PIECES; i++) {
+      Wide other = exchange(of_piece[i], mask % 32, scratch), earlier = me & mask ? other : 0;
       UNROLL for (int j = 0; j < LANES; j++) sums[i][j] += earlier;
-      total += other;
+      of_piece[i] += other;
     }
+  }
+  UNROLL for (int i = 0; i < PIECES; i++) {
     UNROLL for (int j = 0; j < LANES; j++) sums[i][j] += of_pieces;
-    of_pieces += total;
+    of_pieces += of_piece[i];
   }
   if (me % TEAM == 0) of_teams[team] = of_pieces;
   group_barrier();
@@ -75,21 +82,25 @@ KERNEL_RESIDENT(4) void scan_chained(GLOBAL Element* dst, GLOBAL const Element* 
     total += of_teams[other];
   }
 
+  // A warp takes each level. One whose node ends with this tile also adds up the levels below, to publish that node's total.
   GLOBAL u64* totals = workspace + 1;
-  bool last = true;  // whether this is the node's last tile
-  NO_UNROLL for (u32 level = 0, nodes = group_count(); level < LEVELS; level++) {
-    u32 earlier = node % FAN;
-    if (me == 0 && last) publish(totals + node * WORDS, total);
-    for (u32 i = me; i < earlier; i += GROUP_SIZE) siblings[level][i] = await(totals + (node - earlier + i) * WORDS);
-    group_barrier();
-    if (me == 0) {
-      Wide sum = 0;
-      for (u32 i = 0; i < earlier; i++) sum += siblings[level][i];
-      carries[level] = sum, total += sum;
+  u32 ended = 0;  // the levels at which this tile is the last of its parent
+  for (u32 rest = node; rest % FAN == FAN - 1; rest /= FAN) ended++;
+  if (me == 0) publish(totals + node * WORDS, total);
+  NO_UNROLL for (u32 level = 0, nodes = group_count(); level <= team && team < LEVELS; level++) {
+    u32 earlier = node % FAN, lane = me % FAN;
+    if (level == team || team < ended) {
+      Wide sibling = lane < earlier ? await(totals + (node - earlier + lane) * WORDS) : 0, sum = 0;
+      siblings[team][lane] = sibling;
+      warp_barrier();
+      UNROLL for (int i = 0; i < FAN; i++) sum += siblings[team][i];
+      warp_barrier();
+      if (level == team && lane == 0) carries[level] = sum;
+      total += sum;
     }
-    totals += nodes * WORDS, nodes = (nodes + FAN - 1) / FAN;
-    last = last && earlier == FAN - 1, node /= FAN;
+    totals += nodes * WORDS, nodes = (nodes + FAN - 1) / FAN, node /= FAN;
   }
+  if (team < ended && me % FAN == 0) publish(totals + node * WORDS, total);
   group_barrier();
 
   UNROLL for (int i = 0; i < PIECES; i++) {

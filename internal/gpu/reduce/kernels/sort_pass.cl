@@ -11,6 +11,14 @@
 #define SLICES LESSER(GROUP_SIZE, 32)  // into which sum_counts cuts a row's chunks
 #define BATCH (ITEMS / 2)              // elements whose loads count_digits starts together
 
+#if WIDTH == 8
+#define KEY_OF long_key
+#define ELEMENT_OF long_element
+#else
+#define KEY_OF short_key
+#define ELEMENT_OF short_element
+#endif
+
 INLINE u32 digit_of(Bits key, const SortParams* p) { return (u32)(key >> p->shift) % DIGITS; }
 
 INLINE u32 element_width(const SortParams* p) { return WIDTH == 8 ? 8 : min(p->order.width, 4u); }
@@ -37,7 +45,7 @@ KERNEL void count_digits(GLOBAL u32* RESTRICT counts, GLOBAL u32* RESTRICT start
       }
       if (keys) {
         UNROLL for (int i = 0; i < BATCH; i++) {
-          held[i] = WIDTH == 8 ? long_key(held[i], &p.order) : short_key((u32)held[i], &p.order);
+          held[i] = KEY_OF(held[i], &p.order);
           if (i * GROUP_SIZE < left) (keys + p.keys + start + first)[i * GROUP_SIZE] = held[i];
         }
       }
@@ -66,9 +74,9 @@ KERNEL void sum_counts(GLOBAL u32* counts, SortParams p) {
 }
 
 // In the first pass, src_positions is null. In the last, elements has the source, and dst and positions get the results.
-KERNEL_RESIDENT(RESIDENT) void sort_pass(GLOBAL u8* RESTRICT dst, GLOBAL u32* RESTRICT positions, GLOBAL const Element* RESTRICT keys,
-                                         GLOBAL const u32* RESTRICT src_positions, GLOBAL const u32* RESTRICT counts,
-                                         GLOBAL const u32* RESTRICT starts, GLOBAL const u8* RESTRICT elements, SortParams p) {
+KERNEL_RESIDENT(2) void sort_pass(GLOBAL u8* RESTRICT dst, GLOBAL u32* RESTRICT positions, GLOBAL const Element* RESTRICT keys,
+                                  GLOBAL const u32* RESTRICT src_positions, GLOBAL const u32* RESTRICT counts,
+                                  GLOBAL const u32* RESTRICT starts, GLOBAL const u8* RESTRICT elements, SortParams p) {
   SHARED Ranking ranking;
   SHARED Bits staged[TILE];
   SHARED u32 staged_positions[TILE];
@@ -117,13 +125,9 @@ KERNEL_RESIDENT(RESIDENT) void sort_pass(GLOBAL u8* RESTRICT dst, GLOBAL u32* RE
   dst += (p.values + start) * width;
   GLOBAL i64* indices = (GLOBAL i64*)positions + p.indices + start;
   _Pragma("unroll 2") for (u32 rank = me; rank < count; rank += GROUP_SIZE) {
-    Bits key = staged[rank], sign = (Bits)p.order.sign, bits = key ^ (Bits)p.order.flip ^ sign;
+    Bits key = staged[rank], bits;
     u32 to = shifts[digit_of(key, &p)] + rank, position = staged_positions[rank];
-    if (p.order.infinity) {
-      Bits magnitude = bits & sign ? -bits & (sign - 1) : bits;
-      bits = (bits & sign) | magnitude;
-      if (magnitude - 1 >= (Bits)p.order.infinity) bits = (Bits)load_any(elements, p.src + start + position, width);  // a zero or a NaN
-    }
+    if (!ELEMENT_OF(&bits, key, &p.order)) bits = (Bits)load_any(elements, p.src + start + position, width);
     store_any(dst, to, width, bits);
     indices[to] = position;
   }
