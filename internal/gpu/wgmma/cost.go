@@ -9,12 +9,22 @@ func (m *Menu) time(p *Plan, s *Shape, tiles float64, steps, units int) float64 
 	const unitBytesInTime = 32e3
 	bytes := float64(s.Rows)*float64(s.K)*m.ABytes + float64(s.Columns)*float64(s.K+s.Rows)*halfBytes
 	memory := float64(s.batches()) * bytes / (unitBytesInTime * float64(units))
-	work := m.work(p, s, tiles, steps)
+	work, overhead := m.work(p, s, tiles, steps), p.overhead()
 	if m.Streams {
+		const lateStart, halfIdle = 1.5, 2
 		memory = max(memory, p.streaming(s, tiles, steps))
+		if !p.startsEarly(tiles) {
+			overhead += lateStart
+		}
+		if s.Rows <= min(32, s.Columns/2) || s.Columns <= p.Width/2 { // a few lines are best as a narrow tile's columns
+			overhead += halfIdle
+		}
 	}
-	return p.overhead() + max(work, memory) + min(work, memory)/8
+	return overhead + max(work, memory) + min(work, memory)/8
 }
+
+// startsEarly reports whether the groups fit on the device beside as many of the kernel before.
+func (t *Tile) startsEarly(tiles float64) bool { return 2*tiles <= float64(t.Resident) }
 
 // area is 1 for the largest tile.
 func (t *Tile) area() float64 { return float64(t.Height*t.Width) / (128 * 256) }
@@ -35,9 +45,9 @@ func (m *Menu) work(p *Plan, s *Shape, tiles float64, steps int) float64 {
 }
 
 // streaming returns the time that the busiest GPC takes to read its part of the larger factor: a GPC has only its share of
-// the memory's speed. Groups spread evenly if those of the kernel before fit beside them, and otherwise fill the first GPCs to be free.
+// the memory's speed. Groups that start early spread evenly, and others fill the first GPCs to be free.
 func (p *Plan) streaming(s *Shape, tiles float64, steps int) float64 {
-	const line, sharedPart, lateStart = 0.0032, 0.65, 1.5
+	const line, sharedPart, leastLoad = 0.0032, 0.65, 0.6 // the last is for the limit of one compute unit
 	lines, shared := float64(min(p.Height, s.Rows)), s.Columns > p.Width
 	if s.Columns > s.Rows {
 		lines, shared = float64(min(p.Width, s.Columns))/float64(p.Down), s.Rows > p.Height*p.Down
@@ -45,10 +55,10 @@ func (p *Plan) streaming(s *Shape, tiles float64, steps int) float64 {
 	if shared {
 		lines *= sharedPart
 	}
-	if 2*tiles > float64(p.Resident) {
-		return math.Ceil(tiles)*float64(steps)*lines*line + lateStart
+	if !p.startsEarly(tiles) {
+		tiles = math.Ceil(tiles)
 	}
-	return tiles * float64(steps) * lines * line
+	return max(tiles, leastLoad) * float64(steps) * lines * line
 }
 
 // overhead returns the time that it takes to start a kernel, and to join its splits.
