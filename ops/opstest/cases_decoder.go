@@ -20,7 +20,7 @@ func rope(g *generator) call {
 	case 3:
 		tokens, heads, depth = []int{2}, 2, g.between(257, 1100)
 	case 7:
-		tokens, heads, depth = []int{g.between(100, 300)}, 8, 64
+		tokens, heads, depth = []int{g.between(100, 300)}, pick(g, 8, 17), 64
 	}
 	positions := newArray(g.indexType(), tokens)
 	positions.indices = true

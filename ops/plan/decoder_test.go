@@ -164,18 +164,20 @@ func cacheUpdate(frequencies *tensor.Tensor, wantsK bool, opts ...ops.Option) fu
 
 func TestRoPEsAndCacheUpdatesAreOneStep(t *testing.T) {
 	gputest.On(t, gpus, func(t *testing.T, d *device.Device) {
+		var width int // of the values, which decides whether all is in whole vectors
 		arguments := func(slots *tensor.Tensor, gaps bool) (args tensors) {
-			for i, shape := range [][]int{{4, 13, 96}, {4, 3, 96}, {4, 3, 10}, {9, 3, 96}, {9, 3, 10}} {
+			for i, shape := range [][]int{{4, 13, 96}, {4, 3, 96}, {4, 3, width}, {9, 3, 96}, {9, 3, width}} {
 				if args = append(args, noise(d, tensor.F16, i, shape)); gaps {
 					args[i] = relaid(args[i], true)
 				}
 			}
 			return append(args, vector[int64](d, 0, 1, 4097, 1<<33), slots)
 		}
-		for i, slots := range (tensors{vector[int32](d, 8, 2, -1, 0), tensor.Vector([]int64{3, 3, 3, 5}), vector[int32](d, 1, 2, 3, 4)}) {
-			body := cacheUpdate(noise(d, tensor.F32, 0, []int{48 - 8*i}), i == 2, [][]ops.Option{nil, {ops.Interleaved()}}[i%2]...)
+		for i, slots := range (tensors{vector[int32](d, 8, 2, -1, 0), tensor.Vector([]int64{3, 3, 3, 5}), vector[int32](d, 1, 2, 3, 4), vector[int32](d, 5, 6, 5, 7), vector[int64](d, 0, 1, 2, 0)}) {
+			width = []int{24, 24, 10, 10, 10}[i]
+			body := cacheUpdate(noise(d, tensor.F32, 0, []int{48 - []int{0, 8, 16, 11, 27}[i]}), i == 2, [][]ops.Option{nil, {ops.Interleaved()}}[i%2]...)
 			p, eager := newPlan(t, body, arguments(slots, false)...), arguments(slots, false)
-			if whole := slices.Equal(fusedLists(p.String()), []string{"RoPE, RoPE, Scatter, Scatter"}); whole != (i < 2) {
+			if whole := slices.Equal(fusedLists(p.String()), []string{"RoPE, RoPE, Scatter, Scatter"}); whole != (i != 2) {
 				t.Errorf("case %d has the steps\n%v", i, p)
 			}
 			want := append(check.Must(scoped(body)(eager)), eager...)

@@ -33,9 +33,30 @@ type params struct {
 	items, heads, pairs, interleaved, widePositions uint32
 }
 
+// suitsScatter reports whether the kernel of [Scatter] should turn src. Halves need its vectors to reach the memory's speed,
+// and a token should fill at least half of one of its groups.
+func suitsScatter(q *gpu.Queue, dst, src, positions, frequencies *gpu.Operand) bool {
+	const leastToken = 1024
+	return gpu.HalfTypes.Has(src.DType) && src.LenFrom(len(positions.Shape)) >= leastToken && src.Len() <= q.ElementLimit()/4 &&
+		frequencies.Len() <= MaxPairs && isDense(dst) && isDense(src) && isDense(positions) && isDense(frequencies)
+}
+
+func isDense(o *gpu.Operand) bool {
+	for axis, length := range o.Shape {
+		if length > 1 && o.Strides[axis] != o.LenFrom(axis+1) {
+			return false
+		}
+	}
+	return true
+}
+
 // Rotate stores in dst the heads of src [..., heads, D], turned by positions [...] times frequencies [R].
 // All are any views, and src may be dst.
 func Rotate(q *gpu.Queue, dst, src, positions, frequencies gpu.Operand, interleaved bool) error {
+	if suitsScatter(q, &dst, &src, &positions, &frequencies) {
+		s := Scatter{Parts: [3]Part{{Dst: dst, Src: src, Rotates: true}}, Positions: positions, Frequencies: frequencies, Interleaved: interleaved}
+		return s.Run(q)
+	}
 	f, err := q.Function(kernels[src.DType])
 	if err != nil {
 		return err

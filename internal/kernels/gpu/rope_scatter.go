@@ -9,15 +9,18 @@ import (
 	"github.com/tenon/tenon/internal/kernels/fused"
 )
 
-var errManyTokens = errors.New("there are too many tokens, or elements, for one launch")
+var errManyTokens = errors.New("there are too many tokens, pairs or elements for one launch")
 
 func registerRoPEScatter(platform string) {
 	registerKernel(fused.RoPEScatter, dispatch.Kernel[fused.RoPEScatterParams]{
 		Name: platform + "/rope-scatter", Platform: platform, Priority: priority, ChecksData: true,
 		Types: dispatch.Types{"T": rope.ScatterTypes}, InPlace: []string{"cache0", "cache1", "plain"},
 		Accepts: func(c *dispatch.Call, _ *fused.RoPEScatterParams) error {
+			if c.Input(fused.ScatterIndices).Len() > rope.MaxScattered || c.Input(fused.RoPEFrequencies).Len() > rope.MaxPairs {
+				return errManyTokens
+			}
 			for i := fused.FirstPart; i <= fused.PlainPart; i++ {
-				if part := c.Input(i); part != nil && part.Len() > queue(c).ElementLimit()/4 || c.Input(fused.ScatterIndices).Len() > rope.MaxScattered {
+				if part := c.Input(i); part != nil && part.Len() > queue(c).ElementLimit()/4 {
 					return errManyTokens
 				}
 			}
