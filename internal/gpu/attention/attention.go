@@ -10,7 +10,10 @@
 // When the blocks are too few to fill the device, or the keys too many for an accumulator, the keys are split as well.
 // A second launch joins the splits in a fixed order, so the same call always gives the same bits.
 //
-// The same kernels read a cache in pages: see [Engine.AttendPaged].
+// The same kernels read a cache in pages: see [Engine.AttendPaged]. Two more take float16 and bfloat16 on CUDA:
+//
+//	decode  one query for each sequence; on Hopper a cluster joins the splits, so the call is one launch
+//	hopper  many queries, with wgmma and TMA, in the manner of FlashAttention-3; it never splits the keys
 //
 // Every view is read in place. An output whose sum is not finite is computed again by a slow path. That saves one whose
 // values overflowed, and one that tensor cores spoiled by multiplying a hidden NaN by its weight of 0.

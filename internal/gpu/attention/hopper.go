@@ -2,6 +2,7 @@ package attention
 
 import (
 	"math"
+	"sync/atomic"
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/numeric"
@@ -12,9 +13,10 @@ import (
 // A hopperCall is a call as kernels/hopper.cu takes it, with or without pages, and the shape that is chosen for it.
 type hopperCall struct {
 	hopperParams
-	batches int // of q; with pages, 1
-	shape   *hopper
-	groups  int
+	batches     int  // of q; with pages, 1
+	maskInPairs bool // its rows are dense, and made of aligned pairs
+	shape       *hopper
+	groups      int
 }
 
 // hopperParams and schedule mirror the structs in kernels/hopper_tiles.h.
@@ -37,6 +39,10 @@ func denseOnHopper(c *Call) (h hopperCall) {
 	}
 	if h.batches = int(batches); c.Causal {
 		h.causal = 1
+	}
+	if m := &h.mask; h.maskKind != maskNone {
+		odd := (m.strides[batchAxis] | m.strides[headAxis] | m.strides[rowAxis] | int64(keys)) % 2
+		h.maskInPairs = m.strides[rank-1] == 1 && odd == 0 && c.Mask.Misalignment()%(2*int(m.width)) == 0
 	}
 	return h
 }
@@ -63,7 +69,7 @@ func (e Engine) suitsHopper(h *hopperCall) bool {
 	}
 	// Without a mask the scale waits for the exponent, so it must keep the order of the products.
 	scale := math.Float32frombits(uint32(h.scale))
-	if h.maskKind == maskNone && !(scale > 1e-9 && scale < 1e9) || h.maskKind != maskNone && h.mask.strides[rank-1] != 1 {
+	if h.maskKind == maskNone && !(scale > 1e-9 && scale < 1e9) || h.maskKind != maskNone && !h.maskInPairs {
 		return false
 	}
 	// The keys are never split. The rounding of bfloat16 hides the error of a longer sum than that of float16 does.
@@ -74,18 +80,54 @@ func (e Engine) suitsHopper(h *hopperCall) bool {
 	return int(h.keys) <= longest && gpu.Budget(e.Queue.DeviceInfo()) == 0
 }
 
-// planHopper reports whether the kernel should take h, and if so schedules it.
+var hopperForced atomic.Bool
+
+// ForceHopper makes Hopper's kernel take all that it can, in each of its shapes, until restore is called.
+// Tests reach it so with small calls.
+func ForceHopper() (restore func()) {
+	old := hopperForced.Swap(true)
+	return func() { hopperForced.Store(old) }
+}
+
+// planHopper reports whether the kernel should take h, and if so schedules it in the quickest shape.
 func (e Engine) planHopper(h *hopperCall) bool {
-	if !e.suitsHopper(h) || h.head() <= 32 {
+	forced, groups := hopperForced.Load(), e.Queue.ComputeUnits()
+	if !e.suitsHopper(h) || !forced && (h.head() <= 32 || h.keys <= 64) {
 		return false
 	}
+	var best *hopper
+	least := math.Inf(1)
 	for i := range hoppers {
-		if h.fit(&hoppers[i], e.Queue.ComputeUnits()) {
-			// Other kernels split the keys, which is better for a few long tiles.
-			return 3*int(h.tiles) >= e.Queue.ComputeUnits() || h.keys <= 2048
+		shape := &hoppers[i]
+		if best != nil && shape.head > best.head || !h.fit(shape, groups) {
+			continue
+		}
+		time := h.estimate(groups)
+		if forced {
+			time = float64((int(h.keys+h.queries) + i) % len(hoppers))
+		}
+		if time < least {
+			best, least = shape, time
 		}
 	}
-	return false
+	if best == nil || !h.fit(best, groups) {
+		return false
+	}
+	// With few tiles, the other kernels start sooner on few keys, and split many.
+	return forced || 3*int(h.tiles) >= groups || h.keys > 256 && h.keys <= 2048
+}
+
+// estimate returns the microseconds that h takes as it is scheduled. With pages it supposes that the sequences are alike, and fill them.
+func (h *hopperCall) estimate(groups int) float64 {
+	const tileTime = 2 // beside its steps
+	queries, each := int(h.queries)/max(int(h.sequences), 1), h.tileQueries.Value()
+	tiles := int(h.units) * max(int(h.sequences), 1) * numeric.CeilDiv(queries, each)
+	longest := float64(numeric.CeilDiv(int(h.keys), h.shape.keys))*h.shape.stepTime + tileTime
+	if h.causal == 0 {
+		return float64(numeric.CeilDiv(tiles, groups)) * longest
+	}
+	skipped := float64(max(min(queries, int(h.keys))-each, 0)) / 2 / float64(h.shape.keys) // steps, on average
+	return max(float64(tiles)/float64(groups)*(longest-skipped*h.shape.stepTime), longest)
 }
 
 // fit schedules h for a shape and a number of groups, and reports whether that shape takes it.
@@ -95,7 +137,7 @@ func (h *hopperCall) fit(shape *hopper, groups int) bool {
 	for h.hasTables() && box > 0 && (h.pageSize.Value()%box != 0 || shape.keys%box != 0) {
 		box -= 8
 	}
-	if box == 0 || h.head() > shape.head || h.maskKind != maskNone && !shape.takesMasks() {
+	if box == 0 || h.head() > shape.head || h.maskKind != maskNone && !shape.masks {
 		return false
 	}
 	pack := h.bestPack(shape.rows())

@@ -150,25 +150,26 @@ var pagedMMAs = declareMMAs("paged_", []mma{
 
 // A decoder is kernels/decode.cu for a size of head.
 type decoder struct {
-	head, keys, warps, resident int // keys are those of a warp's turn
-	kernels, clustered          *gpu.KernelSet
+	head, resident     int
+	kernels, clustered *gpu.KernelSet
 }
 
-const decoderRows = 8
+// decoderKeys are those of a warp's turn.
+const decoderRows, decoderWarps, decoderKeys = 8, 8, 16
 
-var decoders = [...]decoder{declareDecoder(64, 16, 8, 2), declareDecoder(128, 16, 8, 1), declareDecoder(256, 16, 8, 1)}
+var decoders = [...]decoder{declareDecoder(64, 2), declareDecoder(128, 1), declareDecoder(256, 1)}
 
-func declareDecoder(head, keys, warps, resident int) decoder {
+func declareDecoder(head, resident int) decoder {
 	build := func(name string, capability int) *gpu.KernelSet {
 		return declareHalves(gpu.Module{
-			Name: fmt.Sprint(name, "-", head, "-", warps*keys), Source: "decode.cu", Capability: capability, GroupSize: 32 * warps,
+			Name: fmt.Sprint(name, "-", head), Source: "decode.cu", Capability: capability, GroupSize: 32 * decoderWarps,
 			Defines: []string{
-				paged, gpu.Define("HEAD", head), gpu.Define("KEYS", keys), gpu.Define("RESIDENT", resident),
+				paged, gpu.Define("HEAD", head), gpu.Define("KEYS", decoderKeys), gpu.Define("RESIDENT", resident),
 				gpu.DefineFlag("CLUSTERED", capability == gpu.Hopper),
 			},
 		})
 	}
-	return decoder{head, keys, warps, resident, build("decode", 80), build("decode_clustered", gpu.Hopper)}
+	return decoder{head, resident, build("decode", 80), build("decode_clustered", gpu.Hopper)}
 }
 
 // sharedBytes is the size of each warp's and each split's part of some rows.
@@ -182,14 +183,19 @@ func (d *decoder) sharedBytes(rows int, inCluster bool) int {
 // A hopper is kernels/hopper.cu in one shape.
 type hopper struct {
 	head, consumers, keys, stages, queryStages int
-	extra                                      string
+	masks                                      bool    // only some shapes have the registers for one
+	stepTime                                   float64 // in microseconds, on an H200
 	kernels                                    *gpu.KernelSet
 }
 
+// Three consumers keep the tensor cores busiest. Two suit fewer rows, and 208 keys take a whole image of 14×14 patches in one step.
 var hoppers = declareHoppers([]hopper{
-	{head: 64, consumers: 2, keys: 128, stages: 4, queryStages: 2, extra: "110"},
-	{head: 128, consumers: 2, keys: 128, stages: 2, queryStages: 2, extra: "110"},
-	{head: 256, consumers: 2, keys: 80, stages: 2, queryStages: 1, extra: "110"},
+	{head: 64, consumers: 3, keys: 128, stages: 4, queryStages: 2, stepTime: 1.36},
+	{head: 64, consumers: 2, keys: 128, stages: 4, queryStages: 2, stepTime: 1.06, masks: true},
+	{head: 64, consumers: 2, keys: 208, stages: 3, queryStages: 2, stepTime: 1.75},
+	{head: 128, consumers: 3, keys: 80, stages: 4, queryStages: 1, stepTime: 1.38},
+	{head: 128, consumers: 2, keys: 128, stages: 3, queryStages: 1, stepTime: 1.62, masks: true},
+	{head: 256, consumers: 2, keys: 80, stages: 2, queryStages: 1, stepTime: 1.75, masks: true},
 })
 
 func declareHoppers(shapes []hopper) []hopper {
@@ -198,22 +204,16 @@ func declareHoppers(shapes []hopper) []hopper {
 			Name: h.name(), Source: "hopper.cu", Capability: gpu.Hopper, GroupSize: 128 * (1 + h.consumers),
 			Defines: []string{
 				paged, gpu.Define("HEAD", h.head), gpu.Define("CONSUMERS", h.consumers), gpu.Define("KEYS", h.keys),
-				gpu.Define("STAGES", h.stages), gpu.Define("QUERY_STAGES", h.queryStages), gpu.DefineFlag("MASKS", h.takesMasks()),
-				"PREFILTER=" + h.extra[:1], "TURNS=" + h.extra[1:2],
+				gpu.Define("STAGES", h.stages), gpu.Define("QUERY_STAGES", h.queryStages), gpu.DefineFlag("MASKS", h.masks),
 			},
 		})
 	}
 	return shapes
 }
 
-func (h *hopper) name() string {
-	return fmt.Sprintf("hopper-%d-%dx%d-%s", h.head, h.rows(), h.keys, h.extra)
-}
+func (h *hopper) name() string { return fmt.Sprintf("hopper-%d-%dx%d", h.head, h.rows(), h.keys) }
 
 func (h *hopper) rows() int { return 64 * h.consumers }
-
-// takesMasks is false where there are no registers to spare for one.
-func (h *hopper) takesMasks() bool { return h.consumers == 2 && h.keys <= 128 }
 
 // sharedBytes is enough for the struct Shared of kernels/hopper_tiles.h, with room to align it.
 func (h *hopper) sharedBytes() int { return (h.queryStages*h.rows()+2*h.stages*h.keys)*h.head*2 + 2048 }

@@ -76,7 +76,7 @@ func (e Engine) launchPaged(c *PagedCall, p *pagedParams, plan *plan, partials d
 	blocks := plan.pagedBlocks(p)
 	p.blocks, p.slices = gpu.NewDivisor(blocks), gpu.NewDivisor(plan.slices)
 	grid := gpu.LongGrid{
-		Groups: blocks * p.keyHeads.Value() * plan.slices * plan.splits, Shared: plan.sharedBytes,
+		Groups: (blocks + plan.checkBlocks) * p.keyHeads.Value() * plan.slices * plan.splits, Shared: plan.sharedBytes,
 		Cycles: 2 * gpu.TileCycles(plan.wide.Size(), plan.blockRows, max(plan.splitKeys, int(p.keys)/plan.splits), p.head()),
 	}
 	return gpu.LaunchLong(e.Queue, plan.function, grid, p, &p.firstGroup,

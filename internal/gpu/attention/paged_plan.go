@@ -83,12 +83,16 @@ func (e Engine) planDecoder(c *pagedParams, d *decoder) (p plan, err error) {
 	}
 	p = plan{
 		blockRows: decoderRows, slices: numeric.CeilDiv(c.gqaRatio.Value(), decoderRows), byQuery: true, wide: tensor.F32,
-		sharedBytes: d.sharedBytes(rows, false), subgroup: 1,
+		sharedBytes: d.sharedBytes(rows, false),
 	}
 	if p.function, err = e.Queue.Function(set[c.k.dtype()]); err != nil {
 		return p, err
 	}
-	e.splitPaged(c, &p, d.resident, d.warps*d.keys, d.warps*gpu.TileAccumLength(2))
+	e.splitPaged(c, &p, d.resident, decoderWarps*decoderKeys, decoderWarps*gpu.TileAccumLength(2))
+	// Where there is room, more groups check the tables while the others work.
+	if groups := (p.pagedBlocks(c) + 1) * c.keyHeads.Value() * p.slices * p.splits; c.starts.words != 0 && 4*groups <= 3*e.Queue.ComputeUnits() {
+		p.checkBlocks = 1
+	}
 	if !e.Hopper || p.splits == 1 {
 		return p, nil
 	}

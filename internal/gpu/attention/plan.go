@@ -24,6 +24,8 @@ type plan struct {
 	wide      tensor.DType // of the sums
 	byQuery   bool
 	inCluster bool // the splits are the groups of a cluster, and need no partials
+
+	checkBlocks int // launched after the others, only to check the tables
 }
 
 func (p *plan) groups(c *Call) int { return c.units() * p.blocks * p.slices * p.splits }

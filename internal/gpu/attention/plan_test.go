@@ -103,7 +103,12 @@ func TestChoiceOfKernels(t *testing.T) {
 		run            run
 		hopper, ampere string // the starts of the modules' names
 	}{
-		"a prompt":                   {dense(1, 8, 4000, 4000, 128), "hopper-128", "mma-128"},
+		"a prompt":                   {dense(1, 8, 4000, 4000, 128), "hopper-128-192x", "mma-128"},
+		"a short prompt":             {dense(1, 8, 500, 500, 128), "hopper-128-128x", "mma-128"},
+		"images":                     {dense(20, 32, 197, 197, 64, func(c *Call) { c.Causal = false }), "hopper-64-128x208", "mma-64"},
+		"short sentences":            {dense(50, 32, 40, 40, 64), "mma-64", "mma-64"},
+		"one sentence":               {dense(1, 32, 100, 100, 64), "mma-64", "mma-64"},
+		"a mask not in pairs":        {dense(1, 32, 3999, 3999, 64, masked), "mma-64", "mma-64"},
 		"a masked prompt":            {dense(1, 32, 4000, 4000, 64, masked), "hopper-64-128x", "mma-64"},
 		"an odd head":                {dense(1, 1, 4000, 4000, 200), "hopper-256", "mma-256"},
 		"a head not in chunks":       {dense(1, 8, 4000, 4000, 100), "mma-128", "mma-128"},

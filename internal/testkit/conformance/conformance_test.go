@@ -9,6 +9,7 @@ import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/hostmem"
+	"github.com/tenon/tenon/internal/gpu/attention"
 	"github.com/tenon/tenon/internal/gpu/conv"
 	"github.com/tenon/tenon/internal/gpu/gemm"
 	"github.com/tenon/tenon/internal/platform/cublaslt"
@@ -46,6 +47,7 @@ func TestKernels(t *testing.T) {
 				defer restore()
 				defer gemm.ForceWgmma()()
 				defer conv.ForceWgmma()()
+				defer attention.ForceHopper()()
 				if absent != nil {
 					t.Log("without cuBLASLt:", absent)
 				}

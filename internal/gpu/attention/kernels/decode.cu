@@ -23,6 +23,7 @@
 // modules.go knows these too.
 #define ROWS 8
 #define WARPS (GROUP_SIZE / 32)
+#define ROUND (WARPS * KEYS)
 #define PITCH (HEAD + 4)  // of a part of a row in shared memory: its averages, its peak and its total
 #define ROW_PITCH (8 * PITCH + 4)
 
@@ -53,28 +54,31 @@ INLINE Place place_of(const Params* p, u32 entry, i32 key) {
 
 INLINE const Element* head_of(const Element* cache, const View* view, const Task* t) { return cache + view->offset + t->key_head * view->head; }
 
-INLINE uint4 stream_chunk(bool exists, const Element* at) {
-  uint4 x = {};
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.L1::no_allocate.L2::128B.v4.u32 {%0,%1,%2,%3}, [%4]; }"
-               : "+r"(x.x), "+r"(x.y), "+r"(x.z), "+r"(x.w) : "l"(at), "r"((u32)exists));
-  return x;
-}
+// A Run is a work-item's chunks of one row: where the first is, and how many of the row's columns are left from there.
+typedef struct { const Element* at; i32 columns; } Run;
 
-// These two read the first count keys of a turn. The others are 0.
-INLINE void load_keys(Keys keys, const Element* k, const View* view, u32 place, i32 count) {
-  UNROLL for (int n = 0; n < KEYS / 8; n++) {
-    i32 key = 8 * n + lane() / 4, column = lane() % 4 * LANES, columns = key < count ? view->columns - column : 0;
-    const Element* at = k + (u64)(__shfl_sync(ALL_LANES, place, key) + column / LANES) * LANES;
-    UNROLL for (int j = 0; j < HEAD / 32; j++) keys[n][j] = stream_chunk(32 * j < columns, at + 32 * j);
+// load_run leaves the chunks that do not exist as they were. Those past a head's end stay 0, and those of keys past the end get no weight.
+template <int COUNT> INLINE void load_run(uint4 (&x)[COUNT], Run run) {
+  UNROLL for (int j = 0; j < COUNT; j++) {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.L1::no_allocate.L2::128B.v4.u32 {%0,%1,%2,%3}, [%4]; }"
+                 : "+r"(x[j].x), "+r"(x[j].y), "+r"(x[j].z), "+r"(x[j].w) : "l"(run.at + j * HEAD / COUNT), "r"((u32)(j * HEAD / COUNT < run.columns)));
   }
 }
 
-INLINE void load_values(Values values, const Element* v, const View* view, u32 place, i32 count) {
-  UNROLL for (int n = 0; n < KEYS / 4; n++) {
-    i32 key = n / 2 * 8 + lane() % 4 * 2 + n % 2, column = lane() / 4 * LANES, columns = key < count ? view->columns - column : 0;
-    const Element* at = v + (u64)(__shfl_sync(ALL_LANES, place, key) + column / LANES) * LANES;
-    UNROLL for (int j = 0; j < HEAD / 64; j++) values[n][j] = stream_chunk(64 * j < columns, at + 64 * j);
-  }
+// computed_now keeps the compiler from putting off a run's arithmetic until its loads.
+INLINE Run computed_now(Run run) {
+  asm volatile("" : "+l"(run.at), "+r"(run.columns));
+  return run;
+}
+
+INLINE Run run_of(const Element* head, const View* view, u32 place, i32 key, i32 chunk, i32 count) {
+  return {head + (u64)(__shfl_sync(ALL_LANES, place, key) + chunk) * LANES, key < count ? view->columns - chunk * LANES : 0};
+}
+
+// These two return the n'th of a work-item's runs in a turn of count keys.
+INLINE Run key_run(const Element* k, const Params* p, Place place, int n, i32 count) { return run_of(k, &p->k, place.k, 8 * n + lane() / 4, lane() % 4, count); }
+INLINE Run value_run(const Element* v, const Params* p, Place place, int n, i32 count) {
+  return run_of(v, &p->v, place.v, n / 2 * 8 + lane() % 4 * 2 + n % 2, lane() / 4, count);
 }
 
 INLINE void prefetch_turn(const Element* k, const Element* v, const Params* p, Place place, i32 count) {
@@ -129,13 +133,20 @@ INLINE void add_values(Sums sums, float totals[4], float* peak, float s[KEYS / 8
   }
 }
 
+// A total is 0 or at least about 1, since its peak's weight is 1.
+INLINE float inverse_of(float total) {
+  float inverse;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(total));
+  return total == 0 ? 0 : inverse;
+}
+
 // put_warp stores a warp's parts of the first rows.
 INLINE void put_warp(float* parts, i32 rows, Sums sums, const float totals[4], float peak) {
   if (lane() % 4 == 0 && lane() / 4 < rows) parts[lane() / 4 * ROW_PITCH + HEAD] = peak;
   UNROLL for (int r = 0; r < 2; r++) {
     i32 row = lane() % 4 * 2 + r;
     if (row >= rows) return;
-    float inverse = totals[r] == 0 ? 0 : __fdividef(1, totals[r]);
+    float inverse = inverse_of(totals[r]);
     if (lane() < 4) parts[row * ROW_PITCH + HEAD + 1] = totals[r];
     UNROLL for (int i = 0; i < HEAD / 32; i++) {
       const float *first = sums[i / 2][i % 2 * 2], *second = sums[i / 2][i % 2 * 2 + 1];
@@ -154,7 +165,7 @@ INLINE Part join(const float* parts, i32 count, i32 column) {
     whole.peak = fmax(whole.peak, summary[i].x);
   }
   UNROLL for (int i = 0; i < 8; i++) whole.total += summary[i].y *= weight_of(summary[i].x - base_of(whole.peak));
-  float inverse = whole.total == 0 ? 0 : __fdividef(1, whole.total);
+  float inverse = inverse_of(whole.total);
   UNROLL for (int i = 0; i < 8; i++) {
     float4 x = i < count ? *(const float4*)(parts + i * PITCH + column) : make_float4(0, 0, 0, 0);
     float lanes[4] = {x.x, x.y, x.z, x.w};
@@ -180,34 +191,36 @@ INLINE void announce_stores(void) {}
 INLINE void await_cluster(void) {}
 #endif
 
-INLINE void attend_task(OPERANDS, const Params* p, Task t, i32 warp, Place place) {
+// A Turn is a work-item's part of a warp's keys and values, and its part of the query.
+typedef struct {
+  uint4 query[HEAD / 32];
+  Keys keys;
+  Values values;
+} Turn;
+
+// attend_task goes on from a warp's first turn, which starts at the key first and is on its way. entry is that of the second.
+INLINE void attend_task(OPERANDS, const Params* p, Task t, i32 warp, Turn* turn, i32 first, u32 entry) {
+  i32 rows = min(p->rows - t.first_row, ROWS);
   bool in_cluster = CLUSTERED && t.splits > 1;
   if (in_cluster) announce_start();
-  i32 rows = min(p->rows - t.first_row, ROWS), first = t.first_key + warp * KEYS;
+  const Element *k_head = head_of(k, &p->k, &t), *v_head = head_of(v, &p->v, &t);
   float* parts = (float*)dynamic_shared;
   Sums sums = {};
   float totals[4] = {}, peak = -INFINITY;
-  if (first < t.end_key) {
-    uint4 query[HEAD / 32];
-    const Element* row = q + row_offset(&p->q, p, &t, t.first_row + lane() / 4) + lane() % 4 * LANES;
-    UNROLL for (int j = 0; j < HEAD / 32; j++) query[j] = chunk_if(32 * j + lane() % 4 * LANES < p->q.columns, row + 32 * j);
-    const Element *k_head = head_of(k, &p->k, &t), *v_head = head_of(v, &p->v, &t);
-    Keys keys;
-    Values values;
-    const i32 round = WARPS * KEYS;
-    // Each pass loads one turn into the registers that the turn before has just left, and prefetches the turn after.
-    NO_UNROLL for (i32 next = first;; next += round) {
-      i32 left = t.end_key - next, later = next + round + lane() % KEYS;
-      u32 entry = left > round ? entry_of(p, &t, later) : 0;
-      float s[KEYS / 8][4] = {};
-      if (next > first) multiply_keys(s, query, keys);
-      load_keys(keys, k_head, &p->k, place.k, left);
-      if (next > first) add_values(sums, totals, &peak, s, values, scale_of(p), left + round);
-      if (left <= 0) break;
-      load_values(values, v_head, &p->v, place.v, left);
-      place = place_of(p, entry, later);
-      if (p->subgroup & 1) prefetch_turn(k_head, v_head, p, place, left - round);
+  // Each pass loads the next turn into the registers that it has just done with.
+  NO_UNROLL for (i32 left = t.end_key - first, next = first + ROUND + lane() % KEYS; left > 0; left -= ROUND, next += ROUND) {
+    bool more = left > ROUND;
+    Place place = {};
+    if (more) {
+      place = place_of(p, entry, next);
+      if (HEAD == 64 || in_cluster) prefetch_turn(k_head, v_head, p, place, left - ROUND);  // otherwise the loads alone fill the memory's queues
+      if (left > 2 * ROUND) entry = entry_of(p, &t, next + ROUND);
     }
+    float s[KEYS / 8][4] = {};
+    multiply_keys(s, turn->query, turn->keys);
+    if (more) UNROLL for (int n = 0; n < KEYS / 8; n++) load_run(turn->keys[n], key_run(k_head, p, place, n, left - ROUND));
+    add_values(sums, totals, &peak, s, turn->values, scale_of(p), left);
+    if (more) UNROLL for (int n = 0; n < KEYS / 4; n++) load_run(turn->values[n], value_run(v_head, p, place, n, left - ROUND));
   }
   put_warp(parts + warp * PITCH, rows, sums, totals, peak);
   group_barrier();
@@ -238,35 +251,67 @@ INLINE void attend_task(OPERANDS, const Params* p, Task t, i32 warp, Place place
   }
 }
 
-INLINE bool is_same(Sequence a, Sequence b) { return (a.number == b.number) & (a.start == b.start) & (a.end == b.end) & (a.length == b.length); }
+// A Watch is a word of the tables, and the value that a warp has taken it to have. With no address it always holds.
+typedef struct { const i32* at; i32 value; } Watch;
+
+INLINE Watch watch(bool exists, const i32* table, const Indices* x, i64 offset, i32 value) {
+  Watch w = {exists && x->words ? table + offset : nullptr, value};
+  asm volatile("" : "+l"(w.at), "+r"(w.value));
+  return w;
+}
+
+// watch_sequence gives the first three lanes its start, its end and its length.
+INLINE Watch watch_sequence(TABLES, const Params* p, Sequence s) {
+  u32 number = s.number + (lane() == 1);
+  if (lane() < 2) return watch(number <= p->sequences, starts, &p->starts, p->starts.offset + number * p->starts.step, (lane() ? s.end : s.start) + p->first_query);
+  return watch(lane() == 2 && number < p->sequences, lengths, &p->lengths, p->lengths.offset + number * p->lengths.step, s.length);
+}
+
+INLINE i32 read_again(Watch w) {
+  asm volatile("{ .reg .pred p; setp.ne.u64 p, %1, 0; @p " TABLE_LOAD ".b32 %0, [%1]; }" : "+r"(w.value) : "l"(w.at));
+  return w.value;
+}
 
 // A short sequence takes as long as its trips to memory, from its length to its pages to its keys. So if CLUSTERED, a warp
-// makes them while the kernel before still runs, and then checks that the tables have not changed.
+// finds its keys while the kernel before still runs. It starts again if the tables then turn out to have changed.
+INLINE void attend_query(OPERANDS, TABLES, const Params& p, Task t, i32 query) {
+  i32 warp = warp_index();
+  NO_UNROLL for (bool early = CLUSTERED;; early = false) {
+    Params own = p;
+    Sequence s = find_sequence(pages, starts, lengths, &p, query, 0);
+    bool has_task = finish_task(&t, pages, &own, s, query, ROWS, true, KEYS);
+    if (!has_task) t.first_key = t.end_key = 0;
+    i32 first = t.first_key + warp * KEYS, left = t.end_key - first, key = first + lane() % KEYS;
+    u32 entry = left > 0 ? entry_of(&own, &t, key) : 0;
+    Place place = place_of(&own, entry, key);
+    const Element *k_head = head_of(k, &p.k, &t), *v_head = head_of(v, &p.v, &t);
+    if (early) prefetch_turn(k_head, v_head, &p, place, left);
+    Watch of_sequence = watch_sequence(pages, starts, lengths, &p, s);
+    Watch of_entry = watch(key < t.end_key, pages, &p.pages, t.table + divide(key, p.page_size) * p.pages.step, entry);
+    Run of_query = computed_now({q + row_offset(&p.q, &own, &t, t.first_row + lane() / 4) + lane() % 4 * LANES, left > 0 ? p.q.columns - (i32)lane() % 4 * LANES : 0});
+    Run of_keys[KEYS / 8], of_values[KEYS / 4];
+    UNROLL for (int n = 0; n < KEYS / 8; n++) of_keys[n] = computed_now(key_run(k_head, &p, place, n, left));
+    UNROLL for (int n = 0; n < KEYS / 4; n++) of_values[n] = computed_now(value_run(v_head, &p, place, n, left));
+    if (early) await_earlier_kernels();
+    i32 sequence_now = early ? read_again(of_sequence) : 0, entry_now = early ? read_again(of_entry) : 0;
+    Turn turn = {};
+    load_run(turn.query, of_query);
+    UNROLL for (int n = 0; n < KEYS / 8; n++) load_run(turn.keys[n], of_keys[n]);
+    UNROLL for (int n = 0; n < KEYS / 4; n++) load_run(turn.values[n], of_values[n]);
+    u32 second = left > ROUND ? entry_of(&own, &t, key + ROUND) : 0;
+    if (early && !__all_sync(ALL_LANES, (sequence_now == of_sequence.value) & (entry_now == of_entry.value) & (s.start <= query) & (query < s.end))) continue;
+    if (has_task) attend_task(out, partials, q, k, v, mask, &own, t, warp, &turn, first, second);
+    return;
+  }
+}
+
+// The groups past the last block only check the tables, which spares the others some trips to memory.
 KERNEL_RESIDENT(RESIDENT) void attend(ARGUMENTS) {
-  if (CLUSTERED && p.subgroup & 2) admit_next_kernel();
+  if (CLUSTERED) admit_next_kernel();
   prefetch_l2(pages + p.pages.offset);
   Task t;
-  Params own;
-  Place place;
-  bool has_task;
-  i32 query = find_block(&t, &p), warp = warp_index();
-  Sequence s = find_sequence(pages, starts, lengths, &p, query, 0);
-  NO_UNROLL for (bool early = CLUSTERED;; early = false) {
-    own = p;
-    has_task = finish_task(&t, pages, &own, s, query, ROWS, true, KEYS);
-    i32 first = t.first_key + warp * KEYS, key = first + lane() % KEYS;
-    bool has_keys = has_task && first < t.end_key;
-    u32 entry = has_keys ? entry_of(&own, &t, key) : 0;
-    place = place_of(&own, entry, key);
-    if (!early) break;
-    if (has_keys) prefetch_turn(head_of(k, &p.k, &t), head_of(v, &p.v, &t), &p, place, t.end_key - first);
-    await_earlier_kernels();
-    admit_next_kernel();
-    u32 later_entry = has_keys ? entry_of(&own, &t, key) : 0;
-    Sequence before = s;
-    s = find_sequence(pages, starts, lengths, &p, query, 0);
-    if (__all_sync(ALL_LANES, is_same(s, before) && later_entry == entry)) break;
-  }
-  if (has_task) attend_task(out, partials, q, k, v, mask, &own, t, warp, place);
+  i32 query = find_block(&t, &p);
+  if (query >= 0) attend_query(out, partials, q, k, v, mask, pages, starts, lengths, p, t, query);
+  else if (CLUSTERED) await_earlier_kernels();
   check_tables(pages, starts, lengths, fault, &p, local_id(), GROUP_SIZE);
 }

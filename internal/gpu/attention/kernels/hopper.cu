@@ -2,7 +2,7 @@
 //
 // A group stays on its multiprocessor and works through tiles. Its first warp group loads them, and each of CONSUMERS others
 // has 64 of their rows. A step starts the scores of KEYS keys, then the product of the step before with its values, and
-// takes the softmax of those scores while that product runs. The steps go on from one tile to the next without a pause.
+// takes the softmax of those scores, starting while that product runs. The steps go on from one tile to the next without a pause.
 // The consumers take turns at starting their products, so that the tensor cores work for one during another's softmax.
 
 #undef RESTRICT
@@ -10,12 +10,16 @@
 
 #include "fold.h"
 #include "hopper_tiles.h"
+#include "prefetch.h"
 #include "redo.h"
 #include "wgmma.h"
 
-// A peak stays until a score passes it by this many powers of two, so that most steps leave the sums alone.
-#define PEAK_SLACK 6.0f
+// In a steady step the peaks stay, unless a work-item's weights add up to more than this. float16 can hold such a weight.
+#define MAX_WEIGHT 1024.0f
+
+// Past this exponent, its rounding would show in the weights.
 #define LARGE_EXPONENT 1024.0f
+
 INLINE bool any_in_warp(bool condition) { return __any_sync(0xffffffff, condition); }
 
 #define LOADER_REGISTERS (CONSUMERS == 2 ? 40 : 32)
@@ -30,9 +34,7 @@ typedef float Scores[KEYS / 2];
 typedef float Sums[HEAD / 2];
 typedef u32 Weights[KEYS / 16][4];
 
-INLINE float greater(float a, float b) { return fmax(a, b); }
 INLINE float plus(float a, float b) { return a + b; }
-DEFINE_FOLD(greatest, float, greater)
 DEFINE_FOLD(total, float, plus)
 
 INLINE i32 own_row(int r) { return (local_id() - WARP_GROUP) / 32 * 16 + local_id() % 32 / 4 + 8 * r; }
@@ -58,91 +60,75 @@ INLINE i32 own_query(const Tile* tile, const Schedule* s, int r, u32* head) {
 // keys_left is how far past the work-item's first key of a step a query sees.
 INLINE i32 keys_left(const Tile* tile, i32 query, i32 first) { return min(query + tile->reach, tile->keys) - first - own_column(); }
 
-INLINE void hide_unseen(Scores& s, const Tile* tile, const Schedule* schedule, i32 first) {
-  EACH_ROW(r) {
-    u32 head;
-    i32 left = keys_left(tile, own_query(tile, schedule, r, &head), first);
-    EACH_KEY(i) OWN(s, r, i) = i / 2 * 8 + i % 2 < left ? OWN(s, r, i) : -INFINITY;
+// hide_unseen goes by 32 keys, and passes over the step's first keys, which all rows see.
+INLINE void hide_unseen(Scores& s, const Tile* tile, const Schedule* schedule, i32 first, i32 all_see) {
+  u32 head;
+  i32 left[2];
+  EACH_ROW(r) left[r] = keys_left(tile, own_query(tile, schedule, r, &head), first);
+  UNROLL for (int before = 0; before < KEYS; before += 32) {
+    if (before + 32 <= all_see) continue;
+    EACH_ROW(r) EACH_KEY(i) {
+      if (i / 8 == before / 32 && i / 2 * 8 + i % 2 >= left[r]) OWN(s, r, i) = -INFINITY;
+    }
+    pin_registers(s);
   }
 }
 
-// apply_mask scales the products and adds the mask, whose keys are neighbours. It reads none past the last.
-INLINE void apply_mask(Scores& s, const u8* mask, const Params* p, const Tile* tile, const Schedule* schedule, i32 first) {
+// A MaskPairs has the mask's elements for a step, two to a word. hopper.go sees to it that they are aligned pairs.
+typedef u32 MaskPairs[2][KEYS / 8];
+
+// load_mask reads no key past the last. It has no branch between its loads, so that they overlap.
+INLINE void load_mask(MaskPairs& pairs, const u8* mask, const Params* p, const Tile* tile, const Schedule* schedule, i32 first) {
   i32 left = tile->keys - first - own_column();
-  float bias[KEYS / 4];
+  i64 start[2];
   EACH_ROW(r) {
     u32 head;
     i32 query = min(own_query(tile, schedule, r, &head), tile->end_query - 1);
-    i64 start = p->mask.offset + tile->batch * p->mask.batch + head * p->mask.head + query * p->mask.row + first + own_column();
-    if (r == 0 || mask_varies(p)) {
-      if (p->mask_kind == MASK_BOOL) {
-        EACH_KEY(i) bias[i] = (i / 2 * 8 + i % 2 < left ? mask[start + i / 2 * 8 + i % 2] : 0) ? 0 : -INFINITY;
-      } else {
-        EACH_KEY(i) bias[i] = widen(i / 2 * 8 + i % 2 < left ? ((const Element*)mask)[start + i / 2 * 8 + i % 2] : 0);
-      }
-    }
-    EACH_KEY(i) OWN(s, r, i) = score_of(OWN(s, r, i), bias[i], p, true);
+    start[r] = p->mask.offset + tile->batch * p->mask.batch + head * p->mask.head + query * p->mask.row + first + own_column();
   }
+#define LOAD_PAIRS(type, width)                                                                                        \
+  UNROLL for (int j = 0; j < KEYS / 8; j++) {                                                                          \
+    asm volatile("{ .reg .pred p; setp.gt.s32 p, %4, 0; @p ld.global." type " %0, [%2]; @p ld.global." type " %1, [%3]; }" \
+                 : "+r"(pairs[0][j]), "+r"(pairs[1][j])                                                                \
+                 : "l"(mask + start[0] * width + 8 * j * width), "l"(mask + start[1] * width + 8 * j * width), "r"(left - 8 * j)); \
+  }
+  if (p->mask_kind == MASK_BOOL) LOAD_PAIRS("u16", 1)
+  else LOAD_PAIRS("u32", WIDTH)
 }
 
-// A Softmax is that of the work-item's rows. Its totals are of the work-item's own keys.
-typedef struct {
-  float peak[2], total[2];
-  i32 limit[2];  // the bits of a score up to which the peak stays
-  bool large;
-} Softmax;
-
-// follow_peaks keeps every score within PEAK_SLACK of its row's peak, and reports whether the sums must shrink.
-// A score times rate is an exponent of two.
-INLINE bool follow_peaks(Softmax* m, float shrink[2], Scores& s, float rate) {
-  bool passed = false;
-#if PREFILTER
-  // Positive floats have the order of their bits, and one instruction takes the greatest of three integers.
-  EACH_ROW(r) {
-    i32 top = f32_bits(OWN(s, r, 0));
-    EACH_KEY(i) top = max(top, (i32)f32_bits(OWN(s, r, i)));
-    passed |= top >= m->limit[r];
+// apply_mask scales the products and adds the mask.
+INLINE void apply_mask(Scores& s, MaskPairs& pairs, const Params* p) {
+  if (p->mask_kind == MASK_BOOL) {
+    u32 hidden = narrow(-INFINITY);
+    EACH_ROW(r) UNROLL for (int j = 0; j < KEYS / 8; j++) pairs[r][j] = (pairs[r][j] & 0xff ? 0 : hidden) | (pairs[r][j] & 0xff00 ? 0 : hidden << 16);
   }
-  if (!any_in_warp(passed)) return false;
-#endif
-  float top[2];
-  EACH_ROW(r) {
-    top[r] = m->peak[r];
-    EACH_KEY(i) top[r] = fmax(top[r], OWN(s, r, i));
-    passed |= (top[r] - m->peak[r]) * rate > PEAK_SLACK;
-  }
-  if (!PREFILTER && !any_in_warp(passed)) return false;
-  bool large = false;
-  EACH_ROW(r) {
-    top[r] = greatest_in_warp(top[r], 4);
-    shrink[r] = power_of_two((m->peak[r] - base_of(top[r])) * rate);
-    m->peak[r] = top[r];
-    m->total[r] *= shrink[r];
-    float limit = top[r] + __fdividef(PEAK_SLACK, rate);
-    m->limit[r] = limit > 0 ? f32_bits(limit) : 0x80000000;
-    large |= fabs(base_of(top[r]) * rate) > LARGE_EXPONENT;
-  }
-  m->large = any_in_warp(large);
-  return true;
+  EACH_ROW(r) EACH_KEY(i) OWN(s, r, i) = score_of(OWN(s, r, i), widen(pairs[r][i / 2] >> i % 2 * 16), p, true);
 }
 
-// weigh replaces the scores with their weights.
-INLINE void weigh(Softmax* m, Scores& s, float rate) {
-  float exponent[2];
-  EACH_ROW(r) exponent[r] = base_of(m->peak[r]) * rate;
-  if (m->large) {
-    EACH_ROW(r) {
-      EACH_KEY(i) OWN(s, r, i) -= base_of(m->peak[r]);
-      exponent[r] = 0;
-    }
+// A Softmax is that of the work-item's rows. Its totals are of the work-item's own keys. A score times rate is an exponent of two.
+typedef struct { float peak[2], total[2]; } Softmax;
+
+// weigh raises the peaks to the greatest scores, and replaces the scores with their weights. The sums must then shrink.
+INLINE void weigh(Softmax* m, float shrink[2], Scores& s, float rate) {
+  float top[2] = {m->peak[0], m->peak[1]}, base[2], totals[2];
+  EACH_KEY(i) EACH_ROW(r) top[r] = fmax(top[r], OWN(s, r, i));
+  UNROLL for (int lanes = 1; lanes < 4; lanes *= 2) EACH_ROW(r) top[r] = fmax(top[r], __shfl_xor_sync(~0u, top[r], lanes));
+  EACH_ROW(r) {
+    base[r] = base_of(top[r]), shrink[r] = power_of_two((m->peak[r] - base[r]) * rate);
+    m->peak[r] = top[r], totals[r] = m->total[r] * shrink[r];
   }
-  float totals[2][2] = {};
-  EACH_KEY(i) EACH_ROW(r) {
-    OWN(s, r, i) = power_of_two(fma(OWN(s, r, i), rate, -exponent[r]));
-    totals[r][i % 2] = i < 2 ? OWN(s, r, i) : totals[r][i % 2] + OWN(s, r, i);
-  }
-  EACH_ROW(r) m->total[r] += totals[r][0] + totals[r][1];
+  EACH_KEY(i) EACH_ROW(r) totals[r] += OWN(s, r, i) = power_of_two((OWN(s, r, i) - base[r]) * rate);
+  EACH_ROW(r) m->total[r] = totals[r];
 }
+
+INLINE void pack_weights(Weights& weights, Scores& s) {
+  UNROLL for (int i = 0; i < KEYS / 4; i++) weights[i / 4][i % 4] = pack_halves(s[2 * i], s[2 * i + 1]);
+}
+
+INLINE void shrink_sums(Sums& sums, const float shrink[2]) { EACH_ROW(r) UNROLL for (int i = 0; i < HEAD / 4; i++) OWN(sums, r, i) *= shrink[r]; }
+
+// peak_exponent is -Inf if a peak cannot stay, so that the weights overflow.
+INLINE float peak_exponent(float peak, float rate) { return fabs(peak * rate) <= LARGE_EXPONENT ? peak * rate : -INFINITY; }
 
 // redo_row divides a row among the four work-items that hold it.
 INLINE void redo_row(OPERANDS, const i32* pages, Params p, const Tile* tile, i32 query, u32 head) {
@@ -194,71 +180,94 @@ INLINE void consume(Shared* shared, OPERANDS, const i32* pages, const Params* p,
   bool masked = MASKS && p->mask_kind != MASK_NONE;
   float rate = (masked ? 1 : scale_of(p)) * LOG2_E;
   u32 own_turn = 1 + consumer, next_turn = 1 + (consumer + 1) % CONSUMERS;
-  if (TURNS && next_turn == 1) named_arrive(next_turn, 2 * WARP_GROUP);
+  if (next_turn == 1) named_arrive(next_turn, 2 * WARP_GROUP);
 
-  u64 queries = descriptor_along(shared_address(shared->query_rows) + consumer * 64 * 128);
   u64 keys = descriptor_along(shared_address(shared->key_rows[0])), values = descriptor_across(shared_address(shared->key_rows[1]), KEYS * 128);
-
+  u64 queries;
   Scores s;
   Sums sums;
   Weights weights;
   Softmax m = {};
   Ring<QUERY_STAGES> query_ring;
   Ring<STAGES> key_ring, value_ring;
+
+  // A product that lacks its operands runs all the same, since the compiler would serialise one under a condition.
+  auto start_step = [&](bool has_keys, bool has_weights, bool has_sums) {
+    if (has_keys) mbarrier_wait(shared_address(&shared->keys[0][key_ring.stage].full), key_ring.parity);
+    named_sync(own_turn, 2 * WARP_GROUP);
+    start_scores(s, queries, keys + key_ring.stage * (KEY_BYTES / 16));
+    wgmma_commit();
+    if (has_weights) mbarrier_wait(shared_address(&shared->keys[1][value_ring.stage].full), value_ring.parity);
+    start_sums(sums, weights, values + value_ring.stage * (KEY_BYTES / 16), has_sums);
+    wgmma_commit();
+    named_arrive(next_turn, 2 * WARP_GROUP);
+    WGMMA_WAIT(1);
+    pin_registers(s);
+    if (has_keys) release(&shared->keys[0][key_ring.stage]);
+  };
+  auto await_sums = [&](bool has_weights) {
+    WGMMA_WAIT(0);
+    pin_registers(sums);
+    UNROLL for (int n = 0; n < KEYS / 16; n++) pin_registers(weights[n]);
+    if (has_weights) release(&shared->keys[1][value_ring.stage]);
+    value_ring = key_ring;
+    key_ring.advance();
+  };
+
   i32 current = -1, finished = 0, first = 0, end = 0, all_see = 0;
   bool has_sums = false;
-  NO_UNROLL for (;; first += KEYS) {
+  NO_UNROLL for (;;) {
     bool has_weights = current >= 0, fresh = first == end;
     if (fresh) {
       finished = current, current = current == DESCRIBED_TILES - 1 ? 0 : current + 1;
       const Tile* tile = &shared->tiles[current];
       mbarrier_wait(shared_address(&shared->queries[query_ring.stage].full), query_ring.parity);
       first = 0, end = __shfl_sync(~0u, tile->steps, 0) * KEYS, all_see = __shfl_sync(~0u, min(tile->first_query + tile->reach, tile->keys), 0);
+      queries = descriptor_along(shared_address(shared->query_rows[query_ring.stage]) + consumer * 64 * 128);
     }
-    bool has_keys = end > 0;
-    if (has_keys) mbarrier_wait(shared_address(&shared->keys[0][key_ring.stage].full), key_ring.parity);
-    if (TURNS) named_sync(own_turn, 2 * WARP_GROUP);
-    start_scores(s, queries + query_ring.stage * (QUERY_BYTES / 16), keys + key_ring.stage * (KEY_BYTES / 16));
-    wgmma_commit();
-    if (has_weights) mbarrier_wait(shared_address(&shared->keys[1][value_ring.stage].full), value_ring.parity);
-    start_sums(sums, weights, values + value_ring.stage * (KEY_BYTES / 16), has_sums);
-    wgmma_commit();
-    if (TURNS) named_arrive(next_turn, 2 * WARP_GROUP);
-
-    WGMMA_WAIT(1);
-    pin_registers(s);
+    MaskPairs pairs = {};
+    if (masked && end > 0) load_mask(pairs, mask, p, &shared->tiles[current], schedule, first);
+    start_step(end > 0, has_weights, has_sums);
     float finished_totals[2] = {m.total[0], m.total[1]}, shrink[2];
-    bool shrinks = false;
-    if (has_keys) {
-      release(&shared->keys[0][key_ring.stage]);
-      key_ring.advance();
+    if (end > 0) {
       if (first + KEYS == end) {
-        release(&shared->queries[query_ring.stage]);
+        mbarrier_arrive(shared_address(&shared->queries[query_ring.stage].empty));
         query_ring.advance();
       }
-      if (fresh) m = {{-INFINITY, -INFINITY}, {0, 0}, {(i32)0x80000000, (i32)0x80000000}, false};
-      if (masked) apply_mask(s, mask, p, &shared->tiles[current], schedule, first);
-      if (first + KEYS > all_see) hide_unseen(s, &shared->tiles[current], schedule, first);
-      shrinks = follow_peaks(&m, shrink, s, rate);
-      weigh(&m, s, rate);
+      if (fresh) m = {{-INFINITY, -INFINITY}, {0, 0}};
+      if (masked) apply_mask(s, pairs, p);
+      if (first + KEYS > all_see) hide_unseen(s, &shared->tiles[current], schedule, first, all_see - first);
+      weigh(&m, shrink, s, rate);
     }
     pin_registers(s);
-
-    WGMMA_WAIT(0);
-    pin_registers(sums);
-    UNROLL for (int n = 0; n < KEYS / 16; n++) pin_registers(weights[n]);
-    if (has_weights) {
-      release(&shared->keys[1][value_ring.stage]);
-      value_ring.advance();
-    }
-    UNROLL for (int i = 0; i < KEYS / 4; i++) weights[i / 4][i % 4] = pack_halves(s[2 * i], s[2 * i + 1]);
+    await_sums(has_weights);
+    pack_weights(weights, s);
     if (fresh) {
       if (has_weights) store_tile(out, partials, q, k, v, mask, pages, p, schedule, &shared->tiles[finished], sums, finished_totals);
-      if (!has_keys) return;
-    } else if (shrinks) {
-      EACH_ROW(r) UNROLL for (int i = 0; i < HEAD / 4; i++) OWN(sums, r, i) *= shrink[r];
+      if (end == 0) return;
+    } else {
+      shrink_sums(sums, shrink);
     }
-    has_sums = !fresh;
+    has_sums = !fresh, first += KEYS;
+
+    // Most steps are steady: every row sees all their keys, and they are not the last. They do not look for the greatest scores.
+    float exponent[2] = {peak_exponent(m.peak[0], rate), peak_exponent(m.peak[1], rate)};
+    NO_UNROLL for (i32 last = masked ? 0 : min(all_see, end - 1) - KEYS; first <= last; first += KEYS, has_sums = true) {
+      start_step(true, true, has_sums);
+      await_sums(true);
+      Scores w;  // the scores stay, in case these overflow
+      EACH_KEY(i) EACH_ROW(r) OWN(w, r, i) = power_of_two(fma(OWN(s, r, i), rate, -exponent[r]));
+      pack_weights(weights, w);
+      float totals[2];
+      EACH_ROW(r) EACH_KEY(i) totals[r] = i == 0 ? OWN(w, r, i) : totals[r] + OWN(w, r, i);
+      if (__builtin_expect(any_in_warp(!(totals[0] + totals[1] <= MAX_WEIGHT)), 0)) {
+        weigh(&m, shrink, s, rate);
+        pack_weights(weights, s);
+        shrink_sums(sums, shrink);
+        EACH_ROW(r) exponent[r] = peak_exponent(m.peak[r], rate), totals[r] = 0;
+      }
+      EACH_ROW(r) m.total[r] += totals[r];
+    }
   }
 }
 
@@ -267,10 +276,11 @@ KERNEL_RESIDENT(1) void attend(OPERANDS, TABLES, u32* fault, GRID_CONSTANT Maps 
   const Params* p = &both.call;
   if (local_id() == 0) {
     prefetch_map(&maps.q), prefetch_map(&maps.k), prefetch_map(&maps.v);
-    UNROLL for (int i = 0; i < QUERY_STAGES; i++) init_stage(&shared->queries[i]);
-    UNROLL for (int i = 0; i < 2 * STAGES; i++) init_stage(&shared->keys[i / STAGES][i % STAGES]);
+    UNROLL for (int i = 0; i < QUERY_STAGES; i++) init_stage(&shared->queries[i], CONSUMERS * WARP_GROUP);
+    UNROLL for (int i = 0; i < 2 * STAGES; i++) init_stage(&shared->keys[i / STAGES][i % STAGES], CONSUMERS * 4);
     mbarrier_init(shared_address(&shared->ragged_values), 1);
     publish_mbarriers();
+    if (has_tables(p)) prefetch_l2(starts + p->starts.offset), prefetch_l2(lengths + p->lengths.offset), prefetch_l2(pages + p->pages.offset);
   }
   clear_spare_queries(shared, &both.schedule);
   group_barrier();
@@ -279,8 +289,8 @@ KERNEL_RESIDENT(1) void attend(OPERANDS, TABLES, u32* fault, GRID_CONSTANT Maps 
   u32 warp = warp_index();
   if (warp < 4) {
     RELEASE_REGISTERS(LOADER_REGISTERS);
-    if (warp < 2) load_tiles(shared, &maps, pages, starts, lengths, p, &both.schedule, warp == 1);
-    else check_tables(pages, starts, lengths, fault, p, local_id() - 64, 64);
+    if (warp < LOADERS) load_tiles(shared, &maps, pages, starts, lengths, p, &both.schedule, warp);
+    else check_tables(pages, starts, lengths, fault, p, local_id() % 32, 32);
   } else {
     CLAIM_REGISTERS(CONSUMER_REGISTERS);
     consume(shared, out, partials, q, k, v, mask, pages, p, &both.schedule, warp / 4 - 1);

@@ -49,9 +49,10 @@ typedef struct {
 // The shuffle keeps the address in a register. The compiler would read it from a slow special one at each use.
 INLINE Shared* find_shared(void) { return (Shared*)__cvta_shared_to_generic(__shfl_sync(~0u, aligned_shared(), 0)); }
 
-INLINE void init_stage(Stage* stage) {
+// Each warp gives back the keys. Each work-item gives back the queries, and with them the descriptions of earlier tiles.
+INLINE void init_stage(Stage* stage, u32 readers) {
   mbarrier_init(shared_address(&stage->full), 1);
-  mbarrier_init(shared_address(&stage->empty), 4 * CONSUMERS);
+  mbarrier_init(shared_address(&stage->empty), readers);
 }
 
 INLINE bool has_tables(const Params* p) { return p->starts.words != 0; }
@@ -93,9 +94,18 @@ INLINE void clear_spare_queries(Shared* shared, const Schedule* s) {
   UNROLL for (int i = 0; i < QUERY_STAGES; i++) clear_rows(shared_address(shared->query_rows[i]), ROWS, s->tile_queries.value * s->pack.value, ROWS, local_id(), GROUP_SIZE);
 }
 
-// load_tiles is run by two warps. One loads the queries and the keys, and the other the values.
+// prefetch_queries brings a panel to the L2 cache, while shared memory still has those of the tile before.
+INLINE void prefetch_queries(const Maps* maps, const Tile* tile, u32 panel) {
+  asm volatile("cp.async.bulk.prefetch.tensor.4d.L2.global [%0, {%1,%2,%3,%4}];"
+               :: "l"(&maps->q), "r"(64 * panel), "r"(tile->first_head), "r"(tile->first_query), "r"(tile->batch) : "memory");
+}
+
+enum { LOADS_KEYS, LOADS_VALUES, LOADS_QUERIES, LOADERS };
+
+// load_tiles is run by a warp for each operand, so that none waits for room that another needs.
 // Each lane copies a box of keys. One that is past the end comes from page -1, and so is 0.
-INLINE void load_tiles(Shared* shared, const Maps* maps, TABLES, const Params* p, const Schedule* s, bool values) {
+INLINE void load_tiles(Shared* shared, const Maps* maps, TABLES, const Params* p, const Schedule* s, u32 role) {
+  bool values = role == LOADS_VALUES;
   const TensorMap* map = values ? &maps->v : &maps->k;
   Ring<QUERY_STAGES> query_ring;
   Ring<STAGES> ring;
@@ -105,7 +115,8 @@ INLINE void load_tiles(Shared* shared, const Maps* maps, TABLES, const Params* p
     u32 n = round * group_count() + (round % 2 ? group_count() - 1 - group_id() : group_id());
     Tile tile = {};
     if (n < s->tiles && !find_tile(&tile, pages, starts, lengths, p, s, n)) continue;
-    if (!values) {
+    if (role == LOADS_QUERIES) {
+      if (round > 0 && lane < PANELS && tile.steps) prefetch_queries(maps, &tile, lane);
       u32 full = shared_address(&shared->queries[query_ring.stage].full);
       mbarrier_wait(shared_address(&shared->queries[query_ring.stage].empty), query_ring.parity ^ 1);
       if (lane == 0) {
@@ -115,10 +126,12 @@ INLINE void load_tiles(Shared* shared, const Maps* maps, TABLES, const Params* p
           tma_load_4d(shared_address(shared->query_rows[query_ring.stage]) + panel * ROWS * 128, &maps->q, full, 64 * panel, tile.first_head, tile.first_query, tile.batch, EVICT_FIRST);
         }
       }
+      __syncwarp();
       query_ring.advance();
       described = (described + 1) % DESCRIBED_TILES;
     }
     if (tile.steps == 0) return;
+    if (role == LOADS_QUERIES) continue;
     i32 key_head = divide(tile.first_head, p->gqa_ratio), row = lane * s->box_keys;
     NO_UNROLL for (i32 first = 0; first < tile.steps * KEYS; first += KEYS, ring.advance()) {
       u32 entry = first + row, slot = divmod(&entry, p->page_size);
