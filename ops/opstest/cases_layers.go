@@ -121,8 +121,27 @@ func conv2D(g *generator) call {
 	case 4:
 		in = pick(g, 0, 1)
 	}
-	return g.weighted(attrs{"strides": g.steps(), "pads": pads, "dilations": dilations, "groups": groups},
+	last := g.wantsChannelsLast()
+	switch {
+	case last && in == 1:
+		groups = g.inVectors(groups)
+	case last:
+		groups, in, out = pick(g, 1, 1, 2), g.inVectors(in), g.inVectors(out)
+	}
+	c := g.weighted(attrs{"strides": g.steps(), "pads": pads, "dilations": dilations, "groups": groups},
 		append([]int{g.between(1, 2), groups * in}, image...), append([]int{groups * out, in}, kernel...))
+	c.mostlyLast = last
+	return c
+}
+
+// wantsChannelsLast is true for a depthwise case and two others of each eight.
+func (g *generator) wantsChannelsLast() bool {
+	return slices.Contains([]int{3, 5, 6}, g.number%kindsOfShape)
+}
+
+// inVectors mostly rounds a number of channels up to whole vectors, which kernels for that layout need.
+func (g *generator) inVectors(channels int) int {
+	return numeric.RoundUp(channels, pick(g, 1, 8, 8, 8))
 }
 
 func pool2D(floats []distribution) func(*generator) call {
@@ -132,7 +151,13 @@ func pool2D(floats []distribution) func(*generator) call {
 			kernel, pads = image, []int{0, 0, 0, 0}
 		}
 		shape := append([]int{g.between(1, 3), pick(g, 0, 1, 3, 3, 8, 17)}, image...)
-		return callOf(attrs{"kernel": kernel, "strides": g.steps(), "pads": pads}, g.data(shape, floats...))
+		last := g.wantsChannelsLast()
+		if last {
+			shape[1] = g.inVectors(shape[1])
+		}
+		c := callOf(attrs{"kernel": kernel, "strides": g.steps(), "pads": pads}, g.data(shape, floats...))
+		c.mostlyLast = last
+		return c
 	}
 }
 

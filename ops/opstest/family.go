@@ -33,10 +33,11 @@ type attrs = map[string]any
 
 // A call is the arguments of an op, whatever their layout.
 type call struct {
-	inputs  []*array // nil where omitted
-	attrs   attrs
-	badData bool  // the op's guard may refuse it
-	err     error // it could not be made
+	inputs     []*array // nil where omitted
+	attrs      attrs
+	badData    bool  // the op's guard may refuse it
+	mostlyLast bool  // its operands of rank 4 mostly have their channels last
+	err        error // it could not be made
 }
 
 func callOf(a attrs, inputs ...*array) call { return call{inputs: inputs, attrs: a} }

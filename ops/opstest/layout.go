@@ -23,6 +23,7 @@ const (
 	flipped
 	permuted
 	broadcast
+	channelsLast // of rank 4
 )
 
 // viewKind chooses one way, or several at once.
@@ -40,6 +41,9 @@ func (g *generator) layout(dt tensor.DType, shape []int, kind viewKind) layout {
 	order := g.Perm(len(shape))
 	if kind&permuted == 0 {
 		slices.Sort(order)
+	}
+	if kind&channelsLast != 0 && len(shape) == 4 {
+		order = []int{0, 2, 3, 1}
 	}
 	if i := slices.Index(order, together); i >= 0 {
 		order = append(slices.Delete(order, i, i+1), together)

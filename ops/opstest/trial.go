@@ -30,6 +30,9 @@ type trial struct {
 func (t *trial) placeInputs() {
 	t.dense = t.oneIn(3) || t.large && t.oneIn(2)
 	t.aligned = t.oneIn(2)
+	if t.mostlyLast {
+		t.dense, t.aligned = false, t.aligned || t.oneIn(2)
+	}
 	t.given = make([]*operand, len(t.inputs))
 	for i, a := range t.inputs {
 		if first := slices.Index(t.inputs, a); a == nil || first < i {
@@ -51,6 +54,9 @@ func (t *trial) placeInputs() {
 }
 
 func (t *trial) someViewKind() viewKind {
+	if t.mostlyLast && !t.oneIn(8) {
+		return channelsLast | pick(t.generator, 0, 0, 0, 0, narrowed)
+	}
 	if t.dense || t.oneIn(3) {
 		return 0
 	}

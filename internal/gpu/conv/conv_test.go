@@ -13,10 +13,12 @@ import (
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/kernels/fused"
 	"github.com/tenon/tenon/internal/platform/opencl"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
+	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -170,6 +172,43 @@ func TestActivations(t *testing.T) {
 			}
 		}
 	})
+}
+
+// Only plans ask for a residual. It may be the output itself.
+func (l layer) verifyResidual(t target, how layout, inPlace bool) {
+	t.Helper()
+	x, weights := l.operands(t)
+	ofX, ofWeights, _, ofOut := how.operands()
+	want := l.convolve(x, weights, func(sum float64, _ int) float64 { return sum })
+	residual := t.integers(want.shape...)
+	for i, r := range residual.values {
+		want.values[i] = max(want.values[i]+r, 0)
+	}
+	other, out := t.upload(residual, ofOut), t.upload(residual, ofOut)
+	if inPlace {
+		other = out
+	}
+	r := fused.Conv2D.NewRequest()
+	r.Params.Conv2DParams = opdef.Conv2DParams{Strides: l.strides[:], Pads: l.pads[:], Dilations: l.dilations[:], Groups: l.groups, Activation: "relu"}
+	r.Input(t.upload(x, ofX), t.upload(weights, ofWeights), nil, other)
+	check.Must(r.Run(t.options(out)))
+	// A large sum may be rounded before the addition too.
+	if !slices.EqualFunc(valuesOf(out), want.values, func(got, want float64) bool { return math.Abs(got-want) <= want/128 }) {
+		t.Errorf("%+v in layout %d has a wrong sum with its residual", l, how)
+	}
+}
+
+func verifyResiduals(t target) {
+	for _, name := range []string{"many small images", "whole vectors", "pointwise grouped", "strips", "narrow groups"} {
+		for i, how := range inPlace {
+			layers[name].verifyResidual(t, how, i%2 == 0)
+		}
+	}
+}
+
+func TestResiduals(t *testing.T) {
+	skipBuildsIfShort(t)
+	eachTarget(t, verifyResiduals)
 }
 
 // The zeros that fill a tile or a step must not meet these values, which would spread NaN.

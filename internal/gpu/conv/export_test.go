@@ -3,7 +3,17 @@ package conv
 import (
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/wgmma"
 )
+
+// ForceTiles gives every call on Hopper one plan, until restore is called.
+func ForceTiles(p wgmma.Plan, placesAreColumns bool) (restore func()) {
+	old := chooseTiles
+	chooseTiles = func(_ wgmma.Shape, columns bool, _ int) (wgmma.Plan, float64) {
+		return p, 1e6 * float64(flag(columns != placesAreColumns))
+	}
+	return func() { chooseTiles = old }
+}
 
 // PixelTiling returns how TMA is told of one image and its windows.
 func PixelTiling(image, places [2]int, w Window) gpu.Tiling {

@@ -173,6 +173,13 @@ func valuesOf(x *tensor.Tensor) []float64 {
 	return check.Must(tensor.Values[float64](check.Must(ops.Cast(check.Must(x.To(device.Host())), tensor.F64))))
 }
 
+func (t target) options(dst *tensor.Tensor) []ops.Option {
+	if t.kernel == "" {
+		return []ops.Option{ops.Into(dst)}
+	}
+	return []ops.Option{ops.Into(dst), ops.Kernel(t.kernel)}
+}
+
 // expect runs an op into a view, and compares the result with want, rounded to the dtype.
 func (t target) expect(op string, inputs []*tensor.Tensor, attrs map[string]any, want array, l layout, tolerance float64) {
 	t.Helper()
@@ -184,11 +191,7 @@ func (t target) expect(op string, inputs []*tensor.Tensor, attrs map[string]any,
 	dst, damage := t.place(stale, out)
 	call := fmt.Sprintf("%s of %v into %v with %v in layout %d", op, inputs[0].Shape(), want.shape, attrs, l)
 	before := dispatch.Counts()
-	options := []ops.Option{ops.Into(dst)}
-	if t.kernel != "" {
-		options = append(options, ops.Kernel(t.kernel))
-	}
-	if _, err := ops.Call(op, inputs, attrs, options...); err != nil {
+	if _, err := ops.Call(op, inputs, attrs, t.options(dst)...); err != nil {
 		t.Fatalf("%s: %v", call, err)
 	}
 	if dispatch.Counts().Fallbacks != before.Fallbacks {

@@ -99,7 +99,7 @@ func (c *convolution) windowIsMappable(axis int) bool {
 	const mostStride = 8
 	values := 1 << (16 / (c.pixelRank() - 2))
 	lower, upper := c.corners(axis)
-	return c.Strides[axis] <= mostStride && min(lower, upper) >= -values/2 && upper < values/2 && (c.Taps[axis]-1)*c.Dilations[axis] < values
+	return c.Strides[axis] <= mostStride && min(lower, upper) >= -values/2 && max(lower, upper) < values/2 && (c.Taps[axis]-1)*c.Dilations[axis] < values
 }
 
 // A wgmmaPlan is how Hopper's tiles cover a convolution.
@@ -141,7 +141,8 @@ func (c *convolution) raggedSlowdown(p *wgmmaPlan) float64 {
 	return 1 + max(cycles*sumsPerCycle/float64(others)-1, 0)/float64(c.tapSteps())
 }
 
-var ZOverride func(p wgmmaPlan) wgmmaPlan
+// chooseTiles is replaced by tests that need one plan.
+var chooseTiles = func(s wgmma.Shape, _ bool, units int) (wgmma.Plan, float64) { return wgmma.Choose(&s, false, units) }
 
 // planWgmma returns the plan that should be quickest on so many compute units.
 func (c *convolution) planWgmma(units int) (best wgmmaPlan) {
@@ -163,12 +164,12 @@ func (c *convolution) planWgmma(units int) (best wgmmaPlan) {
 			extra = launchTime + float64(c.dst.Len())/copiedInTime
 		} else if !even {
 			continue
-		} else if out, _ := c.resultArray(&p); !out.Mappable() {
+		} else if out, _ := c.resultArray(&p); !out.Storable() {
 			extra = float64(c.dst.Len()) / storedSinglyInTime
 		}
 		for range 2 {
 			var time float64
-			p.Plan, time = wgmma.Choose(&p.shape, false, units)
+			p.Plan, time = chooseTiles(p.shape, p.placesAreColumns, units)
 			if time = time*c.raggedSlowdown(&p) + extra; time < least {
 				best, least = p, time
 			}
@@ -177,9 +178,6 @@ func (c *convolution) planWgmma(units int) (best wgmmaPlan) {
 		if !p.byImage && extra == 0 {
 			break // the others can only add work
 		}
-	}
-	if ZOverride != nil {
-		best = ZOverride(best)
 	}
 	return best
 }

@@ -1,12 +1,15 @@
 package conv_test
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"testing"
 
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/conv"
+	"github.com/tenon/tenon/internal/gpu/wgmma"
+	"github.com/tenon/tenon/tensor"
 )
 
 // onHopper gives every call of a test to Hopper's kernel.
@@ -50,6 +53,8 @@ func TestWgmmaRandomLayers(t *testing.T) {
 	})
 }
 
+func TestWgmmaResiduals(t *testing.T) { onHopper(t, verifyResiduals) }
+
 // windowLimits are each at a limit of TMA's corners, offsets or strides.
 var windowLimits = []layer{
 	{2, 1, 8, 8, square(20, 3, 1, 127).dilated(127)},
@@ -63,6 +68,24 @@ func TestWgmmaWindowLimits(t *testing.T) {
 	onHopper(t, func(t target) {
 		for _, l := range windowLimits {
 			l.verify(t, last)
+		}
+	})
+}
+
+// A cluster's last tiles may lie wholly past the images, and its groups fetch each other's pixels.
+func TestWgmmaClusters(t *testing.T) {
+	onHopper(t, func(on target) {
+		tile := map[tensor.DType]wgmma.Tile{tensor.BF16: wgmma.NewTile(128, 192, 1), tensor.F16: wgmma.NewTile(64, 64, 2)}[on.dtype]
+		for _, placesAreColumns := range []bool{false, true} {
+			for _, cluster := range [][3]int{{1, 1, 1}, {2, 1, 1}, {1, 2, 1}, {2, 2, 1}, {1, 1, 5}, {2, 1, 2}} {
+				on.run(fmt.Sprint(placesAreColumns, cluster), func(t target) {
+					defer conv.ForceTiles(wgmma.Plan{Tile: tile, Down: cluster[0], Across: cluster[1], Splits: cluster[2]}, placesAreColumns)()
+					layer{3, 1, 72, 200, square(0, 3, 1, 1).sized(13, 11)}.verify(t, last)
+					layer{3, 2, 72, 40, square(0, 3, 2, 1).sized(23, 31)}.verify(t, denseToLast)
+					layer{3, 2, 64, 40, square(0, 3, 1, 1).sized(17, 24)}.verify(t, lastToDense)
+					layer{1, 2, 8, 8, square(3, 3, 1, 1)}.verify(t, last)
+				})
+			}
 		}
 	})
 }

@@ -43,7 +43,8 @@ func convolvePhases(c *dispatch.Call, p *opdef.ConvTranspose2DParams, part movem
 	if part.Weights.Len() == 0 {
 		src = gpu.Operand{Region: driver.Region{Strides: dst.Strides}, Shape: []int{dst.Shape[0], 0, dst.Shape[2], dst.Shape[3]}, DType: dst.DType}
 	}
-	engine := windowEngine(c)
-	engine.TensorCores = gpu.HalfTypes.Has(dst.DType) && c.Stream().Device().Info().Platform == "cuda" && slices.Contains(queue(c).DeviceInfo().Features, "sm_80")
+	engine, info := windowEngine(c), queue(c).DeviceInfo()
+	engine.TensorCores = gpu.HalfTypes.Has(dst.DType) && c.Stream().Device().Info().Platform == "cuda" && slices.Contains(info.Features, "sm_80")
+	engine.Hopper = engine.TensorCores && slices.Contains(info.Features, gpu.HopperFeature) && conv.SuitsWgmma(info, dst, src, window, filter) == nil
 	return engine.Convolve(dst, src, window, filter)
 }
