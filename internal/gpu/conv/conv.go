@@ -120,7 +120,8 @@ func (c *convolution) rowsCanJoin() bool {
 }
 
 func joinRows(o *gpu.Operand, room []int) {
-	o.Shape = append(room, o.Shape[0], o.Shape[1], 1, o.LenFrom(2))
+	room = append(room, o.Shape[0], o.Shape[1], 1, o.LenFrom(2))
+	o.Shape = room
 }
 
 // biasStride is 0 if there is no bias.

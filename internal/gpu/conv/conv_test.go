@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tenon/tenon/device"
@@ -13,12 +14,11 @@ import (
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/kernels/fused"
 	"github.com/tenon/tenon/internal/platform/opencl"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
-	"github.com/tenon/tenon/ops/opdef"
+	"github.com/tenon/tenon/ops/plan"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -188,10 +188,17 @@ func (l layer) verifyResidual(t target, how layout, inPlace bool) {
 	if inPlace {
 		other = out
 	}
-	r := fused.Conv2D.NewRequest()
-	r.Params.Conv2DParams = opdef.Conv2DParams{Strides: l.strides[:], Pads: l.pads[:], Dilations: l.dilations[:], Groups: l.groups, Activation: "relu"}
-	r.Input(t.upload(x, ofX), t.upload(weights, ofWeights), nil, other)
-	check.Must(r.Run(t.options(out)))
+	args := []*tensor.Tensor{t.upload(x, ofX), t.upload(weights, ofWeights), other}
+	p := check.Must(plan.New(func(args []*tensor.Tensor) ([]*tensor.Tensor, error) {
+		var s tensor.Scope
+		y := s.Track(ops.Conv2D(args[0], args[1], nil, ops.Strides(l.strides[:]...), ops.Pads(l.pads[:]...), ops.Groups(l.groups)))
+		return []*tensor.Tensor{s.Track(ops.ReLU(s.Track(ops.Add(y, args[2]))))}, s.Err()
+	}, args...))
+	defer p.Close()
+	if !strings.Contains(p.String(), "Conv2D, Add, ReLU") || !strings.Contains(p.String(), t.kernel) {
+		t.Fatalf("%+v in layout %d has the plan\n%s", l, how, p)
+	}
+	check.Must(p.Run(args, ops.Into(out)))
 	// A large sum may be rounded before the addition too.
 	if !slices.EqualFunc(valuesOf(out), want.values, func(got, want float64) bool { return math.Abs(got-want) <= want/128 }) {
 		t.Errorf("%+v in layout %d has a wrong sum with its residual", l, how)

@@ -9,16 +9,32 @@ import (
 // ForceTiles gives every call on Hopper one plan, until restore is called.
 func ForceTiles(p wgmma.Plan, placesAreColumns bool) (restore func()) {
 	old := chooseTiles
-	chooseTiles = func(_ wgmma.Shape, columns bool, _ int) (wgmma.Plan, float64) {
-		return p, 1e6 * float64(flag(columns != placesAreColumns))
+	chooseTiles = func(_ convolution, w wgmmaPlan, _ int) (wgmma.Plan, bool) {
+		return p, w.placesAreColumns == placesAreColumns
 	}
 	return func() { chooseTiles = old }
 }
 
 // PixelTiling returns how TMA is told of one image and its windows.
 func PixelTiling(image, places [2]int, w Window) gpu.Tiling {
-	c := convolution{Window: w, Filter: Filter{Groups: 1}, dst: gpu.Operand{Shape: []int{1, 8, places[0], places[1]}}}
+	c := convolution{Window: w, Filter: Filter{Groups: 1, Weights: gpu.Operand{Shape: []int{8, 8}}}, dst: gpu.Operand{Shape: []int{1, 8, places[0], places[1]}}}
 	c.src = gpu.Operand{Shape: []int{1, 8, image[0], image[1]}, Region: driver.Region{Strides: []int{0, 1, 8 * image[1], 8}}}
 	pixels := factorOf(&c.src, 1, 1)
 	return c.pixelTiling(&pixels, 128)
+}
+
+// A Tiles is the plan of a call on Hopper.
+type Tiles struct {
+	wgmma.Plan
+	PlacesAreColumns bool
+	Inputs, Chunk    int
+}
+
+// PlanTiles plans a call on 132 compute units. The operands need only their shapes and strides.
+func PlanTiles(dst, src gpu.Operand, w Window, f Filter) Tiles {
+	c := convolution{dst: dst, src: src, Window: w, Filter: f}
+	pixels := factorOf(&src, 1, f.Groups)
+	c.Weights.Shape = []int{f.Weights.Shape[0], c.widenedInputs(!pixels.mappable())}
+	p := c.planWgmma(132)
+	return Tiles{p.Plan, p.placesAreColumns, c.groupInputs(), c.chunk()}
 }

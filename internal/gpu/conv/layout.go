@@ -67,7 +67,8 @@ var axesPool = sync.Pool{New: func() any { return new(axes) }}
 // scratchLike returns a dense array of o's shape, in either layout. Its strides are appended to room.
 func (e Engine) scratchLike(o *gpu.Operand, channelsLast bool, room []int) (like gpu.Operand, err error) {
 	channels, height, width := o.Shape[1], o.Shape[2], o.Shape[3]
-	like.Shape, like.DType, like.Strides = o.Shape, e.DType, append(room, channels*height*width, height*width, width, 1)
+	room = append(room, channels*height*width, height*width, width, 1)
+	like.Shape, like.DType, like.Strides = o.Shape, e.DType, room
 	if channelsLast {
 		like.Strides[1], like.Strides[2], like.Strides[3] = 1, width*channels, channels
 	}

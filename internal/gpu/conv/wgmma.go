@@ -1,10 +1,10 @@
 package conv
 
 import (
-	"github.com/tenon/tenon/device/driver"
+	"math/bits"
+
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/gpu/movement"
 	"github.com/tenon/tenon/internal/gpu/wgmma"
 	"github.com/tenon/tenon/tensor"
 )
@@ -23,75 +23,30 @@ type (
 		groupBias int64
 		schedule  wgmma.Schedule
 		y, x      pixelAxis
-		tapSteps  gpu.Divisor
-		grouped   uint32
+		tapChunks gpu.Divisor
+		_         uint32
 	}
 )
 
-const halfBytes = 2
+const (
+	halfBytes  = 2
+	wgmmaDepth = 16 // the channels of one instruction
+)
 
-// A factor is the images or the filters, with their axes in the order of the pixels' map: channel, x, y, image or
-// output, and group.
-type factor struct {
-	memory         driver.Memory
-	offset         int
-	shape, strides [gpu.MaxMapRank]int
-}
-
-// factorOf divides an axis of o into groups.
-func factorOf(o *gpu.Operand, axis, groups int) factor {
-	shape := [4]int(o.Shape)
-	shape[axis] /= groups
-	return factor{
-		o.Memory, o.Offset,
-		[...]int{shape[1], shape[3], shape[2], shape[0], groups},
-		[...]int{o.Strides[1], o.Strides[3], o.Strides[2], o.Strides[0], shape[axis] * o.Strides[axis]},
-	}
-}
-
-// mappable reports whether TMA can address f.
-func (f *factor) mappable() bool {
-	for axis := 1; axis < len(f.shape); axis++ {
-		if f.shape[axis] > 1 && (f.strides[axis] == 0 || !gpu.MappableStride(f.strides[axis]*halfBytes)) {
-			return false
-		}
-	}
-	return (f.strides[0] == 1 || f.shape[0] == 1) && gpu.Misalignment(f.memory, f.offset*halfBytes) == 0
-}
-
-// pack replaces f with a mappable copy, whose pixels start at whole sectors.
-func (e Engine) pack(f *factor) (err error) {
-	const sectorHalves = 16
-	packed, size := factor{shape: f.shape}, numeric.RoundUp(f.shape[0], sectorHalves)
-	packed.strides[0] = 1
-	for axis := 1; axis < len(f.shape); axis++ {
-		packed.strides[axis] = size
-		size *= f.shape[axis]
-	}
-	if packed.memory, err = e.Scratch.Alloc(size * halfBytes); err != nil {
-		return err
-	}
-	strides := axesPool.Get().(*axes)
-	defer axesPool.Put(strides)
-	*strides = axes{packed.strides, f.strides}
-	err = movement.Copy(e.Queue, halfBytes, f.shape[:], driver.Region{Memory: packed.memory, Strides: strides[0][:]},
-		driver.Region{Memory: f.memory, Offset: f.offset, Strides: strides[1][:]})
-	*f = packed
-	return err
-}
-
-func (c *convolution) onHopper() error {
+func (c convolution) onHopper() error {
 	pixels, weights := factorOf(&c.src, 1, c.Groups), factorOf(&c.Weights, 0, c.Groups)
-	if !weights.mappable() {
-		if err := c.pack(&weights); err != nil {
-			return err
+	channels := c.widenedInputs(!pixels.mappable())
+	for _, f := range [...]*factor{&weights, &pixels} {
+		if channels > f.shape[0] || !f.mappable() {
+			if err := c.pack(f, channels); err != nil {
+				return err
+			}
 		}
 	}
-	if !pixels.mappable() {
-		if err := c.pack(&pixels); err != nil {
-			return err
-		}
-	}
+	room := axesPool.Get().(*axes)
+	defer axesPool.Put(room)
+	c.Weights.Shape = append(room[0][:0], c.Weights.Shape[0], channels, c.Taps[0], c.Taps[1])
+
 	plan := c.planWgmma(c.Queue.ComputeUnits())
 	if !plan.throughScratch {
 		return c.launchWgmma(&plan, &pixels, &weights)
@@ -103,7 +58,7 @@ func (c *convolution) onHopper() error {
 func (c *convolution) pixelTiling(pixels *factor, places int) gpu.Tiling {
 	t := gpu.Tiling{
 		Memory: pixels.memory, Offset: pixels.offset * halfBytes, Width: halfBytes, Rank: c.pixelRank(), Shape: pixels.shape, Strides: pixels.strides,
-		Box: [gpu.MaxMapRank]int{wgmma.Depth, places}, Swizzle: wgmma.Depth * halfBytes, Im2col: true,
+		Box: [gpu.MaxMapRank]int{c.chunk(), places}, Swizzle: c.chunk() * halfBytes, Im2col: true,
 	}
 	for axis, dim := range t.Shape {
 		if dim == 1 {
@@ -117,12 +72,12 @@ func (c *convolution) pixelTiling(pixels *factor, places int) gpu.Tiling {
 	return t
 }
 
-// resultArray returns the output as a batch of matrices, and whether their lines are the places.
-func (c *convolution) resultArray(p *wgmmaPlan) (out wgmma.Array, byPlace bool) {
+// resultArray returns the output as a batch of matrices.
+func (c *convolution) resultArray(p *wgmmaPlan) (out wgmma.Array) {
 	places, outputs := p.places(), c.groupOutputs()
 	placeStride, _ := c.placeStride(p.byImage)
 	out = wgmma.Array{Memory: c.dst.Memory, Origin: c.dst.Offset, Lines: outputs, Length: places, Pitch: c.dst.Strides[1], Step: placeStride}
-	if byPlace = c.dst.Strides[1] == 1; byPlace {
+	if c.dst.Strides[1] == 1 {
 		out.Lines, out.Length, out.Pitch, out.Step = places, outputs, placeStride, 1
 	}
 	for axis, stride := range [...]int{outputs * c.dst.Strides[1], c.dst.Strides[0]} {
@@ -130,11 +85,41 @@ func (c *convolution) resultArray(p *wgmmaPlan) (out wgmma.Array, byPlace bool) 
 			out.Batch[axis] = stride
 		}
 	}
-	return out, byPlace
+	return out
+}
+
+// mapFilters describes the weights in f, and fills the maps for whole boxes of filters and for those that are left over.
+func (c *convolution) mapFilters(f *wgmma.Factor, whole, last *gpu.TensorMap, weights *factor, p *wgmmaPlan) error {
+	filters := wgmma.Array{Memory: weights.memory, Origin: weights.offset, Lines: c.groupOutputs(), Length: c.terms(), Pitch: weights.strides[3], Step: 1}
+	shape := p.shape
+	if c.Groups > 1 {
+		filters.Batch[0] = weights.strides[4]
+	}
+	if c.chunk() == wgmma.Depth && c.taps() > 1 {
+		filters.Length, shape.Batch[2] = c.groupInputs(), c.taps()
+		filters.Batch[2], _ = joinAxes(weights.shape[1:3], weights.strides[1:3])
+	}
+	box := p.Width / p.Down
+	if p.placesAreColumns {
+		box = p.Height / p.Across
+	}
+	if err := filters.MapEdge(c.Queue, last, &shape, box); err != nil {
+		return err
+	}
+	if p.placesAreColumns {
+		return f.SetA(c.Queue, whole, &filters, false, &p.Plan, &shape)
+	}
+	return f.SetB(c.Queue, whole, &filters, false, &p.Plan, &shape)
+}
+
+// kind returns the bits of the kernel's setting of that name.
+func (c *convolution) kind(p *wgmmaPlan) int {
+	chunkBits, shortfall := bits.TrailingZeros(uint(wgmma.Depth/c.chunk())), numeric.RoundUp(c.paddedTerms(), wgmma.Depth)-c.paddedTerms()
+	return int(flag(p.placesAreColumns)|flag(c.Groups > 1)<<1) | chunkBits<<2 | shortfall/wgmmaDepth<<4
 }
 
 func (c *convolution) launchWgmma(p *wgmmaPlan, pixels, weights *factor) error {
-	var maps [3]gpu.TensorMap
+	var maps [4]gpu.TensorMap
 	along := func(axis int) pixelAxis {
 		return pixelAxis{
 			gpu.NewDivisor(c.dst.Shape[2+axis]), gpu.NewDivisor(c.Taps[axis]), uint32(c.Strides[axis]), uint32(c.Dilations[axis]), uint32(c.Pads[axis]),
@@ -142,12 +127,13 @@ func (c *convolution) launchWgmma(p *wgmmaPlan, pixels, weights *factor) error {
 	}
 	params := wgmmaParams{
 		groupBias: int64(c.groupOutputs() * c.biasStride()), y: along(0), x: along(1),
-		tapSteps: gpu.NewDivisor(c.tapSteps()), grouped: flag(c.Groups > 1),
+		tapChunks: gpu.NewDivisor(c.tapChunks()),
 	}
 	params.schedule.Set(&p.Plan, &p.shape)
 
-	out, byPlace := c.resultArray(p)
-	v := wgmma.Variant{Tile: p.Tile, BF16: c.DType == tensor.BF16, Transposed: byPlace == p.placesAreColumns}
+	out := c.resultArray(p)
+	v := wgmma.Variant{Tile: p.Tile, BF16: c.DType == tensor.BF16, Transposed: p.shape.Transposed}
+	v.Kind = c.kind(p)
 	epilogue := wgmma.Epilogue{BiasOrigin: c.Bias.Offset, BiasStep: c.biasStride(), BiasByRow: p.placesAreColumns, Activation: c.Activation}
 	if c.Residual != nil {
 		epilogue.Combine, epilogue.Other, epilogue.OtherShift = numeric.AddThenActivate, c.Residual, c.ResidualShift
@@ -156,25 +142,12 @@ func (c *convolution) launchWgmma(p *wgmmaPlan, pixels, weights *factor) error {
 		return err
 	}
 
-	filters := wgmma.Array{Memory: weights.memory, Origin: weights.offset, Lines: c.groupOutputs(), Length: c.groupInputs(), Pitch: weights.strides[3], Step: 1}
-	filterShape := p.shape
-	filterShape.Batch[2] = c.taps()
-	if c.Groups > 1 {
-		filters.Batch[0] = weights.strides[4]
+	if err := c.mapFilters(&params.weights, &maps[2], &maps[3], weights, p); err != nil {
+		return err
 	}
-	if c.taps() > 1 {
-		filters.Batch[2], _ = joinAxes(weights.shape[1:3], weights.strides[1:3])
-	}
-	var err error
 	boxPlaces := p.Height / p.Across
 	if p.placesAreColumns {
-		v.Kind, boxPlaces = 1, p.Width/p.Down
-		err = params.weights.SetA(c.Queue, &maps[2], &filters, false, &p.Plan, &filterShape)
-	} else {
-		err = params.weights.SetB(c.Queue, &maps[2], &filters, false, &p.Plan, &filterShape)
-	}
-	if err != nil {
-		return err
+		boxPlaces = p.Width / p.Down
 	}
 	tiling := c.pixelTiling(pixels, boxPlaces)
 	if err := c.Queue.MapTensor(&maps[1], &tiling); err != nil {

@@ -2,7 +2,6 @@ package conv
 
 import (
 	"errors"
-	"math"
 	"sync/atomic"
 
 	"github.com/tenon/tenon/device/driver"
@@ -42,32 +41,37 @@ func SuitsWgmma(info *driver.Info, dst, src gpu.Operand, w Window, f Filter) err
 		return errWgmmaLong
 	case !c.windowIsMappable(0) || !c.windowIsMappable(1):
 		return errWgmmaWindow
-	case budget > 0 && gpu.TileCycles(halfBytes, dst.Len()/dst.Shape[1], dst.Shape[1], c.taps()*c.tapSteps()*wgmma.Depth) > budget:
+	case budget > 0 && gpu.TileCycles(halfBytes, dst.Len()/dst.Shape[1], dst.Shape[1], c.paddedTerms()) > budget:
 		return errWgmmaWatchdog
 	}
 	return nil
 }
 
+// A copy of the images takes a launch and a pass, which only so many multiplications repay.
+const (
+	leastWorkWithCopy = 1 << 30
+	leastPerCopied    = 640 // for each element
+)
+
+func (c *convolution) work() float64 { return float64(c.dst.Len()) * float64(c.terms()) }
+
 func (c *convolution) repaysWgmma() error {
 	const (
 		leastInputs  = 32
 		leastOutputs = 16
-		leastPairs   = 4096 // of an input and an output channel, if every step is partly empty
-
-		// These are in multiplications.
-		leastWork         = 1 << 22
-		leastWorkWithCopy = 1 << 30
-		leastPerCopied    = 640 // for each element of the images
+		leastPairs   = 4096 // of an input and an output channel, if a pixel is less than a step
+		leastWork    = 1 << 22
 	)
-	inputs, outputs := c.groupInputs(), c.groupOutputs()
-	if inputs < leastInputs || outputs < leastOutputs || inputs < wgmma.Depth && inputs*outputs < leastPairs {
+	inputs, outputs, inPlace := c.groupInputs(), c.groupOutputs(), c.wgmmaReadsInPlace()
+	narrow := inputs < leastInputs || inputs < wgmma.Depth && inputs*outputs < leastPairs
+	// The other kernel stages the pixels that strides skip, and so gains less from needing no copy.
+	skipped := float64(min(c.Strides[0], 2) * min(c.Strides[1], 2))
+	switch {
+	case outputs < leastOutputs || narrow && (!inPlace || !c.isThin()):
 		return errWgmmaNarrow
-	}
-	work := float64(c.dst.Len()) * float64(c.terms())
-	if work < leastWork {
+	case c.work() < leastWork:
 		return errWgmmaSmall
-	}
-	if !c.wgmmaReadsInPlace() && work < max(leastWorkWithCopy, leastPerCopied*float64(c.src.Len())) {
+	case !inPlace && c.work() < max(leastWorkWithCopy, leastPerCopied*float64(c.src.Len())/skipped):
 		return errWgmmaCopy
 	}
 	return nil
@@ -83,8 +87,36 @@ func (c *convolution) wgmmaReadsInPlace() bool {
 	return pixels.mappable()
 }
 
-// tapSteps returns the main loop's steps for one tap.
-func (c *convolution) tapSteps() int { return numeric.CeilDiv(c.groupInputs(), wgmma.Depth) }
+// widenedInputs returns the input channels of a group once both factors are copied with zeros after theirs, if that pays.
+// TMA takes two or three times as long over a chunk that passes the last channel or does not start at a sector.
+func (c *convolution) widenedInputs(copiedAnyway bool) int {
+	const leastPerWidened = 512 // multiplications for each element
+	inputs := c.groupInputs()
+	if inputs == wgmmaDepth || c.taps() == 1 || c.work() < leastWorkWithCopy && !wgmmaForced.Load() {
+		return inputs
+	}
+	if copiedAnyway || inputs%wgmmaDepth != 0 && c.work() >= leastPerWidened*float64(c.src.Len()+c.Weights.Len()) {
+		return numeric.RoundUp(inputs, wgmma.Depth/2)
+	}
+	return inputs
+}
+
+// chunk returns how many channels of a pixel TMA gathers at once. A narrow chunk takes nearly as long as a whole one,
+// so padding a tap's last step is faster than dividing the taps into quarter steps.
+func (c *convolution) chunk() int {
+	switch inputs := c.groupInputs(); {
+	case inputs == wgmmaDepth:
+		return wgmmaDepth
+	case inputs%wgmma.Depth == wgmma.Depth/2:
+		return wgmma.Depth / 2
+	}
+	return wgmma.Depth
+}
+
+func (c *convolution) tapChunks() int { return numeric.CeilDiv(c.groupInputs(), c.chunk()) }
+
+// paddedTerms returns the length of a sum whose taps are whole chunks.
+func (c *convolution) paddedTerms() int { return c.taps() * c.tapChunks() * c.chunk() }
 
 func (c *convolution) pixelRank() int { return 4 + min(c.Groups-1, 1) }
 
@@ -100,84 +132,4 @@ func (c *convolution) windowIsMappable(axis int) bool {
 	values := 1 << (16 / (c.pixelRank() - 2))
 	lower, upper := c.corners(axis)
 	return c.Strides[axis] <= mostStride && min(lower, upper) >= -values/2 && max(lower, upper) < values/2 && (c.Taps[axis]-1)*c.Dilations[axis] < values
-}
-
-// A wgmmaPlan is how Hopper's tiles cover a convolution.
-type wgmmaPlan struct {
-	wgmma.Plan
-	shape wgmma.Shape
-
-	placesAreColumns bool // of the tiles, whose rows are then the output channels
-	byImage          bool // a tile stays within one image
-	throughScratch   bool // the output is made with its channels last, and then copied
-}
-
-func (p *wgmmaPlan) places() int {
-	if p.placesAreColumns {
-		return p.shape.Columns
-	}
-	return p.shape.Rows
-}
-
-// placeStride returns the distance from each place of the output, or of one of its images, to the next, if it is the same for all.
-func (c *convolution) placeStride(byImage bool) (int, bool) {
-	shape, strides := [...]int{c.dst.Shape[3], c.dst.Shape[2], c.dst.Shape[0]}, [...]int{c.dst.Strides[3], c.dst.Strides[2], c.dst.Strides[0]}
-	if byImage {
-		shape[2] = 1
-	}
-	return joinAxes(shape[:], strides[:])
-}
-
-// raggedSlowdown is the cost of the steps that pass the last input channel, whose pixels TMA gathers at about 8 cycles each.
-func (c *convolution) raggedSlowdown(p *wgmmaPlan) float64 {
-	if c.groupInputs()%wgmma.Depth == 0 {
-		return 1
-	}
-	const cycles, sumsPerCycle = 8, 32
-	others := p.Width
-	if p.placesAreColumns {
-		others = p.Height
-	}
-	return 1 + max(cycles*sumsPerCycle/float64(others)-1, 0)/float64(c.tapSteps())
-}
-
-// chooseTiles is replaced by tests that need one plan.
-var chooseTiles = func(s wgmma.Shape, _ bool, units int) (wgmma.Plan, float64) { return wgmma.Choose(&s, false, units) }
-
-// planWgmma returns the plan that should be quickest on so many compute units.
-func (c *convolution) planWgmma(units int) (best wgmmaPlan) {
-	const (
-		launchTime         = 2   // in microseconds, as are all times here
-		copiedInTime       = 6e5 // elements
-		storedSinglyInTime = 5e5
-	)
-	least := math.Inf(1)
-	for _, p := range [...]wgmmaPlan{{}, {byImage: true}, {throughScratch: true}} {
-		p.shape = wgmma.Shape{
-			Rows: c.dst.Len() / c.dst.Shape[1], Columns: c.groupOutputs(), K: c.taps() * c.tapSteps() * wgmma.Depth, Batch: [...]int{c.Groups, 1, 1},
-		}
-		if p.byImage {
-			p.shape.Rows, p.shape.Batch[1] = c.dst.LenFrom(2), c.dst.Shape[0]
-		}
-		var extra float64
-		if _, even := c.placeStride(p.byImage); p.throughScratch {
-			extra = launchTime + float64(c.dst.Len())/copiedInTime
-		} else if !even {
-			continue
-		} else if out, _ := c.resultArray(&p); !out.Storable() {
-			extra = float64(c.dst.Len()) / storedSinglyInTime
-		}
-		for range 2 {
-			var time float64
-			p.Plan, time = chooseTiles(p.shape, p.placesAreColumns, units)
-			if time = time*c.raggedSlowdown(&p) + extra; time < least {
-				best, least = p, time
-			}
-			p.placesAreColumns, p.shape.Rows, p.shape.Columns = true, p.shape.Columns, p.shape.Rows
-		}
-		if !p.byImage && extra == 0 {
-			break // the others can only add work
-		}
-	}
-	return best
 }

@@ -3,11 +3,14 @@ package conv_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/conv"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/fake"
@@ -41,6 +44,8 @@ func TestOnlyHopperGetsWgmma(t *testing.T) {
 		"a usual layer":             {fake.Hopper, usual, "wgmma"},
 		"wide groups":               {fake.Hopper, layer{8, 3, 72, 64, square(28, 3, 2, 1)}, "wgmma"},
 		"the widest dilation":       {fake.Hopper, layer{1, 1, 64, 64, square(128, 3, 1, 127).dilated(127)}, "wgmma"},
+		"a thin layer":              {fake.Hopper, layer{8, 1, 16, 32, square(160, 3, 2, 1)}, "wgmma"},
+		"a small thin layer":        {fake.Hopper, layer{1, 1, 16, 32, square(160, 3, 2, 1)}, "mma"},
 		"a later GPU":               {later, usual, "mma"},
 		"a long launch":             {watchdog, layer{8, 1, 512, 512, square(64, 3, 1, 1)}, "mma"},
 		"three channels":            {fake.Hopper, layer{8, 1, 3, 64, square(224, 7, 2, 3)}, "mma"},
@@ -81,7 +86,7 @@ func TestWgmmaMapsEveryLayout(t *testing.T) {
 	d, _ := fake.NewIdle(t, "cuda", fake.Hopper)
 	random := target{random: rand.New(rand.NewPCG(1, 2))}
 	upTo := func(n int) int { return 1 + random.random.IntN(n) }
-	all := windowLimits
+	all := slices.Concat(windowLimits, chunkedLayers, thinLayers)
 	for round := range 100 {
 		grain := 1 + round%2*7
 		all = append(all, layer{upTo(4), upTo(3), upTo(140/grain) * grain, upTo(140/grain) * grain, random.randomWindow(3)})
@@ -96,6 +101,58 @@ func TestWgmmaMapsEveryLayout(t *testing.T) {
 			for _, x := range append(inputs, out) {
 				x.Release()
 			}
+		}
+	}
+}
+
+func (l layer) planTiles(channelsLast bool) conv.Tiles {
+	operand := func(n, c, h, w int) gpu.Operand {
+		if channelsLast {
+			return gpu.Operand{Shape: []int{n, c, h, w}, Region: driver.Region{Strides: []int{h * w * c, 1, w * c, c}}}
+		}
+		return gpu.Operand{Shape: []int{n, c, h, w}, Region: driver.Region{Strides: []int{c * h * w, h * w, w, 1}}}
+	}
+	return conv.PlanTiles(operand(l.images, l.groups*l.outputs, l.places(0), l.places(1)), operand(l.images, l.groups*l.inputs, l.image[0], l.image[1]),
+		conv.Window{Taps: l.taps, Strides: l.strides, Dilations: l.dilations, Pads: [2]int(l.pads[:2])},
+		conv.Filter{Weights: operand(l.groups*l.outputs, l.inputs, l.taps[0], l.taps[1]), Groups: l.groups})
+}
+
+func TestChannelsAreWidenedOnlyWhereThatPays(t *testing.T) {
+	for name, c := range map[string]struct {
+		layer
+		last          bool
+		inputs, chunk int
+	}{
+		"whole steps":         {layer{32, 1, 128, 128, square(28, 3, 1, 1)}, false, 128, 64},
+		"half steps":          {layer{32, 1, 96, 128, square(28, 3, 1, 1)}, true, 96, 32},
+		"a quarter step":      {layer{32, 1, 16, 32, square(160, 3, 1, 1)}, true, 16, 16},
+		"whole sectors":       {layer{32, 1, 80, 128, square(28, 3, 1, 1)}, true, 80, 64},
+		"copied anyway":       {layer{32, 1, 80, 128, square(28, 3, 1, 1)}, false, 96, 32},
+		"half sectors":        {layer{32, 1, 120, 128, square(28, 3, 1, 1)}, true, 128, 64},
+		"too small a call":    {layer{1, 1, 120, 128, square(28, 3, 1, 1)}, true, 120, 64},
+		"too few outputs":     {layer{64, 1, 120, 32, square(56, 3, 1, 1)}, true, 120, 64},
+		"a pointwise product": {layer{64, 1, 1000, 1000, square(14, 1, 1, 0)}, true, 1000, 64},
+	} {
+		tiles := c.planTiles(c.last)
+		check.Equal(t, name, [2]int{tiles.Inputs, tiles.Chunk}, [2]int{c.inputs, c.chunk})
+	}
+}
+
+// Tiles come in waves of one for each compute unit. Most of their sums should be outputs.
+func TestTilesFillTheDevice(t *testing.T) {
+	const units = 132
+	for _, l := range []layer{
+		{64, 1, 128, 128, square(28, 3, 1, 1)}, {64, 1, 512, 512, square(7, 3, 1, 1)}, {8, 1, 320, 320, square(64, 3, 1, 1)},
+		{45, 1, 512, 448, square(8, 3, 1, 1)}, {2, 1, 1280, 1280, square(16, 3, 1, 1)}, {32, 1, 32, 64, square(112, 3, 1, 1)}, {32, 1, 16, 32, square(160, 3, 2, 1)},
+	} {
+		p := l.planTiles(true)
+		rows, columns := l.images*l.places(0)*l.places(1), l.outputs
+		if p.PlacesAreColumns {
+			rows, columns = columns, rows
+		}
+		groups := numeric.RoundUp(numeric.CeilDiv(rows, p.Height)*numeric.CeilDiv(columns, p.Width)*p.Splits, units)
+		if used := float64(rows*columns*p.Splits) / float64(groups*p.Height*p.Width); used < 0.7 {
+			t.Errorf("%+v uses %.2f of the tiles in %+v", l, used, p)
 		}
 	}
 }

@@ -53,6 +53,25 @@ func TestWgmmaRandomLayers(t *testing.T) {
 	})
 }
 
+// These have each width of chunk, and each length of a first step. The last has zeros added to its channels.
+var chunkedLayers = []layer{
+	{2, 1, 16, 24, square(9, 3, 1, 1)}, {2, 2, 16, 24, square(9, 2, 2, 1).dilated(2)}, {2, 1, 16, 24, square(9, 1, 1, 0)},
+	{2, 1, 16, 24, window{[2]int{9, 9}, [2]int{1, 7}, [2]int{1, 1}, [2]int{1, 1}, [4]int{0, 3, 0, 3}}},
+	{2, 2, 32, 24, square(9, 1, 2, 0)}, {2, 1, 96, 24, square(9, 5, 1, 2)}, {2, 1, 80, 24, square(9, 3, 1, 1)}, {8, 1, 24, 200, square(16, 3, 1, 1)},
+}
+
+// These have tiles of their own.
+var thinLayers = []layer{{3, 1, 16, 24, square(0, 2, 1, 1).sized(101, 109)}, {1, 2, 16, 40, square(0, 2, 1, 0).sized(131, 129)}}
+
+func TestWgmmaChunks(t *testing.T) {
+	onHopper(t, func(t target) {
+		for _, l := range slices.Concat(chunkedLayers, thinLayers) {
+			l.verify(t, last, math.Inf(1))
+			l.verify(t, lastToDense)
+		}
+	})
+}
+
 func TestWgmmaResiduals(t *testing.T) { onHopper(t, verifyResiduals) }
 
 // windowLimits are each at a limit of TMA's corners, offsets or strides.
@@ -80,12 +99,27 @@ func TestWgmmaClusters(t *testing.T) {
 			for _, cluster := range [][3]int{{1, 1, 1}, {2, 1, 1}, {1, 2, 1}, {2, 2, 1}, {1, 1, 5}, {2, 1, 2}} {
 				on.run(fmt.Sprint(placesAreColumns, cluster), func(t target) {
 					defer conv.ForceTiles(wgmma.Plan{Tile: tile, Down: cluster[0], Across: cluster[1], Splits: cluster[2]}, placesAreColumns)()
-					layer{3, 1, 72, 200, square(0, 3, 1, 1).sized(13, 11)}.verify(t, last)
+					layer{3, 1, 96, 200, square(0, 3, 1, 1).sized(13, 11)}.verify(t, last)
 					layer{3, 2, 72, 40, square(0, 3, 2, 1).sized(23, 31)}.verify(t, denseToLast)
 					layer{3, 2, 64, 40, square(0, 3, 1, 1).sized(17, 24)}.verify(t, lastToDense)
 					layer{1, 2, 8, 8, square(3, 3, 1, 1)}.verify(t, last)
+					layer{2, 1, 16, 136, square(9, 3, 1, 1)}.verify(t, last)
 				})
 			}
+		}
+	})
+}
+
+// A tile of a transposed result may end inside a block of the epilogue.
+func TestWgmmaOddWidths(t *testing.T) {
+	onHopper(t, func(t target) {
+		for how, placesAreColumns := range map[layout]bool{last: true, lastToDense: false} {
+			restore := conv.ForceTiles(wgmma.Plan{Tile: wgmma.NewTile(128, 112, 1), Down: 2, Across: 1, Splits: 1}, placesAreColumns)
+			for _, inputs := range []int{16, 96, 64} {
+				layer{3, 1, inputs, 136, square(12, 3, 1, 1)}.verify(t, how)
+			}
+			layer{3, 1, 64, 136, square(12, 3, 1, 1)}.verifyResidual(t, how, true)
+			restore()
 		}
 	})
 }

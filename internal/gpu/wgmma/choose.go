@@ -58,11 +58,11 @@ var seed = maphash.MakeSeed()
 var plain = Menu{Grain: 1, ABytes: halfBytes, Tiles: []Tile{
 	NewTile(128, 256, 1), NewTile(128, 224, 1), NewTile(128, 192, 1), NewTile(128, 160, 1), NewTile(128, 128, 1), NewTile(128, 96, 1),
 	NewTile(128, 64, 1), NewTile(64, 128, 1), NewTile(64, 64, 2), NewTile(64, 32, 2), NewTile(64, 16, 2),
+	NewTile(128, 240, 1), NewTile(128, 208, 1), NewTile(128, 176, 1), NewTile(128, 144, 1), NewTile(128, 112, 1),
 }}
 
-// Products is the menu for plain matrices of a half type. It has more widths, and tiles for few rows that take less room.
+// Products is the menu for plain matrices of a half type. It also has tiles for few rows that take less room.
 var Products = Menu{Grain: 1, ABytes: halfBytes, Streams: true, Tiles: slices.Concat(plain.Tiles, []Tile{
-	NewTile(128, 240, 1), NewTile(128, 208, 1), NewTile(128, 176, 1), NewTile(128, 144, 1), NewTile(128, 112, 1),
 	NewTile(64, 128, 2), NewTile(64, 32, 4), NewTile(64, 16, 4),
 })}
 
