@@ -16,7 +16,7 @@ func (m *Menu) time(p *Plan, s *Shape, tiles float64, steps, units int) float64 
 		if !p.startsEarly(tiles) {
 			overhead += lateStart
 		}
-		if s.Rows <= min(32, s.Columns/2) || s.Columns <= p.Width/2 { // a few lines are best as a narrow tile's columns
+		if s.Rows <= min(32, s.Columns/2) || max(s.Columns, 16) <= p.Width/2 { // a few lines are best as a narrow tile's columns
 			overhead += halfIdle
 		}
 	}

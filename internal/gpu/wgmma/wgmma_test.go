@@ -80,7 +80,7 @@ func TestVariantsHaveEverySetting(t *testing.T) {
 
 // A narrow tile's groups start while the kernel before them runs, and so spread evenly.
 func TestFewRowsGetNarrowTiles(t *testing.T) {
-	for _, size := range [][3]int{{14336, 16, 4096}, {11008, 7, 4096}, {5120, 24, 13824}, {128256, 16, 4096}} {
+	for _, size := range [][3]int{{14336, 16, 4096}, {11008, 7, 4096}, {5120, 24, 13824}, {5120, 3, 13824}, {128256, 16, 4096}} {
 		s := Shape{Rows: size[0], Columns: size[1], K: size[2], Batch: [...]int{1, 1, 1}, Transposed: true}
 		p, time := Products.Choose(&s, false, 132)
 		s.Transpose()
