@@ -22,7 +22,10 @@ var (
 )
 
 // These are Max and Min for bools, which also take empty lines.
-var Any, All = Max, Min
+var (
+	Any = Max
+	All = Min
+)
 
 // These give an int64 for each line of one axis.
 var (

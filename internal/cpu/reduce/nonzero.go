@@ -91,7 +91,7 @@ func unravel(dst, positions []int64, shape []int) {
 			row[0] = rest
 		}
 		index := dst[i*len(shape):][:len(shape)]
-		for axis, coordinate := range row[:last] {
+		for axis, coordinate := range row[:last] { //nolint:staticcheck // a call of copy costs more than these few moves
 			index[axis] = coordinate
 		}
 		index[last] = position - rowStart

@@ -85,17 +85,18 @@ func (p *plan) make(op *Op, x *Input, arrays [loop.MaxOperands]*Array) {
 func (p *plan) cut() {
 	p.chooseTypes()
 	p.streamed, p.scalar = p.readsAsStreams(), p.scansAsScalars()
-	if p.rowsPerVector = p.chooseRowsPerVector(); p.rowsPerVector > 1 {
+	switch p.rowsPerVector = p.chooseRowsPerVector(); {
+	case p.rowsPerVector > 1:
 		p.cutSlabs()
-	} else if p.scalar {
+	case p.scalar:
 		p.across = false
 		p.kept.divide(min(max(tileBytes/p.size/p.length, 1), p.kept.last()))
 		p.reduced.divide(p.length)
-	} else if p.streamed {
+	case p.streamed:
 		p.across, p.direct[source] = false, true
 		p.kept.divide(1)
 		p.reduced.divide(streamedBytes / p.width)
-	} else {
+	default:
 		p.across = p.runsAcross()
 		p.cutTiles()
 		p.streamRows()

@@ -78,8 +78,8 @@ func (f family) on(dtypes tensor.TypeSet, expression string) (formulas []formula
 }
 
 // onBits is [family.on] for integers whose sign does not matter, so that those of one width share a formula.
-func (f family) onBits(dtypes tensor.TypeSet, expression string) []formula {
-	formulas := f.on(dtypes, expression)
+func (f family) onBits(expression string) []formula {
+	formulas := f.on(ints, expression)
 	for i, own := range formulas {
 		bits := bitsOf(own.dtype)
 		formulas[i].output, formulas[i].first, formulas[i].others = bits, bits, bits

@@ -59,12 +59,12 @@ var ops = map[string]*Op{
 	"GreaterEqual": define(compare.test(reals, "a >= b")),
 	"IsNaN":        define(unary.test(floats, "a != a")),
 
-	"And": define(compare.on(bools, "a & b"), binary.onBits(ints, "a & b")),
-	"Or":  define(compare.on(bools, "a | b"), binary.onBits(ints, "a | b")),
-	"Xor": define(compare.on(bools, "a ^ b"), binary.onBits(ints, "a ^ b")),
-	"Not": define(unary.on(bools, "!a"), unary.onBits(ints, "~a")),
+	"And": define(compare.on(bools, "a & b"), binary.onBits("a & b")),
+	"Or":  define(compare.on(bools, "a | b"), binary.onBits("a | b")),
+	"Xor": define(compare.on(bools, "a ^ b"), binary.onBits("a ^ b")),
+	"Not": define(unary.on(bools, "!a"), unary.onBits("~a")),
 
-	"ShiftLeft":  define(rareBinary.onBits(ints, "b < BITS ? a << b : 0")),
+	"ShiftLeft":  define(rareBinary.onBits("b < BITS ? a << b : 0")),
 	"ShiftRight": define(rareBinary.on(signed, "a >> min((U)b, BITS - 1)"), rareBinary.on(unsigned, "b < BITS ? a >> b : 0")),
 
 	"Neg":   define(unary.on(ints, "0 - (U)a"), unary.on(floats, "-a")),

@@ -83,13 +83,13 @@ func combineLine[T realNumber, I int32 | int64](t *scatter, l line) bool {
 		return each(func(to *T, update T) { *to += update })
 	case loop.Max:
 		return each(func(to *T, update T) {
-			if to != last || !(update <= *to) {
+			if stays := to == last && update <= *to; !stays {
 				*to, last = max(*to, update), to
 			}
 		})
 	case loop.Min:
 		return each(func(to *T, update T) {
-			if to != last || !(update >= *to) {
+			if stays := to == last && update >= *to; !stays {
 				*to, last = min(*to, update), to
 			}
 		})
