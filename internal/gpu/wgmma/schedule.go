@@ -38,10 +38,11 @@ type Plan struct {
 // this package: that has seen all earlier work end by the time it lets this one start.
 type Await uint32
 
+// The places of the wait.
 const (
-	BeforeLoads  Await = iota
-	BeforeStores       // the factors and the bias do not depend on that kernel
-	BeforeEnd          // nothing does, and the two write different memory
+	BeforeLoads  Await = iota // as any kernel may
+	BeforeStores              // the factors and the bias do not depend on that kernel
+	BeforeEnd                 // nothing does, and the two write different memory
 )
 
 func (p *Plan) cluster() int { return p.Down * p.Across * p.Splits }
