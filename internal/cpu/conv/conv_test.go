@@ -181,7 +181,7 @@ func TestRandomCallsWithChannelsLast(t *testing.T) {
 			p = layer(p.images, 1+t.IntN(40), 1, 1, 1, 1)
 		case 3, 4:
 			p.groups = t.pick(1, 1, 2)
-			p.images[1], p.filters = p.groups*(1+t.IntN(16)), p.groups*t.pick(8, 16, 21, 67)
+			p.images[1], p.filters = p.groups*(1+t.IntN(16)), p.groups*t.pick(8, 16, 21, 60, 67)
 		default: // these are larger than other tests'
 			return
 		}

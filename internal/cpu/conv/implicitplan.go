@@ -12,12 +12,7 @@ import (
 
 const word = matrix.Word
 
-// stripRows are the outputs that are multiplied and finished together: a multiple of every microkernel's BlockRows.
-const stripRows = 32
-
-const (
-	implicitWeights = 1 << 20 // the most bytes in a block of filters
-)
+const implicitWeights = 1 << 20 // the most bytes in a block of filters
 
 // An implicitPlan is one convolution as a matrix product, cut into tasks: each applies a block of filters to a tile of one image.
 //
@@ -136,6 +131,12 @@ func (s *Problem) convolveImplicit(f *Filters, u *matrix.Kernels) bool {
 func (p *implicitPlan) duration() time.Duration {
 	outputs := float64(p.Dst.Shape[0]*p.Dst.Shape[1]) * float64(p.rows.outputs*p.columns.outputs)
 	return time.Duration(outputs * float64(p.Kernel[0]*p.runWords*word/p.laneSize/p.kernels.Speedup+16) / float64(p.kernels.NR*vectorsPerNanosecond))
+}
+
+// stripRows returns how many outputs are multiplied and finished together.
+func (p *implicitPlan) stripRows() int {
+	const least = 24 // which blocks of 6 rows and of 8 both fill
+	return numeric.RoundUp(least, p.kernels.BlockRows)
 }
 
 func (p *implicitPlan) tiles() int {

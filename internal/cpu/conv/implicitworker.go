@@ -60,11 +60,11 @@ func (p *implicitPlan) runTasks(lo, hi int) {
 func (w *implicitWorker) begin(p *implicitPlan) {
 	w.implicitPlan, w.planUse, w.block = p, p.use, span{}
 	// Staging never writes the padding of channels and of runs.
-	w.staged.zeros(p.rows.phases*p.phaseBytes + stripRows*p.outputBytes)
+	w.staged.zeros(p.rows.phases*p.phaseBytes + w.stripRows()*p.outputBytes)
 	if !p.overlaps {
 		w.row.zeros(p.rowPixels(p.columns.bands.size) * p.pixelBytes)
 	}
-	w.sums.reserve(stripRows * p.sumsRow())
+	w.sums.reserve(w.stripRows() * p.sumsRow())
 	w.bias.reserve(p.filters.size * word)
 }
 
@@ -101,8 +101,8 @@ func (w *implicitWorker) apply(t, next implicitTask) {
 		w.results.reserve(t.down.count * to.Row)
 		to.Data = w.results.data
 	}
-	for first := 0; first < outputs; first += stripRows {
-		count := min(stripRows, outputs-first)
+	for first := 0; first < outputs; first += w.stripRows() {
+		count := min(w.stripRows(), outputs-first)
 		bias := w.activate(w.multiply(first, count, t.filters), count, t.filters.count)
 		for y := first / w.pitch; y*w.pitch < first+count; y++ {
 			lo, hi := max(first, y*w.pitch), min(first+count, y*w.pitch+t.across.count)
@@ -133,7 +133,7 @@ func (w *implicitWorker) multiply(first, count int, filters span) unsafe.Pointer
 	for i, pass := range w.passes {
 		if pass.restarts {
 			w.addLaterSums()
-			w.laterSums.reserve(stripRows * t.CRow)
+			w.laterSums.reserve(w.stripRows() * t.CRow)
 			t.C = w.laterSums.data
 		}
 		t.Depth, t.A = pass.words.count, w.staged.at(first*w.outputBytes+pass.words.first*word)

@@ -153,7 +153,7 @@ func (k *Kernels) MultiplyRuns(t *Tile, offsets []int, adds bool) {
 
 // Steps returns about how many steps along K a product takes, in all its blocks.
 func (k *Kernels) Steps(rows, cols, words int) int {
-	return numeric.CeilDiv(rows, k.BlockRows) * numeric.CeilDiv(cols, k.BlockCols) * (words / k.step)
+	return numeric.CeilDiv(rows*cols, k.BlockRows*k.BlockCols) * (words / k.step)
 }
 
 // Words returns the words of a row that holds n elements and its padding.

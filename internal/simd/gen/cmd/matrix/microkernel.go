@@ -63,8 +63,11 @@ func (e emitter) microkernel() {
 		e.configureTiles()
 	}
 	e.StoreInt(e.tile.At(fieldRow), vec.Imm(0))
+	if e.tier == vec.AVX512 && e.words == 1 {
+		e.wideBlocks()
+	}
 	for rows := e.mostRows; rows > 0; rows -= e.rows {
-		e.while(func() vec.Cond { return e.SubInt(e.field(fieldRows), e.field(fieldRow)).AtLeast(vec.Imm(rows)) }, func() {
+		e.while(func() vec.Cond { return e.rowsLeft().AtLeast(vec.Imm(rows)) }, func() {
 			e.across(rows)
 			e.increase(e.tile.At(fieldRow), vec.Imm(rows))
 		})
@@ -73,6 +76,23 @@ func (e emitter) microkernel() {
 		e.ReleaseTiles()
 	}
 }
+
+// wideBlocks takes exactly four panels of float32 in blocks of six rows, which need fewer loads than two blocks of two panels.
+// It leaves a multiple of the usual rows.
+func (e emitter) wideBlocks() {
+	const rows, panels, together = 6, 4, 4
+	e.If(e.field(fieldCols).Equal(vec.Imm(panels*e.lanes())), func() {
+		e.StoreInt(e.tile.At(fieldPanel), vec.Imm(0))
+		e.while(func() vec.Cond { return e.rowsLeft().AtLeast(vec.Imm(together * rows)) }, func() {
+			e.Loop(func() vec.Cond {
+				e.block(e, rows, panels)
+				return e.AndInt(e.increase(e.tile.At(fieldRow), vec.Imm(rows)), vec.Imm(e.rows-1)).Greater(vec.Imm(0))
+			})
+		})
+	})
+}
+
+func (e emitter) rowsLeft() vec.Int { return e.SubInt(e.field(fieldRows), e.field(fieldRow)) }
 
 func (e emitter) across(rows int) {
 	e.StoreInt(e.tile.At(fieldPanel), vec.Imm(0))
