@@ -1,6 +1,7 @@
 package platformtest
 
 import (
+	"math"
 	"os"
 	"testing"
 	"unsafe"
@@ -41,7 +42,7 @@ func TestSYCLAdoptsForeignQueuesAndMemory(t *testing.T) {
 		f.proc("DPCTLEvent_Wait").Call(f.create("DPCTLQueue_Memcpy", queue, uintptr(unsafe.Pointer(&got[0])), pointer, 256))
 		wantWords(t, tensor.Vector(got), append(want[:1:1], want[:63]...))
 
-		check.Fails(t, check.ErrOf(sycl.WrapMemory(d, pointer, 1<<40)), tensor.ErrArgument, "size of an allocation")
+		check.Fails(t, check.ErrOf(sycl.WrapMemory(d, pointer, math.MaxInt)), tensor.ErrArgument, "size of an allocation")
 		check.Fails(t, check.ErrOf(sycl.WrapMemory(shared, pointer, 256)), tensor.ErrArgument, "context")
 		x.Release()
 		tail.Release()
