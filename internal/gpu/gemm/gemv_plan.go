@@ -75,11 +75,9 @@ func (p *gemvParams) plan(g *Gemv, q *gpu.Queue) (grid gemvGrid, ok bool) {
 	}
 	// A device puts groups wherever there is room, so they are spread evenly only if they fill every place.
 	// But small layers leave places, where the next kernel can start early.
-	places, grain := v.resident, p.tileRows()
+	places := v.resident
 	if bytes <= float64(q.ComputeUnits())*smallShare {
 		places = 1
-	} else if !tensor.PackedTypes.Has(g.Layers[0].Weights.DType) {
-		grain /= 2 // floats wait for memory, so an idle half of a tile costs less than an idle unit
 	}
 	for resident := v.resident; resident > 0; resident-- {
 		room := v.sharedBytes
@@ -88,7 +86,7 @@ func (p *gemvParams) plan(g *Gemv, q *gpu.Queue) (grid gemvGrid, ok bool) {
 			room = min(info.SharedMemory, info.UnitSharedMemory/resident) - reserved
 		}
 		wanted := max(q.ComputeUnits()*min(places, resident)/g.M, 1)
-		grid.groups = g.M * p.divide(layers, wanted, grain, v.maxTiles*p.tileRows()/grain)
+		grid.groups = g.M * p.divide(layers, wanted, v.maxTiles)
 		if grid.shared, ok = p.layOut(layers, v, room, g.quantizes()); ok && (p.chunk >= min(p.k, maxChunk) || resident == 1 || v == portableGemv) {
 			break
 		}
@@ -123,21 +121,21 @@ func (p *layerParams) setStep(pieces int) (stage int) {
 }
 
 // divide gives each layer some groups, so that the busiest has the fewest bytes, and returns how many there are.
-// A group's rows are a multiple of grain, and at most maxGrains times it, even if that takes more groups than wanted.
-func (p *gemvParams) divide(layers []layerParams, wanted, grain, maxGrains int) (groups int) {
-	total := 0.0
+// They are more than wanted only if a group has no room for the tiles.
+func (p *gemvParams) divide(layers []layerParams, wanted, maxTiles int) (groups int) {
+	tileRows, total := p.tileRows(), 0.0
 	for i := range layers {
-		total += float64(numeric.CeilDiv(int(layers[i].n), grain)) * float64(layers[i].rowBytes)
+		total += float64(numeric.CeilDiv(int(layers[i].n), tileRows)) * float64(layers[i].rowBytes)
 	}
 	for share := int(min(total/float64(wanted), math.MaxInt32/2)); ; {
 		next := math.MaxInt
 		groups = 0
 		for i := range layers {
 			l := &layers[i]
-			grains := min(max(share/int(l.rowBytes), 1), maxGrains)
-			l.firstGroup, l.rows = uint32(groups), uint32(grains*grain)
-			if groups += numeric.CeilDiv(int(l.n), grains*grain); grains < maxGrains {
-				next = min(next, (grains+1)*int(l.rowBytes))
+			tiles := min(max(share/int(l.rowBytes), 1), maxTiles)
+			l.firstGroup, l.rows = uint32(groups), uint32(tiles*tileRows)
+			if groups += numeric.CeilDiv(int(l.n), tiles*tileRows); tiles < maxTiles {
+				next = min(next, (tiles+1)*int(l.rowBytes))
 			}
 		}
 		if share = next; groups <= wanted || next == math.MaxInt {
