@@ -31,8 +31,11 @@ func (t *Tile) area() float64 { return float64(t.Height*t.Width) / (128 * 256) }
 
 // work returns the time for which a compute unit is busy, if memory keeps up.
 func (m *Menu) work(p *Plan, s *Shape, tiles float64, steps int) float64 {
-	const products, line, sharedLine, issue, latency = 0.64, 0.00103, 0.000124, 0.167, 1.16
-	most := math.Ceil(tiles)
+	const products, sharedLine, issue, latency = 0.64, 0.000124, 0.167, 1.16
+	most, line := math.Ceil(tiles), 0.00103
+	if m.Streams && p.area() > 0.25 {
+		line = 0.0013 // as measured on an H100, where tiles of a middle size lose more
+	}
 	rows, columns := float64(min(p.Height, s.Rows))*m.ABytes/halfBytes, float64(min(p.Width, s.Columns))
 	step := max(products*p.area(), line*(rows+columns), max(issue, latency/float64(p.Stages))/min(most, float64(p.Resident)))
 	if decoding := m.Decoding * float64(p.Height/64); decoding > 0 {
