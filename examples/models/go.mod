@@ -3,7 +3,9 @@ module example.com/models
 go 1.26.0
 
 require (
+	github.com/ardanlabs/jinja v1.8.0
 	github.com/cenkalti/backoff/v5 v5.0.3
+	github.com/dlclark/regexp2/v2 v2.13.3
 	github.com/gomlx/go-huggingface v0.3.5
 	github.com/schollz/progressbar/v3 v3.19.1
 	github.com/tenon/tenon v0.0.0
@@ -12,8 +14,6 @@ require (
 
 require (
 	github.com/KimMachineGun/automemlimit v1.0.2 // indirect
-	github.com/ardanlabs/jinja v1.8.0 // indirect
-	github.com/dlclark/regexp2/v2 v2.13.3 // indirect
 	github.com/dustin/go-humanize v1.0.1 // indirect
 	github.com/ebitengine/purego v0.11.3 // indirect
 	github.com/gofrs/flock v0.13.0 // indirect
