@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/cpu/gemm"
 	simd "github.com/tenon/tenon/internal/simd/conv"
 	"github.com/tenon/tenon/tensor"
 )
@@ -33,6 +34,9 @@ func (p *panelPlan) suitsSparse() bool {
 	}
 	products := float64(numeric.Product(p.Dst.Shape[:])) * float64(p.channels.total*p.taps)
 	most := mostDensity[p.Tier]
+	if gemm.LacksLoads && p.Tier == isa.AVX512 { // skipping takes a load for each product
+		most = 0.4
+	}
 	if p.Packed == nil { // the weights are then not prefetched
 		most *= 0.7
 	}

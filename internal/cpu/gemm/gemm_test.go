@@ -74,7 +74,7 @@ func TestBlockBoundaries(t *testing.T) {
 	eachKernel(t, func(t *testing.T, r *rand.Rand, tier isa.Tier, dt tensor.DType) {
 		for range trials(80) {
 			override(t, &inPlaceRows[tier], pick(r, fewRows, 72))
-			override(t, &lacksLoads, pick(r, false, true))
+			override(t, &LacksLoads, pick(r, false, true))
 			most := pick(r, [3]int{110, 150, 600}, [3]int{40, 500, 100}, [3]int{5, 300, 1000}, [3]int{26, 200, 300}, [3]int{300, 20, 900},
 				[3]int{2000, 40, 20}, [3]int{3, 9, 20000}, [3]int{1, 600, 200}, [3]int{20, 40, 3000})
 			tryRandom(t, r, tier, dt, 1+r.IntN(most[0]), 1+r.IntN(most[1]), 1+r.IntN(most[2]))

@@ -40,15 +40,15 @@ func (w *Worker) nextPass() {
 	t.Addend, t.AddendRow, t.Beta, t.RowBias = t.C, t.CRow, one, nil
 }
 
-// lacksLoads is true of Intel's cores before those that have AVX-VNNI, on which a tall tile of AVX-512 waits for its loads.
+// LacksLoads is true of Intel's cores before those that have AVX-VNNI, on which a tall tile of AVX-512 waits for its loads.
 // It is a variable so that tests can reach both kinds of tile.
-var lacksLoads = cpuid.CPU.VendorID == cpuid.Intel && !cpuid.CPU.Has(cpuid.AVXVNNI)
+var LacksLoads = cpuid.CPU.VendorID == cpuid.Intel && !cpuid.CPU.Has(cpuid.AVXVNNI)
 
 // takesWideTiles reports whether tiles of WideRows are the faster across n columns. A last panel that has no partner is slower in them.
 func (w *Worker) takesWideTiles(n int) bool {
 	const manyPanels = 7
 	panels := numeric.CeilDiv(n, w.kernels.NR)
-	return lacksLoads && w.kernels.WideRows > 0 && (n%(2*w.kernels.NR) == 0 || panels >= manyPanels)
+	return LacksLoads && w.kernels.WideRows > 0 && (n%(2*w.kernels.NR) == 0 || panels >= manyPanels)
 }
 
 // multiplyPanels applies u to a·b, a few rows and at most pass terms at a time.
