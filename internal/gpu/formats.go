@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tenon/tenon/internal/core/quant"
@@ -11,7 +12,7 @@ import (
 // FormatDefines returns the given macros and those that include/quant.h takes from the table of formats.
 // Each float and packed dtype has a macro for its number: DTYPE_F16, F8E4M3, Q4_K and so on.
 func FormatDefines(others ...string) []string {
-	defines := append(others,
+	defines := append(slices.Clone(others),
 		Define("DTYPE_F16", int(tensor.F16)), Define("DTYPE_BF16", int(tensor.BF16)),
 		Define("DTYPE_F32", int(tensor.F32)), Define("DTYPE_F64", int(tensor.F64)),
 		Define("F8E4M3", int(tensor.F8E4M3)), Define("F8E5M2", int(tensor.F8E5M2)),
