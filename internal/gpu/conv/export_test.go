@@ -2,15 +2,19 @@ package conv
 
 import (
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/wgmma"
 )
 
 // ForceTiles gives every call on Hopper one plan, until restore is called.
+// As in [wgmma.Choose], no split is empty, and a tile that ends inside a block has a transposed result.
 func ForceTiles(p wgmma.Plan, placesAreColumns bool) (restore func()) {
 	old := chooseTiles
 	chooseTiles = func(_ convolution, w wgmmaPlan, _ int) (wgmma.Plan, bool) {
-		return p, w.placesAreColumns == placesAreColumns
+		plan := p
+		plan.Splits = min(p.Splits, numeric.CeilDiv(w.shape.K, wgmma.Depth))
+		return plan, w.placesAreColumns == placesAreColumns && (p.Width%32 == 0 || w.shape.Transposed)
 	}
 	return func() { chooseTiles = old }
 }
@@ -26,6 +30,7 @@ func PixelTiling(image, places [2]int, w Window) gpu.Tiling {
 // A Tiles is the plan of a call on Hopper.
 type Tiles struct {
 	wgmma.Plan
+	wgmma.Shape
 	PlacesAreColumns bool
 	Inputs, Chunk    int
 }
@@ -36,5 +41,5 @@ func PlanTiles(dst, src gpu.Operand, w Window, f Filter) Tiles {
 	pixels := factorOf(&src, 1, f.Groups)
 	c.Weights.Shape = []int{f.Weights.Shape[0], c.widenedInputs(!pixels.mappable())}
 	p := c.planWgmma(132)
-	return Tiles{p.Plan, p.placesAreColumns, c.groupInputs(), c.chunk()}
+	return Tiles{p.Plan, p.shape, p.placesAreColumns, c.groupInputs(), c.chunk()}
 }

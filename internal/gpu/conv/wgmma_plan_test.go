@@ -12,6 +12,7 @@ import (
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/conv"
+	"github.com/tenon/tenon/internal/gpu/wgmma"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/fake"
 	"github.com/tenon/tenon/ops"
@@ -135,6 +136,20 @@ func TestChannelsAreWidenedOnlyWhereThatPays(t *testing.T) {
 	} {
 		tiles := c.planTiles(c.last)
 		check.Equal(t, name, [2]int{tiles.Inputs, tiles.Chunk}, [2]int{c.inputs, c.chunk})
+	}
+}
+
+// The kernel faults on an empty split, and would overwrite a neighbour with the rest of a block that is not transposed.
+func TestTilesAreOnesThatTheKernelCanRun(t *testing.T) {
+	random := target{random: rand.New(rand.NewPCG(1, 2))}
+	upTo := func(n int) int { return 1 + random.random.IntN(n) }
+	for round := range 2000 {
+		l := layer{upTo(upTo(200)), upTo(2), 8 * upTo(upTo(60)), 8 * upTo(60), random.randomWindow(2)}
+		p := l.planTiles(round%2 == 0)
+		steps := numeric.CeilDiv(l.taps[0]*l.taps[1]*numeric.RoundUp(p.Inputs, p.Chunk), wgmma.Depth)
+		if p.Splits < 1 || p.Splits > steps || p.Width%32 != 0 && p.Columns > p.Width && !p.Transposed {
+			t.Fatalf("%+v has the plan %+v", l, p)
+		}
 	}
 }
 

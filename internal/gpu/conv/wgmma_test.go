@@ -118,7 +118,9 @@ func TestWgmmaOddWidths(t *testing.T) {
 			for _, inputs := range []int{16, 96, 64} {
 				layer{3, 1, inputs, 136, square(12, 3, 1, 1)}.verify(t, how)
 			}
-			layer{3, 1, 64, 136, square(12, 3, 1, 1)}.verifyResidual(t, how, true)
+			for _, overwrites := range []bool{false, true} {
+				layer{3, 1, 64, 136, square(12, 3, 1, 1)}.verifyResidual(t, how, overwrites)
+			}
 			restore()
 		}
 	})
