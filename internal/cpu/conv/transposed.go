@@ -34,7 +34,9 @@ func (s *Problem) ConvolveTransposed(f *Filters) bool {
 		return false
 	}
 	t := &transposedConv{Problem: *s, Filters: *f, lane: lane}
-	t.blocks = numeric.CeilDiv(outputs, max(min(blockRows, cacheBytes/lane.Size()/pixels)/taps, 1))
+	const fewestBlocks = 7 // for threads to share, though each packs the image again
+	rows := min(max(outputs*taps/fewestBlocks, blockRows/2), blockRows, cacheBytes/lane.Size()/pixels)
+	t.blocks = numeric.CeilDiv(outputs, max(rows/taps, 1))
 	t.block = numeric.CeilDiv(outputs, t.blocks)
 	t.blocks = numeric.CeilDiv(outputs, t.block)
 

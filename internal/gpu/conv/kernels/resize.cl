@@ -110,8 +110,9 @@ KERNEL void resample(GLOBAL Element* RESTRICT dst, GLOBAL const Element* RESTRIC
 
 typedef struct { Wide row[BAND]; } ALIGNED(16) Column;
 
-// A Band says where its rows start in each image, and how many they are.
-typedef struct { u32 src, src_rows, dst, dst_rows; } ALIGNED(16) Band;
+// A Band says where its rows start in each image, and how many they are. Every other band reads its rows upwards, and has
+// a negative count. Neighbours then read the rows that they share at the same time, while those are in the cache.
+typedef struct { u32 src; i32 src_rows; u32 dst, dst_rows; } ALIGNED(16) Band;
 
 // describe_row returns what one row of the input weighs in each row of a band: NaN, where it lies outside the window.
 INLINE Column describe_row(LOCAL Band* band, u32 number, u32 row, GLOBAL u8* tables, const ResizeParams* p) {
@@ -121,11 +122,13 @@ INLINE Column describe_row(LOCAL Band* band, u32 number, u32 row, GLOBAL u8* tab
     windows[k] = WINDOWS(tables, p->y)[min(y + k, p->y.to - 1)];
     low = min(low, windows[k].x), high = max(high, windows[k].x + windows[k].y);
   }
-  Band b = {(plane * p->y.from + low) * p->x.from, high - low, (plane * p->y.to + y) * p->x.to, p->y.to - y};
+  bool upwards = y / BAND % 2;
+  u32 first = upwards ? high - 1 : low;
+  Band b = {(plane * p->y.from + first) * p->x.from, (i32)(upwards ? low - high : high - low), (plane * p->y.to + y) * p->x.to, p->y.to - y};
   if (row == 0) *band = b;
   Column weights;
   UNROLL for (int k = 0; k < BAND; k++) {
-    u32 tap = low + row - windows[k].x;
+    u32 tap = (upwards ? first - row : first + row) - windows[k].x;
     weights.row[k] = k < b.dst_rows && tap < windows[k].y ? WEIGHTS(tables, p->y)[tap * p->y.to + y + k] : NAN;
   }
   return weights;
@@ -139,10 +142,11 @@ INLINE void weigh_down(LOCAL Column* dst, GLOBAL const Element* src, i32 rows, u
     from[j] = src + min(column + j * p->quarter.value, p->span - 1);
     UNROLL for (int k = 0; k < BAND; k++) sums[j].row[k] = -0.0f;
   }
-  NO_UNROLL for (; rows > 0; rows -= BATCH, weights += BATCH) {
+  i32 step = rows < 0 ? -(i32)p->x.from : (i32)p->x.from;
+  NO_UNROLL for (rows = GREATER(rows, -rows); rows > 0; rows -= BATCH, weights += BATCH) {
     Element held[BATCH][4];
     UNROLL for (int i = 0; i < BATCH; i++) {
-      UNROLL for (int j = 0; j < 4; j++) held[i][j] = i < rows ? *from[j] : 0, from[j] += p->x.from;
+      UNROLL for (int j = 0; j < 4; j++) held[i][j] = i < rows ? *from[j] : 0, from[j] += step;
     }
     UNROLL for (int i = 0; i < BATCH; i++) {
       Column w = weights[i];
