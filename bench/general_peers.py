@@ -1,9 +1,9 @@
 """PyTorch's and NumPy's ways to run the group "general": Scatter, Sort, NonZero, Var, the random ops and the ops on images.
 
-PyTorch's include torch.compile, and images that are already channels-last. Sorts are stable, and give the indices too.
+PyTorch's include images that are already channels-last. Sorts are stable, and give the indices too.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -12,22 +12,12 @@ import torch
 from torch.nn import functional
 
 from formulation import Array, Call, into
+from layer_peers import in_each_layout
 
 Attrs = dict[str, Any]
 
 RANDOM = ("Uniform", "Normal")  # whose results agree only in their moments
 MODES = {"linear": "bilinear", "cubic": "bicubic", "nearest": "nearest-exact"}
-
-
-def eager_and_compiled(function: Callable[..., Array], *args: Array) -> Iterator[Call]:
-    yield partial(function, *args)
-    torch.compiler.reset()  # so that each row gets code for its own shapes
-    yield partial(torch.compile(function, dynamic=False), *args)
-
-
-def in_both_layouts(layer: Callable[..., Array], *tensors: Array) -> Iterator[Call]:
-    for layout in (torch.contiguous_format, torch.channels_last):
-        yield from eager_and_compiled(layer, *(x.contiguous(memory_format=layout) for x in tensors))
 
 
 def torch_calls(op: str, inputs: list[Array], attrs: Attrs) -> Iterator[Call]:
@@ -36,7 +26,6 @@ def torch_calls(op: str, inputs: list[Array], attrs: Attrs) -> Iterator[Call]:
         case "Scatter" if attrs.get("combine") == "add":
             _, indices, updates = inputs
             yield into(torch.index_add, x, axis, indices, updates)
-            yield from eager_and_compiled(lambda a, b, c: a.index_add(axis, b, c), *inputs)
             if x.ndim == 1:
                 yield into(torch.scatter_add, x, 0, indices, updates)
                 yield lambda: torch.bincount(indices, updates, len(x)).add_(x)
@@ -46,21 +35,20 @@ def torch_calls(op: str, inputs: list[Array], attrs: Attrs) -> Iterator[Call]:
         case "NonZero":
             yield into(torch.nonzero, x)
         case "Var":
-            variance = partial(torch.var, dim=attrs.get("axes"), correction=attrs.get("correction", 0))
-            yield from eager_and_compiled(lambda a: variance(a), x)
+            yield partial(torch.var, x, attrs.get("axes"), correction=attrs.get("correction", 0))
         case "Uniform" | "Normal":
             out = torch.empty(attrs["shape"], dtype=getattr(torch, attrs["to"]), device=x.device)
-            yield from eager_and_compiled(lambda y: y.uniform_() if op == "Uniform" else y.normal_(), out)
+            yield lambda: out.uniform_() if op == "Uniform" else out.normal_()
         case "Resize":
             flags = {name: attrs[name] for name in ("align_corners", "antialias") if name in attrs}
             mode = MODES[attrs.get("mode", "linear")]
-            yield from in_both_layouts(lambda images: functional.interpolate(images, attrs["size"], mode=mode, **flags), x)
+            yield from in_each_layout(lambda images: functional.interpolate(images, attrs["size"], mode=mode, **flags), x)
         case "ConvTranspose2D":
             options = attrs.get("strides", 1), attrs.get("pads", [0, 0])[:2], attrs.get("output_padding", 0), attrs.get("groups", 1)
-            yield from in_both_layouts(lambda images, weight: functional.conv_transpose2d(images, weight, None, *options), *inputs)
+            yield from in_each_layout(lambda images, weight: functional.conv_transpose2d(images, weight, None, *options), *inputs)
         case "GroupNorm":
             scale, bias = inputs[1:]
-            yield from in_both_layouts(lambda images: functional.group_norm(images, attrs["groups"], scale, bias, attrs["epsilon"]), x)
+            yield from in_each_layout(lambda images: functional.group_norm(images, attrs["groups"], scale, bias, attrs["epsilon"]), x)
 
 
 def numpy_scatter_add(x: Array, indices: Array, updates: Array) -> Call:

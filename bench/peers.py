@@ -39,7 +39,8 @@ REDUCTIONS = {"Sum": ("sum", "sum"), "Mean": ("mean", "mean"), "Max": ("amax", "
 
 # torch.compile gets an op's first formulation, which is the plain one, or that of each layout of images.
 # It gets none where it would only call the same library kernel.
-COMPILED_WAYS = dict.fromkeys(["Conv2D", "MaxPool2D", "AvgPool2D"], 2) | dict.fromkeys(["MatMul", "Attention", "TopK", "NonZero"], 0)
+IMAGE_OPS = ("Conv2D", "MaxPool2D", "AvgPool2D", "Resize", "ConvTranspose2D", "GroupNorm")
+COMPILED_WAYS = dict.fromkeys(IMAGE_OPS, 2) | dict.fromkeys(["MatMul", "Attention", "TopK", "NonZero"], 0)
 
 
 def configure(threads: int) -> None:
@@ -238,7 +239,7 @@ def prepare(workload: Workload, with_compiler: bool) -> dict[str, list[Formulati
     inputs = [create(spec, "cuda" if on_gpu else "cpu") for spec in workload["inputs"]]
     calls = {"torch": list(torch_calls(op, inputs, attrs))}
     bare_product = op == "Linear" and "activation" not in attrs
-    if with_compiler and not bare_product and workload["group"] != "general":
+    if with_compiler and not bare_product:
         calls["compiled"] = compiled(islice(torch_calls(op, inputs, attrs), COMPILED_WAYS.get(op, 1)))
     if not on_gpu and all(spec["dtype"] != "bfloat16" for spec in workload["inputs"]):
         arrays = [x.numpy().copy() if isinstance(x, torch.Tensor) else x for x in inputs]  # NumPy asks for huge pages
