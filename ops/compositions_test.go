@@ -29,8 +29,7 @@ func Example_compositions() {
 	positive := do(ops.Gather(x, do(do(ops.NonZero(mask)).Select(1, 0)), 0))
 
 	// argsort(x), and NumPy's median(x)
-	sorted, order, err := ops.Sort(x, 0)
-	sorted, order = do(sorted, err), do(order, err)
+	sorted, order := s.Track2(ops.Sort(x, 0))
 	median := do(ops.Mean(do(sorted.Narrow(0, (n-1)/2, 2-n%2))))
 
 	// dropout(x, 0.2)
@@ -47,10 +46,9 @@ func Example_compositions() {
 	// PyTorch's std(x)
 	deviation := do(ops.Sqrt(do(ops.Var(x, ops.Correction(1)))))
 
-	// permutation(x): the first result of Sort is not needed
-	noise, shuffle, err := ops.Sort(do(ops.Uniform(key, x.Shape(), tensor.F64)), 0)
-	do(noise, err)
-	shuffled := do(ops.Gather(x, do(shuffle, err), 0))
+	// permutation(x)
+	_, shuffle := s.Track2(ops.Sort(do(ops.Uniform(key, x.Shape(), tensor.F64)), 0))
+	shuffled := do(ops.Gather(x, shuffle, 0))
 
 	fmt.Println(oneHot)
 	fmt.Println(positive, order, median, counts)

@@ -9,7 +9,7 @@ import (
 	"github.com/tenon/tenon/internal/testkit/check"
 )
 
-// Each name in the manual's table must lead to what its row has. A few are also the names of ops, which then win.
+// Each name in the manual's table must lead to what its row has.
 func TestNamesFromNumPyAndPyTorchLeadToTheirOps(t *testing.T) {
 	_, table, _ := strings.Cut(string(check.Must(os.ReadFile("../../docs/numpy.md"))), "|---|---|---|\n")
 	table, _, _ = strings.Cut(table, "\n\n")
@@ -17,11 +17,14 @@ func TestNamesFromNumPyAndPyTorchLeadToTheirOps(t *testing.T) {
 	for row := range strings.Lines(table) {
 		cells := strings.Split(row, "|")
 		for _, name := range plainName.FindAllStringSubmatch(cells[1]+cells[2], -1) {
-			if _, err := findOp(name[1]); err != nil {
+			op, err := findOp("np." + name[1])
+			use := op.Name
+			if err != nil {
 				check.Contains(t, err.Error(), "is done by")
-				check.Contains(t, cells[3], "."+lastWord.FindString(err.Error())+"`")
+				use = lastWord.FindString(err.Error())
 				tried++
 			}
+			check.Contains(t, cells[3], "."+use+"`")
 		}
 	}
 	listed := 0
@@ -33,5 +36,8 @@ func TestNamesFromNumPyAndPyTorchLeadToTheirOps(t *testing.T) {
 	check.Equal(t, "the names in the manual", tried, listed)
 	refuses(t, exitUsage, "kernels argsort", "is done by Sort")
 	refuses(t, exitUsage, "kernels np.argsort", "is done by Sort")
+	refuses(t, exitUsage, "kernels torch.gather", "is done by TakeAlong")
+	refuses(t, exitUsage, "kernels np.add.at", "is done by Scatter")
+	prints(t, "kernels mod", "Mod a b")
 	prints(t, "kernels max_pool2d", "MaxPool2D")
 }

@@ -87,13 +87,14 @@ func findOp(name string) (dispatch.OpInfo, error) {
 	// A name from NumPy or PyTorch may follow its module's, and has underscores where Tenon has capitals.
 	bare := foreignModule.ReplaceAllString(name, "")
 	op, err := choose("op", strings.ReplaceAll(bare, "_", ""), dispatch.Ops(), func(op dispatch.OpInfo) string { return op.Name })
+	// With its module, the foreign meaning comes first: np.mod is not Mod, nor torch.gather Gather.
+	for _, f := range foreignNames {
+		if (err != nil || bare != name) && slices.Contains(fields(f.names), strings.ToLower(bare)) {
+			return dispatch.OpInfo{}, usagef("there is no op %q; what NumPy or PyTorch calls that is done by %s", name, f.use)
+		}
+	}
 	if err == nil {
 		return op, nil
-	}
-	for _, f := range foreignNames {
-		if slices.Contains(fields(f.names), strings.ToLower(bare)) {
-			return op, usagef("there is no op %q; what NumPy or PyTorch calls that is done by %s", name, f.use)
-		}
 	}
 	return choose("op", name, dispatch.Ops(), func(op dispatch.OpInfo) string { return op.Name })
 }

@@ -40,13 +40,12 @@ func run(out io.Writer, d *device.Device) error {
 			return err
 		}
 	}
-	lefts, order, err := ops.Sort(do(centres.Select(1, 0)), 0)
-	do(lefts, err)
-	centres = do(ops.Gather(centres, do(order, err), 0))
+	_, order := s.Track2(ops.Sort(do(centres.Select(1, 0)), 0))
+	centres = do(ops.Gather(centres, order, 0))
 	if err := s.Err(); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(out, "the centres of %d points, on %s:\n%.1f\n", count, d, centres)
+	_, err := fmt.Fprintf(out, "the centres of %d points, on %s:\n%.1f\n", count, d, centres)
 	return err
 }
 
