@@ -54,7 +54,9 @@ func Reduces(dt tensor.DType) bool {
 }
 
 // Load loads the library the first time. The rest of the package needs it to have succeeded.
-var Load = sync.OnceValue(func() error {
+var Load = sync.OnceValue(load)
+
+func load() error {
 	library, err := dynlib.Open(cmp.Or(os.Getenv("TENON_NCCL"), "libnccl.so.2"))
 	if err == nil {
 		err = library.Bind(&getErrorString, &getLastError, &getUniqueID, &commInitRank, &commAbort, &commGetAsyncError,
@@ -64,7 +66,7 @@ var Load = sync.OnceValue(func() error {
 		return errs.Newf(errs.ErrUnavailable, "%w; install NCCL 2.13 or later, or set TENON_NCCL to its path", err)
 	}
 	return nil
-})
+}
 
 // failure returns the error for an ncclResult_t.
 func failure(function string, result uintptr) error {
