@@ -11,7 +11,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/gpu/gemm"
+	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/platform/cublaslt"
 	"github.com/tenon/tenon/ops/opstest"
 	"github.com/tenon/tenon/tensor"
@@ -69,7 +69,7 @@ func runCheck(out *output, flags *cli.Command, paths []string) error {
 	}
 	if c.device.Info().Platform == "cuda" {
 		restore, _ := cublaslt.Eager() // or these would decline such small calls; the library may well be absent
-		defer gemm.ForceWgmma()()
+		defer gpu.ForceHopper()()
 		defer restore()
 	}
 	noun, calls := "op", int(flags.Uint("calls"))

@@ -15,6 +15,18 @@ const HopperFeature = "sm_90a"
 // Hopper is the Capability of a module that uses include/hopper.h. Only compute capability 9.0 can load it.
 const Hopper = 90
 
+var hopperForced atomic.Bool
+
+// ForceHopper makes Hopper's kernels take all that they can, however slowly, until restore is called.
+// Tests and tenon check reach them so with small calls.
+func ForceHopper() (restore func()) {
+	old := hopperForced.Swap(true)
+	return func() { hopperForced.Store(old) }
+}
+
+// HopperForced reports whether [ForceHopper] is in effect.
+func HopperForced() bool { return hopperForced.Load() }
+
 // A TensorMap is the driver's description of an array for TMA. It mirrors the struct in include/hopper.h.
 // It holds an address, as do the launches of a graph, which is recorded again when a tensor moves.
 type TensorMap [16]uint64

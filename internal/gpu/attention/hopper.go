@@ -2,7 +2,6 @@ package attention
 
 import (
 	"math"
-	"sync/atomic"
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/numeric"
@@ -80,18 +79,9 @@ func (e Engine) suitsHopper(h *hopperCall) bool {
 	return int(h.keys) <= longest && gpu.Budget(e.Queue.DeviceInfo()) == 0
 }
 
-var hopperForced atomic.Bool
-
-// ForceHopper makes Hopper's kernel take all that it can, in each of its shapes, until restore is called.
-// Tests reach it so with small calls.
-func ForceHopper() (restore func()) {
-	old := hopperForced.Swap(true)
-	return func() { hopperForced.Store(old) }
-}
-
 // planHopper reports whether the kernel should take h, and if so schedules it in the quickest shape.
 func (e Engine) planHopper(h *hopperCall) bool {
-	forced, groups := hopperForced.Load(), e.Queue.ComputeUnits()
+	forced, groups := gpu.HopperForced(), e.Queue.ComputeUnits()
 	if !e.suitsHopper(h) || !forced && (h.head() <= 32 || h.keys <= 64) {
 		return false
 	}
@@ -103,7 +93,7 @@ func (e Engine) planHopper(h *hopperCall) bool {
 			continue
 		}
 		time := h.estimate(groups)
-		if forced {
+		if forced { // so that small calls reach every shape
 			time = float64((int(h.keys+h.queries) + i) % len(hoppers))
 		}
 		if time < least {

@@ -2,7 +2,6 @@ package conv
 
 import (
 	"errors"
-	"sync/atomic"
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/numeric"
@@ -19,19 +18,10 @@ var (
 	errWgmmaWatchdog = errors.New("its single launch might outlast the device's watchdog")
 )
 
-var wgmmaForced atomic.Bool
-
-// ForceWgmma makes Hopper's kernel take all that it can, however slowly, until restore is called.
-// Tests reach it so with small convolutions.
-func ForceWgmma() (restore func()) {
-	old := wgmmaForced.Swap(true)
-	return func() { wgmmaForced.Store(old) }
-}
-
 // SuitsWgmma says why Hopper's kernel should not be given a convolution. The operands need only their shapes and strides.
 func SuitsWgmma(info *driver.Info, dst, src gpu.Operand, w Window, f Filter) error {
 	c := convolution{dst: dst, src: src, Window: w, Filter: f}
-	if err := c.repaysWgmma(); err != nil && !wgmmaForced.Load() {
+	if err := c.repaysWgmma(); err != nil && !gpu.HopperForced() {
 		return err
 	}
 	switch budget := gpu.Budget(info); {
@@ -92,7 +82,7 @@ func (c *convolution) wgmmaReadsInPlace() bool {
 func (c *convolution) widenedInputs(copiedAnyway bool) int {
 	const leastPerWidened = 512 // multiplications for each element
 	inputs := c.groupInputs()
-	if inputs == wgmmaDepth || c.taps() == 1 || c.work() < leastWorkWithCopy && !wgmmaForced.Load() {
+	if inputs == wgmmaDepth || c.taps() == 1 || c.work() < leastWorkWithCopy && !gpu.HopperForced() {
 		return inputs
 	}
 	if copiedAnyway || inputs%wgmmaDepth != 0 && c.work() >= leastPerWidened*float64(c.src.Len()+c.Weights.Len()) {

@@ -83,7 +83,7 @@ func TestChannelsLastTakesOneLaunch(t *testing.T) {
 
 // The idle device refuses a map that the driver would.
 func TestWgmmaMapsEveryLayout(t *testing.T) {
-	defer conv.ForceWgmma()()
+	defer gpu.ForceHopper()()
 	d, _ := fake.NewIdle(t, "cuda", fake.Hopper)
 	random := target{random: rand.New(rand.NewPCG(1, 2))}
 	upTo := func(n int) int { return 1 + random.random.IntN(n) }

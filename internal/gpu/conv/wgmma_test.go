@@ -14,7 +14,7 @@ import (
 
 // onHopper gives every call of a test to Hopper's kernel.
 func onHopper(t *testing.T, test func(target)) {
-	defer conv.ForceWgmma()()
+	defer gpu.ForceHopper()()
 	eachTarget(t, func(t target) {
 		if !slices.Contains(t.device.Info().Features, gpu.HopperFeature) || !gpu.HalfTypes.Has(t.dtype) {
 			t.Skip("wgmma needs CUDA, capability 9.0 and a half type")

@@ -3,7 +3,6 @@ package gemm
 import (
 	"cmp"
 	"errors"
-	"sync/atomic"
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
@@ -28,18 +27,9 @@ var (
 	errWgmmaWatchdog = errors.New("its single launch might outlast the device's watchdog")
 )
 
-var wgmmaForced atomic.Bool
-
-// ForceWgmma makes Hopper's kernels take all that they can, however slowly, until restore is called.
-// Tests reach them so with small products.
-func ForceWgmma() (restore func()) {
-	old := wgmmaForced.Swap(true)
-	return func() { wgmmaForced.Store(old) }
-}
-
 // SuitsWgmma says why Hopper's kernel should not be given p, which needs no memory.
 func (p *Product) SuitsWgmma(info *driver.Info) error {
-	if err := p.repaysWgmma(); err != nil && !wgmmaForced.Load() {
+	if err := p.repaysWgmma(); err != nil && !gpu.HopperForced() {
 		return err
 	}
 	return p.fitsWgmma(info)

@@ -77,7 +77,7 @@ func (p *Mixed) DecodesInWgmma(info *driver.Info) error {
 // HasRowsForWgmma says why p is not for Hopper's kernels, whether or not its weights must be converted for them.
 func (p *Mixed) HasRowsForWgmma() error {
 	const mostGemvRows = 2
-	if p.M <= mostGemvRows && !wgmmaForced.Load() {
+	if p.M <= mostGemvRows && !gpu.HopperForced() {
 		return errPackedFewRows
 	}
 	return nil

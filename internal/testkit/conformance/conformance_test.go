@@ -9,9 +9,7 @@ import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/hostmem"
-	"github.com/tenon/tenon/internal/gpu/attention"
-	"github.com/tenon/tenon/internal/gpu/conv"
-	"github.com/tenon/tenon/internal/gpu/gemm"
+	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/platform/cublaslt"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/fake"
@@ -45,9 +43,7 @@ func TestKernels(t *testing.T) {
 			if platform == "cuda" {
 				restore, absent := cublaslt.Eager()
 				defer restore()
-				defer gemm.ForceWgmma()()
-				defer conv.ForceWgmma()()
-				defer attention.ForceHopper()()
+				defer gpu.ForceHopper()()
 				if absent != nil {
 					t.Log("without cuBLASLt:", absent)
 				}
