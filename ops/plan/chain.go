@@ -127,7 +127,7 @@ func (b *chainBuilder) add(s *step) (name string) {
 	if row := rowOf(s); row == nil {
 		result = b.read(s.inputs[0])
 	} else {
-		result = &value{node: fused.Node{Row: row, Result: tensor.DType(s.outputs[0].View().DType)}}
+		result = &value{node: fused.Node{Row: row}}
 		for _, i := range row.Inputs() {
 			result.args, result.node.DType = append(result.args, b.read(s.inputs[i])), tensor.DType(s.inputs[i].View().DType)
 		}

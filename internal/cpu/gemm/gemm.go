@@ -66,7 +66,8 @@ type Product struct {
 	Unit *matrix.Kernels
 }
 
-func workingType(dt tensor.DType) tensor.DType {
+// WorkingType returns the dtype that products of dt are computed in.
+func WorkingType(dt tensor.DType) tensor.DType {
 	if dt == tensor.F16 || dt == tensor.BF16 {
 		return tensor.F32
 	}

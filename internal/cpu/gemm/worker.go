@@ -36,7 +36,7 @@ var workers = sync.Pool{New: func() any { return new(Worker) }}
 // Acquire returns a worker for products of a dtype.
 func Acquire(tier isa.Tier, dt tensor.DType) *Worker {
 	w := workers.Get().(*Worker)
-	if dt = workingType(dt); w.tier != tier || w.dtype != dt || w.size == 0 {
+	if dt = WorkingType(dt); w.tier != tier || w.dtype != dt || w.size == 0 {
 		w.tier, w.dtype, w.size, w.kernels = tier, dt, dt.Size(), &noKernels
 		if !tensor.ComplexTypes.Has(dt) {
 			w.kernels = simd.For(tier, dt)

@@ -1,19 +1,15 @@
 package reduce
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/tenon/tenon/internal/core/numeric"
+)
 
 const (
 	fewEntries = 16 // are quicker to compare in pairs than to sort into buckets
 	digitBits  = 8
 )
-
-// oneIf compiles to no branch.
-func oneIf(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
-}
 
 // buckets divide a range of keys evenly, the largest first. Doing that again within a bucket makes progress
 // whatever the keys and their order.
@@ -52,7 +48,7 @@ func kthLargest(keys []uint64, k int) (key uint64, ties int) {
 		kept := 0
 		for _, key := range keys {
 			keys[kept] = key
-			kept += oneIf(b.of(key) == bucket)
+			kept += numeric.OneIf(b.of(key) == bucket)
 		}
 		keys = keys[:kept]
 	}
@@ -77,10 +73,10 @@ func sortFew(sorted, entries []entry) {
 	for i, e := range entries {
 		place := 0
 		for _, earlier := range entries[:i] {
-			place += oneIf(earlier.key >= e.key)
+			place += numeric.OneIf(earlier.key >= e.key)
 		}
 		for _, later := range entries[i+1:] {
-			place += oneIf(later.key > e.key)
+			place += numeric.OneIf(later.key > e.key)
 		}
 		sorted[place] = e
 	}

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/core/parallel"
 	"github.com/tenon/tenon/tensor"
 )
@@ -46,7 +47,7 @@ func (s *search) run(first, end int) {
 func searchSorted[W word](s *search, first, end int) {
 	var keys [32]uint64
 	o, sorted, values := orderingOf[W](s.dtype), unsafe.Slice((*W)(s.sorted), s.length), unsafe.Slice((*W)(s.values), end)
-	tie := uint64(oneIf(s.rightmost))
+	tie := uint64(numeric.OneIf(s.rightmost))
 	for ; first < end; first += len(keys) {
 		places := s.places[first:min(first+len(keys), end)]
 		for i := range places {

@@ -95,7 +95,7 @@ type lineSorter[W word] struct {
 
 func sortLines[W word](s *sorting, first, end int) {
 	space := sortSpaces.Get().(*sortSpace)
-	l := lineSorter[W]{ordering: orderingOf[W](s.dtype), flip: -W(oneIf(s.descending)), positionBits: uint(bits.Len(uint(s.length - 1)))}
+	l := lineSorter[W]{ordering: orderingOf[W](s.dtype), flip: -W(numeric.OneIf(s.descending)), positionBits: uint(bits.Len(uint(s.length - 1)))}
 	var at loop.Cursor
 	at.Seek(&s.lines, s.lines.Rank, first)
 	for ; s.suitsNetwork() && end-first >= simd.NetworkLanes/2; first += simd.NetworkLanes {

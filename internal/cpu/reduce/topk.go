@@ -158,7 +158,7 @@ const longestScanned, mostScanned = 128, 512
 // selectByPasses is selectPanel for short lines. A winner's key becomes 0, which is below all others.
 func selectByPasses[W word](s *selector, panel *box) {
 	var room [longestScanned]uint64
-	o, lift := orderingOf[W](s.dtype), uint64(oneIf(s.dtype.Size() < 8)) // no float has the key 0
+	o, lift := orderingOf[W](s.dtype), uint64(numeric.OneIf(s.dtype.Size() < 8)) // no float has the key 0
 	for line := range panel.count {
 		offset := func(operand int) int { return panel.offsets[operand] + line*s.kept.step(operand) }
 		x, keys := rowOf[W](s.data[source], offset(source), s.steps[source]), room[:s.length]

@@ -1,6 +1,9 @@
 package reduce
 
-import "github.com/tenon/tenon/internal/core/hostmem"
+import (
+	"github.com/tenon/tenon/internal/core/hostmem"
+	"github.com/tenon/tenon/internal/core/numeric"
+)
 
 // An entry is a key and its position in a line.
 type entry struct {
@@ -50,7 +53,7 @@ func filterByThreshold[W word](space []entry, o ordering[W], x stridedRow[W], fi
 	for at := first; at < first+len(space); at++ {
 		key := uint64(o.key(*x.at(at)))
 		space[count] = entry{key, at}
-		count += oneIf(key >= threshold)
+		count += numeric.OneIf(key >= threshold)
 	}
 	return count
 }
@@ -65,9 +68,9 @@ func (b *topKBuffer) trim() uint64 {
 	least, ties := kthLargest(keys, b.k)
 	kept := 0
 	for _, e := range entries {
-		tied := oneIf(e.key == least) & oneIf(ties > 0)
+		tied := numeric.OneIf(e.key == least) & numeric.OneIf(ties > 0)
 		entries[kept] = e
-		kept, ties = kept+oneIf(e.key > least)+tied, ties-tied
+		kept, ties = kept+numeric.OneIf(e.key > least)+tied, ties-tied
 	}
 	b.entries, b.keys, b.threshold, b.closed = entries[:kept], keys, least+1, least+1 == 0
 	return least

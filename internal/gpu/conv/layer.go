@@ -24,13 +24,6 @@ type (
 	}
 )
 
-func flag(b bool) uint32 {
-	if b {
-		return 1
-	}
-	return 0
-}
-
 func imagesOf(a *gpu.Operand) images {
 	return images{offset: int64(a.Offset), image: int32(a.Strides[0]), channel: int32(a.Strides[1]), row: int32(a.Strides[2]), column: int32(a.Strides[3])}
 }

@@ -61,7 +61,7 @@ func (c *convolution) tiled() error {
 	splits, splitTerms := c.splitK(c.terms(), 1, splitGrain, tiles, c.Queue.GroupsToFill(f, resident, 0))
 	p := tiledParams{
 		c.layer(), gpu.NewDivisor(channelTiles), gpu.NewDivisor(c.Groups), gpu.NewDivisor(splits), gpu.NewDivisor(max(c.groupInputs(), 1)),
-		uint32(c.terms()), uint32(splitTerms), uint32(places), flag(startsVectors(&c.dst, c.groupOutputs())),
+		uint32(c.terms()), uint32(splitTerms), uint32(places), uint32(numeric.OneIf(startsVectors(&c.dst, c.groupOutputs()))),
 	}
 	grid := gpu.LongGrid{Groups: tiles * splits, Cycles: gpu.TileCycles(c.DType.Size(), tileChannels, f.GroupSize, splitTerms)}
 	return c.inSplits(&p.layer, splits, func(memory driver.Memory) error {

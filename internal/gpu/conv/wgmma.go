@@ -115,7 +115,7 @@ func (c *convolution) mapFilters(f *wgmma.Factor, whole, last *gpu.TensorMap, we
 // kind returns the bits of the kernel's setting of that name.
 func (c *convolution) kind(p *wgmmaPlan) int {
 	chunkBits, shortfall := bits.TrailingZeros(uint(wgmma.Depth/c.chunk())), numeric.RoundUp(c.paddedTerms(), wgmma.Depth)-c.paddedTerms()
-	return int(flag(p.placesAreColumns)|flag(c.Groups > 1)<<1) | chunkBits<<2 | shortfall/wgmmaDepth<<4
+	return numeric.OneIf(p.placesAreColumns) | numeric.OneIf(c.Groups > 1)<<1 | chunkBits<<2 | shortfall/wgmmaDepth<<4
 }
 
 func (c *convolution) launchWgmma(p *wgmmaPlan, pixels, weights *factor) error {

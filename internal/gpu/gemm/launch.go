@@ -79,7 +79,7 @@ func (a *params) set(p *Product) {
 	for i, m := range p.Matrices {
 		across := p.Across(i)
 		aligned := p.Aligned(i) && (i != Out || !across) // results are stored along their rows only
-		a.matrices[i] = matrixParams{int64(p.Batch.Offsets[i]), int64(m.Line), int64(m.Step), flag(across), flag(aligned)}
+		a.matrices[i] = matrixParams{int64(p.Batch.Offsets[i]), int64(m.Line), int64(m.Step), uint32(numeric.OneIf(across)), uint32(numeric.OneIf(aligned))}
 		a.batchStrides[i].Set(p.Batch.Strides[i][:p.Batch.Rank])
 	}
 	if a.other, a.combine = int64(p.OtherShift), p.Combine; p.Combine != numeric.Alone &&
@@ -90,13 +90,6 @@ func (a *params) set(p *Product) {
 	a.m, a.n, a.k, a.activation = uint32(p.M), uint32(p.N), uint32(p.K), p.Activation
 	a.batches = gpu.NewDivisor(p.Batch.Len())
 	a.batch.Set(p.Batch.Shape[:p.Batch.Rank])
-}
-
-func flag(b bool) uint32 {
-	if b {
-		return 1
-	}
-	return 0
 }
 
 // A plan is how one kernel covers a product with blocks.

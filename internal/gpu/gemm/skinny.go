@@ -36,7 +36,7 @@ func (e Engine) skinny(p *Product) error {
 		p.Transpose()
 	}
 	across := p.Across(B)
-	f, err := e.Queue.Function(skinnyKernels[flag(p.M > 1)][flag(across)][p.DType])
+	f, err := e.Queue.Function(skinnyKernels[numeric.OneIf(p.M > 1)][numeric.OneIf(across)][p.DType])
 	if err != nil {
 		return err
 	}

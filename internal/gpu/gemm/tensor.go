@@ -51,7 +51,7 @@ func (e Engine) tensor(p *Product) error {
 	if p.K <= longest && e.prefersLargeTiles(p) && largeTensorTile.sharedBytes(p.K) <= e.Queue.DeviceInfo().SharedMemory {
 		t = largeTensorTile
 	}
-	f, err := e.Queue.Function(t.kernels[flag(p.Across(A))][flag(p.Across(B))][p.DType])
+	f, err := e.Queue.Function(t.kernels[numeric.OneIf(p.Across(A))][numeric.OneIf(p.Across(B))][p.DType])
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func (e Engine) multiplyJoined(g *Gemv, pl *wgmma.Plan, transposed bool) error {
 	const input, inputEdge, weights, gateEdges, outs = 0, 1, 2, 4, 6 // in maps
 	var maps [outs + MaxLayers]gpu.TensorMap
 	params := joinedParams{starts: [...]uint32{math.MaxUint32, math.MaxUint32}, layers: uint32(g.Count), activation: g.Layers[0].Activation}
-	v := wgmma.Variant{Tile: pl.Tile, BF16: g.X.DType == tensor.BF16, Transposed: transposed, Kind: int(flag(g.Gated))}
+	v := wgmma.Variant{Tile: pl.Tile, BF16: g.X.DType == tensor.BF16, Transposed: transposed, Kind: numeric.OneIf(g.Gated)}
 	s, x, piece := g.joinedShape(transposed), g.array(&g.X, g.M, g.K), *pl
 	if !g.Gated && transposed {
 		piece.Height = pieceRows

@@ -94,7 +94,7 @@ func (f *Factor) set(a *Array, readOnce bool) {
 		f.hint = evictFirst
 	}
 	for axis, stride := range a.Batch {
-		f.varies[axis] = uint32(flag(stride != 0))
+		f.varies[axis] = uint32(numeric.OneIf(stride != 0))
 	}
 }
 
@@ -129,7 +129,7 @@ func (r *Results) Set(q *gpu.Queue, m *gpu.TensorMap, out *Array, v *Variant, e 
 		origin: int64(out.Origin), pitch: int64(out.Pitch), step: int64(out.Step),
 		other: int64(e.OtherShift), biasOrigin: int64(e.BiasOrigin), biasStep: int64(e.BiasStep),
 		rows: uint32(s.Rows), columns: uint32(s.Columns),
-		mapped: uint32(flag(mapped)), otherInVectors: uint32(flag(inVectors)), biasByRow: uint32(flag(e.BiasByRow)),
+		mapped: uint32(numeric.OneIf(mapped)), otherInVectors: uint32(numeric.OneIf(inVectors)), biasByRow: uint32(numeric.OneIf(e.BiasByRow)),
 		activation: e.Activation, combine: e.Combine,
 	}
 	for axis, stride := range out.Batch {

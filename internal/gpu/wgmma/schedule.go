@@ -45,8 +45,6 @@ const (
 	BeforeEnd                 // nothing does, and the two write different memory
 )
 
-func (p *Plan) cluster() int { return p.Down * p.Across * p.Splits }
-
 // blocks returns how many clusters' blocks of tiles cover one product.
 func (p *Plan) blocks(s *Shape) (down, across int) {
 	return numeric.CeilDiv(s.Rows, p.Height*p.Down), numeric.CeilDiv(s.Columns, p.Width*p.Across)

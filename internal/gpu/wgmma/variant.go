@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 )
 
@@ -54,7 +55,7 @@ func (v *Variant) ownBytes() int { return v.Height/64*v.Staged/blockColumns*bloc
 
 // Shared returns the bytes of a group's shared memory.
 func (v *Variant) Shared() int {
-	return v.ownBytes() + v.Stages*((v.Height*flag(!v.OnlyB)+v.Width)*lineBytes+barrierBytes)
+	return v.ownBytes() + v.Stages*((v.Height*numeric.OneIf(!v.OnlyB)+v.Width)*lineBytes+barrierBytes)
 }
 
 // tradesRegisters reports whether the producer is whole warp groups, which give registers to the consumers.
@@ -76,7 +77,7 @@ func (f *Family) specialize(ptx string, v *Variant) string {
 		sums := strings.Join(strings.Split(m[2], ",")[:v.Width/2], ",")
 		rest, bothShared := strings.CutSuffix(m[3], ", 0, 0")
 		if bothShared {
-			rest += fmt.Sprintf(", %d, %d", flag(v.AAcross), flag(v.BAcross))
+			rest += fmt.Sprintf(", %d, %d", numeric.OneIf(v.AAcross), numeric.OneIf(v.BAcross))
 		}
 		return fmt.Sprintf("m64n%dk16%s {%s}%s;", v.Width, m[1], sums, rest)
 	})
@@ -87,7 +88,7 @@ func (f *Family) specialize(ptx string, v *Variant) string {
 	for name, value := range map[string]int{
 		"consumers": v.Height / 64, "tile_width": v.Width, "stages": v.Stages, "own_bytes": v.ownBytes(),
 		"staged_blocks": v.Staged / blockColumns, "kind": v.Kind,
-		"a_across": flag(v.AAcross), "b_across": flag(v.BAcross), "transposed": flag(v.Transposed),
+		"a_across": numeric.OneIf(v.AAcross), "b_across": numeric.OneIf(v.BAcross), "transposed": numeric.OneIf(v.Transposed),
 	} {
 		changes = append(changes, "0; /*"+name+"*/", fmt.Sprint(value, ";"))
 	}
@@ -98,13 +99,6 @@ func (f *Family) specialize(ptx string, v *Variant) string {
 		changes = append(changes, "setmaxnreg", "// setmaxnreg")
 	}
 	return strings.NewReplacer(changes...).Replace(ptx)
-}
-
-func flag(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
 }
 
 // A Family is a kernel in all its variants.

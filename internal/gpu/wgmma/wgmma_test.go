@@ -89,3 +89,5 @@ func TestFewRowsGetNarrowTiles(t *testing.T) {
 		}
 	}
 }
+
+func (p *Plan) cluster() int { return p.Down * p.Across * p.Splits }

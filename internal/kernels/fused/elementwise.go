@@ -18,10 +18,9 @@ type Chain struct {
 
 // A Node is one op of a chain. None has a guard to run.
 type Node struct {
-	Row    *table.Row
-	Args   []int        // earlier values, in the order of the op's inputs
-	DType  tensor.DType // of its last argument, which chooses among the row's formulas
-	Result tensor.DType
+	Row   *table.Row
+	Args  []int        // earlier values, in the order of the op's inputs
+	DType tensor.DType // of its last argument, which chooses among the row's formulas
 }
 
 // Elementwise computes a chain. Its outputs have one shape, to which its inputs broadcast.

@@ -58,8 +58,8 @@ func (e *Engine) Multiply(p *gemm.Product, rounds bool) {
 		return
 	}
 	j := jobs.Get().(*job)
-	j.Engine, j.Product, j.dtype = e, *p, workingType(p.C.DType)
-	if p.K == 0 || workingType(p.B.DType) == j.dtype { // no weight needs converting
+	j.Engine, j.Product, j.dtype = e, *p, gemm.WorkingType(p.C.DType)
+	if p.K == 0 || gemm.WorkingType(p.B.DType) == j.dtype { // no weight needs converting
 		if p.K == 0 {
 			j.A.DType, j.B.DType = p.C.DType, p.C.DType
 		}
@@ -96,11 +96,4 @@ func (j *job) multiplyIntegers(rounds bool) bool {
 		return j.multiplyDots()
 	}
 	return j.multiplyPanels()
-}
-
-func workingType(dt tensor.DType) tensor.DType {
-	if dt == tensor.F16 || dt == tensor.BF16 {
-		return tensor.F32
-	}
-	return dt
 }
