@@ -40,10 +40,10 @@ type boundStep struct {
 	operands   []*view.Handle // the inputs and then the outputs
 	call       record.Bound
 	external   []externalUse
-	forecast   *parallel.Forecast // of the weights that the host streams after this step
-	fault      error              // as it is now resolved
-	inGraph    bool               // as it is now resolved
-	generation int                // of the instance, when it was resolved
+	upcoming   *parallel.PrefetchPlan // of the weights that the host streams after this step
+	fault      error                  // as it is now resolved
+	inGraph    bool                   // as it is now resolved
+	generation int                    // of the instance, when it was resolved
 }
 
 func newInstance(p *program, on *machine.Stream) (_ *instance, err error) {
@@ -67,11 +67,11 @@ func newInstance(p *program, on *machine.Stream) (_ *instance, err error) {
 	for i, s := range p.steps {
 		in.bindStep(&in.bound[i], s)
 	}
-	var forecast *parallel.Forecast
+	var upcoming *parallel.PrefetchPlan
 	for i, s := range slices.Backward(p.steps) {
-		in.bound[i].forecast = forecast
+		in.bound[i].upcoming = upcoming
 		if weights := s.streamedWeights(); weights != nil {
-			forecast = forecast.Prepend(weights)
+			upcoming = upcoming.Prepend(weights)
 		}
 	}
 	return in, nil
@@ -191,7 +191,7 @@ func (in *instance) runSteps(g *segment) error {
 			return err
 		}
 		if in.hostBytes >= wakingBytes {
-			parallel.Expect(b.forecast)
+			parallel.Expect(b.upcoming)
 		}
 		if err := in.runStep(b); err != nil {
 			if i < len(in.overtaken) && errors.Is(err, errs.ErrArgument) { // a step that was recorded earlier may have bad data too

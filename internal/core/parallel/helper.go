@@ -76,13 +76,13 @@ func (h *helper) serve() {
 			return
 		}
 		if s := h.mailbox.Load(); s != &idle && h.mailbox.CompareAndSwap(s, &busy) {
-			start, forecast, index, threads := now(), s.job.forecast, s.index, s.job.threads
+			start, upcoming, index, threads := now(), s.job.upcoming, s.index, s.job.threads
 			if !h.run(s) {
 				return
 			}
 			// The threads of a long job end far apart, and the first should still be there for the next job.
 			limit = min(spinTime+time.Duration(now()-start)/4, longestSpin)
-			ahead.run(forecast, index, threads, h.hasOffer)
+			ahead.run(upcoming, index, threads, h.hasOffer)
 		}
 	}
 }

@@ -13,7 +13,7 @@ type job struct {
 	n, grain   int
 	partitions []partition
 	threads    int
-	forecast   *Forecast
+	upcoming   *PrefetchPlan
 	failure    atomic.Pointer[any] // the first panic of a helper
 	woken      chan struct{}
 	_          linePadding
@@ -47,8 +47,8 @@ func newJob(n, grain, threads int, body func(lo, hi int)) *job {
 	}
 	count := min(threads, grains)
 	j := jobs.Get().(*job)
-	if j.body, j.n, j.grain, j.threads, j.forecast = body, n, grain, threads, nil; isHeld() {
-		j.forecast = expected.Load()
+	if j.body, j.n, j.grain, j.threads, j.upcoming = body, n, grain, threads, nil; isHeld() {
+		j.upcoming = expected.Load()
 	}
 	if cap(j.partitions) < count {
 		j.partitions = make([]partition, count)

@@ -7,18 +7,18 @@ import (
 	"unsafe"
 )
 
-func TestPrefetchingFollowsTheForecast(t *testing.T) {
+func TestPrefetchingFollowsThePrefetchPlan(t *testing.T) {
 	const unit = prefetchLimit / 4
 	memory := make([]byte, 16*unit)
-	last := (*Forecast)(nil).Prepend(memory[:12*unit])
+	last := (*PrefetchPlan)(nil).Prepend(memory[:12*unit])
 	first := last.Prepend(nil).Prepend(memory[12*unit:])
 	var p prefetcher
 	for i, c := range []struct {
-		forecast *Forecast
+		upcoming *PrefetchPlan
 		want     []uintptr // the units that the second of two helpers fetches
 	}{{first, []uintptr{14, 15, 6, 7}}, {first, nil}, {last, []uintptr{8, 9}}, {first, nil}, {first.Prepend(memory[:8*unit]), []uintptr{4, 5, 6, 7}}, {last, []uintptr{6, 7, 8, 9}}} {
 		var got []uintptr
-		for address, ok := p.next(c.forecast, 1, 2, unit); ok; address, ok = p.next(c.forecast, 1, 2, unit) {
+		for address, ok := p.next(c.upcoming, 1, 2, unit); ok; address, ok = p.next(c.upcoming, 1, 2, unit) {
 			got = append(got, (address-uintptr(unsafe.Pointer(&memory[0])))/unit)
 		}
 		if !slices.Equal(got, c.want) {
@@ -27,10 +27,10 @@ func TestPrefetchingFollowsTheForecast(t *testing.T) {
 	}
 }
 
-func TestAForecastMayNameUnmappedMemory(t *testing.T) {
+func TestAPrefetchPlanMayNameUnmappedMemory(t *testing.T) {
 	Hold()
 	defer Release()
-	Expect(&Forecast{start: 4096, size: 1 << 24, total: 1 << 24})
+	Expect(&PrefetchPlan{start: 4096, size: 1 << 24, total: 1 << 24})
 	defer Expect(nil)
 	var covered atomic.Int64
 	for range 100 {
