@@ -134,9 +134,8 @@ const (
 	NumberTypes          = RealTypes | ComplexTypes
 	AllTypes             = NumberTypes | 1<<Bool
 
-	Float8Types TypeSet = 1<<F8E4M3 | 1<<F8E5M2
 	BlockTypes  TypeSet = 1<<quant.End - 1<<quant.FirstBlock
-	PackedTypes         = Float8Types | BlockTypes
+	PackedTypes         = 1<<F8E4M3 | 1<<F8E5M2 | BlockTypes
 
 	validTypes = AllTypes | PackedTypes
 )

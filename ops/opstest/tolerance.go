@@ -58,7 +58,7 @@ func (tol tolerance) compare(t *trial, got, want *array) error {
 
 func (tol tolerance) allows(t *trial, gotArray, wantArray *array, i int) bool {
 	dt := wantArray.dtype
-	if tensor.Float8Types.Has(dt) && !tol.sameBits {
+	if (dt == tensor.F8E4M3 || dt == tensor.F8E5M2) && !tol.sameBits {
 		pair := (&array{dtype: dt, shape: []int{2}, data: []byte{gotArray.data[i], wantArray.data[i]}}).floats()
 		return math.IsNaN(pair[0]) && math.IsNaN(pair[1])
 	}
