@@ -13,7 +13,7 @@ type PrefetchPlan struct {
 	later       *PrefetchPlan
 }
 
-// Prepend returns the plan that has data and then the arrays of plan, which may be nil.
+// Prepend returns a list of data and then the arrays of plan, which may be nil.
 func (plan *PrefetchPlan) Prepend(data []byte) *PrefetchPlan {
 	first := &PrefetchPlan{start: int64(uintptr(unsafe.Pointer(unsafe.SliceData(data)))), size: int64(len(data)), later: plan}
 	if first.total = first.size; plan != nil {

@@ -77,7 +77,10 @@ func (e Engine) launchMicrotiles(list []microtileKernel, dst, src *gpu.Operand, 
 		layer
 		down, across             gpu.Divisor
 		microtiles, channelsLast uint32
-	}{layer: l, down: gpu.NewDivisor(down), across: gpu.NewDivisor(across), microtiles: uint32(all), channelsLast: uint32(numeric.OneIf(HasChannelsLast(src)))}
+	}{
+		layer: l, down: gpu.NewDivisor(down), across: gpu.NewDivisor(across), microtiles: uint32(all),
+		channelsLast: uint32(numeric.OneIf(HasChannelsLast(src))),
+	}
 	outputs := f.GroupSize * list[0].height * list[0].width
 	grid := gpu.LongGrid{Groups: numeric.CeilDiv(all, f.GroupSize), Cycles: gpu.TileCycles(e.DType.Size(), outputs, 1, terms)}
 	return gpu.LaunchLong(e.Queue, f, grid, &p, &p.firstGroup, memory...)

@@ -83,8 +83,9 @@ func (c *convolution) onTensorCores(plan *patchPlan) error {
 		layer: c.layer(), patch: plan.params(),
 		channelTiles: gpu.NewDivisor(c.channelTiles()), groups: gpu.NewDivisor(c.Groups), splits: gpu.NewDivisor(splits),
 		steps: uint32(c.steps()), splitInputs: uint32(splitInputs), stageInputs: uint32(plan.blocks * blockChannels),
-		zeroCell:  uint32(plan.blocks * plan.cells()),
-		inVectors: uint32(numeric.OneIf(startsVectors(&c.src, c.groupInputs()))), outVectors: uint32(numeric.OneIf(splits == 1 && hasChannelVectors(&c.dst, c.groupOutputs()))),
+		zeroCell:   uint32(plan.blocks * plan.cells()),
+		inVectors:  uint32(numeric.OneIf(startsVectors(&c.src, c.groupInputs()))),
+		outVectors: uint32(numeric.OneIf(splits == 1 && hasChannelVectors(&c.dst, c.groupOutputs()))),
 	}
 	packed, err := c.packedWeights(&p.layer)
 	if err != nil {

@@ -58,7 +58,8 @@ func (p *gemvParams) plan(g *Gemv, q *gpu.Queue) (grid gemvGrid, ok bool) {
 	}
 	*p = gemvParams{
 		x: int64(g.X.Origin), xLine: int64(g.X.Line), scale: int64(g.Scale.Origin), other: int64(g.OtherShift),
-		dtype: uint32(g.X.DType), m: uint32(g.M), k: uint32(g.K), gated: uint32(numeric.OneIf(g.Gated)), frozen: uint32(numeric.OneIf(g.Constant)), epsilon: float32(g.Epsilon),
+		dtype: uint32(g.X.DType), m: uint32(g.M), k: uint32(g.K), epsilon: float32(g.Epsilon),
+		gated: uint32(numeric.OneIf(g.Gated)), frozen: uint32(numeric.OneIf(g.Constant)),
 	}
 	cycles, bytes := 0.0, 0.0
 	for i := range g.Count {
