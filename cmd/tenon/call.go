@@ -216,8 +216,9 @@ func (c *call) loadInput(i int, text, place string) (err error) {
 	if c.scope.Track(t, err); err != nil {
 		return err
 	}
-	c.inputs[i] = c.scope.Track(t.To(d))
-	return c.scope.Err()
+	placed, err := t.To(d)
+	c.inputs[i] = c.scope.Track(placed, err)
+	return err
 }
 
 // dtypeFor picks the dtype of an input that is bare numbers.

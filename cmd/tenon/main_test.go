@@ -53,6 +53,7 @@ func refuses(t *testing.T, status int, line string, phrases ...string) {
 	stdout, stderr := tenon(t, status, line)
 	check.Equal(t, "stdout of "+line, stdout, "")
 	check.Contains(t, stderr, phrases...)
+	check.Equal(t, "a line of source in "+stderr, strings.Contains(stderr, ".go:"), false)
 }
 
 func decode[T any](t *testing.T, status int, line string) (result T) {

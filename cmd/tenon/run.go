@@ -51,8 +51,8 @@ func runOp(out *output, flags *cli.Command, args []string) error {
 	if err := c.parse(flags, args); err != nil {
 		return err
 	}
-	outputs := c.scope.TrackAll(ops.Call(c.op.Name, c.inputs, c.attrs, c.options...))
-	if err := c.scope.Err(); err != nil {
+	outputs, err := ops.Call(c.op.Name, c.inputs, c.attrs, c.options...)
+	if c.scope.TrackAll(outputs, err); err != nil {
 		return err
 	}
 	if err := c.device.Stream().Sync(); err != nil {
