@@ -194,8 +194,8 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		"mixture of experts":   file("llama.expert_count", float32(8)),
 		`scaling is "yarn"`:    file("llama.rope.scaling.type", "yarn"),
 	} {
-		if _, err := load(path, device.Host(), tensor.F32, "exact"); err == nil || !strings.Contains(err.Error(), phrase) {
-			t.Errorf("the error is %v, want one with %s", err, phrase)
+		if _, err := load(path, device.Host(), tensor.F32, "exact"); err == nil || !strings.Contains(err.Error(), phrase) || strings.Contains(err.Error(), ".go:") {
+			t.Errorf("the error is %v, want one with %s and no line of source", err, phrase)
 		}
 	}
 }

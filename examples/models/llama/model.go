@@ -4,6 +4,7 @@
 package llama
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/tenon/tenon/device"
@@ -62,7 +63,7 @@ func New(c *Checkpoint, d *device.Device, dt tensor.DType, precision string) (*M
 	}
 	if s.Track(nil, c.refuseUnused(unused)); s.Err() != nil {
 		m.Close()
-		return nil, fmt.Errorf("%s: %w", c.path, s.Err())
+		return nil, fmt.Errorf("%s: %w", c.path, errors.Unwrap(s.Err())) // the fault is the file's, so the line of source goes
 	}
 	return m, nil
 }

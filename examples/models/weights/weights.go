@@ -2,6 +2,7 @@
 package weights
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -44,7 +45,7 @@ func (l *Loader) Finish(spare ...string) error {
 			l.Track(nil, fmt.Errorf("the model has no use for the tensor %q: are the weights another model's?", name))
 		}
 	}
-	return l.Err()
+	return errors.Unwrap(l.Err()) // the fault is the file's, so the line of source goes
 }
 
 // Place returns a copy of t in the model's dtype, on its device.
