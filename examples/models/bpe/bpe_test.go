@@ -51,6 +51,16 @@ func TestLlama3Vocabulary(t *testing.T) {
 	}
 }
 
+func TestATemplateLosesItsLastNewline(t *testing.T) {
+	tokenizer := modeltest.Must(FromGGUF(map[string]any{
+		"tokenizer.ggml.model": "gpt2", "tokenizer.ggml.pre": "gpt-2", "tokenizer.ggml.merges": []string{"a a"},
+		"tokenizer.ggml.tokens": []string{"a", "aa", "Ċ"}, "tokenizer.chat_template": "{{ messages[0].content }}\n\n",
+	}))
+	if got, want := modeltest.Must(tokenizer.EncodeChat("a")), []int64{0, 2}; !slices.Equal(got, want) {
+		t.Errorf("a message gives %v, want %v", got, want)
+	}
+}
+
 func TestOtherVocabulariesAreRefusedByName(t *testing.T) {
 	errOf := func(_ *Tokenizer, err error) error { return err }
 	for phrase, err := range map[string]error{

@@ -3,6 +3,7 @@ package bpe
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/ardanlabs/jinja"
 )
@@ -22,7 +23,7 @@ func (t *Tokenizer) EncodeChat(message string) ([]int64, error) {
 	} else if source == "" {
 		return nil, errors.New("the model has no chat template")
 	}
-	template, err := jinja.Compile(source)
+	template, err := jinja.Compile(strings.TrimSuffix(source, "\n")) // as Python's Jinja does
 	var text string
 	if err == nil {
 		text, err = template.Render(map[string]any{
