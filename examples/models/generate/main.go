@@ -117,11 +117,15 @@ func (o *options) run(out io.Writer, settings cli.Settings, texts []string) erro
 	p := newPrinter(out, tokenizer, model.Stops, len(prompts))
 	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	defer context.AfterFunc(interrupted, func() {
+	exit := func() {
+		stop() // so that a second interrupt kills, if the output is blocked
 		_ = p.finish()
 		os.Exit(130)
-	})()
-	err = session.Generate(context.Background(), p.add)
+	}
+	cancelExit := context.AfterFunc(interrupted, exit)
+	if err = session.Generate(context.Background(), p.add); !cancelExit() {
+		exit() // the replies were cut short, which must not look like success
+	}
 	return errors.Join(err, p.finish())
 }
 
