@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
@@ -57,6 +58,44 @@ func TestLargeCallsMatchTheReference(t *testing.T) {
 					}
 				}
 			})
+		})
+	}
+}
+
+func TestAnInfiniteWeightOfATransposedLayerStaysWhereItReaches(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	pair := func(least, choices int) []int {
+		return []int{least + random.IntN(choices), least + random.IntN(choices)}
+	}
+	for range 40 {
+		groups, pixels, taps, strides := 1+random.IntN(2), pair(2, 6), pair(1, 4), pair(1, 3)
+		dt := []tensor.DType{tensor.F32, tensor.BF16}[random.IntN(2)]
+		x := generated(dt, func(int) float64 { return float64(1 + random.IntN(2)) }, 2, 2*groups, pixels[0], pixels[1])
+		infinite := random.IntN(2 * groups * 3 * taps[0] * taps[1])
+		w := generated(dt, func(i int) float64 {
+			if i == infinite {
+				return math.Inf(1)
+			}
+			return float64(random.IntN(3) - 1)
+		}, 2*groups, 3, taps[1], taps[0])
+		bias := generated(dt, func(i int) float64 { return float64(i) }, 3*groups)
+		attrs := map[string]any{
+			"strides": strides, "dilations": pair(1, 2), "groups": groups, "activation": "relu",
+			"pads": []int{random.IntN(2), 0, 0, random.IntN(2)}, "output_padding": []int{random.IntN(strides[0]), random.IntN(strides[1])},
+		}
+		turn := random.IntN(2) == 0 // the operands are then views that no one product can take
+		call := func(g target) []float64 {
+			inputs := []*tensor.Tensor{g.put(x), g.put(w), g.put(bias)}
+			for i := 0; turn && i < 2; i++ {
+				inputs[i] = check.Must(inputs[i].Permute(0, 1, 3, 2))
+			}
+			return floatsOf(check.Must(ops.Call("ConvTranspose2D", inputs, attrs, g.force))[0])
+		}
+		want := call(target{device: device.Host(), force: ops.Kernel("reference")})
+		eachTunedTarget(t, func(t *testing.T, g target) {
+			if got := call(g); !slices.Equal(got, want) {
+				t.Fatalf("%v by %v with %v:\ngot  %v\nwant %v", x.Shape(), w.Shape(), attrs, got, want)
+			}
 		})
 	}
 }

@@ -17,25 +17,30 @@ type transposedConv struct {
 	Problem
 	Filters
 	lane          tensor.DType
-	block, blocks int // the channels in a block, and the blocks in a group
+	whole         bool // a task's images and weights are each one matrix
+	block, blocks int  // the channels in a block, and the blocks in a group
 }
 
 // ConvolveTransposed is the transposed convolution of images that fit the cache, and reports false for others.
 // The weights are [C, O/groups, KH, KW]. A matrix product gives a plane for each output channel and tap,
 // and a channel's planes are then shifted and added (col2im).
+//
+// It takes any call whose weights are not all finite, since methods that pad the images would make NaNs of the padding.
 func (s *Problem) ConvolveTransposed(f *Filters) bool {
 	const fewestInputs, fewestPixels, mostTaps, blockRows, cacheBytes = 16, 128, 256, 96, 1 << 20
 	lane, inputs, outputs := max(s.DType, tensor.F32), s.Src.Shape[1]/f.Groups, f.Weights.Shape[1]
 	pixels, taps := s.Src.Shape[2]*s.Src.Shape[3], s.Kernel[0]*s.Kernel[1]
 	_, even := s.Src.pixelStep()
-	if !even || !f.Weights.denseFrom(1) || inputs < fewestInputs || taps > mostTaps || pixels < fewestPixels && s.Src.Shape[0] > 1 ||
+	whole := even && f.Weights.denseFrom(1)
+	slow := !whole || inputs < fewestInputs || taps > mostTaps || pixels < fewestPixels && s.Src.Shape[0] > 1 ||
 		pixels == 0 || pixels > cacheBytes/lane.Size()/max(inputs/2, taps, blockRows/2) ||
-		s.Strides[1] > s.Dst.Shape[3] || s.Dst.Shape[2] > cacheBytes/lane.Size()/s.Dst.Shape[3] {
+		s.Strides[1] > s.Dst.Shape[3] || s.Dst.Shape[2] > cacheBytes/lane.Size()/s.Dst.Shape[3]
+	if slow && (inputs == 0 || s.finite(&f.Weights)) {
 		return false
 	}
-	t := &transposedConv{Problem: *s, Filters: *f, lane: lane}
+	t := &transposedConv{Problem: *s, Filters: *f, lane: lane, whole: whole}
 	const fewestBlocks = 7 // for threads to share, though each packs the image again
-	rows := min(max(outputs*taps/fewestBlocks, blockRows/2), blockRows, cacheBytes/lane.Size()/pixels)
+	rows := min(max(outputs*taps/fewestBlocks, blockRows/2), blockRows, cacheBytes/lane.Size()/max(pixels, 1))
 	t.blocks = numeric.CeilDiv(outputs, max(rows/taps, 1))
 	t.block = numeric.CeilDiv(outputs, t.blocks)
 	t.blocks = numeric.CeilDiv(outputs, t.block)
@@ -51,22 +56,16 @@ func (s *Problem) ConvolveTransposed(f *Filters) bool {
 }
 
 func (t *transposedConv) runTasks(first, end int) {
-	w, size := borrowWorker(), t.DType.Size()
+	w := borrowWorker()
 	inputs, outputs := t.Src.Shape[1]/t.Groups, t.Weights.Shape[1]
 	pixels, taps := t.Src.Shape[2]*t.Src.Shape[3], t.Kernel[0]*t.Kernel[1]
-	step, _ := t.Src.pixelStep()
 	plane := numeric.RoundUp(pixels*t.lane.Size(), cacheLine) | cacheLine
 	planes := t.block * taps * plane
-	w.staged.reserve(planes + (t.Dst.Shape[2]*t.Strides[1]+1)*t.phaseWidth()*t.lane.Size())
+	w.staged.reserve(planes + (t.Dst.Shape[2]*t.phases()+1)*t.phaseWidth()*t.lane.Size())
 	for task := first; task < end; task++ {
 		image, group, channel := task/t.blocks/t.Groups, task/t.blocks%t.Groups, task%t.blocks*t.block
 		channels := min(t.block, outputs-channel)
-		gemm.Multiply(t.Tier, &gemm.Product{
-			M: channels * taps, N: pixels, K: inputs, Alpha: 1,
-			A: gemm.Matrix{Data: t.Weights.place(size, group*inputs, channel, 0, 0).Data, DType: t.DType, Row: 1, Col: t.Weights.Strides[0]},
-			B: gemm.Matrix{Data: t.Src.place(size, image, group*inputs, 0, 0).Data, DType: t.DType, Row: t.Src.Strides[1], Col: step},
-			C: matrixAt(t.lane, w.staged.data, plane, t.lane.Size()),
-		})
+		t.multiply(w.staged.data, plane, image, group*inputs, channel, channels)
 		for c := range channels {
 			t.joinPlanes(&w.box, image, group*outputs+channel+c, simd.Place{Data: w.staged.at(c * taps * plane), Plane: plane}, w.staged.at(planes))
 		}
@@ -74,12 +73,41 @@ func (t *transposedConv) runTasks(first, end int) {
 	w.release()
 }
 
+// multiply fills the planes, which are so many bytes apart, of some output channels.
+func (t *transposedConv) multiply(planes unsafe.Pointer, plane, image, input, channel, channels int) {
+	size, lane, width, taps := t.DType.Size(), t.lane.Size(), t.Src.Shape[3], t.Kernel[0]*t.Kernel[1]
+	product := func(tap, y int) gemm.Product {
+		return gemm.Product{
+			M: channels, N: width, K: t.Src.Shape[1] / t.Groups, Alpha: 1,
+			A: gemm.Matrix{Data: t.Weights.place(size, input, channel, tap/t.Kernel[1], tap%t.Kernel[1]).Data, DType: t.DType, Row: t.Weights.Strides[1], Col: t.Weights.Strides[0]},
+			B: gemm.Matrix{Data: t.Src.place(size, image, input, y, 0).Data, DType: t.DType, Row: t.Src.Strides[1], Col: t.Src.Strides[3]},
+			C: matrixAt(t.lane, unsafe.Add(planes, tap*plane+y*width*lane), taps*plane, lane),
+		}
+	}
+	switch rows := t.Src.Shape[2]; {
+	case rows*width == 0:
+	case t.whole:
+		p := product(0, 0)
+		p.M, p.N, p.A.Row, p.C.Row = channels*taps, rows*width, 1, plane/lane
+		p.B.Col, _ = t.Src.pixelStep()
+		gemm.Multiply(t.Tier, &p)
+	default:
+		for i := range taps * rows {
+			p := product(i/rows, i%rows)
+			gemm.Multiply(t.Tier, &p)
+		}
+	}
+}
+
+// phases returns how many columns of the output come before the one that is a stride after the first.
+func (t *transposedConv) phases() int { return min(t.Strides[1], t.Dst.Shape[3]) }
+
 // phaseWidth returns the most columns of the output that lie whole strides apart.
 func (t *transposedConv) phaseWidth() int { return numeric.CeilDiv(t.Dst.Shape[3], t.Strides[1]) }
 
 // joinPlanes makes one channel of the output. The sums have a plane for each phase of the columns, so that taps add whole vectors.
 func (t *transposedConv) joinPlanes(box *simd.Box, image, channel int, planes simd.Place, room unsafe.Pointer) {
-	size, height, width, phases := t.lane.Size(), t.Dst.Shape[2], t.phaseWidth(), t.Strides[1]
+	size, height, width, phases := t.lane.Size(), t.Dst.Shape[2], t.phaseWidth(), t.phases()
 	sums := simd.Place{Data: room, Plane: height * width * size, Row: width * size, Step: size}
 	if t.Bias == nil {
 		clear(elements[byte](room, phases*sums.Plane))

@@ -30,10 +30,17 @@ func registerImages(platform string) {
 	registerWithFP64(opdef.ConvTranspose2D, dispatch.Kernel[opdef.ConvTranspose2DParams]{
 		Name: platform + "/phases", Platform: platform, Priority: priority,
 		Accepts: func(c *dispatch.Call, _ *opdef.ConvTranspose2DParams) error { return indexable(c, false) },
-		Run: func(c *dispatch.Call, p *opdef.ConvTranspose2DParams) error {
-			return movement.Engine{}.ConvTranspose2D(c, p, convolvePhases)
-		},
+		Run:     convTranspose2D,
 	}, tensor.FloatTypes)
+}
+
+func convTranspose2D(c *dispatch.Call, p *opdef.ConvTranspose2DParams) error {
+	if err := (movement.Engine{}).ConvTranspose2D(c, p, convolvePhases); err != nil {
+		return err
+	}
+	filter := conv.Filter{Weights: operand(c.Input(1)), Bias: operand(c.Input(2)), Groups: p.Groups, Activation: gpu.ActivationNamed(p.Activation)}
+	window := windowOf(c, &opdef.Conv2DParams{Strides: p.Strides, Pads: p.Pads, Dilations: p.Dilations})
+	return windowEngine(c).RedoTransposedBorder(operand(c.Output(0)), operand(c.Input(0)), window, filter)
 }
 
 func convolvePhases(c *dispatch.Call, p *opdef.ConvTranspose2DParams, part movement.Convolution) error {
