@@ -125,18 +125,6 @@ DEFINE_TMA(3, (i32 x, i32 y, i32 z), "{%4,%5,%6}", "r"(x), "r"(y), "r"(z))
 DEFINE_TMA(4, (i32 x, i32 y, i32 z, i32 w), "{%4,%5,%6,%7}", "r"(x), "r"(y), "r"(z), "r"(w))
 DEFINE_TMA(5, (i32 x, i32 y, i32 z, i32 w, i32 v), "{%4,%5,%6,%7,%8}", "r"(x), "r"(y), "r"(z), "r"(w), "r"(v))
 
-// tma_load_im2col starts at channel c of the pixel (w, h, n), and reads each pixel at an offset of (dw, dh) from its place.
-INLINE void tma_load_im2col(u32 to, const TensorMap* map, u32 barrier, i32 c, i32 w, i32 h, i32 n, u16 dw, u16 dh) {
-  asm volatile(TMA_LOAD(4, ".im2col") " [%0], [%1, {%3,%4,%5,%6}], [%2], {%7,%8};"
-               :: "r"(to), "l"(map), "r"(barrier), "r"(c), "r"(w), "r"(h), "r"(n), "h"(dw), "h"(dh) : "memory");
-}
-
-// bulk_load needs no map. Both addresses and the count are multiples of 16.
-INLINE void bulk_load(u32 to, const void* from, u32 bytes, u32 barrier) {
-  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
-               :: "r"(to), "l"(from), "r"(bytes), "r"(barrier) : "memory");
-}
-
 // A thread that has written shared memory calls fence_async before the barrier after which TMA or wgmma reads it.
 INLINE void fence_async(void) { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
