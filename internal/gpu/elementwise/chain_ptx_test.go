@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/tenon/tenon/device/driver"
@@ -72,12 +73,14 @@ func TestChainsAssemble(t *testing.T) {
 		}
 		chains = append(chains, mixedDraft(dt).over(shape, arrays))
 	}
-	file := filepath.Join(t.TempDir(), "chain.ptx")
+	const mostSpilled = 32 // bytes; CUDA 13 spills a few registers by choice, where that fits one more group on a unit
+	file, spillStores := filepath.Join(t.TempDir(), "chain.ptx"), regexp.MustCompile(`(\d+) bytes spill stores`)
 	for i, c := range chains {
 		for target := range targets {
 			check.OK(t, os.WriteFile(file, []byte(ptxOf(c, target)), 0o644))
-			log, err := exec.Command(ptxas, "--warning-as-error", "--warn-on-spills", "-arch", target, "-o", file+".cubin", file).CombinedOutput()
-			if err != nil {
+			log, err := exec.Command(ptxas, "--warning-as-error", "-v", "-arch", target, "-o", file+".cubin", file).CombinedOutput()
+			spills := spillStores.FindSubmatch(log)
+			if err != nil || spills == nil || check.Must(strconv.Atoi(string(spills[1]))) > mostSpilled {
 				t.Errorf("chain %d for %s: %v\n%.1000s", i, target, err, log)
 			}
 		}
