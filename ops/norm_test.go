@@ -48,3 +48,26 @@ func TestLayerNormIgnoresALargeOffset(t *testing.T) {
 		}
 	})
 }
+
+// The CPU measures a row again only if its mean is large beside its spread. Each row's bits must be its own.
+func TestLayerNormOfRowsWithEveryMean(t *testing.T) {
+	const length = 333
+	means := []float64{0, 0.5, 0.69, 0.72, -1, 3, -40, 1e4}
+	value := func(i int) float64 { return float64(float32(means[i/length] + math.Sin(float64(i)))) }
+	x := generated(tensor.F64, value, len(means), length)
+	eachHostTarget(t, func(t *testing.T, g target) {
+		want := target{device: g.device, force: ops.Kernel("reference")}.layerNorm(x, tensor.F64)
+		got := g.layerNorm(x, tensor.F32)
+		for i := range want {
+			if !(math.Abs(got[i]-want[i]) <= 1e-6) {
+				t.Fatalf("element %d, in a row about %v, is %v, want %v", i, means[i/length], got[i], want[i])
+			}
+		}
+		for row, mean := range means {
+			alone := g.layerNorm(generated(tensor.F64, func(i int) float64 { return value(row*length + i) }, 1, length), tensor.F32)
+			if !slices.Equal(alone, got[row*length:][:length]) {
+				t.Errorf("the row about %v has other bits alone", mean)
+			}
+		}
+	})
+}

@@ -81,10 +81,32 @@ func (w *worker) logSoftmax() {
 // squares is the index in Given of a norm's sums of squares.
 const squares = 2
 
-// layerNorm measures deviations from the mean as it was rounded, and then corrects them for that rounding.
+// deviations totals each line's differences from Given[0]/length, and their squares.
+func (w *worker) deviations(prefetch prefetchPlan) *totals {
+	return w.sweep(sweep{visit: read, pass: &simd.Deviations, merge: &simd.MergeDeviations, prefetch: prefetch})
+}
+
+// layerNorm measures deviations from zero, which serves a line whose mean is within a standard deviation of that.
+// Any other is measured again from its rounded mean. The last pass corrects both for the deviations' own mean.
 func (w *worker) layerNorm() {
-	w.tile.Given[0] = w.sweep(sweep{visit: read, pass: &simd.Sum, merge: &simd.Sum, prefetch: prefetchNothing}).at(0)
-	deviations := w.sweep(sweep{visit: read, pass: &simd.Deviations, merge: &simd.MergeDeviations, prefetch: prefetchNextResult})
+	origins := w.push()
+	clear(w.words(origins, 0))
+	w.tile.Given[0] = origins.at(0)
+	prefetch := prefetchNextResult
+	if w.reduced.boxes > 1 { // nothing has fetched a long line
+		prefetch = prefetchOwnSource
+	}
+	deviations := w.sweep(sweep{visit: read, pass: &simd.Moments, merge: &simd.MergeDeviations, prefetch: prefetch})
+	again, length := false, float64(w.length)
+	for i := range w.panel.count {
+		if sum := w.get(deviations.at(0), i); !(sum*(sum/length) < w.get(deviations.at(1), i)/2) {
+			w.set(origins.at(0), i, sum)
+			again = true
+		}
+	}
+	if again {
+		deviations = w.deviations(prefetchNothing)
+	}
 	w.tile.Given[1], w.tile.Given[squares] = deviations.at(0), deviations.at(1)
 	pass := &simd.Standardize
 	if w.hasEvenWeights() {

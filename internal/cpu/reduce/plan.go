@@ -227,6 +227,9 @@ func (p *plan) compactTile(budget int) (lines, length int) {
 // tileLimits returns the most lines that a tile should have, and their greatest length.
 func (p *plan) tileLimits() (lines, length int) {
 	budget, mostLines := min(tileBytes/p.width, bufferBytes/p.size), totalsBytes/p.size
+	if p.op.centres && !p.across && p.length*p.width >= 1<<10 { // two tiles, their results and the weights then fit L1
+		budget = max(budget/2, min(p.length, budget))
+	}
 	if lines, length = p.lines, p.length; lines*length > budget {
 		lines, length = p.compactTile(budget)
 	}

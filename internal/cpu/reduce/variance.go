@@ -22,14 +22,14 @@ func Var(dst *Array, x *Input, divisor float64) {
 	variances.RunWeighted(dst, x, nil, nil, divisor)
 }
 
-// variance measures deviations from the mean as it was rounded, and corrects them for that rounding, as layerNorm does.
+// variance measures deviations from the mean as it was rounded, and corrects them for that rounding.
 // Where the correction is most of the total, as it is in a constant line, it measures again from the corrected mean.
 func (w *worker) variance() {
 	sums, length := w.total(&simd.Sum).at(0), float64(w.length)
 	var results unsafe.Pointer
 	for round, again := 0, true; round < 2 && again; round++ {
 		w.tile.Given[0] = sums
-		deviations := w.sweep(sweep{visit: read, pass: &simd.Deviations, merge: &simd.MergeDeviations, prefetch: prefetchNextSource})
+		deviations := w.deviations(prefetchNextSource)
 		results, again = deviations.at(1), false
 		for i := range w.panel.count {
 			drift, total := w.get(deviations.at(0), i), w.get(results, i)

@@ -27,6 +27,7 @@ var catalog = []listed{
 	{"Squares", &Squares},
 	{"Rescale", &Rescale},
 	{"Deviations", &Deviations},
+	{"Moments", &Moments},
 	{"MergeDeviations", &MergeDeviations},
 	{"Standardize", &Standardize},
 	{"StandardizeBiased", &StandardizeBiased},

@@ -235,14 +235,24 @@ func rescaleFallback[T float](tile unsafe.Pointer) {
 func deviationsFallback[T float](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for i := range t.Lines {
-		x, mean := lineOf[T](&t.Src, i), average[T](t, 0, i)
-		total, squares := resumed[T](t, 0, i, 0), resumed[T](t, 1, i, 0)
-		for j := range t.Length {
-			d := *x.at(j) - mean
-			total, squares = total+d, squares+d*d
-		}
-		*item[T](t.Totals[0], i), *item[T](t.Totals[1], i) = total, squares
+		deviate(t, i, average[T](t, 0, i))
 	}
+}
+
+func momentsFallback[T float](tile unsafe.Pointer) {
+	t := (*Tile)(tile)
+	for i := range t.Lines {
+		deviate[T](t, i, 0)
+	}
+}
+
+func deviate[T float](t *Tile, i int, origin T) {
+	x, total, squares := lineOf[T](&t.Src, i), resumed[T](t, 0, i, 0), resumed[T](t, 1, i, 0)
+	for j := range t.Length {
+		d := *x.at(j) - origin
+		total, squares = total+d, squares+d*d
+	}
+	*item[T](t.Totals[0], i), *item[T](t.Totals[1], i) = total, squares
 }
 
 func mergeDeviationsFallback[T float](tile unsafe.Pointer) {

@@ -5927,6 +5927,1845 @@ skip11:
 	VZEROUPPER
 	RET
 
+// func momentsAlongF16AVX2(tile *byte)
+TEXT ·momentsAlongF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	CMPQ   R8, $+32
+	JLT    skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	VCVTPH2PS  (SI), Y3
+	VMULPS     Y3, Y3, Y4
+	VCVTPH2PS  16(SI), Y5
+	VMULPS     Y5, Y5, Y6
+	VADDPS     Y3, Y5, Y5
+	VADDPS     Y4, Y6, Y6
+	VCVTPH2PS  32(SI), Y3
+	VMULPS     Y3, Y3, Y4
+	VCVTPH2PS  48(SI), Y7
+	VMULPS     Y7, Y7, Y8
+	VADDPS     Y3, Y7, Y7
+	VADDPS     Y4, Y8, Y8
+	VADDPS     Y5, Y7, Y7
+	VADDPS     Y6, Y8, Y8
+	VADDPS     Y1, Y7, Y1
+	VADDPS     Y2, Y8, Y2
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+8
+	JLT    skip6
+
+loop7:
+	VCVTPH2PS (SI), Y5
+	VMULPS    Y5, Y5, Y6
+	VADDPS    Y3, Y5, Y3
+	VADDPS    Y4, Y6, Y4
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (DI), X5, X5
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip11:
+	VCVTPH2PS    X5, Y5
+	VMULPS       Y5, Y5, Y6
+	VMOVQ        R8, X7
+	VPBROADCASTD X7, Y7
+	VPCMPGTD     Y0, Y7, Y7
+	VANDPS       Y5, Y7, Y7
+	VMOVQ        R8, X5
+	VPBROADCASTD X5, Y5
+	VPCMPGTD     Y0, Y5, Y5
+	VANDPS       Y6, Y5, Y5
+	VADDPS       Y3, Y7, Y3
+	VADDPS       Y4, Y5, Y4
+
+skip8:
+	VADDPS Y1, Y3, Y1
+	VADDPS Y2, Y4, Y2
+
+skip5:
+	VPERM2F128 $+1, Y1, Y1, Y3
+	VPERM2F128 $+1, Y2, Y2, Y4
+	VADDPS     Y1, Y3, Y3
+	VADDPS     Y2, Y4, Y4
+	VPSHUFD    $+78, Y3, Y1
+	VPSHUFD    $+78, Y4, Y2
+	VADDPS     Y3, Y1, Y1
+	VADDPS     Y4, Y2, Y2
+	VPSHUFD    $+177, Y1, Y3
+	VPSHUFD    $+177, Y2, Y4
+	VADDPS     Y1, Y3, Y3
+	VADDPS     Y2, Y4, Y4
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func momentsAcrossF16AVX2(tile *byte)
+TEXT ·momentsAcrossF16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y2
+	VMOVUPS 64(BX), Y4
+	VMOVUPS 96(BX), Y6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y3
+	VMOVUPS 64(BX), Y5
+	VMOVUPS 96(BX), Y7
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VCVTPH2PS  (BX), Y8
+	VMULPS     Y8, Y8, Y9
+	VADDPS     Y0, Y8, Y0
+	VADDPS     Y1, Y9, Y1
+	VCVTPH2PS  16(BX), Y8
+	VMULPS     Y8, Y8, Y9
+	VADDPS     Y2, Y8, Y2
+	VADDPS     Y3, Y9, Y3
+	VCVTPH2PS  32(BX), Y8
+	VMULPS     Y8, Y8, Y9
+	VADDPS     Y4, Y8, Y4
+	VADDPS     Y5, Y9, Y5
+	VCVTPH2PS  48(BX), Y8
+	VMULPS     Y8, Y8, Y9
+	VADDPS     Y6, Y8, Y6
+	VADDPS     Y7, Y9, Y7
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y2, 32(BX)
+	VMOVUPS Y4, 64(BX)
+	VMOVUPS Y6, 96(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y5, 64(BX)
+	VMOVUPS Y7, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VCVTPH2PS (BX), Y2
+	VMULPS    Y2, Y2, Y3
+	VADDPS    Y0, Y2, Y0
+	VADDPS    Y1, Y3, Y1
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip15:
+	VMOVAPS Y2, Y0
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip16
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip18:
+	VMOVAPS Y2, Y1
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip19
+
+loop20:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip21
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (DI), X2, X2
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (DI), X2, X2
+
+skip22:
+	TESTQ   $+4, CX
+	JEQ     skip23
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DI), X2, X2
+
+skip23:
+	VCVTPH2PS X2, Y2
+	VMULPS    Y2, Y2, Y3
+	VADDPS    Y0, Y2, Y0
+	VADDPS    Y1, Y3, Y1
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop20
+
+skip19:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	TESTQ        $+4, CX
+	JEQ          skip24
+	VMOVUPS      X0, (BX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, BX
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSD  X0, (BX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, BX
+
+skip25:
+	TESTQ  $+1, CX
+	JEQ    skip26
+	VMOVSS X0, (BX)
+
+skip26:
+	SHLQ         $+2, DX
+	MOVQ         96(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip27
+	VMOVUPS      X1, (DX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, DX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VMOVSD  X1, (DX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, DX
+
+skip28:
+	TESTQ  $+1, CX
+	JEQ    skip29
+	VMOVSS X1, (DX)
+
+skip29:
+skip11:
+	VZEROUPPER
+	RET
+
+// func momentsAlongBF16AVX2(tile *byte)
+TEXT ·momentsAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splatffff0000<>+0(SB), Y0
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y1
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+32
+	JLT    skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMULPS     Y4, Y4, Y5
+	VMOVUPS    (SI), Y6
+	VANDPS     Y0, Y6, Y6
+	VMULPS     Y6, Y6, Y7
+	VADDPS     Y4, Y6, Y6
+	VADDPS     Y5, Y7, Y7
+	VMOVUPS    32(SI), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMULPS     Y4, Y4, Y5
+	VMOVUPS    32(SI), Y8
+	VANDPS     Y0, Y8, Y8
+	VMULPS     Y8, Y8, Y9
+	VADDPS     Y4, Y8, Y8
+	VADDPS     Y5, Y9, Y9
+	VADDPS     Y6, Y8, Y8
+	VADDPS     Y7, Y9, Y9
+	VADDPS     Y2, Y8, Y2
+	VADDPS     Y3, Y9, Y3
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	CMPQ   R8, $+8
+	JLT    skip6
+
+loop7:
+	VPMOVZXWD (SI), Y6
+	VPSLLD    $+16, Y6, Y6
+	VMULPS    Y6, Y6, Y7
+	VADDPS    Y4, Y6, Y4
+	VADDPS    Y5, Y7, Y5
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X6, X6
+	VPINSRW $+0, (DI), X6, X6
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (DI), X6, X6
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (DI), X6, X6
+
+skip11:
+	VPMOVZXWD    X6, Y6
+	VPSLLD       $+16, Y6, Y6
+	VMULPS       Y6, Y6, Y7
+	VMOVQ        R8, X8
+	VPBROADCASTD X8, Y8
+	VPCMPGTD     Y1, Y8, Y8
+	VANDPS       Y6, Y8, Y8
+	VMOVQ        R8, X6
+	VPBROADCASTD X6, Y6
+	VPCMPGTD     Y1, Y6, Y6
+	VANDPS       Y7, Y6, Y6
+	VADDPS       Y4, Y8, Y4
+	VADDPS       Y5, Y6, Y5
+
+skip8:
+	VADDPS Y2, Y4, Y2
+	VADDPS Y3, Y5, Y3
+
+skip5:
+	VPERM2F128 $+1, Y2, Y2, Y4
+	VPERM2F128 $+1, Y3, Y3, Y5
+	VADDPS     Y2, Y4, Y4
+	VADDPS     Y3, Y5, Y5
+	VPSHUFD    $+78, Y4, Y2
+	VPSHUFD    $+78, Y5, Y3
+	VADDPS     Y4, Y2, Y2
+	VADDPS     Y5, Y3, Y3
+	VPSHUFD    $+177, Y2, Y4
+	VPSHUFD    $+177, Y3, Y5
+	VADDPS     Y2, Y4, Y4
+	VADDPS     Y3, Y5, Y5
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X4, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X5, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func momentsAcrossBF16AVX2(tile *byte)
+TEXT ·momentsAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y2
+	VMOVUPS 64(BX), Y4
+	VMOVUPS 96(BX), Y6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y3
+	VMOVUPS 64(BX), Y5
+	VMOVUPS 96(BX), Y7
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VPMOVZXWD  (BX), Y8
+	VPSLLD     $+16, Y8, Y8
+	VMULPS     Y8, Y8, Y9
+	VADDPS     Y0, Y8, Y0
+	VADDPS     Y1, Y9, Y1
+	VPMOVZXWD  16(BX), Y8
+	VPSLLD     $+16, Y8, Y8
+	VMULPS     Y8, Y8, Y9
+	VADDPS     Y2, Y8, Y2
+	VADDPS     Y3, Y9, Y3
+	VPMOVZXWD  32(BX), Y8
+	VPSLLD     $+16, Y8, Y8
+	VMULPS     Y8, Y8, Y9
+	VADDPS     Y4, Y8, Y4
+	VADDPS     Y5, Y9, Y5
+	VPMOVZXWD  48(BX), Y8
+	VPSLLD     $+16, Y8, Y8
+	VMULPS     Y8, Y8, Y9
+	VADDPS     Y6, Y8, Y6
+	VADDPS     Y7, Y9, Y7
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y2, 32(BX)
+	VMOVUPS Y4, 64(BX)
+	VMOVUPS Y6, 96(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y5, 64(BX)
+	VMOVUPS Y7, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Y2
+	VPSLLD    $+16, Y2, Y2
+	VMULPS    Y2, Y2, Y3
+	VADDPS    Y0, Y2, Y0
+	VADDPS    Y1, Y3, Y1
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip15:
+	VMOVAPS Y2, Y0
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip16
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip18:
+	VMOVAPS Y2, Y1
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip19
+
+loop20:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip21
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (DI), X2, X2
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (DI), X2, X2
+
+skip22:
+	TESTQ   $+4, CX
+	JEQ     skip23
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DI), X2, X2
+
+skip23:
+	VPMOVZXWD X2, Y2
+	VPSLLD    $+16, Y2, Y2
+	VMULPS    Y2, Y2, Y3
+	VADDPS    Y0, Y2, Y0
+	VADDPS    Y1, Y3, Y1
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop20
+
+skip19:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	TESTQ        $+4, CX
+	JEQ          skip24
+	VMOVUPS      X0, (BX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, BX
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSD  X0, (BX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, BX
+
+skip25:
+	TESTQ  $+1, CX
+	JEQ    skip26
+	VMOVSS X0, (BX)
+
+skip26:
+	SHLQ         $+2, DX
+	MOVQ         96(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip27
+	VMOVUPS      X1, (DX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, DX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VMOVSD  X1, (DX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, DX
+
+skip28:
+	TESTQ  $+1, CX
+	JEQ    skip29
+	VMOVSS X1, (DX)
+
+skip29:
+skip11:
+	VZEROUPPER
+	RET
+
+// func momentsAlongF32AVX2(tile *byte)
+TEXT ·momentsAlongF32AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	CMPQ   R8, $+32
+	JLT    skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Y3
+	VMULPS     Y3, Y3, Y4
+	VMOVUPS    32(SI), Y5
+	VMULPS     Y5, Y5, Y6
+	VADDPS     Y3, Y5, Y5
+	VADDPS     Y4, Y6, Y6
+	VMOVUPS    64(SI), Y3
+	VMULPS     Y3, Y3, Y4
+	VMOVUPS    96(SI), Y7
+	VMULPS     Y7, Y7, Y8
+	VADDPS     Y3, Y7, Y7
+	VADDPS     Y4, Y8, Y8
+	VADDPS     Y5, Y7, Y7
+	VADDPS     Y6, Y8, Y8
+	VADDPS     Y1, Y7, Y1
+	VADDPS     Y2, Y8, Y2
+	ADDQ       $+128, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+8
+	JLT    skip6
+
+loop7:
+	VMOVUPS (SI), Y5
+	VMULPS  Y5, Y5, Y6
+	VADDPS  Y3, Y5, Y3
+	VADDPS  Y4, Y6, Y4
+	ADDQ    $+32, SI
+	ADDQ    $-8, R8
+	CMPQ    R8, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+2, DI
+	ADDQ    SI, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip10:
+	TESTQ      $+4, R8
+	JEQ        skip11
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip11:
+	VMULPS       Y5, Y5, Y6
+	VMOVQ        R8, X7
+	VPBROADCASTD X7, Y7
+	VPCMPGTD     Y0, Y7, Y7
+	VANDPS       Y5, Y7, Y7
+	VMOVQ        R8, X5
+	VPBROADCASTD X5, Y5
+	VPCMPGTD     Y0, Y5, Y5
+	VANDPS       Y6, Y5, Y5
+	VADDPS       Y3, Y7, Y3
+	VADDPS       Y4, Y5, Y4
+
+skip8:
+	VADDPS Y1, Y3, Y1
+	VADDPS Y2, Y4, Y2
+
+skip5:
+	VPERM2F128 $+1, Y1, Y1, Y3
+	VPERM2F128 $+1, Y2, Y2, Y4
+	VADDPS     Y1, Y3, Y3
+	VADDPS     Y2, Y4, Y4
+	VPSHUFD    $+78, Y3, Y1
+	VPSHUFD    $+78, Y4, Y2
+	VADDPS     Y3, Y1, Y1
+	VADDPS     Y4, Y2, Y2
+	VPSHUFD    $+177, Y1, Y3
+	VPSHUFD    $+177, Y2, Y4
+	VADDPS     Y1, Y3, Y3
+	VADDPS     Y2, Y4, Y4
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func momentsAcrossF32AVX2(tile *byte)
+TEXT ·momentsAcrossF32AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y2
+	VMOVUPS 64(BX), Y4
+	VMOVUPS 96(BX), Y6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y3
+	VMOVUPS 64(BX), Y5
+	VMOVUPS 96(BX), Y7
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VMOVUPS    (BX), Y8
+	VMULPS     Y8, Y8, Y9
+	VADDPS     Y0, Y8, Y0
+	VADDPS     Y1, Y9, Y1
+	VMOVUPS    32(BX), Y8
+	VMULPS     Y8, Y8, Y9
+	VADDPS     Y2, Y8, Y2
+	VADDPS     Y3, Y9, Y3
+	VMOVUPS    64(BX), Y8
+	VMULPS     Y8, Y8, Y9
+	VADDPS     Y4, Y8, Y4
+	VADDPS     Y5, Y9, Y5
+	VMOVUPS    96(BX), Y8
+	VMULPS     Y8, Y8, Y9
+	VADDPS     Y6, Y8, Y6
+	VADDPS     Y7, Y9, Y7
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y2, 32(BX)
+	VMOVUPS Y4, 64(BX)
+	VMOVUPS Y6, 96(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y5, 64(BX)
+	VMOVUPS Y7, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y2
+	VMULPS  Y2, Y2, Y3
+	VADDPS  Y0, Y2, Y0
+	VADDPS  Y1, Y3, Y1
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip15:
+	VMOVAPS Y2, Y0
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip16
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip18:
+	VMOVAPS Y2, Y1
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip19
+
+loop20:
+	MOVQ    CX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip21
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (DI), X2, X2
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DI), X2, X2
+
+skip22:
+	TESTQ      $+4, CX
+	JEQ        skip23
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip23:
+	VMULPS Y2, Y2, Y3
+	VADDPS Y0, Y2, Y0
+	VADDPS Y1, Y3, Y1
+	MOVQ   16(AX), DI
+	ADDQ   DI, BX
+	ADDQ   $-1, SI
+	CMPQ   SI, $+0
+	JGT    loop20
+
+skip19:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	TESTQ        $+4, CX
+	JEQ          skip24
+	VMOVUPS      X0, (BX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, BX
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSD  X0, (BX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, BX
+
+skip25:
+	TESTQ  $+1, CX
+	JEQ    skip26
+	VMOVSS X0, (BX)
+
+skip26:
+	SHLQ         $+2, DX
+	MOVQ         96(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip27
+	VMOVUPS      X1, (DX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, DX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VMOVSD  X1, (DX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, DX
+
+skip28:
+	TESTQ  $+1, CX
+	JEQ    skip29
+	VMOVSS X1, (DX)
+
+skip29:
+skip11:
+	VZEROUPPER
+	RET
+
+// func momentsAlongF64AVX2(tile *byte)
+TEXT ·momentsAlongF64AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y0
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	CMPQ   R8, $+16
+	JLT    skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Y3
+	VMULPD     Y3, Y3, Y4
+	VMOVUPS    32(SI), Y5
+	VMULPD     Y5, Y5, Y6
+	VADDPD     Y3, Y5, Y5
+	VADDPD     Y4, Y6, Y6
+	VMOVUPS    64(SI), Y3
+	VMULPD     Y3, Y3, Y4
+	VMOVUPS    96(SI), Y7
+	VMULPD     Y7, Y7, Y8
+	VADDPD     Y3, Y7, Y7
+	VADDPD     Y4, Y8, Y8
+	VADDPD     Y5, Y7, Y7
+	VADDPD     Y6, Y8, Y8
+	VADDPD     Y1, Y7, Y1
+	VADDPD     Y2, Y8, Y2
+	ADDQ       $+128, SI
+	ADDQ       $-16, R8
+	CMPQ       R8, $+16
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+4
+	JLT    skip6
+
+loop7:
+	VMOVUPS (SI), Y5
+	VMULPD  Y5, Y5, Y6
+	VADDPD  Y3, Y5, Y3
+	VADDPD  Y4, Y6, Y4
+	ADDQ    $+32, SI
+	ADDQ    $-4, R8
+	CMPQ    R8, $+4
+	JGE     loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+3, DI
+	ADDQ    SI, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip9:
+	TESTQ      $+2, R8
+	JEQ        skip10
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip10:
+	VMULPD       Y5, Y5, Y6
+	VMOVQ        R8, X7
+	VPBROADCASTQ X7, Y7
+	VPCMPGTQ     Y0, Y7, Y7
+	VANDPS       Y5, Y7, Y7
+	VMOVQ        R8, X5
+	VPBROADCASTQ X5, Y5
+	VPCMPGTQ     Y0, Y5, Y5
+	VANDPS       Y6, Y5, Y5
+	VADDPD       Y3, Y7, Y3
+	VADDPD       Y4, Y5, Y4
+
+skip8:
+	VADDPD Y1, Y3, Y1
+	VADDPD Y2, Y4, Y2
+
+skip5:
+	VPERM2F128 $+1, Y1, Y1, Y3
+	VPERM2F128 $+1, Y2, Y2, Y4
+	VADDPD     Y1, Y3, Y3
+	VADDPD     Y2, Y4, Y4
+	VPSHUFD    $+78, Y3, Y1
+	VPSHUFD    $+78, Y4, Y2
+	VADDPD     Y3, Y1, Y1
+	VADDPD     Y4, Y2, Y2
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X1, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X2, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func momentsAcrossF64AVX2(tile *byte)
+TEXT ·momentsAcrossF64AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+16
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y2
+	VMOVUPS 64(BX), Y4
+	VMOVUPS 96(BX), Y6
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y3
+	VMOVUPS 64(BX), Y5
+	VMOVUPS 96(BX), Y7
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VMOVUPS    (BX), Y8
+	VMULPD     Y8, Y8, Y9
+	VADDPD     Y0, Y8, Y0
+	VADDPD     Y1, Y9, Y1
+	VMOVUPS    32(BX), Y8
+	VMULPD     Y8, Y8, Y9
+	VADDPD     Y2, Y8, Y2
+	VADDPD     Y3, Y9, Y3
+	VMOVUPS    64(BX), Y8
+	VMULPD     Y8, Y8, Y9
+	VADDPD     Y4, Y8, Y4
+	VADDPD     Y5, Y9, Y5
+	VMOVUPS    96(BX), Y8
+	VMULPD     Y8, Y8, Y9
+	VADDPD     Y6, Y8, Y6
+	VADDPD     Y7, Y9, Y7
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y2, 32(BX)
+	VMOVUPS Y4, 64(BX)
+	VMOVUPS Y6, 96(BX)
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y5, 64(BX)
+	VMOVUPS Y7, 96(BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+4
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y2
+	VMULPD  Y2, Y2, Y3
+	VADDPD  Y0, Y2, Y0
+	VADDPD  Y1, Y3, Y1
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	ADDQ    $+4, DX
+	ADDQ    $-4, CX
+	CMPQ    CX, $+4
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip13:
+	TESTQ      $+2, CX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip14:
+	VMOVAPS Y2, Y0
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip15
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip15:
+	TESTQ      $+2, CX
+	JEQ        skip16
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip16:
+	VMOVAPS Y2, Y1
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip17
+
+loop18:
+	MOVQ    CX, DI
+	SHLQ    $+3, DI
+	ADDQ    BX, DI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip19
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DI), X2, X2
+
+skip19:
+	TESTQ      $+2, CX
+	JEQ        skip20
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip20:
+	VMULPD Y2, Y2, Y3
+	VADDPD Y0, Y2, Y0
+	VADDPD Y1, Y3, Y1
+	MOVQ   16(AX), DI
+	ADDQ   DI, BX
+	ADDQ   $-1, SI
+	CMPQ   SI, $+0
+	JGT    loop18
+
+skip17:
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	TESTQ        $+2, CX
+	JEQ          skip21
+	VMOVUPS      X0, (BX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, BX
+
+skip21:
+	TESTQ  $+1, CX
+	JEQ    skip22
+	VMOVSD X0, (BX)
+
+skip22:
+	SHLQ         $+3, DX
+	MOVQ         96(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+2, CX
+	JEQ          skip23
+	VMOVUPS      X1, (DX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, DX
+
+skip23:
+	TESTQ  $+1, CX
+	JEQ    skip24
+	VMOVSD X1, (DX)
+
+skip24:
+skip11:
+	VZEROUPPER
+	RET
+
 // func mergeDeviationsAcrossF32AVX2(tile *byte)
 TEXT ·mergeDeviationsAcrossF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX

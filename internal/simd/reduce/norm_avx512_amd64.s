@@ -5240,6 +5240,1411 @@ skip11:
 	VZEROUPPER
 	RET
 
+// func momentsAlongF16AVX512(tile *byte)
+TEXT ·momentsAlongF16AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS table2135120b48416d25<>+0(SB), Z0
+	VXORPS  X1, X1, X1
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+64
+	JLT    skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VCVTPH2PS  (SI), Z4
+	VMULPS     Z4, Z4, Z5
+	VCVTPH2PS  32(SI), Z6
+	VMULPS     Z6, Z6, Z7
+	VADDPS     Z4, Z6, Z6
+	VADDPS     Z5, Z7, Z7
+	VCVTPH2PS  64(SI), Z4
+	VMULPS     Z4, Z4, Z5
+	VCVTPH2PS  96(SI), Z8
+	VMULPS     Z8, Z8, Z9
+	VADDPS     Z4, Z8, Z8
+	VADDPS     Z5, Z9, Z9
+	VADDPS     Z6, Z8, Z8
+	VADDPS     Z7, Z9, Z9
+	VADDPS     Z2, Z8, Z2
+	VADDPS     Z3, Z9, Z3
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	CMPQ   R8, $+16
+	JLT    skip6
+
+loop7:
+	VCVTPH2PS (SI), Z6
+	VMULPS    Z6, Z6, Z7
+	VADDPS    Z4, Z6, Z4
+	VADDPS    Z5, Z7, Z5
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y6
+	VCVTPH2PS    Y6, Z6
+	VMULPS       Z6, Z6, Z7
+	VMOVQ        R8, X8
+	VPBROADCASTD X8, Z8
+	VPCMPD       $+1, Z8, Z0, K1
+	VPBLENDMD    Z6, Z1, K1, Z6
+	VMOVQ        R8, X8
+	VPBROADCASTD X8, Z8
+	VPCMPD       $+1, Z8, Z0, K1
+	VPBLENDMD    Z7, Z1, K1, Z7
+	VADDPS       Z4, Z6, Z4
+	VADDPS       Z5, Z7, Z5
+
+skip8:
+	VADDPS Z2, Z4, Z2
+	VADDPS Z3, Z5, Z3
+
+skip5:
+	VSHUFF64X2 $+78, Z2, Z2, Z4
+	VSHUFF64X2 $+78, Z3, Z3, Z5
+	VADDPS     Z2, Z4, Z4
+	VADDPS     Z3, Z5, Z5
+	VSHUFF64X2 $+177, Z4, Z4, Z2
+	VSHUFF64X2 $+177, Z5, Z5, Z3
+	VADDPS     Z4, Z2, Z2
+	VADDPS     Z5, Z3, Z3
+	VPSHUFD    $+78, Z2, Z4
+	VPSHUFD    $+78, Z3, Z5
+	VADDPS     Z2, Z4, Z4
+	VADDPS     Z3, Z5, Z5
+	VPSHUFD    $+177, Z4, Z2
+	VPSHUFD    $+177, Z5, Z3
+	VADDPS     Z4, Z2, Z2
+	VADDPS     Z5, Z3, Z3
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func momentsAcrossF16AVX512(tile *byte)
+TEXT ·momentsAcrossF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z2
+	VMOVUPS 128(BX), Z4
+	VMOVUPS 192(BX), Z6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z1
+	VMOVUPS 64(BX), Z3
+	VMOVUPS 128(BX), Z5
+	VMOVUPS 192(BX), Z7
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VCVTPH2PS  (BX), Z8
+	VMULPS     Z8, Z8, Z9
+	VADDPS     Z0, Z8, Z0
+	VADDPS     Z1, Z9, Z1
+	VCVTPH2PS  32(BX), Z8
+	VMULPS     Z8, Z8, Z9
+	VADDPS     Z2, Z8, Z2
+	VADDPS     Z3, Z9, Z3
+	VCVTPH2PS  64(BX), Z8
+	VMULPS     Z8, Z8, Z9
+	VADDPS     Z4, Z8, Z4
+	VADDPS     Z5, Z9, Z5
+	VCVTPH2PS  96(BX), Z8
+	VMULPS     Z8, Z8, Z9
+	VADDPS     Z6, Z8, Z6
+	VADDPS     Z7, Z9, Z7
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z6, 192(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z5, 128(BX)
+	VMOVUPS Z7, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z1
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VCVTPH2PS (BX), Z2
+	VMULPS    Z2, Z2, Z3
+	VADDPS    Z0, Z2, Z0
+	VADDPS    Z1, Z3, Z1
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	VXORPS      X0, X0, X0
+	VXORPS      X1, X1, X1
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z0
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        96(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z1
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y2
+	VCVTPH2PS   Y2, Z2
+	VMULPS      Z2, Z2, Z3
+	VADDPS      Z0, Z2, Z0
+	VADDPS      Z1, Z3, Z1
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
+	VMOVDQU32 Z0, K1, (CX)
+	SHLQ      $+2, DX
+	MOVQ      96(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z1, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func momentsAlongBF16AVX512(tile *byte)
+TEXT ·momentsAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splatffff0000<>+0(SB), Z0
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+64
+	JLT    skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Z5
+	VPSLLD     $+16, Z5, Z5
+	VMULPS     Z5, Z5, Z6
+	VMOVUPS    (SI), Z7
+	VANDPS     Z0, Z7, Z7
+	VMULPS     Z7, Z7, Z8
+	VADDPS     Z5, Z7, Z7
+	VADDPS     Z6, Z8, Z8
+	VMOVUPS    64(SI), Z5
+	VPSLLD     $+16, Z5, Z5
+	VMULPS     Z5, Z5, Z6
+	VMOVUPS    64(SI), Z9
+	VANDPS     Z0, Z9, Z9
+	VMULPS     Z9, Z9, Z10
+	VADDPS     Z5, Z9, Z9
+	VADDPS     Z6, Z10, Z10
+	VADDPS     Z7, Z9, Z9
+	VADDPS     Z8, Z10, Z10
+	VADDPS     Z3, Z9, Z3
+	VADDPS     Z4, Z10, Z4
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	CMPQ   R8, $+16
+	JLT    skip6
+
+loop7:
+	VPMOVZXWD (SI), Z7
+	VPSLLD    $+16, Z7, Z7
+	VMULPS    Z7, Z7, Z8
+	VADDPS    Z5, Z7, Z5
+	VADDPS    Z6, Z8, Z6
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y7
+	VPMOVZXWD    Y7, Z7
+	VPSLLD       $+16, Z7, Z7
+	VMULPS       Z7, Z7, Z8
+	VMOVQ        R8, X9
+	VPBROADCASTD X9, Z9
+	VPCMPD       $+1, Z9, Z1, K1
+	VPBLENDMD    Z7, Z2, K1, Z7
+	VMOVQ        R8, X9
+	VPBROADCASTD X9, Z9
+	VPCMPD       $+1, Z9, Z1, K1
+	VPBLENDMD    Z8, Z2, K1, Z8
+	VADDPS       Z5, Z7, Z5
+	VADDPS       Z6, Z8, Z6
+
+skip8:
+	VADDPS Z3, Z5, Z3
+	VADDPS Z4, Z6, Z4
+
+skip5:
+	VSHUFF64X2 $+78, Z3, Z3, Z5
+	VSHUFF64X2 $+78, Z4, Z4, Z6
+	VADDPS     Z3, Z5, Z5
+	VADDPS     Z4, Z6, Z6
+	VSHUFF64X2 $+177, Z5, Z5, Z3
+	VSHUFF64X2 $+177, Z6, Z6, Z4
+	VADDPS     Z5, Z3, Z3
+	VADDPS     Z6, Z4, Z4
+	VPSHUFD    $+78, Z3, Z5
+	VPSHUFD    $+78, Z4, Z6
+	VADDPS     Z3, Z5, Z5
+	VADDPS     Z4, Z6, Z6
+	VPSHUFD    $+177, Z5, Z3
+	VPSHUFD    $+177, Z6, Z4
+	VADDPS     Z5, Z3, Z3
+	VADDPS     Z6, Z4, Z4
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func momentsAcrossBF16AVX512(tile *byte)
+TEXT ·momentsAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z2
+	VMOVUPS 128(BX), Z4
+	VMOVUPS 192(BX), Z6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z1
+	VMOVUPS 64(BX), Z3
+	VMOVUPS 128(BX), Z5
+	VMOVUPS 192(BX), Z7
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VPMOVZXWD  (BX), Z8
+	VPSLLD     $+16, Z8, Z8
+	VMULPS     Z8, Z8, Z9
+	VADDPS     Z0, Z8, Z0
+	VADDPS     Z1, Z9, Z1
+	VPMOVZXWD  32(BX), Z8
+	VPSLLD     $+16, Z8, Z8
+	VMULPS     Z8, Z8, Z9
+	VADDPS     Z2, Z8, Z2
+	VADDPS     Z3, Z9, Z3
+	VPMOVZXWD  64(BX), Z8
+	VPSLLD     $+16, Z8, Z8
+	VMULPS     Z8, Z8, Z9
+	VADDPS     Z4, Z8, Z4
+	VADDPS     Z5, Z9, Z5
+	VPMOVZXWD  96(BX), Z8
+	VPSLLD     $+16, Z8, Z8
+	VMULPS     Z8, Z8, Z9
+	VADDPS     Z6, Z8, Z6
+	VADDPS     Z7, Z9, Z7
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z6, 192(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z5, 128(BX)
+	VMOVUPS Z7, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z1
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Z2
+	VPSLLD    $+16, Z2, Z2
+	VMULPS    Z2, Z2, Z3
+	VADDPS    Z0, Z2, Z0
+	VADDPS    Z1, Z3, Z1
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	VXORPS      X0, X0, X0
+	VXORPS      X1, X1, X1
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z0
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        96(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z1
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y2
+	VPMOVZXWD   Y2, Z2
+	VPSLLD      $+16, Z2, Z2
+	VMULPS      Z2, Z2, Z3
+	VADDPS      Z0, Z2, Z0
+	VADDPS      Z1, Z3, Z1
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
+	VMOVDQU32 Z0, K1, (CX)
+	SHLQ      $+2, DX
+	MOVQ      96(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z1, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func momentsAlongF32AVX512(tile *byte)
+TEXT ·momentsAlongF32AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS table2135120b48416d25<>+0(SB), Z0
+	VXORPS  X1, X1, X1
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+64
+	JLT    skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	PREFETCHT0 128(SI)(DI*1)
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    (SI), Z4
+	VMULPS     Z4, Z4, Z5
+	VMOVUPS    64(SI), Z6
+	VMULPS     Z6, Z6, Z7
+	VADDPS     Z4, Z6, Z6
+	VADDPS     Z5, Z7, Z7
+	VMOVUPS    128(SI), Z4
+	VMULPS     Z4, Z4, Z5
+	VMOVUPS    192(SI), Z8
+	VMULPS     Z8, Z8, Z9
+	VADDPS     Z4, Z8, Z8
+	VADDPS     Z5, Z9, Z9
+	VADDPS     Z6, Z8, Z8
+	VADDPS     Z7, Z9, Z9
+	VADDPS     Z2, Z8, Z2
+	VADDPS     Z3, Z9, Z3
+	ADDQ       $+256, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	CMPQ   R8, $+16
+	JLT    skip6
+
+loop7:
+	VMOVUPS (SI), Z6
+	VMULPS  Z6, Z6, Z7
+	VADDPS  Z4, Z6, Z4
+	VADDPS  Z5, Z7, Z5
+	ADDQ    $+64, SI
+	ADDQ    $-16, R8
+	CMPQ    R8, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU32.Z  (SI), K1, Z6
+	VMULPS       Z6, Z6, Z7
+	VMOVQ        R8, X8
+	VPBROADCASTD X8, Z8
+	VPCMPD       $+1, Z8, Z0, K1
+	VPBLENDMD    Z6, Z1, K1, Z6
+	VMOVQ        R8, X8
+	VPBROADCASTD X8, Z8
+	VPCMPD       $+1, Z8, Z0, K1
+	VPBLENDMD    Z7, Z1, K1, Z7
+	VADDPS       Z4, Z6, Z4
+	VADDPS       Z5, Z7, Z5
+
+skip8:
+	VADDPS Z2, Z4, Z2
+	VADDPS Z3, Z5, Z3
+
+skip5:
+	VSHUFF64X2 $+78, Z2, Z2, Z4
+	VSHUFF64X2 $+78, Z3, Z3, Z5
+	VADDPS     Z2, Z4, Z4
+	VADDPS     Z3, Z5, Z5
+	VSHUFF64X2 $+177, Z4, Z4, Z2
+	VSHUFF64X2 $+177, Z5, Z5, Z3
+	VADDPS     Z4, Z2, Z2
+	VADDPS     Z5, Z3, Z3
+	VPSHUFD    $+78, Z2, Z4
+	VPSHUFD    $+78, Z3, Z5
+	VADDPS     Z2, Z4, Z4
+	VADDPS     Z3, Z5, Z5
+	VPSHUFD    $+177, Z4, Z2
+	VPSHUFD    $+177, Z5, Z3
+	VADDPS     Z4, Z2, Z2
+	VADDPS     Z5, Z3, Z3
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func momentsAcrossF32AVX512(tile *byte)
+TEXT ·momentsAcrossF32AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z2
+	VMOVUPS 128(BX), Z4
+	VMOVUPS 192(BX), Z6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z1
+	VMOVUPS 64(BX), Z3
+	VMOVUPS 128(BX), Z5
+	VMOVUPS 192(BX), Z7
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	VMOVUPS    (BX), Z8
+	VMULPS     Z8, Z8, Z9
+	VADDPS     Z0, Z8, Z0
+	VADDPS     Z1, Z9, Z1
+	VMOVUPS    64(BX), Z8
+	VMULPS     Z8, Z8, Z9
+	VADDPS     Z2, Z8, Z2
+	VADDPS     Z3, Z9, Z3
+	VMOVUPS    128(BX), Z8
+	VMULPS     Z8, Z8, Z9
+	VADDPS     Z4, Z8, Z4
+	VADDPS     Z5, Z9, Z5
+	VMOVUPS    192(BX), Z8
+	VMULPS     Z8, Z8, Z9
+	VADDPS     Z6, Z8, Z6
+	VADDPS     Z7, Z9, Z7
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z6, 192(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z5, 128(BX)
+	VMOVUPS Z7, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z1
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Z2
+	VMULPS  Z2, Z2, Z3
+	VADDPS  Z0, Z2, Z0
+	VADDPS  Z1, Z3, Z1
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	VXORPS      X0, X0, X0
+	VXORPS      X1, X1, X1
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z0
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        96(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z1
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU32.Z (CX), K1, Z2
+	VMULPS      Z2, Z2, Z3
+	VADDPS      Z0, Z2, Z0
+	VADDPS      Z1, Z3, Z1
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
+	VMOVDQU32 Z0, K1, (CX)
+	SHLQ      $+2, DX
+	MOVQ      96(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z1, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func momentsAlongF64AVX512(tile *byte)
+TEXT ·momentsAlongF64AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS tableb0099f969b546f25<>+0(SB), Z0
+	VXORPS  X1, X1, X1
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+32
+	JLT    skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	PREFETCHT0 128(SI)(DI*1)
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    (SI), Z4
+	VMULPD     Z4, Z4, Z5
+	VMOVUPS    64(SI), Z6
+	VMULPD     Z6, Z6, Z7
+	VADDPD     Z4, Z6, Z6
+	VADDPD     Z5, Z7, Z7
+	VMOVUPS    128(SI), Z4
+	VMULPD     Z4, Z4, Z5
+	VMOVUPS    192(SI), Z8
+	VMULPD     Z8, Z8, Z9
+	VADDPD     Z4, Z8, Z8
+	VADDPD     Z5, Z9, Z9
+	VADDPD     Z6, Z8, Z8
+	VADDPD     Z7, Z9, Z9
+	VADDPD     Z2, Z8, Z2
+	VADDPD     Z3, Z9, Z3
+	ADDQ       $+256, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	CMPQ   R8, $+8
+	JLT    skip6
+
+loop7:
+	VMOVUPS (SI), Z6
+	VMULPD  Z6, Z6, Z7
+	VADDPD  Z4, Z6, Z4
+	VADDPD  Z5, Z7, Z5
+	ADDQ    $+64, SI
+	ADDQ    $-8, R8
+	CMPQ    R8, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU64.Z  (SI), K1, Z6
+	VMULPD       Z6, Z6, Z7
+	VMOVQ        R8, X8
+	VPBROADCASTQ X8, Z8
+	VPCMPQ       $+1, Z8, Z0, K1
+	VPBLENDMQ    Z6, Z1, K1, Z6
+	VMOVQ        R8, X8
+	VPBROADCASTQ X8, Z8
+	VPCMPQ       $+1, Z8, Z0, K1
+	VPBLENDMQ    Z7, Z1, K1, Z7
+	VADDPD       Z4, Z6, Z4
+	VADDPD       Z5, Z7, Z5
+
+skip8:
+	VADDPD Z2, Z4, Z2
+	VADDPD Z3, Z5, Z3
+
+skip5:
+	VSHUFF64X2 $+78, Z2, Z2, Z4
+	VSHUFF64X2 $+78, Z3, Z3, Z5
+	VADDPD     Z2, Z4, Z4
+	VADDPD     Z3, Z5, Z5
+	VSHUFF64X2 $+177, Z4, Z4, Z2
+	VSHUFF64X2 $+177, Z5, Z5, Z3
+	VADDPD     Z4, Z2, Z2
+	VADDPD     Z5, Z3, Z3
+	VPSHUFD    $+78, Z2, Z4
+	VPSHUFD    $+78, Z3, Z5
+	VADDPD     Z2, Z4, Z4
+	VADDPD     Z3, Z5, Z5
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X4, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X5, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func momentsAcrossF64AVX512(tile *byte)
+TEXT ·momentsAcrossF64AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z2
+	VMOVUPS 128(BX), Z4
+	VMOVUPS 192(BX), Z6
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z1
+	VMOVUPS 64(BX), Z3
+	VMOVUPS 128(BX), Z5
+	VMOVUPS 192(BX), Z7
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	VMOVUPS    (BX), Z8
+	VMULPD     Z8, Z8, Z9
+	VADDPD     Z0, Z8, Z0
+	VADDPD     Z1, Z9, Z1
+	VMOVUPS    64(BX), Z8
+	VMULPD     Z8, Z8, Z9
+	VADDPD     Z2, Z8, Z2
+	VADDPD     Z3, Z9, Z3
+	VMOVUPS    128(BX), Z8
+	VMULPD     Z8, Z8, Z9
+	VADDPD     Z4, Z8, Z4
+	VADDPD     Z5, Z9, Z5
+	VMOVUPS    192(BX), Z8
+	VMULPD     Z8, Z8, Z9
+	VADDPD     Z6, Z8, Z6
+	VADDPD     Z7, Z9, Z7
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z6, 192(BX)
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z5, 128(BX)
+	VMOVUPS Z7, 192(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z1
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Z2
+	VMULPD  Z2, Z2, Z3
+	VADDPD  Z0, Z2, Z0
+	VADDPD  Z1, Z3, Z1
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	VXORPS      X0, X0, X0
+	VXORPS      X1, X1, X1
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU64.Z (CX), K1, Z0
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        96(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU64.Z (CX), K1, Z1
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU64.Z (CX), K1, Z2
+	VMULPD      Z2, Z2, Z3
+	VADDPD      Z0, Z2, Z0
+	VADDPD      Z1, Z3, Z1
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
+	VMOVDQU64 Z0, K1, (CX)
+	SHLQ      $+3, DX
+	MOVQ      96(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU64 Z1, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
 // func mergeDeviationsAcrossF32AVX512(tile *byte)
 TEXT ·mergeDeviationsAcrossF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX

@@ -5835,6 +5835,1760 @@ skip20:
 skip11:
 	RET
 
+// func momentsAlongF16NEON(tile unsafe.Pointer)
+TEXT ·momentsAlongF16NEON(SB), NOSPLIT, $0-8
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	CMP $16, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd400083 // ldr d3, [x4, #0]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x6e23dc64 // fmul v4.4s, v3.4s, v3.4s
+	WORD $0xfd400485 // ldr d5, [x4, #8]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
+	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
+	WORD $0x4e24d4c6 // fadd v6.4s, v6.4s, v4.4s
+	WORD $0xfd400883 // ldr d3, [x4, #16]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x6e23dc64 // fmul v4.4s, v3.4s, v3.4s
+	WORD $0xfd400c87 // ldr d7, [x4, #24]
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
+	WORD $0x4e21d4e1 // fadd v1.4s, v7.4s, v1.4s
+	WORD $0x4e22d502 // fadd v2.4s, v8.4s, v2.4s
+	ADD $32, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	CMP $4, R6
+	BLT skip6
+
+loop7:
+	WORD $0xfd400085 // ldr d5, [x4, #0]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+	WORD $0x4e24d4c4 // fadd v4.4s, v6.4s, v4.4s
+	ADD $8, R4
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R6, skip9
+	SUB $2, R5
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040a5 // ld1 {v5.h}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $4, R5
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+
+skip10:
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
+	WORD $0x4e040cc7 // dup v7.4s, w6
+	WORD $0x4ea034e7 // cmgt v7.4s, v7.4s, v0.4s
+	WORD $0x4e251ce7 // and v7.16b, v7.16b, v5.16b
+	WORD $0x4e040cc5 // dup v5.4s, w6
+	WORD $0x4ea034a5 // cmgt v5.4s, v5.4s, v0.4s
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	WORD $0x4e23d4e3 // fadd v3.4s, v7.4s, v3.4s
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+
+skip8:
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+
+skip5:
+	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
+	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
+	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
+	WORD $0x4ea00861 // rev64 v1.4s, v3.4s
+	WORD $0x4ea00882 // rev64 v2.4s, v4.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000081 // str s1, [x4, #0]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func momentsAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·momentsAcrossF16NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0x3dc00864 // ldr q4, [x3, #32]
+	WORD $0x3dc00c66 // ldr q6, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	WORD $0x3dc00865 // ldr q5, [x3, #32]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd400068 // ldr d8, [x3, #0]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e20d500 // fadd v0.4s, v8.4s, v0.4s
+	WORD $0x4e21d521 // fadd v1.4s, v9.4s, v1.4s
+	WORD $0xfd400468 // ldr d8, [x3, #8]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e22d502 // fadd v2.4s, v8.4s, v2.4s
+	WORD $0x4e23d523 // fadd v3.4s, v9.4s, v3.4s
+	WORD $0xfd400868 // ldr d8, [x3, #16]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e24d504 // fadd v4.4s, v8.4s, v4.4s
+	WORD $0x4e25d525 // fadd v5.4s, v9.4s, v5.4s
+	WORD $0xfd400c68 // ldr d8, [x3, #24]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e26d506 // fadd v6.4s, v8.4s, v6.4s
+	WORD $0x4e27d527 // fadd v7.4s, v9.4s, v7.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800462 // str q2, [x3, #16]
+	WORD $0x3d800864 // str q4, [x3, #32]
+	WORD $0x3d800c66 // str q6, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0x3d800865 // str q5, [x3, #32]
+	WORD $0x3d800c67 // str q7, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip15
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip15:
+	TBZ $1, R1, skip16
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip16:
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip17
+
+loop18:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip19
+	SUB $2, R5
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d4040a2 // ld1 {v2.h}[0], [x5]
+
+skip19:
+	TBZ $1, R1, skip20
+	SUB $4, R5
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d4080a2 // ld1 {v2.s}[0], [x5]
+
+skip20:
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop18
+
+skip17:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	TBZ $1, R1, skip21
+	WORD $0xfd000060 // str d0, [x3, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R3
+
+skip21:
+	TBZ $0, R1, skip22
+	WORD $0xbd000060 // str s0, [x3, #0]
+
+skip22:
+	LSL $2, R2
+	ADD $96, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip23
+	WORD $0xfd000041 // str d1, [x2, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R2
+
+skip23:
+	TBZ $0, R1, skip24
+	WORD $0xbd000041 // str s1, [x2, #0]
+
+skip24:
+
+skip11:
+	RET
+
+// func momentsAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·momentsAlongBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splatffff0000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	CMP $16, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
+	WORD $0x4e24d4c6 // fadd v6.4s, v6.4s, v4.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x4e25d529 // fadd v9.4s, v9.4s, v5.4s
+	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
+	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
+	WORD $0x4e22d502 // fadd v2.4s, v8.4s, v2.4s
+	WORD $0x4e23d523 // fadd v3.4s, v9.4s, v3.4s
+	ADD $32, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	CMP $4, R6
+	BLT skip6
+
+loop7:
+	WORD $0xfd400086 // ldr d6, [x4, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
+	WORD $0x4e24d4c4 // fadd v4.4s, v6.4s, v4.4s
+	WORD $0x4e25d4e5 // fadd v5.4s, v7.4s, v5.4s
+	ADD $8, R4
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R6, skip9
+	SUB $2, R5
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d4040a6 // ld1 {v6.h}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $4, R5
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
+
+skip10:
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
+	WORD $0x4e040cc8 // dup v8.4s, w6
+	WORD $0x4ea13508 // cmgt v8.4s, v8.4s, v1.4s
+	WORD $0x4e261d08 // and v8.16b, v8.16b, v6.16b
+	WORD $0x4e040cc6 // dup v6.4s, w6
+	WORD $0x4ea134c6 // cmgt v6.4s, v6.4s, v1.4s
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4e24d504 // fadd v4.4s, v8.4s, v4.4s
+	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
+
+skip8:
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+
+skip5:
+	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
+	WORD $0x6e034065 // ext v5.16b, v3.16b, v3.16b, #8
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
+	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
+	WORD $0x4ea00882 // rev64 v2.4s, v4.4s
+	WORD $0x4ea008a3 // rev64 v3.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000083 // str s3, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func momentsAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·momentsAcrossBF16NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0x3dc00864 // ldr q4, [x3, #32]
+	WORD $0x3dc00c66 // ldr q6, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	WORD $0x3dc00865 // ldr q5, [x3, #32]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd400068 // ldr d8, [x3, #0]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e20d500 // fadd v0.4s, v8.4s, v0.4s
+	WORD $0x4e21d521 // fadd v1.4s, v9.4s, v1.4s
+	WORD $0xfd400468 // ldr d8, [x3, #8]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e22d502 // fadd v2.4s, v8.4s, v2.4s
+	WORD $0x4e23d523 // fadd v3.4s, v9.4s, v3.4s
+	WORD $0xfd400868 // ldr d8, [x3, #16]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e24d504 // fadd v4.4s, v8.4s, v4.4s
+	WORD $0x4e25d525 // fadd v5.4s, v9.4s, v5.4s
+	WORD $0xfd400c68 // ldr d8, [x3, #24]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e26d506 // fadd v6.4s, v8.4s, v6.4s
+	WORD $0x4e27d527 // fadd v7.4s, v9.4s, v7.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800462 // str q2, [x3, #16]
+	WORD $0x3d800864 // str q4, [x3, #32]
+	WORD $0x3d800c66 // str q6, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0x3d800865 // str q5, [x3, #32]
+	WORD $0x3d800c67 // str q7, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip15
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip15:
+	TBZ $1, R1, skip16
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip16:
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip17
+
+loop18:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip19
+	SUB $2, R5
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d4040a2 // ld1 {v2.h}[0], [x5]
+
+skip19:
+	TBZ $1, R1, skip20
+	SUB $4, R5
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d4080a2 // ld1 {v2.s}[0], [x5]
+
+skip20:
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop18
+
+skip17:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	TBZ $1, R1, skip21
+	WORD $0xfd000060 // str d0, [x3, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R3
+
+skip21:
+	TBZ $0, R1, skip22
+	WORD $0xbd000060 // str s0, [x3, #0]
+
+skip22:
+	LSL $2, R2
+	ADD $96, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip23
+	WORD $0xfd000041 // str d1, [x2, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R2
+
+skip23:
+	TBZ $0, R1, skip24
+	WORD $0xbd000041 // str s1, [x2, #0]
+
+skip24:
+
+skip11:
+	RET
+
+// func momentsAlongF32NEON(tile unsafe.Pointer)
+TEXT ·momentsAlongF32NEON(SB), NOSPLIT, $0-8
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	CMP $16, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x6e23dc64 // fmul v4.4s, v3.4s, v3.4s
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
+	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
+	WORD $0x4e24d4c6 // fadd v6.4s, v6.4s, v4.4s
+	WORD $0x3dc00883 // ldr q3, [x4, #32]
+	WORD $0x6e23dc64 // fmul v4.4s, v3.4s, v3.4s
+	WORD $0x3dc00c87 // ldr q7, [x4, #48]
+	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
+	WORD $0x4e21d4e1 // fadd v1.4s, v7.4s, v1.4s
+	WORD $0x4e22d502 // fadd v2.4s, v8.4s, v2.4s
+	ADD $64, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	CMP $4, R6
+	BLT skip6
+
+loop7:
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+	WORD $0x4e24d4c4 // fadd v4.4s, v6.4s, v4.4s
+	ADD $16, R4
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $2, R5
+	ADD R4, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R6, skip9
+	SUB $4, R5
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $8, R5
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
+
+skip10:
+	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
+	WORD $0x4e040cc7 // dup v7.4s, w6
+	WORD $0x4ea034e7 // cmgt v7.4s, v7.4s, v0.4s
+	WORD $0x4e251ce7 // and v7.16b, v7.16b, v5.16b
+	WORD $0x4e040cc5 // dup v5.4s, w6
+	WORD $0x4ea034a5 // cmgt v5.4s, v5.4s, v0.4s
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	WORD $0x4e23d4e3 // fadd v3.4s, v7.4s, v3.4s
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+
+skip8:
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+
+skip5:
+	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
+	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
+	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
+	WORD $0x4ea00861 // rev64 v1.4s, v3.4s
+	WORD $0x4ea00882 // rev64 v2.4s, v4.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000081 // str s1, [x4, #0]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func momentsAcrossF32NEON(tile unsafe.Pointer)
+TEXT ·momentsAcrossF32NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0x3dc00864 // ldr q4, [x3, #32]
+	WORD $0x3dc00c66 // ldr q6, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	WORD $0x3dc00865 // ldr q5, [x3, #32]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e20d500 // fadd v0.4s, v8.4s, v0.4s
+	WORD $0x4e21d521 // fadd v1.4s, v9.4s, v1.4s
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e22d502 // fadd v2.4s, v8.4s, v2.4s
+	WORD $0x4e23d523 // fadd v3.4s, v9.4s, v3.4s
+	WORD $0x3dc00868 // ldr q8, [x3, #32]
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e24d504 // fadd v4.4s, v8.4s, v4.4s
+	WORD $0x4e25d525 // fadd v5.4s, v9.4s, v5.4s
+	WORD $0x3dc00c68 // ldr q8, [x3, #48]
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e26d506 // fadd v6.4s, v8.4s, v6.4s
+	WORD $0x4e27d527 // fadd v7.4s, v9.4s, v7.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800462 // str q2, [x3, #16]
+	WORD $0x3d800864 // str q4, [x3, #32]
+	WORD $0x3d800c66 // str q6, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0x3d800865 // str q5, [x3, #32]
+	WORD $0x3d800c67 // str q7, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip15
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip15:
+	TBZ $1, R1, skip16
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip16:
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip17
+
+loop18:
+	MOVD R1, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip19
+	SUB $4, R5
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d4080a2 // ld1 {v2.s}[0], [x5]
+
+skip19:
+	TBZ $1, R1, skip20
+	SUB $8, R5
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d4084a2 // ld1 {v2.d}[0], [x5]
+
+skip20:
+	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop18
+
+skip17:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	TBZ $1, R1, skip21
+	WORD $0xfd000060 // str d0, [x3, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R3
+
+skip21:
+	TBZ $0, R1, skip22
+	WORD $0xbd000060 // str s0, [x3, #0]
+
+skip22:
+	LSL $2, R2
+	ADD $96, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip23
+	WORD $0xfd000041 // str d1, [x2, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R2
+
+skip23:
+	TBZ $0, R1, skip24
+	WORD $0xbd000041 // str s1, [x2, #0]
+
+skip24:
+
+skip11:
+	RET
+
+// func momentsAlongF64NEON(tile unsafe.Pointer)
+TEXT ·momentsAlongF64NEON(SB), NOSPLIT, $0-8
+	MOVD $table692558b056101a44<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	CMP $8, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x6e63dc64 // fmul v4.2d, v3.2d, v3.2d
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x6e65dca6 // fmul v6.2d, v5.2d, v5.2d
+	WORD $0x4e63d4a5 // fadd v5.2d, v5.2d, v3.2d
+	WORD $0x4e64d4c6 // fadd v6.2d, v6.2d, v4.2d
+	WORD $0x3dc00883 // ldr q3, [x4, #32]
+	WORD $0x6e63dc64 // fmul v4.2d, v3.2d, v3.2d
+	WORD $0x3dc00c87 // ldr q7, [x4, #48]
+	WORD $0x6e67dce8 // fmul v8.2d, v7.2d, v7.2d
+	WORD $0x4e63d4e7 // fadd v7.2d, v7.2d, v3.2d
+	WORD $0x4e64d508 // fadd v8.2d, v8.2d, v4.2d
+	WORD $0x4e65d4e7 // fadd v7.2d, v7.2d, v5.2d
+	WORD $0x4e66d508 // fadd v8.2d, v8.2d, v6.2d
+	WORD $0x4e61d4e1 // fadd v1.2d, v7.2d, v1.2d
+	WORD $0x4e62d502 // fadd v2.2d, v8.2d, v2.2d
+	ADD $64, R4
+	SUB $8, R6
+	CMP $8, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	CMP $2, R6
+	BLT skip6
+
+loop7:
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x6e65dca6 // fmul v6.2d, v5.2d, v5.2d
+	WORD $0x4e63d4a3 // fadd v3.2d, v5.2d, v3.2d
+	WORD $0x4e64d4c4 // fadd v4.2d, v6.2d, v4.2d
+	ADD $16, R4
+	SUB $2, R6
+	CMP $2, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $3, R5
+	ADD R4, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R6, skip9
+	SUB $8, R5
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
+
+skip9:
+	WORD $0x6e65dca6 // fmul v6.2d, v5.2d, v5.2d
+	WORD $0x4e080cc7 // dup v7.2d, x6
+	WORD $0x4ee034e7 // cmgt v7.2d, v7.2d, v0.2d
+	WORD $0x4e251ce7 // and v7.16b, v7.16b, v5.16b
+	WORD $0x4e080cc5 // dup v5.2d, x6
+	WORD $0x4ee034a5 // cmgt v5.2d, v5.2d, v0.2d
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	WORD $0x4e63d4e3 // fadd v3.2d, v7.2d, v3.2d
+	WORD $0x4e64d4a4 // fadd v4.2d, v5.2d, v4.2d
+
+skip8:
+	WORD $0x4e61d461 // fadd v1.2d, v3.2d, v1.2d
+	WORD $0x4e62d482 // fadd v2.2d, v4.2d, v2.2d
+
+skip5:
+	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
+	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
+	WORD $0x4e61d463 // fadd v3.2d, v3.2d, v1.2d
+	WORD $0x4e62d484 // fadd v4.2d, v4.2d, v2.2d
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000083 // str d3, [x4, #0]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000084 // str d4, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func momentsAcrossF64NEON(tile unsafe.Pointer)
+TEXT ·momentsAcrossF64NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $8, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0x3dc00864 // ldr q4, [x3, #32]
+	WORD $0x3dc00c66 // ldr q6, [x3, #48]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	WORD $0x3dc00865 // ldr q5, [x3, #32]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x6e68dd09 // fmul v9.2d, v8.2d, v8.2d
+	WORD $0x4e60d500 // fadd v0.2d, v8.2d, v0.2d
+	WORD $0x4e61d521 // fadd v1.2d, v9.2d, v1.2d
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x6e68dd09 // fmul v9.2d, v8.2d, v8.2d
+	WORD $0x4e62d502 // fadd v2.2d, v8.2d, v2.2d
+	WORD $0x4e63d523 // fadd v3.2d, v9.2d, v3.2d
+	WORD $0x3dc00868 // ldr q8, [x3, #32]
+	WORD $0x6e68dd09 // fmul v9.2d, v8.2d, v8.2d
+	WORD $0x4e64d504 // fadd v4.2d, v8.2d, v4.2d
+	WORD $0x4e65d525 // fadd v5.2d, v9.2d, v5.2d
+	WORD $0x3dc00c68 // ldr q8, [x3, #48]
+	WORD $0x6e68dd09 // fmul v9.2d, v8.2d, v8.2d
+	WORD $0x4e66d506 // fadd v6.2d, v8.2d, v6.2d
+	WORD $0x4e67d527 // fadd v7.2d, v9.2d, v7.2d
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800462 // str q2, [x3, #16]
+	WORD $0x3d800864 // str q4, [x3, #32]
+	WORD $0x3d800c66 // str q6, [x3, #48]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0x3d800865 // str q5, [x3, #32]
+	WORD $0x3d800c67 // str q7, [x3, #48]
+	ADD $8, R2
+	SUB $8, R1
+	CMP $8, R1
+	BGE loop2
+
+skip1:
+	CMP $2, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x6e62dc43 // fmul v3.2d, v2.2d, v2.2d
+	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
+	WORD $0x4e61d461 // fadd v1.2d, v3.2d, v1.2d
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD $2, R2
+	SUB $2, R1
+	CMP $2, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip13
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip13:
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip14
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip15
+
+loop16:
+	MOVD R1, R5
+	LSL $3, R5
+	ADD R3, R5
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip17
+	SUB $8, R5
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d4084a2 // ld1 {v2.d}[0], [x5]
+
+skip17:
+	WORD $0x6e62dc43 // fmul v3.2d, v2.2d, v2.2d
+	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
+	WORD $0x4e61d461 // fadd v1.2d, v3.2d, v1.2d
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop16
+
+skip15:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	TBZ $0, R1, skip18
+	WORD $0xfd000060 // str d0, [x3, #0]
+
+skip18:
+	LSL $3, R2
+	ADD $96, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $0, R1, skip19
+	WORD $0xfd000041 // str d1, [x2, #0]
+
+skip19:
+
+skip11:
+	RET
+
 // func mergeDeviationsAcrossF32NEON(tile unsafe.Pointer)
 TEXT ·mergeDeviationsAcrossF32NEON(SB), NOSPLIT, $0-8
 	MOVD tile+0(FP), R0

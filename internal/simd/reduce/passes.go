@@ -188,6 +188,14 @@ var Deviations = Pass{
 	tensor.F64:  {&deviationsAlongF64, &deviationsAcrossF64},
 }
 
+// Moments gives the bits of Deviations from zero, in less time.
+var Moments = Pass{
+	tensor.F16:  {&momentsAlongF16, &momentsAcrossF16},
+	tensor.BF16: {&momentsAlongBF16, &momentsAcrossBF16},
+	tensor.F32:  {&momentsAlongF32, &momentsAcrossF32},
+	tensor.F64:  {&momentsAlongF64, &momentsAcrossF64},
+}
+
 // MergeDeviations totals x and Given[0] as the two totals of Deviations. It only runs across.
 var MergeDeviations = Pass{
 	tensor.F32: {nil, &mergeDeviationsAcrossF32},

@@ -1586,6 +1586,70 @@ func deviationsAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func deviationsAcrossF64AVX512(tile unsafe.Pointer)
 
+var momentsAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: momentsAlongF16AVX2, isa.AVX512: momentsAlongF16AVX512}
+
+//go:noescape
+func momentsAlongF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func momentsAlongF16AVX512(tile unsafe.Pointer)
+
+var momentsAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: momentsAcrossF16AVX2, isa.AVX512: momentsAcrossF16AVX512}
+
+//go:noescape
+func momentsAcrossF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func momentsAcrossF16AVX512(tile unsafe.Pointer)
+
+var momentsAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: momentsAlongBF16AVX2, isa.AVX512: momentsAlongBF16AVX512}
+
+//go:noescape
+func momentsAlongBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func momentsAlongBF16AVX512(tile unsafe.Pointer)
+
+var momentsAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: momentsAcrossBF16AVX2, isa.AVX512: momentsAcrossBF16AVX512}
+
+//go:noescape
+func momentsAcrossBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func momentsAcrossBF16AVX512(tile unsafe.Pointer)
+
+var momentsAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: momentsFallback[float32], isa.AVX2: momentsAlongF32AVX2, isa.AVX512: momentsAlongF32AVX512}
+
+//go:noescape
+func momentsAlongF32AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func momentsAlongF32AVX512(tile unsafe.Pointer)
+
+var momentsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: momentsFallback[float32], isa.AVX2: momentsAcrossF32AVX2, isa.AVX512: momentsAcrossF32AVX512}
+
+//go:noescape
+func momentsAcrossF32AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func momentsAcrossF32AVX512(tile unsafe.Pointer)
+
+var momentsAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: momentsFallback[float64], isa.AVX2: momentsAlongF64AVX2, isa.AVX512: momentsAlongF64AVX512}
+
+//go:noescape
+func momentsAlongF64AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func momentsAlongF64AVX512(tile unsafe.Pointer)
+
+var momentsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: momentsFallback[float64], isa.AVX2: momentsAcrossF64AVX2, isa.AVX512: momentsAcrossF64AVX512}
+
+//go:noescape
+func momentsAcrossF64AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func momentsAcrossF64AVX512(tile unsafe.Pointer)
+
 var mergeDeviationsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeDeviationsFallback[float32], isa.AVX2: mergeDeviationsAcrossF32AVX2, isa.AVX512: mergeDeviationsAcrossF32AVX512}
 
 //go:noescape

@@ -989,6 +989,46 @@ var deviationsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: devi
 //go:noescape
 func deviationsAcrossF64NEON(tile unsafe.Pointer)
 
+var momentsAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: momentsAlongF16NEON}
+
+//go:noescape
+func momentsAlongF16NEON(tile unsafe.Pointer)
+
+var momentsAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: momentsAcrossF16NEON}
+
+//go:noescape
+func momentsAcrossF16NEON(tile unsafe.Pointer)
+
+var momentsAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: momentsAlongBF16NEON}
+
+//go:noescape
+func momentsAlongBF16NEON(tile unsafe.Pointer)
+
+var momentsAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: momentsAcrossBF16NEON}
+
+//go:noescape
+func momentsAcrossBF16NEON(tile unsafe.Pointer)
+
+var momentsAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: momentsFallback[float32], isa.NEON: momentsAlongF32NEON}
+
+//go:noescape
+func momentsAlongF32NEON(tile unsafe.Pointer)
+
+var momentsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: momentsFallback[float32], isa.NEON: momentsAcrossF32NEON}
+
+//go:noescape
+func momentsAcrossF32NEON(tile unsafe.Pointer)
+
+var momentsAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: momentsFallback[float64], isa.NEON: momentsAlongF64NEON}
+
+//go:noescape
+func momentsAlongF64NEON(tile unsafe.Pointer)
+
+var momentsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: momentsFallback[float64], isa.NEON: momentsAcrossF64NEON}
+
+//go:noescape
+func momentsAcrossF64NEON(tile unsafe.Pointer)
+
 var mergeDeviationsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeDeviationsFallback[float32], isa.NEON: mergeDeviationsAcrossF32NEON}
 
 //go:noescape

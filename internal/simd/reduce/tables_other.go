@@ -404,6 +404,22 @@ var deviationsAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: devia
 
 var deviationsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsFallback[float64]}
 
+var momentsAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var momentsAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var momentsAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var momentsAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var momentsAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: momentsFallback[float32]}
+
+var momentsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: momentsFallback[float32]}
+
+var momentsAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: momentsFallback[float64]}
+
+var momentsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: momentsFallback[float64]}
+
 var mergeDeviationsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeDeviationsFallback[float32]}
 
 var mergeDeviationsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeDeviationsFallback[float64]}

@@ -117,6 +117,10 @@ var families = []struct {
 				return values{d, e.Mul(d, d)}
 			},
 		},
+		{
+			name: "Moments", doc: "gives the bits of Deviations from zero, in less time", types: floats, monoid: twoSums,
+			terms: func(e *emitter, el element) values { return values{el.x, e.Mul(el.x, el.x)} },
+		},
 		merge("Deviations", floatLanes, twoSums),
 		{
 			name: "Standardize", doc: "writes (x - mean) / sqrt(variance + Epsilon) * Scale, given the totals of Sum and Deviations",
