@@ -86,27 +86,37 @@ func (w *worker) deviations(prefetch prefetchPlan) *totals {
 	return w.sweep(sweep{visit: read, pass: &simd.Deviations, merge: &simd.MergeDeviations, prefetch: prefetch})
 }
 
-// layerNorm measures deviations from zero, which serves a line whose mean is within a standard deviation of that.
-// Any other is measured again from its rounded mean. The last pass corrects both for the deviations' own mean.
-func (w *worker) layerNorm() {
-	origins := w.push()
-	clear(w.words(origins, 0))
-	w.tile.Given[0] = origins.at(0)
-	prefetch := prefetchNextResult
+// centre returns each line's deviations from an origin, and leaves that times the length in Given[0]. Zero serves a line
+// whose mean is within a standard deviation of it, and saves a pass. Any other line is measured from its rounded mean.
+func (w *worker) centre() *totals {
+	const shortestFromZero = 128 // testing a shorter line costs more than the pass
+	if w.length < shortestFromZero {
+		w.tile.Given[0] = w.sweep(sweep{visit: read, pass: &simd.Sum, merge: &simd.Sum, prefetch: prefetchNothing}).at(0)
+		return w.deviations(prefetchNextResult)
+	}
+	origins, prefetch := w.push(), prefetchNextResult
 	if w.reduced.boxes > 1 { // nothing has fetched a long line
 		prefetch = prefetchOwnSource
 	}
-	deviations := w.sweep(sweep{visit: read, pass: &simd.Moments, merge: &simd.MergeDeviations, prefetch: prefetch})
+	clear(w.words(origins, 0))
+	w.tile.Given[0] = origins.at(0)
+	moments := w.sweep(sweep{visit: read, pass: &simd.Moments, merge: &simd.MergeDeviations, prefetch: prefetch})
 	again, length := false, float64(w.length)
 	for i := range w.panel.count {
-		if sum := w.get(deviations.at(0), i); !(sum*(sum/length) < w.get(deviations.at(1), i)/2) {
+		if sum := w.get(moments.at(0), i); !(sum*(sum/length) < w.get(moments.at(1), i)/2) {
 			w.set(origins.at(0), i, sum)
 			again = true
 		}
 	}
 	if again {
-		deviations = w.deviations(prefetchNothing)
+		return w.deviations(prefetchNothing)
 	}
+	return moments
+}
+
+// layerNorm corrects the deviations for their own mean, which is the origin's distance from the true one.
+func (w *worker) layerNorm() {
+	deviations := w.centre()
 	w.tile.Given[1], w.tile.Given[squares] = deviations.at(0), deviations.at(1)
 	pass := &simd.Standardize
 	if w.hasEvenWeights() {

@@ -8,7 +8,7 @@ const (
 	prefetchOwnSource prefetchPlan = iota
 	prefetchNextSource
 	prefetchNextResult
-	prefetchNothing // the sweep before has done it
+	prefetchNothing // an earlier sweep has done it
 )
 
 // ahead returns the distance from the tile's Src to what its pass should prefetch.
