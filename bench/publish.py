@@ -76,7 +76,7 @@ def loss_table(runs: list[Run], ratio: str) -> str:
 
 def bars(run: Run) -> chart.Bars:
     whole = {p.name: p.best_peer_ratio for p in run.programs if p.group != "plans" and p.best_peer_ratio}
-    return whole | {figure.label: figure.value for figure in run.layer_figures() if figure.label in LAYER_TARGETS}
+    return whole | {figure.label: figure.value for figure in run.layer_figures() if figure.label in LAYER_TARGETS or figure.value < 1}
 
 
 def machine_table(runs: list[Run]) -> str:
