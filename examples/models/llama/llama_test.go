@@ -17,6 +17,7 @@ import (
 	_ "github.com/tenon/tenon/ops/cuda"
 	_ "github.com/tenon/tenon/ops/opencl"
 	"github.com/tenon/tenon/tensor"
+	"github.com/tenon/tenon/tensor/safetensors"
 )
 
 // load takes a GGUF file or a folder.
@@ -127,6 +128,24 @@ func TestLlama3Frequencies(t *testing.T) {
 			t.Errorf("frequency %d is %v, want %v", 14+i, got, want)
 		}
 	}
+}
+
+// llama.cpp stores Llama 3's scaling as a divisor for each frequency.
+func TestGGUFDividesTheFrequencies(t *testing.T) {
+	folder := llamatest.Tiny(t, nil)
+	want, path := modeltest.Must(readConfig(folder)).Frequencies, filepath.Join(folder, "model.safetensors")
+	weights, divisors := modeltest.Must(safetensors.Load(path)), make([]float32, len(want))
+	for i := range want {
+		divisors[i] = float32(1 + i)
+		want[i] /= divisors[i]
+	}
+	weights["rope_freqs.weight"] = tensor.Vector(divisors)
+	modeltest.Must(0, safetensors.Save(path, weights, nil))
+	c, _, err := OpenGGUF(llamatest.ToGGUF(t, folder, tensor.F32, nil))
+	if modeltest.Must(0, err); !slices.Equal(c.Frequencies, want) {
+		t.Errorf("the frequencies are %v, want %v", c.Frequencies, want)
+	}
+	modeltest.Must(0, c.Close())
 }
 
 func TestSampling(t *testing.T) {
