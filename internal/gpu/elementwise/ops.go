@@ -93,7 +93,7 @@ var ops = map[string]*Op{
 	"Acos":       define(rareUnary.on(floats, "acos(a)")),
 	"Atan":       define(rareUnary.on(floats, "atan(a)")),
 	"Expm1":      define(rareUnary.on(floats, "expm1(a)")),
-	"Log1p":      define(rareUnary.on(floats, "log1p(a)")),
+	"Log1p":      define(rareUnary.on(floats, "KEEPING_TINY(log1p, a)")),
 	"Atan2":      define(rareBinary.on(floats, "atan2(a, b)")),
 
 	"Where": define(where()),

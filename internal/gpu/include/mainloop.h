@@ -70,7 +70,7 @@ typedef struct {
 } Schedule;
 
 // When a kernel waits for the one before it. These are the values of wgmma.Await.
-constexpr u32 BEFORE_LOADS = 0, BEFORE_STORES = 1, BEFORE_END = 2;
+enum : u32 { BEFORE_LOADS, BEFORE_STORES, BEFORE_END };
 
 struct Tile {
   u32 row, column;

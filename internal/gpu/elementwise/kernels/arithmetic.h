@@ -86,3 +86,10 @@ INLINE float odd_double(double x) {
   return f32_from_bits((f32_bits(nearest) - (fabs(back) > fabs(x))) | (back != x));
 }
 #endif
+
+// KEEPING_TINY is f(a), for a function that rounds to a near zero. PoCL's log1p loses the least subnormals.
+#if IS_CUDA
+#define KEEPING_TINY(f, a) f(a)
+#else
+#define KEEPING_TINY(f, a) (fabs(a) < 0x1p-60f ? a : f(a))
+#endif
