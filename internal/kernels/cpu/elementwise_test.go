@@ -58,6 +58,9 @@ func TestElementwiseOpsMatchReference(t *testing.T) {
 				if row.Name == "Where" {
 					inputs[0] = mapInput(random, tensor.Bool, shapes[0]...)
 				}
+				if row.Name == "Pow" && tensor.IntTypes.Has(dt) { // a negative exponent is refused
+					inputs[1] = check.Must(ops.Abs(inputs[1]))
+				}
 				checkMap(t, row.Op.Name, inputs, row.Attrs)
 				if len(inputs) == 1 {
 					checkMap(t, row.Op.Name, []*tensor.Tensor{check.Must(inputs[0].Permute(1, 0))}, row.Attrs)

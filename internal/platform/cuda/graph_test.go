@@ -55,8 +55,14 @@ func TestEveryModuleHasAVariant(t *testing.T) {
 			t.Errorf("%s has a load that may pass its wait, or a kernel with none", name)
 		}
 		variant, ok := dependentPTX(text)
-		if !ok || strings.Count(variant, prologue) != strings.Count(variant, ".entry") || strings.Contains(variant, "ldu.") {
-			t.Errorf("%s has no variant that waits before every load", name)
+		if !ok || strings.Contains(variant, "ldu.") || strings.Contains(variant, ".nc.") {
+			t.Errorf("%s has no variant whose loads follow its waits", name)
+		}
+		placesItsOwn := placedWaits.Replace(text) != text
+		for i, kernel := range strings.Split(variant, ".entry")[1:] {
+			if placesItsOwn && !strings.Contains(kernel, "griddepcontrol.wait;") || !placesItsOwn && strings.Count(kernel, prologue) != 1 {
+				t.Errorf("kernel %d of the variant of %s does not wait", i, name)
+			}
 		}
 		for line := range strings.Lines(variant) {
 			if strings.HasPrefix(line, ".global") && !strings.Contains(line, "=") {
