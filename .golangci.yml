@@ -19,6 +19,10 @@ linters:
   exclusions:
     generated: strict
     presets: [std-error-handling]
+    rules:
+      - linters: [revive] # the block formats keep GGUF's names
+        text: var-naming
+        source: Q[2-6]_K|IQ4_NL
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

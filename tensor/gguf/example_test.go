@@ -17,7 +17,8 @@ func ExampleOpen() {
 
 	file, err := gguf.Open(path)
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer file.Close()
 	fmt.Println(file.Names(), file.Metadata())

@@ -57,11 +57,11 @@ func TestSamplingFlags(t *testing.T) {
 	run := func(args ...string) string {
 		return output(t, append([]string{"-weights", folder, "-raw", "-n", "30"}, args...)...)
 	}
-	greedy, seeded := run("-temperature", "0", "one"), run("-seed", "1", "one")
+	greedy, seeded, unseeded := run("-temperature", "0", "one"), run("-seed", "1", "one"), run("one")
 	for what, ok := range map[string]bool{
 		"a seed repeats":          run("-seed", "1", "one") == seeded,
 		"seeds differ":            run("-seed", "2", "one") != seeded,
-		"the default seed varies": run("one") != run("one"),
+		"the default seed varies": run("one") != unseeded,
 		"-top-k 1 is greedy":      run("-top-k", "1", "one") == greedy,
 		"a tiny -top-p is greedy": run("-top-k", "0", "-top-p", "1e-6", "one") == greedy,
 		"replies come in order":   run("-temperature", "0", "the other", "one") == run("-temperature", "0", "the other")+greedy,

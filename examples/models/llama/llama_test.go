@@ -41,8 +41,8 @@ func exact(t *testing.T, path string, d *device.Device) *Model {
 	return m
 }
 
-func generate(t *testing.T, m *Model, count int, sampling Sampling, prompts ...[]int64) [][]int64 {
-	session, replies := modeltest.Must(m.NewSession(prompts, count, sampling)), make([][]int64, len(prompts))
+func generate(t *testing.T, m *Model, count int, prompts ...[]int64) [][]int64 {
+	session, replies := modeltest.Must(m.NewSession(prompts, count, Sampling{})), make([][]int64, len(prompts))
 	defer session.Close()
 	modeltest.Must(0, session.Generate(t.Context(), func(tokens []int64) bool {
 		for b, token := range tokens {
@@ -77,7 +77,7 @@ func TestGreedyTokensAreThoseOfTransformers(t *testing.T) {
 		prompts, want = append(prompts, r.Prompt), append(want, r.Tokens)
 	}
 	modeltest.On(t, []string{"cpu", "cuda"}, func(t *testing.T, d *device.Device) {
-		wantTokens(t, "the model", generate(t, exact(t, folder, d), 32, Sampling{}, prompts...), want)
+		wantTokens(t, "the model", generate(t, exact(t, folder, d), 32, prompts...), want)
 	})
 }
 
@@ -101,10 +101,10 @@ func TestPerplexityIsThatOfTransformers(t *testing.T) {
 // The prompts end inside pages and chunks and at their ends, and one spans a whole chunk.
 func TestABatchGivesWhatEachPromptDoesAlone(t *testing.T) {
 	m, prompts := exact(t, llamatest.Tiny(t, nil), device.Host()), randomPrompts(1, pageSize-1, chunkSize-pageSize, 5, 2*chunkSize+3, pageSize)
-	for b, reply := range generate(t, m, 9, Sampling{}, prompts...) {
-		wantTokens(t, "a batch", [][]int64{reply}, generate(t, m, 9, Sampling{}, prompts[b]))
+	for b, reply := range generate(t, m, 9, prompts...) {
+		wantTokens(t, "a batch", [][]int64{reply}, generate(t, m, 9, prompts[b]))
 		// What the steps have left in the cache is what a prompt puts there.
-		wantTokens(t, "a longer prompt", generate(t, m, 2, Sampling{}, slices.Concat(prompts[b], reply[:7])), [][]int64{reply[7:]})
+		wantTokens(t, "a longer prompt", generate(t, m, 2, slices.Concat(prompts[b], reply[:7])), [][]int64{reply[7:]})
 	}
 }
 
@@ -112,9 +112,9 @@ func TestGGUFGivesTheSameTokens(t *testing.T) {
 	folder := llamatest.Tiny(t, map[string]any{"rope_scaling": map[string]any{"type": "linear", "factor": 4}})
 	file := llamatest.ToGGUF(t, folder, tensor.F32, map[string]any{"llama.rope.scaling.type": "linear", "llama.rope.scaling.factor": float32(4)})
 	prompts := randomPrompts(70, 3)
-	want := generate(t, exact(t, folder, device.Host()), 20, Sampling{}, prompts...)
+	want := generate(t, exact(t, folder, device.Host()), 20, prompts...)
 	modeltest.On(t, []string{"cpu", "opencl", "cuda"}, func(t *testing.T, d *device.Device) {
-		wantTokens(t, "GGUF", generate(t, exact(t, file, d), 20, Sampling{}, prompts...), want)
+		wantTokens(t, "GGUF", generate(t, exact(t, file, d), 20, prompts...), want)
 	})
 }
 

@@ -22,7 +22,8 @@ func parseCeiling(setting string) (ceiling, error) {
 	}
 	var c ceiling
 	names := strings.Split(strings.ToLower(setting), "+")
-	for ; c.tier < Count && tiers[c.tier].name != names[0]; c.tier++ {
+	for c.tier < Count && tiers[c.tier].name != names[0] {
+		c.tier++
 	}
 	if c.tier == Count {
 		return ceiling{}, fmt.Errorf("TENON_MAX_ISA is %q, want generic, avx2, avx512 or neon", setting)

@@ -4,9 +4,11 @@ import "math/bits"
 
 // The constants of Philox4x32, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3".
 const (
-	PhiloxRounds                         = 10
-	PhiloxMultiplier0, PhiloxMultiplier1 = 0xd2511f53, 0xcd9e8d57
-	PhiloxKeyStep0, PhiloxKeyStep1       = 0x9e3779b9, 0xbb67ae85
+	PhiloxRounds      = 10
+	PhiloxMultiplier0 = 0xd2511f53
+	PhiloxMultiplier1 = 0xcd9e8d57
+	PhiloxKeyStep0    = 0x9e3779b9
+	PhiloxKeyStep1    = 0xbb67ae85
 )
 
 // Philox returns block n of the random words of an op's key: Philox4x32-10 with the key key[0] and the counter (n, key[1]).
