@@ -21,11 +21,11 @@ type transposedConv struct {
 	block, blocks int  // the channels in a block, and the blocks in a group
 }
 
-// ConvolveTransposed is the transposed convolution of images that fit the cache, and reports false for others.
+// ConvolveTransposed is a transposed convolution. It reports false where that would be slow, as for images beyond the cache,
+// unless a weight is not finite: methods that pad the images would then make NaNs of the padding.
+//
 // The weights are [C, O/groups, KH, KW]. A matrix product gives a plane for each output channel and tap,
 // and a channel's planes are then shifted and added (col2im).
-//
-// It takes any call whose weights are not all finite, since methods that pad the images would make NaNs of the padding.
 func (s *Problem) ConvolveTransposed(f *Filters) bool {
 	const fewestInputs, fewestPixels, mostTaps, blockRows, cacheBytes = 16, 128, 256, 96, 1 << 20
 	lane, inputs, outputs := max(s.DType, tensor.F32), s.Src.Shape[1]/f.Groups, f.Weights.Shape[1]
@@ -99,7 +99,7 @@ func (t *transposedConv) multiply(planes unsafe.Pointer, plane, image, input, ch
 	}
 }
 
-// phases returns how many columns of the output come before the one that is a stride after the first.
+// phases returns how many remainders the output's columns leave when divided by the stride.
 func (t *transposedConv) phases() int { return min(t.Strides[1], t.Dst.Shape[3]) }
 
 // phaseWidth returns the most columns of the output that lie whole strides apart.
